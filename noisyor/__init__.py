@@ -1,0 +1,33 @@
+"""Deep noisy-OR Bayesian networks, trained by max-product and variational inference."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from noisyor.errors import InputError
+
+if TYPE_CHECKING:
+    from noisyor.inference.queries import map_states
+    from noisyor.network.joint import log_joint
+    from noisyor.network.network import Network
+    from noisyor.pipeline.model import load
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Network", "__version__", "load", "log_joint", "map_states"]
+
+# Imported on first use, so that the command line starts without NumPy, Numba or JAX.
+_HOMES = {
+    "Network": "noisyor.network.network",
+    "load": "noisyor.pipeline.model",
+    "log_joint": "noisyor.network.joint",
+    "map_states": "noisyor.inference.queries",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'noisyor' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Max-product and variational inference, on interchangeable engines."""

@@ -1,0 +1,117 @@
+"""What an engine is asked for, and what it answers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+
+from noisyor.errors import require
+from noisyor.network.arrays import Bools, Floats
+from noisyor.network.documents import Documents
+
+EngineName = Literal["auto", "numba", "jax", "pgmax"]
+AnyArray: TypeAlias = Any  # NumPy's, or JAX's on a device.
+Fed = TypeVar("Fed")
+
+# A share is the part of a node's bound that one parent carries. Its update multiplies, so a
+# parent that is off in the starting state gets a little, and no share ever reaches zero.
+IDLE_PARENT_SHARE = 1e-3
+MIN_SHARE = 1e-9
+
+
+@dataclass(frozen=True)
+class MaxProduct:
+    """How to find each row's likeliest state, or at temperature 1 a perturbed one."""
+
+    temperature: float = 0.0
+    polish: bool = True
+    # The engines order their updates differently, so each has its own defaults for these two.
+    sweeps: int | None = None
+    damping: float | None = None
+    tolerance: float = 1e-2
+    prune: bool = True
+
+    def __post_init__(self) -> None:
+        require(0 <= self.temperature <= 100, "temperature must be from 0 to 100.")
+        require(self.sweeps is None or self.sweeps >= 0, "sweeps must not be negative.")
+        require(
+            self.damping is None or 0 <= self.damping < 1, "damping must be from 0 to below 1."
+        )
+        require(self.tolerance >= 0, "tolerance must not be negative.")
+
+
+@dataclass(frozen=True)
+class Variational:
+    """How to fit each row's mean-field posterior."""
+
+    start: Literal["state", "half"] = "state"
+    local: bool = True
+    rounds: int = 30
+    sweeps: int = 1
+    refits: int = 2
+    tolerance: float = 1e-2
+
+    def __post_init__(self) -> None:
+        require(min(self.rounds, self.sweeps) >= 1, "rounds and sweeps must be at least 1.")
+        require(self.refits >= 0, "refits must not be negative.")
+        require(self.tolerance >= 0, "tolerance must not be negative.")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Max-product, then VI if there is any. VI that starts from one half skips max-product."""
+
+    max_product: MaxProduct = MaxProduct()
+    variational: Variational | None = None
+
+    @property
+    def needs_state(self) -> bool:
+        return self.variational is None or self.variational.start == "state"
+
+
+class Posterior(NamedTuple):
+    """Each row's answer. The parts that the recipe did not compute are None."""
+
+    states: Bools | None  # (rows, topics)
+    log_joint: Floats | None  # (rows,)
+    probabilities: Floats | None  # (rows, topics)
+    bound: Floats | None  # (rows,), the variational Elbo
+
+
+class Gradient(NamedTuple):
+    """Sums over a batch's rows, so that the parts of a batch simply add."""
+
+    parameters: AnyArray  # (parameters,), of the Elbo
+    elbo: AnyArray  # The bound if the recipe has VI, and otherwise the log joint.
+    topics_on: AnyArray
+
+
+class Engine(Protocol[Fed]):
+    """Inference for one structure. A row's answer never depends on the rest of its batch.
+
+    `key` is a 32-bit number that, with a row's id, decides the row's noise. `states` stands in for
+    message passing: polish, VI and the gradient go on from it.
+    """
+
+    @property
+    def description(self) -> str: ...
+
+    def infer(
+        self,
+        parameters: AnyArray,
+        documents: Documents,
+        recipe: Recipe,
+        key: int = 0,
+        states: Bools | None = None,
+    ) -> Posterior: ...
+
+    def feed(self, batches: Iterator[Documents]) -> Iterator[Fed]:
+        """Put batches in the form and the place in which `gradient` takes them."""
+
+    def gradient(
+        self,
+        parameters: AnyArray,
+        batch: Fed,
+        recipe: Recipe,
+        key: int = 0,
+        states: Bools | None = None,
+    ) -> Gradient: ...

@@ -1,0 +1,74 @@
+"""How kernels are compiled, and the machine instructions that Numba does not expose."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Kernels allocate nothing. Without reference counts, threads share no counter and compile faster.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that only other kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel for inner loops, where passing a tuple of arrays would cost more than the work."""
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def entry_point(function: Function) -> Function:
+    """Compile a function that Python calls, and keep it on disk where there is room to write."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def source_digest() -> str:
+    """Changes with any kernel. Numba's cache watches only the entry point's own file."""
+    here = Path(__file__).parent
+    sources = [*sorted(here.glob("*.py")), here.parent / "noise.py", here.parent / "interface.py"]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+def _instruction(signature: Any, emit: Callable[..., Any]) -> Any:
+    """A unary function for kernels, from code that emits LLVM instructions."""
+
+    def generate(context: Any, builder: Any, typed: Any, arguments: Any) -> Any:
+        return emit(builder, arguments[0])
+
+    def unary(typing_context: Any, argument: Any) -> Any:
+        return signature, generate
+
+    return intrinsic(unary)
+
+
+lowest_set_bit = _instruction(
+    types.int64(types.int64), lambda builder, bits: builder.cttz(bits, ir.IntType(1)(1))
+)
+float_bits = _instruction(
+    types.int64(types.float64), lambda builder, value: builder.bitcast(value, ir.IntType(64))
+)
+
+
+def _atomic_add(typing_context: Any, counters: Any, index: Any, amount: Any) -> Any:
+    def generate(context: Any, builder: Any, typed: Any, arguments: Any) -> Any:
+        data = context.make_array(counters)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", builder.gep(data, [arguments[1]]), arguments[2], "seq_cst")
+
+    return types.int64(counters, types.int64, types.int64), generate
+
+
+atomic_add = intrinsic(_atomic_add)  # Adds to an int64 array's entry, and returns the old value.
+yield_core = types.ExternalFunction("sched_yield", types.int32())

@@ -1,0 +1,173 @@
+"""Mean-field inference on a local network, by coordinate ascent on the bound of Ji et al.
+
+Each node splits its bound over its parents by shares that sum to one. With `f = log(1 - exp(-.))`:
+
+    coupling = weight + share * (f(leak + weight / share) - f(leak))
+    bound    = -sum(leaks) + sum(q_i * (log_odds(leak_i) - cost_i + sum(q_k * coupling_ki))) + H(q)
+
+The paper multiplies each share by `q_k * d coupling / d share`, which can overshoot and lower the
+bound. We multiply by the square root of that. It has the same fixed points, and it maximises a
+minorant, so the bound never falls.
+"""
+
+import math
+
+from noisyor.inference.interface import IDLE_PARENT_SHARE, MIN_SHARE
+from noisyor.inference.numba_engine.compiler import inlined, kernel
+from noisyor.inference.numba_engine.layout import Local, MeanField, Tables, Wiring
+from noisyor.inference.numba_engine.numerics import on_probability
+
+_TINY = 1e-200  # Keeps a node's shares defined when all its weights or probabilities are zero.
+_SATURATED = 37.0  # From here 1 - exp(-x) rounds to 1.
+# A node keeps its shares while refitting could gain less than this part of the tolerance.
+_NEGLIGIBLE = 0.1
+
+
+@inlined
+def _set_shares(wiring: Wiring, tables: Tables, field: MeanField, node: int, total: float) -> None:
+    """Divide the node's shares by their `total`, and update what follows from them."""
+    leak = tables.leak[node]
+    log_alone = tables.leak_odds[node] - leak
+    for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
+        share = max(field.share[edge] / total, MIN_SHARE)
+        boost = tables.weight[edge] / share
+        lift, slope = -log_alone, 1.0
+        if boost < _SATURATED:
+            probability = on_probability(leak + boost)
+            lift, slope = math.log(probability) - log_alone, 1 / probability
+        field.share[edge] = share
+        field.coupling[edge] = tables.weight[edge] + share * lift
+        field.weight_slope[edge] = slope
+        field.share_slope[edge] = max(lift - boost * (slope - 1), 0.0)
+
+
+@inlined
+def _share_by_weight(
+    wiring: Wiring, tables: Tables, local: Local, field: MeanField, node: int, idle: float
+) -> None:
+    """Shares in proportion to the weights, scaled by `idle` for parents that are off."""
+    total = 0.0
+    for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
+        scale = max(local.value[wiring.parent[edge]], idle)
+        field.share[edge] = tables.weight[edge] * scale + _TINY
+        total += field.share[edge]
+    _set_shares(wiring, tables, field, node, total)
+    field.refitted[node] = True
+
+
+@kernel
+def start_mean_field(
+    wiring: Wiring, tables: Tables, local: Local, field: MeanField, size: int, from_half: bool
+) -> None:
+    """Start from the members' values, at which the bound is the log joint, or from one half."""
+    for slot in range(size):
+        node = local.members[slot]
+        is_topic = wiring.topic[node] >= 0
+        if from_half and is_topic:
+            local.value[node] = 0.5
+        first, stop = wiring.edge_starts[node], wiring.edge_starts[node + 1]
+        total, caused = _TINY, 0.0
+        for edge in range(first, stop):
+            total += tables.weight[edge]
+            caused += local.value[wiring.parent[edge]]
+        if not from_half and caused:
+            _share_by_weight(wiring, tables, local, field, node, IDLE_PARENT_SHARE)
+        elif not is_topic:
+            _share_by_weight(wiring, tables, local, field, node, 1.0)
+        else:
+            # Shares in proportion to the weights need no logarithm that the tables lack.
+            field.refitted[node] = False
+            rise = tables.ceiling[node] + tables.cost[node] - tables.leak_odds[node]
+            slope = max(rise, 0.0) / total
+            for edge in range(first, stop):
+                field.coupling[edge] = tables.weight[edge] * slope
+
+
+@kernel
+def _sweep(wiring: Wiring, tables: Tables, local: Local, field: MeanField, size: int) -> float:
+    """Update each topic's probability, children first, and return the bound but for the leaks."""
+    bound, partition = 0.0, 1.0
+    for slot in range(size):
+        node = local.members[slot]
+        first, stop = wiring.edge_starts[node], wiring.edge_starts[node + 1]
+        own = tables.leak_odds[node] - tables.cost[node] + local.support[node]
+        local.support[node] = 0
+        if wiring.topic[node] >= 0:
+            from_parents = 0.0
+            for edge in range(first, stop):
+                from_parents += local.value[wiring.parent[edge]] * field.coupling[edge]
+            odds = own + from_parents
+            rarer = math.exp(-abs(odds))
+            probability = (1.0 if odds > 0 else rarer) / (1 + rarer)
+            local.value[node] = probability
+            # The node's terms and its entropy come to softplus(odds). Its parents count the edges
+            # to it when their turn comes. One logarithm serves many nodes.
+            bound += max(odds, 0.0) - probability * from_parents
+            partition *= 1 + rarer
+            if partition > 1e300:
+                bound, partition = bound + math.log(partition), 1.0
+        else:
+            probability = 1.0
+            bound += own
+        for edge in range(first, stop):
+            parent = wiring.parent[edge]
+            local.support[parent] += probability * field.coupling[edge] * local.is_member[parent]
+    return bound + math.log(partition)
+
+
+@kernel
+def _refit_shares(
+    wiring: Wiring,
+    tables: Tables,
+    local: Local,
+    field: MeanField,
+    size: int,
+    refits: int,
+    negligible: float,
+) -> None:
+    for slot in range(size):
+        node = local.members[slot]
+        if local.value[node] < negligible:
+            continue
+        first, stop = wiring.edge_starts[node], wiring.edge_starts[node + 1]
+        room = 0.0
+        for edge in range(first, stop):
+            room += local.value[wiring.parent[edge]] * (tables.gain[edge] - field.coupling[edge])
+        if local.value[node] * room < negligible:
+            continue
+        if not field.refitted[node]:
+            _share_by_weight(wiring, tables, local, field, node, 1.0)
+        for _ in range(refits):
+            total = 0.0
+            for edge in range(first, stop):
+                pull = local.value[wiring.parent[edge]] * field.share_slope[edge]
+                field.share[edge] *= math.sqrt(pull + _TINY)
+                total += field.share[edge]
+            _set_shares(wiring, tables, field, node, total)
+
+
+@kernel
+def fit_mean_field(
+    wiring: Wiring,
+    tables: Tables,
+    local: Local,
+    field: MeanField,
+    size: int,
+    rounds: int,
+    sweeps: int,
+    refits: int,
+    tolerance: float,
+) -> float:
+    """Alternate until a round gains less than `tolerance`. Returns the bound but for the leaks."""
+    bound = -math.inf
+    for index in range(rounds):
+        before_round = bound
+        if index:
+            _refit_shares(wiring, tables, local, field, size, refits, _NEGLIGIBLE * tolerance)
+        for _ in range(sweeps):
+            before, bound = bound, _sweep(wiring, tables, local, field, size)
+            if bound - before < tolerance:
+                break
+        if bound - before_round < tolerance:
+            break
+    return bound

@@ -1,0 +1,144 @@
+"""The paper's own construction on PGMax: the oracle for tests, and the baseline for speed.
+
+Each edge and each leak gets an auxiliary variable that says "this cause fired". A pairwise factor
+ties it to its cause, and an OR factor ties a node to its auxiliaries. Every message of the whole
+network is updated in parallel. The paper has no polish, and its VI is not PGMax's, so those and
+the gradient come from the Numba kernels, starting at PGMax's states.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import jax
+import jax.extend.backend
+import jax.numpy as jnp
+import numpy as np
+
+from noisyor.errors import InputError
+from noisyor.inference.interface import AnyArray, Gradient, MaxProduct, Posterior, Recipe
+from noisyor.inference.noise import hash_ids, logistic_noise
+from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.network.arrays import Bools, Floats
+from noisyor.network.documents import Documents
+from noisyor.network.structure import Structure
+
+_ITERATIONS, _DAMPING = 100, 0.5
+_IMPOSSIBLE = -1e6  # PGMax clips log potentials here.
+
+
+def _import_pgmax() -> Any:
+    if not hasattr(jax.lib, "xla_bridge"):  # PGMax still asks for this, which JAX 0.8 removed.
+        bridge = SimpleNamespace(get_backend=jax.extend.backend.get_backend)
+        vars(jax.lib)["xla_bridge"] = bridge
+    try:
+        from pgmax import fgraph, fgroup, infer, vgroup
+    except ImportError as error:
+        raise InputError(
+            "The pgmax engine needs PGMax; install it with "
+            "`pip install --no-deps pgmax==0.6.1 absl-py`."
+        ) from error
+    return SimpleNamespace(fgraph=fgraph, fgroup=fgroup, infer=infer, vgroup=vgroup)
+
+
+class PgmaxEngine:
+    def __init__(
+        self, structure: Structure, threads: int | None = None, rows_per_call: int | None = None
+    ) -> None:
+        pgmax = _import_pgmax()
+        self._structure = structure
+        # A CPU is fastest while the messages stay in its cache, and a GPU when it is kept full.
+        budget = 2**17 if jax.default_backend() == "cpu" else 2**24
+        self._rows_per_call = rows_per_call or max(1, budget // len(structure.ties))
+        self._kernels = NumbaEngine(structure, threads)
+
+        n_nodes, n_edges = structure.n_nodes, structure.n_edges
+        # The last variable is the leaks' cause, which is always on.
+        self._nodes = pgmax.vgroup.NDVarArray(num_states=2, shape=(n_nodes + 1,))
+        auxiliaries = pgmax.vgroup.NDVarArray(num_states=2, shape=(n_edges + n_nodes,))
+        node, fired, starts = self._nodes[:], auxiliaries[:], structure.edge_starts
+        causes = np.r_[structure.parents, np.full(n_nodes, n_nodes)]
+        self._firing = pgmax.fgroup.PairwiseFactorGroup(
+            [[node[cause], auxiliary] for cause, auxiliary in zip(causes, fired, strict=True)]
+        )
+        ors = pgmax.fgroup.ORFactorGroup(
+            [
+                [*fired[starts[i] : starts[i + 1]], fired[n_edges + i], node[i]]
+                for i in range(n_nodes)
+            ]
+        )
+        graph = pgmax.fgraph.FactorGraph(variable_groups=[self._nodes, auxiliaries])
+        graph.add_factors([self._firing, ors])
+        self._inferer = pgmax.infer.build_inferer(graph.bp_state, backend="bp")
+        self._beliefs = jax.jit(self._propagate, static_argnums=(2, 3))
+
+    @property
+    def description(self) -> str:
+        return f"pgmax, on {jax.devices()[0].device_kind}"
+
+    def feed(self, batches: Iterator[Documents]) -> Iterator[Documents]:
+        return batches
+
+    def infer(
+        self,
+        parameters: AnyArray,
+        documents: Documents,
+        recipe: Recipe,
+        key: int = 0,
+        states: Bools | None = None,
+    ) -> Posterior:
+        if states is None and recipe.needs_state:
+            states = self.beliefs(parameters, documents, recipe.max_product, key) > 0
+        return self._kernels.infer(parameters, documents, recipe, key, states)
+
+    def gradient(
+        self,
+        parameters: AnyArray,
+        batch: Documents,
+        recipe: Recipe,
+        key: int = 0,
+        states: Bools | None = None,
+    ) -> Gradient:
+        if states is None and recipe.needs_state:
+            states = self.beliefs(parameters, batch, recipe.max_product, key) > 0
+        return self._kernels.gradient(parameters, batch, recipe, key, states)
+
+    def beliefs(
+        self, parameters: AnyArray, documents: Documents, search: MaxProduct, key: int = 0
+    ) -> Floats:
+        """Each topic's max-marginal log odds, as (rows, topics)."""
+        structure = self._structure
+        thetas = jnp.asarray(parameters, jnp.float32)[structure.ties]
+        iterations = _ITERATIONS if search.sweeps is None else max(1, search.sweeps)
+        damping = _DAMPING if search.damping is None else search.damping
+        topic_hashes = hash_ids(np.arange(structure.n_visible, structure.n_nodes))
+        parts: list[Any] = [np.zeros((0, structure.n_hidden), np.float32)]
+        for batch in documents.batches(self._rows_per_call):
+            evidence = np.zeros((len(batch), structure.n_nodes + 1, 2), np.float32)
+            present = batch.to_matrix(structure.n_visible).toarray()
+            evidence[:, : structure.n_visible, 0] = present * _IMPOSSIBLE
+            evidence[:, : structure.n_visible, 1] = (1 - present) * _IMPOSSIBLE
+            evidence[:, -1, 0] = _IMPOSSIBLE
+            noise = logistic_noise(np.uint32(key), hash_ids(batch.ids)[:, None], topic_hashes)
+            evidence[:, structure.n_visible : -1, 1] = search.temperature * noise
+            parts.append(self._beliefs(thetas, evidence, iterations, damping))
+        return np.concatenate(parts)
+
+    def _propagate(
+        self, thetas: jax.Array, evidence: jax.Array, iterations: int, damping: float
+    ) -> jax.Array:
+        cause_off = [jnp.zeros_like(thetas), jnp.full_like(thetas, _IMPOSSIBLE)]
+        cause_on = [-thetas, jnp.log(-jnp.expm1(-thetas))]
+        potentials = jnp.stack(cause_off + cause_on, axis=1).reshape(-1, 2, 2)
+        run = partial(self._inferer.run, num_iters=iterations, damping=damping, temperature=0.0)
+
+        def one_row(unaries: jax.Array) -> jax.Array:
+            arrays = self._inferer.init(
+                log_potentials_updates={self._firing: potentials},
+                evidence_updates={self._nodes: unaries},
+            )
+            beliefs: jax.Array = self._inferer.get_beliefs(run(arrays))[self._nodes]
+            return (beliefs[:, 1] - beliefs[:, 0])[self._structure.n_visible : -1]
+
+        return jax.vmap(one_row)(evidence)

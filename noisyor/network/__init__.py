@@ -1,0 +1,1 @@
+"""The noisy-OR network: its structure, weights, log joint, samples and files."""

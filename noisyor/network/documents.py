@@ -1,0 +1,57 @@
+"""Binary documents, as every engine takes them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from noisyor.network.arrays import Ints, concatenated_ranges, starts_of
+
+
+@dataclass(frozen=True, eq=False)
+class Documents:
+    """Row `r` has the id `ids[r]` and the sorted words `words[starts[r] : starts[r + 1]]`."""
+
+    ids: Ints  # int64 (rows,)
+    starts: Ints  # int64 (rows + 1,), from 0
+    words: Ints  # int32
+
+    @classmethod
+    def from_matrix(cls, matrix: sparse.csr_array) -> "Documents":
+        ids = np.arange(matrix.shape[0])
+        return cls(ids, matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Documents"]) -> "Documents":
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            np.concatenate([part.ids for part in parts]),
+            starts_of(np.concatenate([part.lengths for part in parts])),
+            np.concatenate([part.words for part in parts]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.starts)
+
+    def to_matrix(self, n_words: int) -> sparse.csr_array:
+        ones = np.ones(len(self.words), np.int32)
+        return sparse.csr_array((ones, self.words, self.starts), shape=(len(self), n_words))
+
+    def slice(self, first: int, stop: int) -> "Documents":
+        starts = self.starts[first : stop + 1]
+        words = self.words[starts[0] : starts[-1]]
+        return Documents(self.ids[first:stop], starts - starts[0], words)
+
+    def take(self, rows: Ints) -> "Documents":
+        lengths = self.lengths[rows]
+        words = self.words[concatenated_ranges(self.starts[rows], lengths)]
+        return Documents(self.ids[rows], starts_of(lengths), words)
+
+    def batches(self, size: int) -> Iterator["Documents"]:
+        return (self.slice(first, first + size) for first in range(0, len(self), size))

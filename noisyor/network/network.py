@@ -1,0 +1,141 @@
+"""A structure with its weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from noisyor.errors import require
+from noisyor.network.arrays import Floats, Matrix, as_sparse
+from noisyor.network.structure import Structure
+
+# Wide enough for any model (exp(-1e4) is 0), and narrow enough that no sum or ratio overflows.
+MIN_LEAK = 1e-100
+MAX_THETA = 1e4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """A noisy-OR Bayesian network.
+
+    Node `i` is off with probability `exp(-leaks[i] - sum(weights[k, i] for k that are on))`.
+    The visible nodes come first, and topic `t` is node `n_visible + t`.
+    """
+
+    structure: Structure
+    parameters: Floats
+
+    def __post_init__(self) -> None:
+        values = np.array(self.parameters, dtype=np.float64)
+        values.flags.writeable = False
+        object.__setattr__(self, "parameters", values)
+        expected = self.structure.n_parameters
+        require(values.shape == (expected,), f"Expected {expected} parameters, not {values.shape}.")
+        for value in values[~((values >= 0) & (values <= MAX_THETA))][:1]:
+            require(False, f"Weights and leaks must be from 0 to {MAX_THETA:g}; one is {value}.")
+        leaks = self.leaks
+        for node in np.flatnonzero(leaks < MIN_LEAK)[:1]:
+            require(
+                False, f"Node {node} has a leak of {leaks[node]}; make it at least {MIN_LEAK:g}."
+            )
+
+    @classmethod
+    def from_arrays(
+        cls,
+        weights: Matrix,
+        leaks: ArrayLike,
+        n_visible: int,
+        *,
+        weight_groups: Matrix | None = None,
+        leak_groups: ArrayLike | None = None,
+        frozen_weights: Matrix | None = None,
+        frozen_leaks: ArrayLike | None = None,
+    ) -> "Network":
+        """Make a network from `weights[parent, child]`, where 0 means no edge, and `leaks`.
+
+        The other arguments are shaped like `weights` or `leaks`, and matter only in training.
+        Entries with the same positive group number are tied, and must be equal. Entries marked as
+        frozen never change, and nor does anything tied to them.
+        """
+        matrix = as_sparse(weights, "weights").T.tocsr().tocoo()
+        n_nodes = matrix.shape[0]
+        require(matrix.shape[1] == n_nodes, f"weights must be square, not {matrix.shape[::-1]}.")
+        require(
+            isinstance(n_visible, int | np.integer) and 1 <= n_visible <= n_nodes,
+            f"n_visible must be a whole number from 1 to {n_nodes}, not {n_visible!r}.",
+        )
+        children, parents = matrix.coords
+
+        def per_edge(values: Matrix | None, name: str) -> Floats:
+            if values is None or not matrix.nnz:
+                return np.zeros(matrix.nnz)
+            table = as_sparse(values, name)
+            require(table.shape == matrix.shape, f"{name} must have the shape of weights.")
+            return np.asarray(table[parents, children])
+
+        def per_node(values: ArrayLike | None, name: str) -> Floats:
+            array = np.zeros(n_nodes) if values is None else np.asarray(values, np.float64)
+            require(
+                array.shape == (n_nodes,),
+                f"{name} must hold one value for each of {n_nodes} nodes, not {array.shape}.",
+            )
+            return array
+
+        thetas = np.r_[matrix.data, per_node(leaks, "leaks")]
+        groups = np.r_[
+            per_edge(weight_groups, "weight_groups"), per_node(leak_groups, "leak_groups")
+        ]
+        fixed = np.r_[
+            per_edge(frozen_weights, "frozen_weights"), per_node(frozen_leaks, "frozen_leaks")
+        ]
+        labels = np.where(groups > 0, groups, np.arange(-len(thetas), 0))
+        _, firsts, ties = np.unique(labels, return_index=True, return_inverse=True)
+        for group in groups[(groups > 0) & (thetas != thetas[firsts][ties])][:1]:
+            require(False, f"The tied values in group {group:g} differ; make them equal.")
+        layers = [n_nodes - n_visible] if n_nodes > n_visible else []
+        frozen = np.bincount(ties, fixed != 0) > 0
+        structure = Structure.build(n_visible, layers, parents, children, ties, frozen)
+        return cls(structure, thetas[firsts])
+
+    @property
+    def n_visible(self) -> int:
+        return self.structure.n_visible
+
+    @property
+    def weights(self) -> sparse.csr_array:
+        """A sparse (nodes, nodes) copy of the weights, indexed by [parent, child]."""
+        structure = self.structure
+        values, _ = structure.expand(self.parameters)
+        shape = (structure.n_nodes, structure.n_nodes)
+        return sparse.csr_array((values, (structure.parents, structure.children)), shape=shape)
+
+    @property
+    def leaks(self) -> Floats:
+        return self.structure.expand(self.parameters)[1]
+
+    def sample(
+        self, n_rows: int, seed: int | np.random.Generator | None = None
+    ) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """Draw rows from the network: its visible nodes and its hidden nodes, as 0 and 1."""
+        require(n_rows >= 0, f"n_rows must not be negative, and is {n_rows}.")
+        random = np.random.default_rng(seed)
+        heights, leaks, into = self.structure.heights, self.leaks, self.weights.T.tocsr()
+        levels = [np.flatnonzero(heights == height) for height in range(heights.max(), -1, -1)]
+        block = max(1, 2**22 // len(leaks))
+        blocks = [sparse.csr_array((0, len(leaks)), dtype=np.int32)]
+        for first in range(0, n_rows, block):
+            on = np.zeros((len(leaks), min(block, n_rows - first)))
+            for nodes in levels:
+                drive = into[nodes] @ on + leaks[nodes, None]
+                on[nodes] = random.standard_exponential(drive.shape) < drive
+            blocks.append(sparse.csr_array(on.T, dtype=np.int32))
+        rows = sparse.vstack(blocks, format="csr")
+        return rows[:, : self.n_visible], rows[:, self.n_visible :]
+
+    def __repr__(self) -> str:
+        structure = self.structure
+        return (
+            f"Network(n_visible={self.n_visible}, layers={structure.layers}, "
+            f"edges={structure.n_edges})"
+        )

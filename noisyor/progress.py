@@ -1,0 +1,28 @@
+"""How long work tells the user what it is doing, without knowing about terminals."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+
+class Advance(Protocol):
+    def __call__(self, amount: int, status: str = "") -> None:
+        """Report `amount` more units of a task as done."""
+
+
+class Progress:
+    """Reports nothing. The command line passes a subclass that draws."""
+
+    @contextmanager
+    def task(self, title: str, total: int | None = None, done: int = 0) -> Iterator[Advance]:
+        """Announce a wait of `total` units, or of unknown length."""
+        yield lambda amount, status="": None
+
+    def note(self, message: str) -> None:
+        """Tell the user a fact."""
+
+    def warn(self, message: str) -> None:
+        """Tell the user of something that they may want to change."""
+
+
+SILENT = Progress()

@@ -1,0 +1,120 @@
+"""Versioned folders whose manifest is written last, so that a crash leaves nothing half true."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from noisyor.errors import InputError, require
+
+Manifest = dict[str, Any]
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's content, or a folder's listing, is on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Afterwards, or after a crash, `path` holds either its old content or all of the new."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_bytes(content)
+        sync(partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    sync(path.parent)
+
+
+def write_json(path: Path, content: object) -> None:
+    text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
+    write_atomically(path, f"{text}\n".encode())
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise damaged(path, str(error)) from error
+
+
+def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> str:
+    """Write a safetensors file, and return its checksum for the manifest."""
+    content = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
+    write_atomically(path, content)
+    return hashlib.sha256(content).hexdigest()
+
+
+def read_arrays(path: Path, checksum: str) -> dict[str, NDArray[Any]]:
+    try:
+        content = path.read_bytes()
+        arrays = safetensors.numpy.load(content)
+    except (OSError, safetensors.SafetensorError) as error:
+        raise damaged(path, str(error)) from error
+    if hashlib.sha256(content).hexdigest() != checksum:
+        raise damaged(path, "its checksum is not the one recorded beside it")
+    return arrays
+
+
+def damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path} is damaged ({cause}); restore it from a copy, or make it again.")
+
+
+def fingerprint(*parts: object) -> str:
+    """A stable digest of plain data."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Format:
+    """One kind of stored folder."""
+
+    name: str
+    version: int
+    manifest: str = "manifest.json"
+
+    def is_complete(self, folder: Path) -> bool:
+        return (folder / self.manifest).is_file()
+
+    def finish(self, folder: Path, fields: Manifest) -> None:
+        """Write the manifest. Call it once everything else in the folder is on disk."""
+        header = {"format": self.name, "format_version": self.version}
+        write_json(folder / self.manifest, header | fields)
+
+    def read(self, folder: Path, *required: str) -> Manifest:
+        path = folder / self.manifest
+        require(path.is_file(), f"{folder} is not a {self.name} folder: it has no {self.manifest}.")
+        found = read_json(path)
+        if not isinstance(found, dict) or found.get("format") != self.name:
+            raise damaged(path, f"it does not describe a {self.name}")
+        version = found.get("format_version")
+        if not isinstance(version, int) or version < 1:
+            raise damaged(path, "it has no format version")
+        require(
+            version <= self.version,
+            f"{path} has format version {version}, and this release reads up to "
+            f"{self.version}; upgrade noisyor.",
+        )
+        for key in required:
+            if key not in found:
+                raise damaged(path, f"it lacks {key!r}")
+        return found
+
+    def discard(self, folder: Path) -> None:
+        """Delete the folder, manifest first, so that no partial deletion counts as whole."""
+        if folder.exists():
+            (folder / self.manifest).unlink(missing_ok=True)
+            shutil.rmtree(folder)

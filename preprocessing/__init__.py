@@ -1,0 +1,1 @@
+"""From documents to a vocabulary, Parquet shards and a first graph."""

@@ -1,0 +1,112 @@
+"""From the training shards to a layered network with its starting weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from noisyor.errors import require
+from noisyor.network.arrays import Bools, Floats
+from noisyor.network.network import Network
+from noisyor.network.structure import Structure
+from noisyor.preprocessing.graph import embedding, layers, linkage
+from noisyor.preprocessing.graph.layers import Layer
+from noisyor.preprocessing.shards import Shards
+from noisyor.progress import SILENT, Progress
+from noisyor.seeding import Stream, generator
+
+_PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE = 0.5, 0.9
+K = dict(own=0.5, other=0.1, leak=0.5, words=3.0, topic_leak=0.5, most=0.3)
+
+
+@dataclass(frozen=True)
+class GraphSettings:
+    topics: tuple[int, ...] | None = None
+    method: Literal["embedding", "linkage"] = "embedding"
+    parents: int = 5
+    start: Literal["frequencies", "paper"] = "frequencies"
+
+    def __post_init__(self) -> None:
+        require(
+            self.topics is None or (self.topics and min(self.topics) >= 1),
+            "topics must list one or more widths of at least 1, as in 100,20,5.",
+        )
+        require(self.parents >= 1, "parents must be at least 1.")
+
+
+def choose_widths(
+    settings: GraphSettings, n_words: int, n_documents: int, progress: Progress = SILENT
+) -> tuple[int, ...]:
+    """The hidden layers' widths, from the words upward. Refuses a graph that cannot be built."""
+    require(
+        settings.method != "linkage" or n_words <= linkage.MAX_WORDS,
+        f"The paper's graph takes at most {linkage.MAX_WORDS:,} words, and there are {n_words:,}; "
+        "lower text.vocabulary_size, or add --set graph.method=embedding.",
+    )
+    if settings.topics is not None:
+        layers.check_widths(settings.topics, n_words)
+        return settings.topics
+    if settings.method == "linkage":
+        return layers.thirds(n_words)
+    widths = layers.shrunk_to_fit(n_words, n_documents)
+    if widths != layers.DEFAULT_WIDTHS:
+        progress.note(
+            f"The layers shrink to {','.join(map(str, widths))} topics, to fit {n_words:,} words "
+            f"and {n_documents:,} documents."
+        )
+    return widths
+
+
+def build_network(
+    shards: Shards, settings: GraphSettings, seed: int, progress: Progress = SILENT
+) -> Network:
+    counts, train = shards.document_counts, shards.train
+    widths = choose_widths(settings, len(counts), train.n_rows, progress)
+    if settings.method == "linkage":
+        made = linkage.linkage_layers(train, len(counts), widths, settings.parents)
+    else:
+        random = generator(seed, Stream.GRAPH)
+        made = embedding.embedding_layers(train, counts, widths, settings.parents, random)
+    stack = []
+    with progress.task("Clustering words into layers", len(widths)) as advance:
+        for layer in made:
+            stack.append(layer)
+            advance(1)
+    structure, is_own = _stack(stack)
+    if settings.start == "paper":
+        failures = np.repeat(
+            [_PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE], [structure.n_edges, structure.n_nodes]
+        )
+        return Network(structure, -np.log(failures))
+    frequencies = (counts + 0.5) / (train.n_rows + 1)
+    return Network(structure, _start_from_frequencies(structure, stack, is_own, frequencies))
+
+
+def _stack(stack: Sequence[Layer]) -> tuple[Structure, Bools]:
+    """The structure, and for each edge whether it comes from the child's own cluster."""
+    parents, children, is_own, first = [], [], [], 0
+    for layer in stack:
+        below, above = layer.links.tocsr().tocoo().coords
+        children.append(first + below)
+        first += len(layer.cluster)
+        parents.append(first + above)
+        is_own.append(layer.cluster[below] == above)
+    widths = [layer.links.shape[1] for layer in stack]
+    edges = np.concatenate(parents), np.concatenate(children)
+    return Structure.build(len(stack[0].cluster), widths, *edges), np.concatenate(is_own)
+
+
+def _start_from_frequencies(
+    structure: Structure, stack: Sequence[Layer], is_own: Bools, frequencies: Floats
+) -> Floats:
+    """Thetas that give each node about its expected rate, half of it from its own topic."""
+    rates = [-np.log1p(-frequencies)]
+    for layer in stack:
+        mass = np.bincount(layer.cluster, rates[-1], layer.links.shape[1])
+        rates.append(np.clip(K["own"] * mass / K["words"], 1e-4, K["most"]))
+    rate = np.concatenate(rates)
+    n_parents = np.diff(structure.edge_starts)[structure.children]
+    share = np.where(is_own, K["own"], K["other"] / n_parents)
+    weights = np.minimum(share * rate[structure.children] / rate[structure.parents], 1.0)
+    return np.r_[weights, K["leak"] * rate]

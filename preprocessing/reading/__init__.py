@@ -1,0 +1,1 @@
+"""Finding the files of an input, and streaming their texts."""

@@ -1,0 +1,59 @@
+"""Which of a table's columns holds the text."""
+
+from collections.abc import Mapping, Sequence
+
+from noisyor.errors import InputError
+
+SAMPLE_ROWS = 200
+USUAL_NAME = "text"
+
+
+def normalised(name: str) -> str:
+    return " ".join(name.lstrip("\ufeff").split()).casefold()
+
+
+def find_column(names: Sequence[str], wanted: str, path: str) -> int:
+    """The position of a column, whatever its case and the spaces around it."""
+    matches = [i for i, name in enumerate(names) if name == wanted] or [
+        i for i, name in enumerate(names) if normalised(name) == normalised(wanted)
+    ]
+    if len(matches) > 1:
+        raise InputError(f"{path} has {len(matches)} columns named {wanted!r}; rename all but one.")
+    if not matches:
+        raise InputError(
+            f"{path} has no column {wanted!r}; choose one of {_listed(names)} with --text-column."
+        )
+    return matches[0]
+
+
+def choose_column(sample: Mapping[str, Sequence[object]], path: str) -> str:
+    """The one column that reads like text, judging by the first rows."""
+    prose = [name for name, values in sample.items() if _is_prose(values)]
+    if len(prose) > 1:
+        raise InputError(
+            f"{path} has several columns of text ({_listed(prose)}); choose one with --text-column."
+        )
+    named = [name for name in sample if normalised(name) == USUAL_NAME]
+    wordy = [name for name, values in sample.items() if any(map(_count_words, values))]
+    for candidates in (named, prose, wordy, list(sample)):
+        if len(candidates) == 1:
+            return candidates[0]
+    raise InputError(
+        f"{path} has no clear column of text; choose one of {_listed(list(sample))} "
+        "with --text-column."
+    )
+
+
+def _count_words(value: object) -> int:
+    if not isinstance(value, str):
+        return 0
+    return sum(any(map(str.isalpha, chunk)) for chunk in value[:200].split())
+
+
+def _is_prose(values: Sequence[object]) -> bool:
+    counts = [count for count in map(_count_words, values) if count]
+    return bool(counts) and 2 * sum(count >= 3 for count in counts) > len(counts)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:20]) + ", ..." * (len(names) > 20)

@@ -1,0 +1,65 @@
+"""JSON Lines: an object, or a bare string, on each line."""
+
+import json
+import math
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from noisyor.errors import InputError
+from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, USUAL_NAME, find_column, normalised
+from noisyor.preprocessing.reading.files import SourceFile
+from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.reading.streams import read_lines
+
+
+def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
+    columns: dict[str, list[object]] = {}
+    for _, record in islice(_records(file, settings), SAMPLE_ROWS):
+        for name, value in record.items():
+            columns.setdefault(name, []).append(value[:200] if isinstance(value, str) else None)
+    return columns
+
+
+def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
+    column = settings.text_column or ""
+    wanted, first_keys, seen = normalised(column), None, False
+    for number, record in _records(file, settings):
+        first_keys = first_keys or list(record)
+        key = column
+        if key not in record:
+            key = next((name for name in record if normalised(name) == wanted), column)
+        seen |= key in record
+        value = record.get(key)  # Some writers leave a null's key out.
+        if isinstance(value, list | dict):
+            raise InputError(
+                f"{file.path}, line {number}, has a list or an object in {key!r}; "
+                "put a string there, or choose another field with --text-column."
+            )
+        if value is None or (isinstance(value, float) and math.isnan(value)):
+            yield ""
+        else:  # JSON can spell half of a surrogate pair, which UTF-8 cannot.
+            yield str(value).encode(errors="replace").decode()
+    if first_keys and not seen:
+        find_column(first_keys, column, file.path)
+
+
+def _records(file: SourceFile, settings: DataSettings) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, line in enumerate(read_lines(file, settings.encoding), 1):
+        if line.isspace():
+            continue
+        try:
+            record = json.loads(line.lstrip("\ufeff"), strict=False)
+        except (ValueError, RecursionError) as error:
+            raise _not_a_record(file, number, getattr(error, "msg", str(error))) from error
+        if isinstance(record, list):
+            raise _not_a_record(file, number, "it is a list")
+        is_object = isinstance(record, dict)
+        yield number, record if is_object else {settings.text_column or USUAL_NAME: record}
+
+
+def _not_a_record(file: SourceFile, number: int, cause: str) -> InputError:
+    return InputError(
+        f"{file.path}, line {number}, is not a JSON object ({cause}); write one whole object on "
+        "each line, as `jq -c '.[]'` does for an array."
+    )

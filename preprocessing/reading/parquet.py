@@ -1,0 +1,80 @@
+"""A column of strings in a Parquet file."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from noisyor.errors import InputError
+from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, find_column
+from noisyor.preprocessing.reading.files import SourceFile
+from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
+from noisyor.preprocessing.reading.streams import open_bytes
+
+_ROWS_AT_ONCE = 256
+_TEXT_TYPES = (
+    pa.string(),
+    pa.large_string(),
+    pa.string_view(),
+    pa.binary(),
+    pa.large_binary(),
+    pa.null(),
+)
+
+
+def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
+    with _open(file) as table:
+        columns: dict[str, list[object]] = {name: [] for name in table.schema_arrow.names}
+        names = [field.name for field in table.schema_arrow if _holds_text(field.type)]
+        first = next(table.iter_batches(SAMPLE_ROWS, columns=names), None) if names else None
+        for name in names if first else []:
+            cells = first.column(name).cast(pa.large_binary()).to_pylist()  # type: ignore[union-attr]
+            columns[name] = [cell and cell[:800].decode(errors="replace") for cell in cells]
+        return columns
+
+
+def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
+    with _open(file) as table:
+        schema = table.schema_arrow
+        field = schema.field(find_column(schema.names, settings.text_column or "", file.path))
+        if not _holds_text(field.type):
+            raise InputError(
+                f"{file.path}, row 1, has {field.type} and not text in {field.name!r}; "
+                "store strings there, or choose another column with --text-column."
+            )
+        row = 0
+        for batch in table.iter_batches(_ROWS_AT_ONCE, columns=[field.name], use_threads=False):
+            cells = batch.column(0).cast(pa.large_binary()).fill_null(b"")
+            long = pc.index(pc.greater(pc.binary_length(cells), MAX_DOCUMENT_LENGTH), True).as_py()
+            if long >= 0:
+                raise too_long(f"{file.path}, row {row + long + 1},")
+            is_bytes = field.type in (pa.binary(), pa.large_binary())
+            encoding = settings.encoding if is_bytes else "utf-8"
+            for cell in cells.to_pylist():
+                row += 1
+                try:
+                    yield cell.decode(encoding)
+                except UnicodeDecodeError as error:
+                    raise InputError(
+                        f"{file.path}, row {row}, is not valid {encoding}; mend it, or for a "
+                        "column of bytes give its encoding, such as --encoding cp1252."
+                    ) from error
+
+
+def _holds_text(kind: pa.DataType) -> bool:
+    return (kind.value_type if pa.types.is_dictionary(kind) else kind) in _TEXT_TYPES
+
+
+@contextmanager
+def _open(file: SourceFile) -> Iterator[pq.ParquetFile]:
+    with open_bytes(file) as stream:
+        if isinstance(stream, pa.NativeFile) and stream.seekable():
+            yield pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+        else:  # Parquet is read from its end, so a packed file must be unpacked first.
+            with tempfile.TemporaryFile() as unpacked:
+                shutil.copyfileobj(stream, unpacked)
+                yield pq.ParquetFile(unpacked, buffer_size=2**20, pre_buffer=False)

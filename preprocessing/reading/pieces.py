@@ -1,0 +1,73 @@
+"""An input as pieces that can be read independently, in any process."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from noisyor.preprocessing.reading import delimited, json_lines, parquet
+from noisyor.preprocessing.reading.columns import choose_column
+from noisyor.preprocessing.reading.files import SourceFile, find_files
+from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
+from noisyor.preprocessing.reading.streams import read_lines
+
+_TABLE_READERS = {"csv": delimited, "tsv": delimited, "jsonl": json_lines, "parquet": parquet}
+PIECE_BYTES = 32 * 2**20
+_BATCH_LENGTH, _BATCH_ROWS = 4_000_000, 32_768
+
+
+@dataclass(frozen=True)
+class Piece:
+    files: tuple[SourceFile, ...]
+    settings: DataSettings
+
+    def describe(self) -> str:
+        """What counts as one document."""
+        if self.files[0].format in _TABLE_READERS:
+            return f"column {self.settings.text_column!r}"
+        return "one a line" if self.files[0].format == "lines" else "one a file"
+
+
+def plan_pieces(source: str, settings: DataSettings, piece_bytes: int = PIECE_BYTES) -> list[Piece]:
+    """Group an input's files, and settle the text column from the first that has any."""
+    files = find_files(source, settings.format)
+    for file in files:
+        if settings.text_column is not None or file.format not in _TABLE_READERS:
+            break
+        if sample := _TABLE_READERS[file.format].sample(file, settings):
+            settings = replace(settings, text_column=choose_column(sample, file.path))
+    groups: dict[int, list[SourceFile]] = {}
+    offset = 0
+    for file in files:
+        groups.setdefault(offset // piece_bytes, []).append(file)
+        offset += file.size
+    return [Piece(tuple(group), settings) for group in groups.values()]
+
+
+def read_piece(piece: Piece) -> Iterator[pa.Array]:
+    """The piece's texts, in order, in batches of bounded size. A missing text is empty."""
+    batch, length = [], 0
+    for file in piece.files:
+        for text in _read_file(file, piece.settings):
+            batch.append(text)
+            length += len(text)
+            if length >= _BATCH_LENGTH or len(batch) >= _BATCH_ROWS:
+                yield pa.array(batch, pa.string())
+                batch, length = [], 0
+    if batch:
+        yield pa.array(batch, pa.string())
+
+
+def _read_file(file: SourceFile, settings: DataSettings) -> Iterator[str]:
+    if file.format in _TABLE_READERS:
+        yield from _TABLE_READERS[file.format].read(file, settings)
+    elif file.format == "lines":
+        yield from (line.rstrip("\r\n") for line in read_lines(file, settings.encoding))
+    else:
+        lines, length = [], 0
+        for line in read_lines(file, settings.encoding):
+            lines.append(line)
+            length += len(line)
+            if length > MAX_DOCUMENT_LENGTH:
+                raise too_long(f"{file.path} (--set data.format=lines reads a document a line)")
+        yield "".join(lines)

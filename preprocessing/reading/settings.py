@@ -1,0 +1,38 @@
+"""What the user can say about their files."""
+
+import codecs
+from dataclasses import dataclass
+from typing import Literal
+
+from noisyor.errors import InputError, require
+
+FileFormat = Literal["lines", "documents", "csv", "tsv", "jsonl", "parquet"]
+
+MAX_DOCUMENT_LENGTH = 16_000_000  # In characters; Parquet cells are measured in bytes.
+
+
+@dataclass(frozen=True)
+class DataSettings:
+    train: str = ""
+    test: str | None = None
+    held_out: float = 0.1
+    text_column: str | None = None
+    format: FileFormat | None = None
+    encoding: str = "utf-8"
+    quoted: bool | None = None
+
+    def __post_init__(self) -> None:
+        require(0 < self.held_out < 1, "held_out must be above 0 and below 1.")
+        try:
+            "".encode(codecs.lookup(self.encoding).name)
+        except (LookupError, ValueError) as error:
+            raise InputError(
+                f"{self.encoding!r} is not a text encoding; try utf-8, cp1252 or utf-16."
+            ) from error
+
+
+def too_long(place: str) -> InputError:
+    return InputError(
+        f"{place} is longer than the limit of {MAX_DOCUMENT_LENGTH:,} characters for one "
+        "document; split it."
+    )

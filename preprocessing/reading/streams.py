@@ -1,0 +1,92 @@
+"""A file's bytes, unpacked, and its lines, decoded."""
+
+import codecs
+import io
+import lzma
+import re
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from noisyor.errors import InputError, require
+from noisyor.preprocessing.reading.files import SourceFile
+from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
+
+_COMPRESSIONS = {
+    rb"\x1f\x8b": "gzip",
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": "bz2",
+    rb"\x28\xb5\x2f\xfd": "zstd",
+    rb"\x04\x22\x4d\x18": "lz4",
+    rb"\xfd7zXZ\x00": "xz",
+}
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or an Office file; unpack it, or save it as CSV",
+    b"\xd0\xcf\x11\xe0": "an Office file; save it as CSV or as plain text",
+    b"%PDF-": "a PDF; extract its text first",
+    b"PAR1\x15": "a Parquet file; add --set data.format=parquet",
+}
+_BYTE_ORDER_MARKS = {  # UTF-32's mark starts with UTF-16's, so it comes first.
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+# A decoder works on blocks. Marking bad bytes, and not raising, lets us name the line.
+_UNDECODABLE = "\udc80"
+codecs.register_error("noisyor.mark", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+
+
+@contextmanager
+def open_bytes(file: SourceFile) -> Iterator[Any]:
+    """A binary stream of the file's content, unpacked if its first bytes say that it is packed."""
+    try:
+        with ExitStack() as stack:
+            raw = stack.enter_context(file.filesystem.open_input_file(file.path))
+            head = raw.read(10)
+            raw.seek(0)
+            codec = next((c for magic, c in _COMPRESSIONS.items() if re.match(magic, head)), None)
+            if codec is None:
+                yield raw
+            elif codec == "xz":
+                yield stack.enter_context(lzma.open(raw))
+            else:
+                yield stack.enter_context(pa.CompressedInputStream(raw, codec))
+    except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
+        raise InputError(
+            f"{file.path} cannot be read as {file.format} ({str(error).strip()}); "
+            "check that it is whole, readable and in that format."
+        ) from error
+
+
+def read_lines(file: SourceFile, encoding: str) -> Generator[str, None, None]:
+    """Lines with their endings. Only LF, CR and CRLF end one. A byte order mark wins."""
+    with open_bytes(file) as stream:
+        buffered = io.BufferedReader(stream)
+        head = buffered.peek(8)
+        for magic, advice in _NOT_TEXT.items():
+            require(not head.startswith(magic), f"{file.path} is {advice}.")
+        encoding = next((e for m, e in _BYTE_ORDER_MARKS.items() if head.startswith(m)), encoding)
+        with io.TextIOWrapper(buffered, encoding, "noisyor.mark", newline="") as text:
+            lines = iter(lambda: text.readline(MAX_DOCUMENT_LENGTH + 3), "")
+            for number, line in enumerate(lines, 1):
+                if len(line) > MAX_DOCUMENT_LENGTH + 2:
+                    raise too_long(f"{file.path}, line {number},")
+                if "\0" in line and _is_binary(line):
+                    raise InputError(
+                        f"{file.path}, line {number}, is not text; leave the file out, or if it "
+                        "is UTF-16 add --encoding utf-16-le."
+                    )
+                if _UNDECODABLE in line:
+                    raise InputError(
+                        f"{file.path}, line {number}, is not valid {encoding}; give the file's "
+                        "encoding, such as --encoding cp1252."
+                    )
+                yield line
+
+
+def _is_binary(line: str) -> bool:
+    """Scraped text has a stray NUL now and then. Binary files and UTF-16 are full of them."""
+    return line.count("\0") > max(2, len(line) // 10)

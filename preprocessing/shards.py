@@ -1,0 +1,95 @@
+"""The stored shards: Parquet files of (row id, sorted word ids), a vocabulary and a manifest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from noisyor import storage
+from noisyor.network.arrays import Ints
+from noisyor.network.documents import Documents
+from noisyor.preprocessing.vocabulary import Vocabulary
+
+SHARDS = storage.Format("shard set", 1)
+VOCABULARY_FILE = "vocabulary.json"
+SplitName = Literal["train", "test"]
+
+
+def shard_path(folder: Path, split: str, index: int) -> Path:
+    return folder / split / f"{index:05d}.parquet"
+
+
+def to_table(documents: Documents) -> pa.Table:
+    words = pa.ListArray.from_arrays(pa.array(documents.starts, pa.int32()), documents.words)
+    return pa.table({"row": documents.ids, "words": words})
+
+
+def from_table(table: pa.Table) -> Documents:
+    words = table["words"].combine_chunks()
+    starts = np.array(words.offsets, np.int64)
+    return Documents(
+        np.array(table["row"], np.int64), starts - starts[0], np.array(words.flatten(), np.int32)
+    )
+
+
+def write_shard(path: Path, documents: Documents) -> None:
+    content = pa.BufferOutputStream()
+    pq.write_table(to_table(documents), content, compression="zstd", write_page_checksum=True)
+    path.parent.mkdir(exist_ok=True)
+    storage.write_atomically(path, content.getvalue().to_pybytes())
+
+
+@dataclass(frozen=True)
+class Split:
+    """The training or the test documents, already shuffled, read a shard at a time."""
+
+    paths: tuple[Path, ...]
+    shard_rows: tuple[int, ...]
+    n_words: int
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.shard_rows)
+
+    def read(self, index: int) -> Documents:
+        path = self.paths[index]
+        try:
+            with pq.ParquetFile(path, page_checksum_verification=True) as file:
+                documents = from_table(file.read(use_threads=False))
+        except (OSError, KeyError, pa.ArrowException) as error:
+            raise storage.damaged(path, str(error).strip()) from error
+        # The kernels do not check indices.
+        in_range = documents.words.view(np.uint32) < self.n_words
+        if len(documents) != self.shard_rows[index] or not in_range.all():
+            raise storage.damaged(path, "its rows or words are not those of the manifest")
+        return documents
+
+    def __iter__(self) -> Iterator[Documents]:
+        return map(self.read, range(len(self.paths)))
+
+
+@dataclass(frozen=True)
+class Shards:
+    vocabulary: Vocabulary
+    document_counts: Ints  # (words,), in the training split
+    train: Split
+    test: Split
+    manifest: dict[str, Any]
+
+    @classmethod
+    def open(cls, folder: Path) -> "Shards":
+        manifest = SHARDS.read(folder, "train", "test", "tokenizer", "max_tokens")
+        stored = storage.read_json(folder / VOCABULARY_FILE)
+        words = tuple(stored["words"])
+
+        def split(name: SplitName) -> Split:
+            rows = tuple(manifest[name]["shard_rows"])
+            paths = tuple(shard_path(folder, name, index) for index in range(len(rows)))
+            return Split(paths, rows, len(words))
+
+        vocabulary = Vocabulary(manifest["tokenizer"], words, manifest["max_tokens"])
+        return cls(vocabulary, np.array(stored["documents"]), split("train"), split("test"), manifest)

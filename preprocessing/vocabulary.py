@@ -1,0 +1,134 @@
+"""Counting words, choosing which to keep, and turning texts into binary documents."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from noisyor.errors import InputError, require
+from noisyor.network.arrays import Ints
+from noisyor.network.documents import Documents
+from noisyor.preprocessing import stop_words
+from noisyor.preprocessing.tokenizers import TOKENIZERS, UNSPACED_SCRIPT, TokenizerName
+
+_COUNTS = pa.schema({"word": pa.string(), "tokens": pa.int64(), "documents": pa.int64()})
+
+
+@dataclass(frozen=True)
+class TextSettings:
+    tokenizer: TokenizerName = "unicode"
+    vocabulary_size: int = 10_000
+    max_tokens: int | None = None
+    min_documents: int = 2
+    max_share: float = 0.8
+    stop_words: Literal["english", "none"] | tuple[str, ...] = "english"
+    min_length: int = 2
+    keep_numbers: bool = False
+
+    def __post_init__(self) -> None:
+        require(self.vocabulary_size >= 2, "vocabulary_size must be at least 2.")
+        require(self.max_tokens is None or self.max_tokens >= 1, "max_tokens must be at least 1.")
+        require(self.min_documents >= 1, "min_documents must be at least 1.")
+        require(0 < self.max_share <= 1, "max_share must be above 0 and at most 1.")
+        require(self.min_length >= 1, "min_length must be at least 1.")
+
+
+# Keras keeps two of the paper's 10,000 slots for padding and for unknown words.
+PAPER_TEXT = TextSettings("paper", 9_998, 500, 1, 1.0, "none", 1, True)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """All that it takes to turn a text into a row."""
+
+    tokenizer: TokenizerName
+    words: tuple[str, ...]
+    max_tokens: int | None
+
+    @cached_property
+    def _lookup(self) -> pa.Array:
+        return pa.array(self.words, pa.string())
+
+    def encode(self, texts: pa.Array, first_id: int = 0) -> Documents:
+        """Which words each text holds, among its first `max_tokens` tokens, known or not."""
+        tokens = TOKENIZERS[self.tokenizer](texts)
+        columns = np.asarray(pc.index_in(tokens.words, self._lookup).fill_null(-1))[tokens.codes]
+        kept = columns >= 0
+        if self.max_tokens is not None:
+            row_starts = np.searchsorted(tokens.rows, np.arange(len(texts)))
+            kept &= np.arange(len(kept)) - row_starts[tokens.rows] < self.max_tokens
+        rows, words = _distinct_pairs(tokens.rows[kept], columns[kept])
+        starts = np.searchsorted(rows, np.arange(len(texts) + 1))
+        return Documents(first_id + np.arange(len(texts)), starts, words)
+
+
+def _distinct_pairs(rows: Ints, columns: Ints) -> tuple[Ints, Ints]:
+    pairs = np.sort(rows.astype(np.int64) << 32 | columns)
+    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+    return pairs >> 32, pairs.astype(np.int32)
+
+
+def count_words(texts: pa.Array, tokenizer: TokenizerName) -> pa.Table:
+    """How often each word occurs, and in how many of the texts."""
+    tokens = TOKENIZERS[tokenizer](texts)
+    occurrences = np.bincount(tokens.codes, minlength=len(tokens.words))
+    _, present = _distinct_pairs(tokens.rows, tokens.codes)
+    documents = np.bincount(present, minlength=len(tokens.words))
+    return pa.table([tokens.words, occurrences, documents], schema=_COUNTS).filter(occurrences > 0)
+
+
+def merge_counts(parts: Iterable[pa.Table]) -> pa.Table:
+    """Add counts up as they come, holding at most a few times the distinct words."""
+
+    def added(tables: list[pa.Table]) -> pa.Table:
+        groups = pa.concat_tables(tables).group_by("word", use_threads=False)
+        sums = groups.aggregate([("tokens", "sum"), ("documents", "sum")])
+        return sums.select(["word", "tokens_sum", "documents_sum"]).rename_columns(_COUNTS.names)
+
+    pending = [_COUNTS.empty_table()]
+    for part in parts:
+        pending.append(part)
+        if sum(map(len, pending)) > 3 * len(pending[0]):
+            pending = [added(pending)]
+    return added(pending)
+
+
+def choose_vocabulary(counts: pa.Table, n_documents: int, settings: TextSettings) -> Vocabulary:
+    """The commonest words that pass the filters. Ties go in descending byte order, as in Keras."""
+    documents = np.asarray(counts["documents"])
+    rare = documents < settings.min_documents
+    common = documents > settings.max_share * n_documents
+    measure = "tokens" if settings.tokenizer == "paper" else "documents"
+    ranked = counts.filter(~rare & ~common).sort_by([(measure, "descending"), ("word", "descending")])
+    stopped, words = _stop_words(settings), []
+    for scalar in ranked["word"]:
+        word = scalar.as_py()
+        long_enough = len(word) >= settings.min_length or UNSPACED_SCRIPT.match(word)
+        if long_enough and word not in stopped and (settings.keep_numbers or not word.isnumeric()):
+            words.append(word)
+            if len(words) == settings.vocabulary_size:
+                break
+    if len(words) < 2:
+        causes = {
+            "too rare (lower text.min_documents)": rare.sum(),
+            "too common (raise text.max_share)": (common & ~rare).sum(),
+            "stop words, numbers or too short (see text.stop_words, text.keep_numbers and "
+            "text.min_length)": len(ranked) - len(words),
+        }
+        found = ", ".join(f"{count:,} are {cause}" for cause, count in causes.items() if count)
+        raise InputError(
+            f"Training needs 2 words, and {len(words)} of the {len(counts):,} in "
+            f"{n_documents:,} documents are usable: {found or 'check the text column'}."
+        )
+    return Vocabulary(settings.tokenizer, tuple(words), settings.max_tokens)
+
+
+def _stop_words(settings: TextSettings) -> frozenset[str]:
+    if isinstance(settings.stop_words, str):
+        return stop_words.ENGLISH if settings.stop_words == "english" else frozenset()
+    listed = pa.array(settings.stop_words, pa.string())
+    return frozenset(TOKENIZERS[settings.tokenizer](listed).words.to_pylist())

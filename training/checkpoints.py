@@ -1,0 +1,73 @@
+"""Training states on disk. The newest two are kept."""
+
+from pathlib import Path
+
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from noisyor import storage
+from noisyor.errors import InputError
+from noisyor.progress import SILENT, Progress
+from noisyor.storage import Manifest
+from noisyor.training.step import Learner, TrainState
+
+CHECKPOINT = storage.Format("checkpoint", 1)
+_ARRAYS = "state.safetensors"
+_KEPT = 2
+
+
+def save_checkpoint(root: Path, state: TrainState, fields: Manifest) -> None:
+    parameters, adam = state.learner
+    arrays = {
+        "parameters": np.asarray(parameters),
+        "first_moment": np.asarray(adam.mu),
+        "second_moment": np.asarray(adam.nu),
+    }
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise diverged(state.step)
+    folder = root / f"step-{state.step:09d}"
+    CHECKPOINT.discard(folder)
+    folder.mkdir(parents=True)
+    header = {
+        "step": state.step,
+        "key": state.key,
+        "adam_steps": int(adam.count),
+        "state_sha256": storage.write_arrays(folder / _ARRAYS, arrays),
+    }
+    CHECKPOINT.finish(folder, header | fields)
+    storage.sync(root)
+    kept = [other for other in list_checkpoints(root) if other <= folder][:_KEPT]
+    for other in set(root.glob("step-*")) - set(kept):
+        CHECKPOINT.discard(other)
+
+
+def diverged(step: int) -> InputError:
+    return InputError(
+        f"Training stopped being finite by step {step:,}, and the last good checkpoint is kept; "
+        "lower train.learning_rate."
+    )
+
+
+def list_checkpoints(root: Path) -> list[Path]:
+    """The whole checkpoints, newest first."""
+    return sorted(filter(CHECKPOINT.is_complete, root.glob("step-*")), reverse=True)
+
+
+def load_checkpoint(root: Path, progress: Progress = SILENT) -> tuple[TrainState, Manifest] | None:
+    """The newest checkpoint whose arrays are sound, with its manifest."""
+    for folder in list_checkpoints(root):
+        manifest = CHECKPOINT.read(folder, "step", "key", "adam_steps", "state_sha256")
+        try:
+            arrays = storage.read_arrays(folder / _ARRAYS, manifest["state_sha256"])
+        except InputError:
+            progress.warn(f"{folder} is damaged, so training goes back to before it.")
+            continue
+        adam = optax.ScaleByAdamState(
+            jnp.array(manifest["adam_steps"], jnp.int32),
+            jnp.array(arrays["first_moment"]),
+            jnp.array(arrays["second_moment"]),
+        )
+        learner = Learner(jnp.array(arrays["parameters"]), adam)
+        return TrainState(manifest["step"], manifest["key"], learner), manifest
+    return None

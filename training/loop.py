@@ -1,0 +1,56 @@
+"""The training loop, for every engine."""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+
+from noisyor.inference.interface import AnyArray, Engine, Gradient
+from noisyor.network.structure import Structure
+from noisyor.training.batches import Sharded, batches
+from noisyor.training.settings import Phase, TrainSettings
+from noisyor.training.step import TrainState, Update, ascend, new_learner
+
+
+class Step(NamedTuple):
+    """A finished step. Its sums may still be on their way from a device: reading one waits."""
+
+    state: TrainState  # Valid until the next step, which reuses its memory.
+    phase: Phase
+    n_rows: int
+    elbo: AnyArray
+    topics_on: AnyArray
+
+
+def train(
+    engine: Engine[Any],
+    structure: Structure,
+    split: Sharded,
+    settings: TrainSettings,
+    seed: int,
+    state: TrainState,
+    all_reduce: Callable[[Gradient], Gradient] = lambda gradient: gradient,
+) -> Iterator[Step]:
+    """Take the steps that `state` has still to take, yielding after each."""
+    n_rows = min(settings.batch_size, sum(split.shard_rows))
+    frozen = jnp.asarray(structure.frozen) if structure.frozen.any() else None
+    upcoming = batches(split, n_rows, seed, state.step)
+    fed = engine.feed(islice(upcoming, max(0, settings.steps - state.step)))
+    for phase in settings.phases:
+        update = Update(
+            n_rows,
+            phase.stop_step - phase.first_step,
+            settings.learning_rate,
+            settings.log_weights,
+            settings.decay,
+            settings.floor,
+        )
+        if state.step == phase.first_step:
+            state = state._replace(learner=new_learner(state.learner.parameters))
+        while state.step < phase.stop_step:
+            parameters = state.learner.parameters
+            sums = all_reduce(engine.gradient(parameters, next(fed), phase.recipe, state.noise_key))
+            learner = ascend(state.learner, sums.parameters, frozen, update)
+            state = TrainState(state.step + 1, state.key, learner)
+            yield Step(state, phase, n_rows, sums.elbo, sums.topics_on)

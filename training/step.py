@@ -1,0 +1,80 @@
+"""The training state, and the update that a gradient makes to it."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from noisyor.inference.interface import AnyArray
+from noisyor.network.network import Network
+from noisyor.seeding import Stream, generator
+from noisyor.training.settings import TrainSettings
+
+_CEILING = 50.0  # exp(-50) is no chance at all. It keeps a huge learning rate finite.
+_FINAL_RATE = 0.05  # With decay, each phase's rate ends at this part of its start.
+
+
+class Learner(NamedTuple):
+    """The part of the state that stays on the device."""
+
+    parameters: AnyArray
+    adam: optax.ScaleByAdamState
+
+
+class TrainState(NamedTuple):
+    step: int  # How many steps are done.
+    key: int
+    learner: Learner
+
+    @property
+    def noise_key(self) -> int:
+        # An odd multiplier gives each step a key of its own.
+        return (self.key + 0x9E3779B9 * self.step) % 2**32
+
+
+def new_learner(parameters: AnyArray) -> Learner:
+    values = jnp.array(parameters, jnp.float32)
+    return Learner(values, optax.scale_by_adam().init(values))
+
+
+def initial_state(network: Network, settings: TrainSettings, seed: int) -> TrainState:
+    values = network.parameters
+    start = np.where(network.structure.frozen, values, np.clip(values, settings.floor, _CEILING))
+    key = int(generator(seed, Stream.NOISE).integers(2**32))
+    return TrainState(0, key, new_learner(start))
+
+
+class Update(NamedTuple):
+    """What is fixed for one phase."""
+
+    n_rows: int
+    n_steps: int
+    learning_rate: float
+    log_weights: bool
+    decay: bool
+    floor: float
+
+
+@partial(jax.jit, static_argnames="update", donate_argnames="learner")
+def ascend(learner: Learner, summed: AnyArray, frozen: AnyArray | None, update: Update) -> Learner:
+    """One step of Adam up the mean Elbo, in the parameters or in their logarithms."""
+    before = learner.parameters
+    gradient = summed / update.n_rows
+    rate = update.learning_rate
+    if update.decay:
+        rate = optax.cosine_decay_schedule(rate, update.n_steps, _FINAL_RATE)(learner.adam.count)
+    direction, adam = optax.scale_by_adam().update(
+        gradient * before if update.log_weights else gradient, learner.adam
+    )
+    moved = before * jnp.exp(rate * direction) if update.log_weights else before + rate * direction
+    after = jnp.clip(moved, update.floor, _CEILING)
+    return Learner(after if frozen is None else jnp.where(frozen, before, after), adam)
+
+
+def trained_network(start: Network, state: TrainState) -> Network:
+    """Frozen parameters keep the digits that float32 would lose."""
+    learned = np.asarray(state.learner.parameters)
+    return Network(start.structure, np.where(start.structure.frozen, start.parameters, learned))
