@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from noisyor.inference.interface import AnyArray, Engine, MaxProduct, Recipe, Variational
-from noisyor.network.arrays import Ints
+from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
 from noisyor.progress import Advance
 
@@ -45,9 +45,8 @@ def score(
     return Scores(*(sums / n_rows).tolist())
 
 
-def independent_words(document_counts: Ints, n_train: int, shards: Iterable[Documents]) -> float:
-    """The exact mean log likelihood if each word occurs at its own rate, smoothed by half a count."""
-    rates = (document_counts + 0.5) / (n_train + 1)
+def independent_words(rates: Floats, shards: Iterable[Documents]) -> float:
+    """The exact mean log likelihood if each word occurs at its own rate."""
     log_odds = np.log(rates) - np.log1p(-rates)
     total, n_rows = 0.0, 0
     for shard in shards:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from noisyor import storage
-from noisyor.network.arrays import Ints
+from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.vocabulary import Vocabulary
 
@@ -79,6 +79,11 @@ class Shards:
     train: Split
     test: Split
     manifest: dict[str, Any]
+
+    @property
+    def frequencies(self) -> Floats:
+        """The share of training documents that hold each word, smoothed by half a document."""
+        return np.asarray((self.document_counts + 0.5) / (self.train.n_rows + 1))
 
     @classmethod
     def open(cls, folder: Path) -> "Shards":

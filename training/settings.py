@@ -50,3 +50,16 @@ class TrainSettings:
             Phase("variational", Recipe(self.max_product, self.variational), switch, self.steps),
         ]
         return [phase for phase in both if phase.first_step < phase.stop_step]
+
+
+PAPER_TRAINING = TrainSettings(
+    max_product_steps=3600,
+    variational_steps=400,
+    batch_size=128,
+    learning_rate=3e-4,
+    log_weights=False,
+    decay=False,
+    floor=1e-5,
+    max_product=MaxProduct(polish=False),
+    variational=Variational(start="half", rounds=10, sweeps=10, refits=10),
+)

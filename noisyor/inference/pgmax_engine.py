@@ -15,8 +15,8 @@ import jax
 import jax.extend.backend
 import jax.numpy as jnp
 import numpy as np
+from pgmax import fgraph, fgroup, infer, vgroup
 
-from noisyor.errors import InputError
 from noisyor.inference.interface import AnyArray, Gradient, MaxProduct, Posterior, Recipe
 from noisyor.inference.noise import hash_ids, logistic_noise
 from noisyor.inference.numba_engine.engine import NumbaEngine
@@ -28,25 +28,17 @@ _ITERATIONS, _DAMPING = 100, 0.5
 _IMPOSSIBLE = -1e6  # PGMax clips log potentials here.
 
 
-def _import_pgmax() -> Any:
-    if not hasattr(jax.lib, "xla_bridge"):  # PGMax still asks for this, which JAX 0.8 removed.
-        bridge = SimpleNamespace(get_backend=jax.extend.backend.get_backend)
-        vars(jax.lib)["xla_bridge"] = bridge
-    try:
-        from pgmax import fgraph, fgroup, infer, vgroup
-    except ImportError as error:
-        raise InputError(
-            "The pgmax engine needs PGMax; install it with "
-            "`pip install --no-deps pgmax==0.6.1 absl-py`."
-        ) from error
-    return SimpleNamespace(fgraph=fgraph, fgroup=fgroup, infer=infer, vgroup=vgroup)
+def _mend_pgmax() -> None:
+    """PGMax still asks for `jax.lib.xla_bridge`, which JAX 0.8 removed."""
+    bridge = SimpleNamespace(get_backend=jax.extend.backend.get_backend)
+    vars(jax.lib).setdefault("xla_bridge", bridge)
 
 
 class PgmaxEngine:
     def __init__(
         self, structure: Structure, threads: int | None = None, rows_per_call: int | None = None
     ) -> None:
-        pgmax = _import_pgmax()
+        _mend_pgmax()
         self._structure = structure
         # A CPU is fastest while the messages stay in its cache, and a GPU when it is kept full.
         budget = 2**17 if jax.default_backend() == "cpu" else 2**24
@@ -55,22 +47,22 @@ class PgmaxEngine:
 
         n_nodes, n_edges = structure.n_nodes, structure.n_edges
         # The last variable is the leaks' cause, which is always on.
-        self._nodes = pgmax.vgroup.NDVarArray(num_states=2, shape=(n_nodes + 1,))
-        auxiliaries = pgmax.vgroup.NDVarArray(num_states=2, shape=(n_edges + n_nodes,))
+        self._nodes = vgroup.NDVarArray(num_states=2, shape=(n_nodes + 1,))
+        auxiliaries = vgroup.NDVarArray(num_states=2, shape=(n_edges + n_nodes,))
         node, fired, starts = self._nodes[:], auxiliaries[:], structure.edge_starts
         causes = np.r_[structure.parents, np.full(n_nodes, n_nodes)]
-        self._firing = pgmax.fgroup.PairwiseFactorGroup(
+        self._firing = fgroup.PairwiseFactorGroup(
             [[node[cause], auxiliary] for cause, auxiliary in zip(causes, fired, strict=True)]
         )
-        ors = pgmax.fgroup.ORFactorGroup(
+        ors = fgroup.ORFactorGroup(
             [
                 [*fired[starts[i] : starts[i + 1]], fired[n_edges + i], node[i]]
                 for i in range(n_nodes)
             ]
         )
-        graph = pgmax.fgraph.FactorGraph(variable_groups=[self._nodes, auxiliaries])
+        graph = fgraph.FactorGraph(variable_groups=[self._nodes, auxiliaries])
         graph.add_factors([self._firing, ors])
-        self._inferer = pgmax.infer.build_inferer(graph.bp_state, backend="bp")
+        self._inferer = infer.build_inferer(graph.bp_state, backend="bp")
         self._beliefs = jax.jit(self._propagate, static_argnums=(2, 3))
 
     @property

@@ -35,6 +35,9 @@ class GraphSettings:
         require(self.parents >= 1, "parents must be at least 1.")
 
 
+PAPER_GRAPH = GraphSettings(method="linkage", start="paper")
+
+
 def choose_widths(
     settings: GraphSettings, n_words: int, n_documents: int, progress: Progress = SILENT
 ) -> tuple[int, ...]:
@@ -79,8 +82,7 @@ def build_network(
             [_PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE], [structure.n_edges, structure.n_nodes]
         )
         return Network(structure, -np.log(failures))
-    frequencies = (counts + 0.5) / (train.n_rows + 1)
-    return Network(structure, _start_from_frequencies(structure, stack, is_own, frequencies))
+    return Network(structure, _start_from_frequencies(structure, stack, is_own, shards.frequencies))
 
 
 def _stack(stack: Sequence[Layer]) -> tuple[Structure, Bools]:

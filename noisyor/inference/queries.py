@@ -1,0 +1,34 @@
+"""Inference on a user's own matrix."""
+
+import warnings
+
+import numpy as np
+from scipy import sparse
+
+from noisyor.inference.engines import make_engine
+from noisyor.inference.interface import EngineName, Recipe
+from noisyor.network.arrays import Matrix, as_binary
+from noisyor.network.documents import Documents
+from noisyor.network.network import Network
+from noisyor.progress import Progress
+
+_ROWS_AT_ONCE = 2048  # Bounds an engine's dense (rows, topics) answer.
+
+
+class _Warnings(Progress):
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=5)
+
+
+def map_states(network: Network, X: Matrix, engine: EngineName = "auto") -> sparse.csr_array:
+    """Each row's likeliest hidden state, as a sparse (rows, hidden nodes) matrix of 0 and 1.
+
+    The states come from max-product and greedy flips, so they are not certain to be the best.
+    """
+    documents = Documents.from_matrix(as_binary(X, network.n_visible, "X"))
+    chosen = make_engine(engine, network.structure, progress=_Warnings())
+    blocks = [sparse.csr_array((0, network.structure.n_hidden), dtype=np.int32)]
+    for batch in documents.batches(_ROWS_AT_ONCE):
+        states = chosen.infer(network.parameters, batch, Recipe()).states
+        blocks.append(sparse.csr_array(states, dtype=np.int32))
+    return sparse.vstack(blocks, format="csr")

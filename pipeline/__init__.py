@@ -1,0 +1,1 @@
+"""The edge of the product: settings, stages, the command line and MLflow."""

@@ -1,0 +1,119 @@
+"""A trained topic model: a network, and what turns text into its rows."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from noisyor import storage
+from noisyor.errors import InputError, require
+from noisyor.evaluation.top_words import top_columns
+from noisyor.network.arrays import Floats
+from noisyor.network.files import MODEL, load_network, save_network
+from noisyor.network.network import Network
+from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
+from noisyor.preprocessing.tokenizers import TOKENIZERS
+from noisyor.preprocessing.vocabulary import Vocabulary
+from noisyor.storage import Manifest
+
+_TEXTS_AT_ONCE = 4096
+
+
+class TopicModel:
+    """What `noisyor.load` returns."""
+
+    def __init__(
+        self, network: Network, vocabulary: Vocabulary, frequencies: Floats, origin: Manifest
+    ) -> None:
+        self.network_ = network
+        self.vocabulary_ = {word: column for column, word in enumerate(vocabulary.words)}
+        self._vocabulary = vocabulary
+        self._frequencies = frequencies
+        self._origin = origin
+
+    def binarize(self, texts: Iterable[str | None]) -> sparse.csr_array:
+        """A sparse (documents, words) matrix of 0 and 1, as training saw its documents."""
+        require(
+            isinstance(texts, Iterable)
+            and not isinstance(texts, str | bytes | Mapping)
+            and not hasattr(texts, "columns"),
+            f"Pass a list of texts, such as [text] or table['text'], not a {type(texts).__name__}.",
+        )
+        n_words = self.network_.n_visible
+        blocks = [sparse.csr_array((0, n_words), dtype=np.int32)]
+        checked = (_as_text(value, row) for row, value in enumerate(texts))
+        while batch := list(islice(checked, _TEXTS_AT_ONCE)):
+            documents = self._vocabulary.encode(pa.array(batch, pa.large_string()))
+            blocks.append(documents.to_matrix(n_words))
+        return sparse.vstack(blocks, format="csr")
+
+    def top_words(self, count: int = 10) -> list[list[str]]:
+        """The best words of each topic, through all layers from the words upward."""
+        require(count >= 1, f"The number of words must be at least 1, not {count}.")
+        columns = top_columns(self.network_, self._frequencies, count)
+        return [[self._vocabulary.words[column] for column in topic] for topic in columns]
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write a model folder. A folder that already holds a model is refused."""
+        fields = {
+            "tokenizer": self._vocabulary.tokenizer,
+            "max_tokens": self._vocabulary.max_tokens,
+            "vocabulary": self._vocabulary.words,
+            "frequencies": self._frequencies.tolist(),
+        }
+        save_network(self.network_, Path(folder).expanduser(), MODEL, self._origin | fields)
+
+    def __repr__(self) -> str:
+        return f"TopicModel(words={self.network_.n_visible}, topics={self.network_.structure.layers})"
+
+
+def _as_text(value: Any, row: int) -> str:
+    if isinstance(value, pa.Scalar):
+        value = value.as_py()
+    if isinstance(value, str):
+        if len(value) > MAX_DOCUMENT_LENGTH:
+            raise too_long(f"Text {row}")
+        return value.encode(errors="replace").decode()
+    is_nan = isinstance(value, float | np.floating) and math.isnan(value)
+    if value is None or is_nan or type(value).__name__ == "NAType":  # pandas.NA
+        return ""
+    raise InputError(f"Text {row} is a {type(value).__name__}; pass a string, or None if missing.")
+
+
+def load(folder: str | os.PathLike[str]) -> TopicModel:
+    """Open a model folder, or the model of a run folder."""
+    path = Path(folder).expanduser()
+    if not MODEL.is_complete(path):
+        require(
+            MODEL.is_complete(path / "model"),
+            f"{path} holds no finished model; name the --out folder of a run that has ended.",
+        )
+        path /= "model"
+    network, manifest = load_network(
+        path, MODEL, "tokenizer", "max_tokens", "vocabulary", "frequencies"
+    )
+    tokenizer, limit, words = manifest["tokenizer"], manifest["max_tokens"], manifest["vocabulary"]
+    require(
+        tokenizer in list(TOKENIZERS),
+        f"{path} uses the tokenizer {tokenizer!r}, which this release lacks; upgrade noisyor.",
+    )
+    try:
+        frequencies = np.array(manifest["frequencies"], np.float64)
+        sound = (
+            all(isinstance(word, str) for word in words)
+            and (len(words),) == (len(set(words)),) == frequencies.shape == (network.n_visible,)
+            and (frequencies > 0).all()
+            and (limit is None or limit >= 1)
+        )
+    except (TypeError, ValueError):
+        sound = False
+    if not sound:
+        raise storage.damaged(path / MODEL.manifest, "its vocabulary does not fit its network")
+    origin = {key: manifest[key] for key in ("made_from", "noisyor_version") if key in manifest}
+    return TopicModel(network, Vocabulary(tokenizer, tuple(words), limit), frequencies, origin)

@@ -1,0 +1,161 @@
+"""The stages. Each reads what earlier ones left in the run folder, and writes its own output."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+from noisyor import __version__, storage
+from noisyor.evaluation import elbo
+from noisyor.inference.engines import make_engine
+from noisyor.inference.interface import Engine
+from noisyor.network.files import GRAPH, MODEL, load_network, save_network
+from noisyor.network.network import Network
+from noisyor.pipeline.config import Config
+from noisyor.pipeline.model import TopicModel, load
+from noisyor.pipeline.monitor import History, Monitor
+from noisyor.pipeline.run_folder import RunFolder, Stage, origin
+from noisyor.pipeline.topics import topic_records, topics_as_text
+from noisyor.pipeline.tracking import Tracker, points
+from noisyor.preprocessing.graph.build import build_network
+from noisyor.preprocessing.prepare import Corpus, write_shards
+from noisyor.preprocessing.shards import Shards
+from noisyor.preprocessing.vocabulary import Vocabulary
+from noisyor.progress import Progress
+from noisyor.storage import Manifest
+from noisyor.training import checkpoints, loop
+from noisyor.training.step import TrainState, initial_state, trained_network
+
+
+@dataclass
+class Run:
+    """What the stages share. The cached parts exist once their stage is done."""
+
+    folder: RunFolder
+    config: Config
+    documents: str  # The corpus's digest.
+    progress: Progress
+
+    @cached_property
+    def shards(self) -> Shards:
+        return Shards.open(self.folder.shards)
+
+    @cached_property
+    def start(self) -> Network:
+        return load_network(self.folder.graph, GRAPH)[0]
+
+    @cached_property
+    def engine(self) -> Engine[Any]:
+        config = self.config
+        with self.progress.task("Starting the engine"):
+            engine = make_engine(config.engine, self.start.structure, config.threads, self.progress)
+        self.progress.note(f"Engine: {engine.description}.")
+        return engine
+
+    def stamp(self, stage: Stage) -> Manifest:
+        made_from = origin(stage, self.config, self.documents)
+        return {"noisyor_version": __version__, "made_from": made_from}
+
+    def history(self) -> History:
+        """The finished training's curves, unless the user has deleted the checkpoints."""
+        for folder in checkpoints.list_checkpoints(self.folder.checkpoints):
+            return History.from_json(checkpoints.CHECKPOINT.read(folder, "history")["history"])
+        return History()
+
+
+def prepare(run: Run, corpus: Corpus, vocabulary: Vocabulary, began: float) -> None:
+    def fields() -> Manifest:
+        return run.stamp("prepare") | {"seconds": time.perf_counter() - began}
+
+    shards = write_shards(corpus, vocabulary, run.folder.shards, run.progress, fields)
+    empty = [shards.manifest[split]["empty_rows"] for split in ("train", "test")]
+    run.progress.note(
+        f"Shards: {corpus.n_train:,} training and {corpus.n_test:,} test documents, over "
+        f"{len(vocabulary.words):,} words."
+        + (f" {empty[0]:,} and {empty[1]:,} of them hold none of these." if any(empty) else "")
+    )
+
+
+def graph(run: Run) -> None:
+    began = time.perf_counter()
+    network = build_network(run.shards, run.config.graph, run.config.seed, run.progress)
+    fields = run.stamp("graph") | {"seconds": time.perf_counter() - began}
+    save_network(network, run.folder.graph, GRAPH, fields)
+    layers = ", ".join(map(str, network.structure.layers))
+    run.progress.note(f"Graph: layers of {layers} topics, and {network.structure.n_edges:,} edges.")
+
+
+def train(run: Run, tracker: Tracker) -> None:
+    config, shards, root = run.config, run.shards, run.folder.checkpoints
+    state, history = initial_state(run.start, config.train, config.seed), History()
+    if found := checkpoints.load_checkpoint(root, run.progress):
+        state, history = found[0], History.from_json(found[1]["history"])
+        history.resumed_from_step = state.step
+        run.progress.note(f"Resuming from step {state.step:,} of {config.train.steps:,}.")
+    tracker.log(history.points)
+    sample = [shards.test.read(0).slice(0, config.tracking.test_rows)]
+
+    def score_sample(reached: TrainState) -> elbo.Scores:
+        return elbo.score(run.engine, reached.learner.parameters, sample)
+
+    def save(reached: TrainState) -> None:
+        nonlocal state
+        state = reached
+        checkpoints.save_checkpoint(root, state, run.stamp("train") | {"history": history.to_json()})
+
+    if state.step < config.train.steps:
+        done = state.step
+        steps = loop.train(
+            run.engine, run.start.structure, shards.train, config.train, config.seed, state
+        )
+        with run.progress.task("Compiling (this is kept, and quick from the second run on)"):
+            first = next(steps)
+        with run.progress.task("Training", config.train.steps, done) as advance:
+            monitor = Monitor(config, history, tracker, score_sample, save)
+            monitor.follow(chain([first], steps), advance)
+    network = trained_network(run.start, state)
+    MODEL.discard(run.folder.model)
+    model = TopicModel(network, shards.vocabulary, shards.frequencies, run.stamp("train"))
+    model.save(run.folder.model)
+
+
+def evaluate(run: Run) -> None:
+    shards, network, engine = run.shards, load(run.folder.model).network_, run.engine
+    began = time.perf_counter()
+    with run.progress.task("Scoring the test set", shards.test.n_rows) as advance:
+        scores = elbo.score(engine, network.parameters, shards.test, advance)
+    history = run.history()
+    metrics = {
+        "version": 1,
+        "test_elbo": scores.elbo,
+        "test_elbo_mp": scores.elbo_mp,
+        "test_elbo_vi": scores.elbo_vi,
+        "test_independent": elbo.independent_words(shards.frequencies, shards.test),
+        "test_topics_on": scores.topics_on,
+        "train_documents": shards.train.n_rows,
+        "test_documents": shards.test.n_rows,
+        "words": network.n_visible,
+        "edges": network.structure.n_edges,
+        "layers": network.structure.layers,
+        "steps": run.config.train.steps,
+        "engine": engine.description,
+        "workers": 1,
+        "resumed_from_step": history.resumed_from_step,
+        "seconds": {
+            "prepare": shards.manifest["seconds"],
+            "graph": GRAPH.read(run.folder.graph, "seconds")["seconds"],
+            "train": history.seconds,
+            "evaluate": time.perf_counter() - began,
+        },
+    }
+    storage.write_json(run.folder.metrics, metrics)
+
+
+def publish(run: Run, tracker: Tracker) -> None:
+    """Give the tracker everything that a finished run has to show."""
+    metrics = storage.read_json(run.folder.metrics)
+    finals = {name: value for name, value in metrics.items() if name.startswith("test_")}
+    finals |= {f"seconds_{stage}": seconds for stage, seconds in metrics["seconds"].items()}
+    tracker.log([*run.history().points, *points(metrics["steps"], finals)])
+    tracker.finish({"topics.txt": topics_as_text(topic_records(load(run.folder.model))) + "\n"})
