@@ -12,8 +12,15 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels allocate nothing. Without reference counts, threads share no counter and compile faster.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    # Values are always finite, so `max` can be one instruction. Sums keep their order.
+    "fastmath": {"nnan", "ninf", "nsz", "contract"},
+    # Kernels allocate nothing. Without reference counts, threads write to no shared counter.
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -54,7 +61,10 @@ def _instruction(signature: Any, emit: Callable[..., Any]) -> Any:
     return intrinsic(unary)
 
 
-lowest_set_bit = _instruction(
+leading_zeros = _instruction(
+    types.int64(types.int64), lambda builder, bits: builder.ctlz(bits, ir.IntType(1)(1))
+)
+trailing_zeros = _instruction(
     types.int64(types.int64), lambda builder, bits: builder.cttz(bits, ir.IntType(1)(1))
 )
 float_bits = _instruction(

@@ -41,7 +41,7 @@ class NumbaEngine:
         self._untied = np.array_equal(self._ties, np.arange(len(self._ties)))
         self._thetas = np.zeros(n_edges + n_nodes)
         self._tables = layout.new_tables(self._thetas, n_edges)
-        self._scratch = [layout.new_scratch(n_nodes, n_edges) for _ in range(threads)]
+        self._scratch = [layout.new_scratch(self._wiring) for _ in range(threads)]
         self._tallies = Tallies(
             *(np.zeros((threads, size), np.int64) for size in (n_edges, n_nodes, n_nodes))
         )

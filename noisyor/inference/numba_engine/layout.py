@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyor.inference.noise import hash_ids
+from noisyor.inference.numba_engine.numerics import CERTAIN
 from noisyor.network.arrays import Bools, Floats, Ints, concatenated_ranges, starts_of
 from noisyor.network.structure import Structure
 
@@ -17,10 +18,13 @@ class Wiring(NamedTuple):
 
     edge_starts: Ints  # (nodes + 1,)
     parent: Ints  # (edges,)
+    child: Ints  # (edges,)
+    outgoing: Ints  # (edges,), edge numbers by parent: those to topics, then those to words
     outgoing_starts: Ints  # (nodes + 1,)
-    outgoing: Ints  # (edges,), edge numbers by parent
+    outgoing_to_words: Ints  # (nodes,), where the second kind starts
     word_node: Ints  # (words,)
     topic_node: Ints  # (topics,)
+    topics_upward: Ints  # (topics,), the same nodes in ascending order
     topic: Ints  # (nodes,), negative for a word
     node_hash: Ints  # (nodes,)
 
@@ -30,26 +34,34 @@ class Tables(NamedTuple):
 
     weight: Floats  # (edges,)
     leak: Floats  # (nodes,)
-    gain: Floats  # (edges,), the most that the edge can add to its child's log odds
     cost: Floats  # (nodes,), the sum of outgoing weights
     leak_odds: Floats  # (nodes,), the log odds with no parent on
-    ceiling: Floats  # (nodes,), the log odds with every parent on, less the cost
+    odds_against: Floats  # (nodes,), exp(-leak_odds)
+    top_odds: Floats  # (nodes,), a topic's log odds with every parent on
 
 
 class Local(NamedTuple):
     """One row's local network. Arrays by node are left at zero for the next row."""
 
     queued: Ints  # A bit for each node that is yet to be looked at.
-    unprompted: Ints  # The bits of the topics that may be on with no word below them.
     members: Ints  # The local nodes, children first. A position here is a *slot*.
     is_member: Ints  # (nodes,)
     support: Floats  # (nodes,), what the node's children say for its being on
     noise: Floats  # (nodes,)
-    ceiling: Floats  # (nodes,)
     value: Floats  # (nodes,), the state, or the probability of being on
     link_starts: Ints  # (slots + 1,). A *link* is an edge between two members.
     link_parent: Ints  # (links,)
     link_weight: Floats  # (links,)
+
+
+class Pruning(NamedTuple):
+    wordless_worth: Floats  # (nodes,), which for a word rules it out
+    wordless_support: Floats  # (edges,)
+    wordless_roots: Ints  # bits
+    roots: Ints  # A bit for each node that may be on with no parent, or that has one.
+    supported: Ints  # The nodes whose support is to be cleared.
+    caused: Floats  # (nodes,), the weight of the parents that may be on
+    top_odds: Floats  # (nodes,), the log odds with all of those on
 
 
 class Messages(NamedTuple):
@@ -80,6 +92,7 @@ class Scratch(NamedTuple):
     """One thread's memory. Only the parts that rows touch are ever paged in."""
 
     local: Local
+    pruning: Pruning
     messages: Messages
     flips: Flips
     mean_field: MeanField
@@ -94,13 +107,19 @@ def compile_wiring(structure: Structure) -> tuple[Wiring, Ints]:
     degrees = np.diff(structure.edge_starts)[order]
     edges = concatenated_ranges(structure.edge_starts[order], degrees)
     parent = rank[structure.parents[edges]]
+    to_word = structure.children[edges] < n_visible
+    outgoing_starts = starts_of(np.bincount(parent, minlength=n_nodes))
+    n_to_topics = np.bincount(parent[~to_word], minlength=n_nodes)
     wiring = Wiring(
         edge_starts=starts_of(degrees).astype(np.uint32),
         parent=parent.astype(np.uint32),
-        outgoing_starts=starts_of(np.bincount(parent, minlength=n_nodes)).astype(np.uint32),
-        outgoing=np.argsort(parent, kind="stable").astype(np.uint32),
+        child=rank[structure.children[edges]].astype(np.uint32),
+        outgoing=np.lexsort((to_word, parent)).astype(np.uint32),
+        outgoing_starts=outgoing_starts.astype(np.uint32),
+        outgoing_to_words=(outgoing_starts[:-1] + n_to_topics).astype(np.uint32),
         word_node=rank[:n_visible].astype(np.uint32),
         topic_node=rank[n_visible:].astype(np.uint32),
+        topics_upward=np.sort(rank[n_visible:]).astype(np.uint32),
         topic=(order - n_visible).astype(np.int32),
         node_hash=hash_ids(order),
     )
@@ -110,11 +129,15 @@ def compile_wiring(structure: Structure) -> tuple[Wiring, Ints]:
 def new_tables(thetas: Floats, n_edges: int) -> Tables:
     """Tables whose weights and leaks are views of `thetas`."""
     leak = thetas[n_edges:]
-    by_node = (np.zeros(len(leak)) for _ in range(3))
-    return Tables(thetas[:n_edges], leak, np.zeros(n_edges, np.float32), *by_node)
+    return Tables(thetas[:n_edges], leak, *(np.zeros(len(leak)) for _ in range(4)))
 
 
-def new_scratch(n_nodes: int, n_edges: int) -> Scratch:
+def new_scratch(wiring: Wiring) -> Scratch:
+    n_nodes, n_edges = len(wiring.topic), len(wiring.parent)
+
+    def bits() -> np.ndarray:
+        return np.zeros(n_nodes // 64 + 1, np.int64)
+
     # One entry to spare: compaction writes before it knows whether to keep.
     def by_node(dtype: type = np.float64) -> np.ndarray:
         return np.zeros(n_nodes + 1, dtype)
@@ -124,17 +147,24 @@ def new_scratch(n_nodes: int, n_edges: int) -> Scratch:
 
     return Scratch(
         Local(
-            queued=np.zeros(n_nodes // 64 + 1, np.int64),
-            unprompted=np.zeros(n_nodes // 64 + 1, np.int64),
+            queued=bits(),
             members=by_node(np.uint32),
             is_member=by_node(np.uint8),
             support=by_node(),
             noise=by_node(),
-            ceiling=by_node(),
             value=by_node(),
             link_starts=by_node(np.uint32),
             link_parent=by_edge(np.uint32),
             link_weight=by_edge(),
+        ),
+        Pruning(
+            wordless_worth=np.full(n_nodes, -CERTAIN),
+            wordless_support=by_edge(),
+            wordless_roots=bits(),
+            roots=bits(),
+            supported=by_node(np.uint32),
+            caused=by_node(),
+            top_odds=by_node(),
         ),
         Messages(by_node(), by_node(), by_edge(), by_edge(), by_edge()),
         Flips(by_node(), by_node(), by_node(np.int32), by_edge(np.int32), by_edge(np.uint32)),

@@ -23,13 +23,13 @@ def log_odds(drive: float) -> float:
 
 
 @inlined
-def most_gain(weight: float, leak_odds_against: float) -> float:
-    """At least `log_odds(leak + weight) - log_odds(leak)`, and at most 0.21 more.
+def most_gain(weight: float, odds_against: float) -> float:
+    """At least `log_odds(drive + weight) - log_odds(drive)`, and at most 0.21 more.
 
-    The exact value is `weight + log(1 + on_probability(weight) * leak_odds_against)`. It is needed
-    for every edge at every step, so the exponential gives way to its Padé bound, and the logarithm
+    The exact value is `weight + log(1 + on_probability(weight) * odds_against)`. Pruning needs it
+    for every edge that it meets, so the exponential gives way to its Padé bound, and the logarithm
     to the bits of a float, which are its base-2 logarithm less at most 0.0861.
     """
-    ratio = min(1.0, weight / (1 + weight / 2)) * leak_odds_against
+    ratio = min(1.0, weight / (1 + weight / 2)) * odds_against
     log2: float = float_bits(1 + ratio) * 2.0**-52 - (1023 - 0.0861)
     return weight + min(ratio, log2 * math.log(2.0))

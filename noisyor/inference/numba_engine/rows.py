@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from noisyor.inference.numba_engine import gradients, polish, variational
+from noisyor.inference.numba_engine import flip_bound, gradients, polish, variational
 from noisyor.inference.numba_engine import local as gather
 from noisyor.inference.numba_engine.compiler import kernel
 from noisyor.inference.numba_engine.gradients import Tallies
@@ -59,10 +59,9 @@ def _find_state(
     local, given = scratch.local, len(rows.given_states) > 0
     if plan.temperature:
         gather.draw_noise(wiring, local, plan.key, rows.hashes[row], plan.temperature)
-        gather.find_unprompted(wiring, tables, local)
+        flip_bound.find_wordless_support(wiring, tables, local, scratch.pruning)
     if plan.prune and not given:
-        size = gather.gather_candidates(wiring, tables, local, words)
-        size = gather.tighten(wiring, tables, local, size)
+        size = flip_bound.gather_candidates(wiring, tables, local, scratch.pruning, words)
     else:
         size = gather.gather_ancestors(wiring, local, words, 0, True)
     gather.link_members(wiring, tables, local, size)

@@ -18,9 +18,9 @@ from noisyor.inference.numba_engine.compiler import (
     source_digest,
     yield_core,
 )
+from noisyor.inference.numba_engine.flip_bound import find_wordless_support
 from noisyor.inference.numba_engine.gradients import Tallies
 from noisyor.inference.numba_engine.layout import Scratch, Tables, Wiring
-from noisyor.inference.numba_engine.local import find_unprompted
 from noisyor.inference.numba_engine.rows import Plan, Rows, solve_row
 from noisyor.inference.numba_engine.tables import fill_tables
 from noisyor.network.arrays import Floats, Ints
@@ -63,7 +63,7 @@ def _compile(digest: str) -> Callable[[Job, Scratch, int], int]:
             elif task < rows_end:
                 if first_row:
                     _wait_for(counters, n_chunks)
-                    find_unprompted(wiring, tables, scratch.local)
+                    find_wordless_support(wiring, tables, scratch.local, scratch.pruning)
                     first_row = False
                 row = task - n_chunks
                 solve_row(wiring, tables, scratch, job.plan, job.rows, row, job.tallies, thread)

@@ -15,7 +15,7 @@ import math
 from noisyor.inference.interface import IDLE_PARENT_SHARE, MIN_SHARE
 from noisyor.inference.numba_engine.compiler import inlined, kernel
 from noisyor.inference.numba_engine.layout import Local, MeanField, Tables, Wiring
-from noisyor.inference.numba_engine.numerics import on_probability
+from noisyor.inference.numba_engine.numerics import CERTAIN, most_gain, on_probability
 
 _TINY = 1e-200  # Keeps a node's shares defined when all its weights or probabilities are zero.
 _SATURATED = 37.0  # From here 1 - exp(-x) rounds to 1.
@@ -77,7 +77,7 @@ def start_mean_field(
         else:
             # Shares in proportion to the weights need no logarithm that the tables lack.
             field.refitted[node] = False
-            rise = tables.ceiling[node] + tables.cost[node] - tables.leak_odds[node]
+            rise = tables.top_odds[node] - tables.leak_odds[node]
             slope = max(rise, 0.0) / total
             for edge in range(first, stop):
                 field.coupling[edge] = tables.weight[edge] * slope
@@ -132,7 +132,8 @@ def _refit_shares(
         first, stop = wiring.edge_starts[node], wiring.edge_starts[node + 1]
         room = 0.0
         for edge in range(first, stop):
-            room += local.value[wiring.parent[edge]] * (tables.gain[edge] - field.coupling[edge])
+            most = most_gain(tables.weight[edge], tables.odds_against[node])
+            room += local.value[wiring.parent[edge]] * (most - field.coupling[edge])
         if local.value[node] * room < negligible:
             continue
         if not field.refitted[node]:
@@ -159,7 +160,7 @@ def fit_mean_field(
     tolerance: float,
 ) -> float:
     """Alternate until a round gains less than `tolerance`. Returns the bound but for the leaks."""
-    bound = -math.inf
+    bound = -CERTAIN
     for index in range(rounds):
         before_round = bound
         if index:
