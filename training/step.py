@@ -58,7 +58,13 @@ class Update(NamedTuple):
     floor: float
 
 
-@partial(jax.jit, static_argnames="update", donate_argnames="learner")
+# On a CPU, XLA's threads cost more to wake than they save here, and then spin on the kernels' cores.
+@partial(
+    jax.jit,
+    static_argnames="update",
+    donate_argnames="learner",
+    compiler_options={"xla_disable_hlo_passes": "cpu-parallel-task-assigner"},
+)
 def ascend(learner: Learner, summed: AnyArray, frozen: AnyArray | None, update: Update) -> Learner:
     """One step of Adam up the mean Elbo, in the parameters or in their logarithms."""
     before = learner.parameters

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from noisyor.network.arrays import Ints, concatenated_ranges, starts_of
+from noisyor.network.arrays import Ints, starts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +49,10 @@ class Documents:
         return Documents(self.ids[first:stop], starts - starts[0], words)
 
     def take(self, rows: Ints) -> "Documents":
-        lengths = self.lengths[rows]
-        words = self.words[concatenated_ranges(self.starts[rows], lengths)]
-        return Documents(self.ids[rows], starts_of(lengths), words)
+        # SciPy gathers rows in one compiled pass. The words go as values, which keep their type.
+        shape = (len(self), np.iinfo(np.int32).max)
+        taken = sparse.csr_array((self.words, self.words, self.starts), shape=shape)[rows]
+        return Documents(self.ids[rows], taken.indptr.astype(np.int64), taken.data)
 
     def batches(self, size: int) -> Iterator["Documents"]:
         return (self.slice(first, first + size) for first in range(0, len(self), size))

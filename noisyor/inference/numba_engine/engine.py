@@ -12,7 +12,7 @@ from noisyor.inference.noise import hash_ids
 from noisyor.inference.numba_engine import layout, team
 from noisyor.inference.numba_engine.gradients import Tallies
 from noisyor.inference.numba_engine.rows import Plan, Rows
-from noisyor.network.arrays import Bools
+from noisyor.network.arrays import Bools, Floats
 from noisyor.network.documents import Documents
 from noisyor.network.structure import Structure
 
@@ -39,8 +39,7 @@ class NumbaEngine:
         self._threads = threads = threads or default_threads()
         self._wiring, self._ties = layout.compile_wiring(structure)
         self._untied = np.array_equal(self._ties, np.arange(len(self._ties)))
-        self._thetas = np.zeros(n_edges + n_nodes)
-        self._tables = layout.new_tables(self._thetas, n_edges)
+        self._tables = layout.new_tables(n_nodes, n_edges)
         self._scratch = [layout.new_scratch(self._wiring) for _ in range(threads)]
         self._tallies = Tallies(
             *(np.zeros((threads, size), np.int64) for size in (n_edges, n_nodes, n_nodes))
@@ -98,8 +97,9 @@ class NumbaEngine:
     def _run(
         self, parameters: AnyArray, documents: Documents, plan: Plan, states: Bools | None
     ) -> team.Job:
-        values = np.asarray(parameters)
-        self._thetas[:] = values if self._untied else values[self._ties]
+        thetas = np.asarray(parameters) if self._untied else np.asarray(parameters)[self._ties]
+        n_edges = self._structure.n_edges
+        self._tables.weight[:], self._tables.leak[:] = thetas[:n_edges], thetas[n_edges:]
         job = team.Job(
             np.zeros(team.N_COUNTERS, np.int64),
             self._chunk_starts,
@@ -109,7 +109,7 @@ class NumbaEngine:
             self._rows(documents, plan, states),
             self._tallies,
             self._times_on,
-            np.empty(len(self._thetas) * plan.want_gradient, np.float32),
+            _aligned_floats(len(self._ties) * plan.want_gradient),
         )
         if not team.work.signatures:  # type: ignore[attr-defined]
             self._compile(job)
@@ -141,6 +141,12 @@ class NumbaEngine:
             log_joint=np.zeros(n_rows),
             bound=np.zeros(n_rows),
         )
+
+
+def _aligned_floats(size: int) -> Floats:
+    """JAX takes an array that starts on a cache line as it is, and wakes a thread to copy others."""
+    spare = np.empty(size + 16, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][:size]
 
 
 def _plan(recipe: Recipe, key: int, want_gradient: bool) -> Plan:

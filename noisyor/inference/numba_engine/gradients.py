@@ -31,7 +31,7 @@ class Tallies(NamedTuple):
 
 @inlined
 def _fixed(value: float) -> int:
-    return int(min(value, _MOST_CREDIT) / _UNIT + 0.5)
+    return int(min(value, _MOST_CREDIT) * (1 / _UNIT) + 0.5)
 
 
 @kernel
@@ -62,22 +62,17 @@ def credit_mean_field(
 ) -> None:
     for slot in range(size):
         node = local.members[slot]
-        first, stop = wiring.edge_starts[node], wiring.edge_starts[node + 1]
-        probability, leak = local.value[node], tables.leak[node]
-        refitted, total, common_slope = field.refitted[node], 1e-200, 0.0
-        if not refitted:
-            for edge in range(first, stop):
-                total += tables.weight[edge]
-            common_slope = 1 / on_probability(leak + total)
+        probability, refitted = local.value[node], field.refitted[node]
+        per_weight, common_slope = 1 / (tables.incoming[node] + 1e-200), tables.top_slope[node]
         explained, leak_slope = 0.0, 0.0
-        for edge in range(first, stop):
-            share = field.share[edge] if refitted else tables.weight[edge] / total
+        for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
+            share = field.share[edge] if refitted else tables.weight[edge] * per_weight
             slope = field.weight_slope[edge] if refitted else common_slope
             cause = local.value[wiring.parent[edge]]
             explained += cause * share
             leak_slope += cause * share * slope
             tallies.edge_credit[thread, edge] += _fixed(probability * cause * slope)
-        leak_slope += max(1 - explained, 0.0) / on_probability(leak)
+        leak_slope += max(1 - explained, 0.0) * (1 + tables.odds_against[node])
         tallies.leak_credit[thread, node] += _fixed(probability * leak_slope)
         tallies.times_on[thread, node] += _fixed(probability)
 
@@ -92,8 +87,9 @@ def collect_times_on(tallies: Tallies, times_on: Floats, first: int, stop: int) 
 def _drain(sums: Ints, index: int) -> float:
     total = 0
     for thread in range(len(sums)):
-        total += sums[thread, index]
-        sums[thread, index] = 0
+        if sums[thread, index]:  # Most are zero, and a write would evict another core's copy.
+            total += sums[thread, index]
+            sums[thread, index] = 0
     return total * _UNIT
 
 

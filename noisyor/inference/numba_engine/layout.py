@@ -23,6 +23,7 @@ class Wiring(NamedTuple):
     outgoing_starts: Ints  # (nodes + 1,)
     outgoing_to_words: Ints  # (nodes,), where the second kind starts
     word_node: Ints  # (words,)
+    words_with_children: Ints  # nodes
     topic_node: Ints  # (topics,)
     topics_upward: Ints  # (topics,), the same nodes in ascending order
     topic: Ints  # (nodes,), negative for a word
@@ -32,12 +33,14 @@ class Wiring(NamedTuple):
 class Tables(NamedTuple):
     """The weights, and what follows from them for every row."""
 
-    weight: Floats  # (edges,)
+    weight: Floats  # (edges,), in float32 to stay in cache. All arithmetic is in float64.
     leak: Floats  # (nodes,)
     cost: Floats  # (nodes,), the sum of outgoing weights
+    incoming: Floats  # (nodes,), the sum of a topic's incoming weights
     leak_odds: Floats  # (nodes,), the log odds with no parent on
     odds_against: Floats  # (nodes,), exp(-leak_odds)
     top_odds: Floats  # (nodes,), a topic's log odds with every parent on
+    top_slope: Floats  # (nodes,), the derivative of those odds in the drive
 
 
 class Local(NamedTuple):
@@ -82,6 +85,8 @@ class Flips(NamedTuple):
 
 class MeanField(NamedTuple):
     refitted: Bools  # (nodes,), whether the node's shares have left `weight / total`
+    from_parents: Floats  # (nodes,), their part of the log odds at the last update
+    entropy: Floats  # (nodes,)
     coupling: Floats  # (edges,), what the bound gains when both ends are on
     share: Floats  # (edges,)
     share_slope: Floats  # (edges,), the derivative of the coupling in the share
@@ -118,6 +123,7 @@ def compile_wiring(structure: Structure) -> tuple[Wiring, Ints]:
         outgoing_starts=outgoing_starts.astype(np.uint32),
         outgoing_to_words=(outgoing_starts[:-1] + n_to_topics).astype(np.uint32),
         word_node=rank[:n_visible].astype(np.uint32),
+        words_with_children=np.unique(parent[order[parent] < n_visible]).astype(np.uint32),
         topic_node=rank[n_visible:].astype(np.uint32),
         topics_upward=np.sort(rank[n_visible:]).astype(np.uint32),
         topic=(order - n_visible).astype(np.int32),
@@ -126,10 +132,8 @@ def compile_wiring(structure: Structure) -> tuple[Wiring, Ints]:
     return wiring, structure.ties[np.r_[edges, structure.n_edges + order]]
 
 
-def new_tables(thetas: Floats, n_edges: int) -> Tables:
-    """Tables whose weights and leaks are views of `thetas`."""
-    leak = thetas[n_edges:]
-    return Tables(thetas[:n_edges], leak, *(np.zeros(len(leak)) for _ in range(4)))
+def new_tables(n_nodes: int, n_edges: int) -> Tables:
+    return Tables(np.zeros(n_edges, np.float32), *(np.zeros(n_nodes) for _ in range(7)))
 
 
 def new_scratch(wiring: Wiring) -> Scratch:
@@ -168,5 +172,5 @@ def new_scratch(wiring: Wiring) -> Scratch:
         ),
         Messages(by_node(), by_node(), by_edge(), by_edge(), by_edge()),
         Flips(by_node(), by_node(), by_node(np.int32), by_edge(np.int32), by_edge(np.uint32)),
-        MeanField(by_node(np.bool_), by_edge(), by_edge(), by_edge(), by_edge()),
+        MeanField(by_node(np.bool_), by_node(), by_node(), *(by_edge() for _ in range(4))),
     )

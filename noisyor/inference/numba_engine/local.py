@@ -72,7 +72,9 @@ def link_members(wiring: Wiring, tables: Tables, local: Local, size: int) -> Non
 
 
 @kernel
-def release(local: Local, size: int) -> None:
+def release(wiring: Wiring, local: Local, size: int) -> None:
+    for node in wiring.words_with_children:  # Even an absent one is given support.
+        local.support[node] = 0
     for slot in range(size):
         node = local.members[slot]
         local.is_member[node] = 0

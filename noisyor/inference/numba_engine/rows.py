@@ -108,4 +108,4 @@ def solve_row(
             gradients.credit_mean_field(wiring, tables, local, field, size, tallies, thread)
     elif plan.want_gradient:
         gradients.credit_state(wiring, local, scratch.flips, size, tallies, thread)
-    gather.release(local, size)
+    gather.release(wiring, local, size)

@@ -6,7 +6,7 @@ import numpy as np
 
 from noisyor.inference.numba_engine.compiler import kernel
 from noisyor.inference.numba_engine.layout import Tables, Wiring
-from noisyor.inference.numba_engine.numerics import log_odds, on_probability
+from noisyor.inference.numba_engine.numerics import on_probability
 
 
 @kernel
@@ -21,7 +21,10 @@ def fill_tables(wiring: Wiring, tables: Tables, first: int, stop: int) -> None:
             cost += tables.weight[wiring.outgoing[index]]
         tables.cost[node] = cost
         if wiring.topic[node] >= 0:
-            drive = leak
+            incoming = 0.0
             for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-                drive += tables.weight[edge]
-            tables.top_odds[node] = log_odds(drive)
+                incoming += tables.weight[edge]
+            most = on_probability(leak + incoming)
+            tables.incoming[node] = incoming
+            tables.top_odds[node] = leak + incoming + math.log(most)
+            tables.top_slope[node] = 1 / most

@@ -19,8 +19,8 @@ from noisyor.inference.numba_engine.numerics import CERTAIN, most_gain, on_proba
 
 _TINY = 1e-200  # Keeps a node's shares defined when all its weights or probabilities are zero.
 _SATURATED = 37.0  # From here 1 - exp(-x) rounds to 1.
-# A node keeps its shares while refitting could gain less than this part of the tolerance.
-_NEGLIGIBLE = 0.1
+# As parts of the tolerance: a gain that is not worth a refit, and a probability not worth updating.
+_NEGLIGIBLE, _DORMANT = 0.03, 0.003
 
 
 @inlined
@@ -55,6 +55,13 @@ def _share_by_weight(
     field.refitted[node] = True
 
 
+@inlined
+def _add_support(wiring: Wiring, local: Local, field: MeanField, node: int, amount: float) -> None:
+    """Tell the node's parents of a change in its probability."""
+    for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
+        local.support[wiring.parent[edge]] += amount * field.coupling[edge]
+
+
 @kernel
 def start_mean_field(
     wiring: Wiring, tables: Tables, local: Local, field: MeanField, size: int, from_half: bool
@@ -65,54 +72,59 @@ def start_mean_field(
         is_topic = wiring.topic[node] >= 0
         if from_half and is_topic:
             local.value[node] = 0.5
-        first, stop = wiring.edge_starts[node], wiring.edge_starts[node + 1]
-        total, caused = _TINY, 0.0
-        for edge in range(first, stop):
-            total += tables.weight[edge]
-            caused += local.value[wiring.parent[edge]]
-        if not from_half and caused:
+        # A topic's shares in proportion to its weights need no logarithm that the tables lack.
+        rise = max(tables.top_odds[node] - tables.leak_odds[node], 0.0)
+        slope, causes = rise / (tables.incoming[node] + _TINY), 0.0
+        for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
+            field.coupling[edge] = tables.weight[edge] * slope
+            causes += local.value[wiring.parent[edge]]
+        field.refitted[node] = False
+        field.from_parents[node] = CERTAIN
+        if causes and not from_half:
             _share_by_weight(wiring, tables, local, field, node, IDLE_PARENT_SHARE)
         elif not is_topic:
             _share_by_weight(wiring, tables, local, field, node, 1.0)
-        else:
-            # Shares in proportion to the weights need no logarithm that the tables lack.
-            field.refitted[node] = False
-            rise = tables.top_odds[node] - tables.leak_odds[node]
-            slope = max(rise, 0.0) / total
-            for edge in range(first, stop):
-                field.coupling[edge] = tables.weight[edge] * slope
+        if local.value[node]:
+            _add_support(wiring, local, field, node, local.value[node])
+
+
+@inlined
+def _update_probability(
+    wiring: Wiring, local: Local, field: MeanField, node: int, from_below: float
+) -> None:
+    from_parents = 0.0
+    for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
+        from_parents += local.value[wiring.parent[edge]] * field.coupling[edge]
+    odds = from_below + from_parents
+    ratio = math.exp(-abs(odds))
+    rarer = ratio / (1 + ratio)
+    probability = 1 - rarer if odds > 0 else rarer
+    _add_support(wiring, local, field, node, probability - local.value[node])
+    local.value[node] = probability
+    field.from_parents[node] = from_parents
+    field.entropy[node] = rarer * abs(odds) + (math.log(1 + ratio) if ratio > 1e-5 else rarer)
 
 
 @kernel
-def _sweep(wiring: Wiring, tables: Tables, local: Local, field: MeanField, size: int) -> float:
-    """Update each topic's probability, children first, and return the bound but for the leaks."""
-    bound, partition = 0.0, 1.0
+def _sweep(
+    wiring: Wiring, tables: Tables, local: Local, field: MeanField, size: int, dormant: float
+) -> float:
+    """Update each topic's probability, children first, and return the bound but for the leaks.
+
+    A topic is passed over while its probability is below `dormant`, and would stay so if its
+    parents were as it last saw them. That is most of a document's ancestors.
+    """
+    bound, dormant_odds = 0.0, math.log(dormant) if dormant else -CERTAIN
     for slot in range(size):
         node = local.members[slot]
-        first, stop = wiring.edge_starts[node], wiring.edge_starts[node + 1]
-        own = tables.leak_odds[node] - tables.cost[node] + local.support[node]
-        local.support[node] = 0
+        from_below = tables.leak_odds[node] - tables.cost[node] + local.support[node]
         if wiring.topic[node] >= 0:
-            from_parents = 0.0
-            for edge in range(first, stop):
-                from_parents += local.value[wiring.parent[edge]] * field.coupling[edge]
-            odds = own + from_parents
-            rarer = math.exp(-abs(odds))
-            probability = (1.0 if odds > 0 else rarer) / (1 + rarer)
-            local.value[node] = probability
-            # The node's terms and its entropy come to softplus(odds). Its parents count the edges
-            # to it when their turn comes. One logarithm serves many nodes.
-            bound += max(odds, 0.0) - probability * from_parents
-            partition *= 1 + rarer
-            if partition > 1e300:
-                bound, partition = bound + math.log(partition), 1.0
-        else:
-            probability = 1.0
-            bound += own
-        for edge in range(first, stop):
-            parent = wiring.parent[edge]
-            local.support[parent] += probability * field.coupling[edge] * local.is_member[parent]
-    return bound + math.log(partition)
+            stirring = from_below + field.from_parents[node] > dormant_odds
+            if stirring or local.value[node] > dormant:
+                _update_probability(wiring, local, field, node, from_below)
+            bound += field.entropy[node]
+        bound += local.value[node] * from_below
+    return bound
 
 
 @kernel
@@ -127,15 +139,17 @@ def _refit_shares(
 ) -> None:
     for slot in range(size):
         node = local.members[slot]
-        if local.value[node] < negligible:
+        probability = local.value[node]
+        if probability < negligible:
             continue
         first, stop = wiring.edge_starts[node], wiring.edge_starts[node + 1]
         room = 0.0
         for edge in range(first, stop):
             most = most_gain(tables.weight[edge], tables.odds_against[node])
             room += local.value[wiring.parent[edge]] * (most - field.coupling[edge])
-        if local.value[node] * room < negligible:
+        if probability * room < negligible:
             continue
+        _add_support(wiring, local, field, node, -probability)
         if not field.refitted[node]:
             _share_by_weight(wiring, tables, local, field, node, 1.0)
         for _ in range(refits):
@@ -145,6 +159,7 @@ def _refit_shares(
                 field.share[edge] *= math.sqrt(pull + _TINY)
                 total += field.share[edge]
             _set_shares(wiring, tables, field, node, total)
+        _add_support(wiring, local, field, node, probability)
 
 
 @kernel
@@ -166,7 +181,7 @@ def fit_mean_field(
         if index:
             _refit_shares(wiring, tables, local, field, size, refits, _NEGLIGIBLE * tolerance)
         for _ in range(sweeps):
-            before, bound = bound, _sweep(wiring, tables, local, field, size)
+            before, bound = bound, _sweep(wiring, tables, local, field, size, _DORMANT * tolerance)
             if bound - before < tolerance:
                 break
         if bound - before_round < tolerance:
