@@ -1,0 +1,1 @@
+"""The device engine: static shapes, the batch on the last axis, and absent words folded away."""

@@ -1,0 +1,79 @@
+"""The two functions that are compiled: a batch's posteriors, and its gradient."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from noisyor.inference.interface import Gradient, Posterior, Recipe
+from noisyor.inference.jax_engine import gradients, max_product
+from noisyor.inference.jax_engine.factors import FactorGraph
+from noisyor.inference.jax_engine.layout import Depth, Layout
+from noisyor.inference.jax_engine.packing import Packed
+from noisyor.inference.jax_engine.sums import take
+from noisyor.inference.jax_engine.variational import MeanField, fit_mean_field
+from noisyor.inference.noise import logistic_noise
+
+_SWEEPS, _DAMPING = 16, 0.3
+
+
+def _find_state(graph: FactorGraph, key: Array, given: Array | None, recipe: Recipe) -> Array:
+    search, layout = recipe.max_product, graph.layout
+    noise = jnp.zeros(graph.shape, jnp.float32)
+    if search.temperature:
+        drawn = logistic_noise(key, graph.row_hash[None], layout.inner_hash[:, None], jnp)
+        noise = search.temperature * jnp.asarray(drawn, jnp.float32)
+    if given is None:
+        sweeps = _SWEEPS if search.sweeps is None else search.sweeps
+        damping = _DAMPING if search.damping is None else search.damping
+        state = (max_product.pass_messages(graph, noise, sweeps, damping) > 0).astype(jnp.float32)
+    else:
+        state = graph.observed.at[layout.topic_position].set(given.T)
+    return max_product.polish(graph, state, noise) if search.polish else state
+
+
+def _solve(
+    graph: FactorGraph, key: Array, given: Array | None, recipe: Recipe, depth: Depth
+) -> tuple[Array | None, MeanField | None]:
+    state = _find_state(graph, key, given, recipe) if recipe.needs_state else None
+    if recipe.variational is None:
+        return state, None
+    return state, fit_mean_field(graph, state, recipe.variational, depth)
+
+
+def posterior(
+    layout: Layout,
+    parameters: Array,
+    batch: Packed,
+    key: Array,
+    given: Array | None,
+    recipe: Recipe,
+    depth: Depth,
+) -> Posterior:
+    graph = FactorGraph(layout, parameters, batch)
+    state, field = _solve(graph, key, given, recipe, depth)
+    answer: list[Array | None] = [None] * 4
+    if state is not None:
+        answer[:2] = take(state, layout.topic_position).T > 0, max_product.log_joint(graph, state)
+    if field is not None:
+        answer[2:] = take(field.probabilities, layout.topic_position).T, field.bound
+    return Posterior(*answer)  # type: ignore[arg-type]
+
+
+def gradient(
+    layout: Layout,
+    parameters: Array,
+    batch: Packed,
+    key: Array,
+    given: Array | None,
+    recipe: Recipe,
+    depth: Depth,
+) -> Gradient:
+    graph = FactorGraph(layout, parameters, batch)
+    state, field = _solve(graph, key, given, recipe, depth)
+    if field is not None:
+        summed, elbo, on = gradients.at_mean_field(graph, field), field.bound, field.probabilities
+    else:
+        assert state is not None
+        summed, elbo, on = gradients.at_state(graph, state), max_product.log_joint(graph, state), state
+    real = graph.is_real_row
+    topics_on = jnp.where(graph.is_topic & real[None], on, 0).sum()
+    return Gradient(summed, jnp.where(real, elbo, 0).sum(), topics_on)

@@ -1,0 +1,78 @@
+"""Sums that give the same bits on every run. A GPU's floating-point scatters do not."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from noisyor.network.arrays import Ints, starts_of
+
+SumPlan = tuple[Any, ...]  # Each level is a (width, outputs) table of indices into the last.
+_FAN_IN = 8
+_LONGEST_UNROLLED = 8
+# Four signed 14-bit digits span 2^-32 to 2^24, and leave room for 2^18 terms in each int32.
+_DIGIT_UNITS = (2.0**10, 2.0**-4, 2.0**-18, 2.0**-32)
+LARGEST_TERM = 1.1e7
+
+
+def take(array: jax.Array, indices: jax.Array) -> jax.Array:
+    """Index the first axis, with no code for indices that are negative or out of range."""
+    return array.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def fold(operation: Callable[[Any, Any], Any], array: jax.Array, start: float) -> jax.Array:
+    """Reduce the first axis. A short one is unrolled, so that XLA fuses it with its neighbours."""
+    initial = jnp.asarray(start, array.dtype)
+    if len(array) <= _LONGEST_UNROLLED:
+        return jnp.asarray(reduce(operation, array, jnp.broadcast_to(initial, array.shape[1:])))
+    return jnp.asarray(operation(initial, (jnp.sum if operation is jnp.add else jnp.max)(array, 0)))
+
+
+def total(array: jax.Array) -> jax.Array:
+    return fold(jnp.add, array, 0)
+
+
+def plan_sum(sources: Ints, segments: Ints, n_segments: int) -> SumPlan:
+    """Plan `out[s] = sum(values[sources[segments == s]])` as a tree of gathers.
+
+    Each level adds eight at a time, so a segment of thousands costs a few more levels and pads
+    no other segment. -1 pads.
+    """
+    order = np.argsort(segments, kind="stable")
+    sources, segments, levels = sources[order], segments[order], []
+    while True:
+        sizes = np.bincount(segments, minlength=n_segments)
+        place = np.arange(len(segments)) - starts_of(sizes)[segments]
+        is_last = sizes.max(initial=0) <= _FAN_IN
+        groups = np.ones_like(sizes) if is_last else -(-sizes // _FAN_IN)
+        table = np.full((min(_FAN_IN, sizes.max(initial=0)), groups.sum()), -1, np.int32)
+        table[place % _FAN_IN, starts_of(groups)[segments] + place // _FAN_IN] = sources
+        levels.append(table)
+        if is_last:
+            return tuple(levels)
+        sources, segments = np.arange(groups.sum()), np.repeat(np.arange(n_segments), groups)
+
+
+def planned_sum(plan: SumPlan, values: jax.Array) -> jax.Array:
+    for table in plan:
+        if not len(table):
+            return jnp.zeros((table.shape[1], *values.shape[1:]), values.dtype)
+        is_real = (table >= 0).reshape(*table.shape, *[1] * (values.ndim - 1))
+        values = total(jnp.where(is_real, take(values, jnp.maximum(table, 0)), 0))
+        # Fused into the next level, each sum would be computed again for every reader.
+        values = jax.lax.optimization_barrier(values)  # type: ignore[no-untyped-call]
+    return values
+
+
+def scattered_sum(values: jax.Array, segments: jax.Array, n_segments: int) -> jax.Array:
+    """A sum over segments that are known only at run time, added up as integers."""
+    rest, digits = jnp.clip(values.ravel(), -LARGEST_TERM, LARGEST_TERM), []
+    for unit in _DIGIT_UNITS:
+        digits.append(jnp.round(rest / unit))
+        rest -= digits[-1] * unit
+    sums = jnp.zeros((n_segments, len(digits)), jnp.int32)
+    sums = sums.at[segments.ravel()].add(jnp.stack(digits, 1).astype(jnp.int32), mode="drop")
+    return total(sums.T.astype(jnp.float32) * jnp.asarray(_DIGIT_UNITS, jnp.float32)[:, None])
