@@ -13,7 +13,7 @@ from jax import Array
 
 from noisyor.inference.jax_engine.layout import Group, Layout
 from noisyor.inference.jax_engine.packing import Packed
-from noisyor.inference.jax_engine.sums import planned_sum, scattered_sum, take
+from noisyor.inference.jax_engine.sums import planned_sum, scattered_sum, stored, take
 
 CERTAIN = 1e30
 _SMALLEST = 1e-30  # float32 has no room for a smaller theta and its reciprocal.
@@ -81,24 +81,29 @@ class FactorGraph:
 
         thetas = parameters if layout.ties is None else take(parameters, layout.ties)
         thetas = jnp.maximum(thetas, _SMALLEST)
-        self._weights, self._leaks = jnp.append(thetas[: self.n_edges], 0), thetas[self.n_edges :]
+        weights = jnp.append(thetas[: self.n_edges], 0)
+        self._weights, self._leaks = stored((weights, thetas[self.n_edges :]))
         self.inner: list[InnerFactors] = []
         for group in layout.inner_groups:
             first = self.inner[-1].nodes.stop if self.inner else 0
-            weight, leak = take(self._weights, group.edge), take(self._leaks, group.node)
+            weight, leak = stored((take(self._weights, group.edge), take(self._leaks, group.node)))
             nodes = slice(first, first + len(group.node))
             self.inner.append(InnerFactors(weight[..., None], leak[:, None], group.parent, nodes))
         self.leaves = list(map(self._leaf_factors, layout.leaf_groups, batch.tokens))
         self.groups: list[Factors] = [*self.inner, *self.leaves]
 
         cost = planned_sum(layout.edges_by_parent, self._weights)
-        self.cost = cost[:, None]
-        self.leak_odds = log_odds(take(self._leaks, layout.inner_node))[:, None]
+        leak_odds = log_odds(take(self._leaks, layout.inner_node))
+        self.cost, self.leak_odds = stored((cost[:, None], leak_odds[:, None]))
         self.all_leaks = self._leaks.sum()
         # No link sends more than its weight less its child's log probability, so this never overflows.
         most = cost + layout.leaf_children * (1 - jnp.log(on_probability(self._leaks.min()))) + 1
-        self._unit = jnp.broadcast_to(most[:, None] / 2**30, self.shape)
-        self._link_units = [take(most, g.cell // self.shape[1]) / 2**30 for g in self.leaves]
+        self._unit = jnp.broadcast_to(stored(most / 2**30)[:, None], self.shape)
+        # Padding is sent out of range, or all of it would queue for one cell.
+        self._destinations = [
+            stored((1 / g.at_parents(self._unit), jnp.where(g.weight > 0, g.cell, self._unit.size)))
+            for g in self.leaves
+        ]
 
     def _leaf_factors(self, group: Group, tokens: Array) -> LeafFactors:
         is_real = tokens[0] >= 0
@@ -107,7 +112,7 @@ class FactorGraph:
         node = take(group.node, column)
         cell = group.parent[:, column] * self.shape[1] + row
         weight, leak = take(self._weights, edge), take(self._leaks, node)
-        return LeafFactors(weight, leak, cell, row, is_real, edge, node)
+        return stored(LeafFactors(weight, leak, cell, row, is_real, edge, node))
 
     def by_node(self, per_factor: Sequence[Array]) -> Array:
         """Join the inner groups' values into one for each node."""
@@ -117,19 +122,19 @@ class FactorGraph:
         ])
 
     def sum_from_inner(self, per_link: Sequence[Array]) -> Array:
-        """Each node's sum over the links to its inner children."""
+        """Each node's sum over the links to its inner children. `per_link` should be stored."""
         slots = [values.reshape(-1, self.shape[1]) for values in per_link[: len(self.inner)]]
-        return planned_sum(self.layout.slots_by_parent, jnp.concatenate(slots))
+        slots = [values for values in slots if values.size] or slots[:1]
+        joined = slots[0] if len(slots) == 1 else stored(jnp.concatenate(slots))
+        return planned_sum(self.layout.slots_by_parent, joined)
 
     def sum_from_leaves(self, per_link: Sequence[Array]) -> Array:
         """Each node's sum over the links to its present leaves. Integers keep it reproducible."""
         sums = jnp.zeros(self.shape[0] * self.shape[1], jnp.int32)
-        for group, unit, values in zip(
-            self.leaves, self._link_units, per_link[len(self.inner) :], strict=True
+        for (scale, cell), values in zip(
+            self._destinations, per_link[len(self.inner) :], strict=True
         ):
-            # Padding is sent out of range, or all of it would queue for one cell.
-            cell = jnp.where(group.weight > 0, group.cell, len(sums))
-            steps = jnp.round(values / unit).astype(jnp.int32)
+            steps = jnp.round(values * scale).astype(jnp.int32)
             sums = sums.at[cell].add(steps, mode="drop", wrap_negative_indices=False)
         return sums.reshape(self.shape) * self._unit
 

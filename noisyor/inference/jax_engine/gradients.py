@@ -8,7 +8,7 @@ from jax import Array
 
 from noisyor.inference.jax_engine.factors import FactorGraph, on_probability
 from noisyor.inference.jax_engine.max_product import drives
-from noisyor.inference.jax_engine.sums import LARGEST_TERM, planned_sum, scattered_sum, take, total
+from noisyor.inference.jax_engine.sums import LARGEST_TERM, planned_sum, scattered_sum, stored, take, total
 from noisyor.inference.jax_engine.variational import MeanField, boost
 
 Credits = list[tuple[Array, Array]]  # For each group, by link and by factor.
@@ -45,7 +45,7 @@ def _gradient(graph: FactorGraph, on: Array, credits: Credits) -> Array:
         return jnp.where(graph.is_real_row[None], capped, 0).sum(axis=1)
 
     links, factors = zip(*credits[:n_inner_groups], strict=True)
-    inner = jnp.concatenate([over_rows(values) for values in (*links, *factors)])
+    inner = stored(jnp.concatenate([over_rows(values) for values in (*links, *factors)]))
     credit = jnp.where(layout.inner_slot >= 0, take(inner, jnp.maximum(layout.inner_slot, 0)), 0)
     values, thetas = [], []
     for group, (link, factor) in zip(graph.leaves, credits[n_inner_groups:], strict=True):
@@ -55,5 +55,5 @@ def _gradient(graph: FactorGraph, on: Array, credits: Credits) -> Array:
     if values:
         credit += scattered_sum(jnp.concatenate(values), jnp.concatenate(thetas), n_thetas)
     n_rows = jnp.full(n_thetas - graph.n_edges, graph.is_real_row.sum(), jnp.float32)
-    gradient = credit - jnp.concatenate([take(over_rows(on), layout.edge_parent), n_rows])
-    return gradient if layout.by_parameter is None else planned_sum(layout.by_parameter, gradient)
+    gradient = credit - jnp.concatenate([take(stored(over_rows(on)), layout.edge_parent), n_rows])
+    return gradient if layout.by_parameter is None else planned_sum(layout.by_parameter, stored(gradient))

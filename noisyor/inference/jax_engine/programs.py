@@ -8,32 +8,37 @@ from noisyor.inference.jax_engine import gradients, max_product
 from noisyor.inference.jax_engine.factors import FactorGraph
 from noisyor.inference.jax_engine.layout import Depth, Layout
 from noisyor.inference.jax_engine.packing import Packed
-from noisyor.inference.jax_engine.sums import take
+from noisyor.inference.jax_engine.sums import stored, take
 from noisyor.inference.jax_engine.variational import MeanField, fit_mean_field
 from noisyor.inference.noise import logistic_noise
 
-_SWEEPS, _DAMPING = 16, 0.3
+# With every factor updated at once, less damping oscillates, and news climbs one layer a sweep.
+_DAMPING = 0.5
+_SWEEPS, _SWEEPS_PER_LAYER, _MOST_SWEEPS = 12, 3, 100
 
 
-def _find_state(graph: FactorGraph, key: Array, given: Array | None, recipe: Recipe) -> Array:
+def _find_state(
+    graph: FactorGraph, key: Array, given: Array | None, recipe: Recipe, depth: Depth
+) -> Array:
     search, layout = recipe.max_product, graph.layout
     noise = jnp.zeros(graph.shape, jnp.float32)
     if search.temperature:
         drawn = logistic_noise(key, graph.row_hash[None], layout.inner_hash[:, None], jnp)
-        noise = search.temperature * jnp.asarray(drawn, jnp.float32)
+        noise = stored(search.temperature * jnp.asarray(drawn, jnp.float32))
     if given is None:
-        sweeps = _SWEEPS if search.sweeps is None else search.sweeps
+        usual = min(_SWEEPS + _SWEEPS_PER_LAYER * depth.height, _MOST_SWEEPS)
+        sweeps = usual if search.sweeps is None else search.sweeps
         damping = _DAMPING if search.damping is None else search.damping
         state = (max_product.pass_messages(graph, noise, sweeps, damping) > 0).astype(jnp.float32)
     else:
         state = graph.observed.at[layout.topic_position].set(given.T)
-    return max_product.polish(graph, state, noise) if search.polish else state
+    return max_product.polish(graph, state, noise) if search.polish else stored(state)
 
 
 def _solve(
     graph: FactorGraph, key: Array, given: Array | None, recipe: Recipe, depth: Depth
 ) -> tuple[Array | None, MeanField | None]:
-    state = _find_state(graph, key, given, recipe) if recipe.needs_state else None
+    state = _find_state(graph, key, given, recipe, depth) if recipe.needs_state else None
     if recipe.variational is None:
         return state, None
     return state, fit_mean_field(graph, state, recipe.variational, depth)

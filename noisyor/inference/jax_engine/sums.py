@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +10,10 @@ import numpy as np
 
 from noisyor.network.arrays import Ints, starts_of
 
+Tree = TypeVar("Tree")
 SumPlan = tuple[Any, ...]  # Each level is a (width, outputs) table of indices into the last.
 _FAN_IN = 8
-_LONGEST_UNROLLED = 8
+LONGEST_UNROLLED = 8
 # Four signed 14-bit digits span 2^-32 to 2^24, and leave room for 2^18 terms in each int32.
 _DIGIT_UNITS = (2.0**10, 2.0**-4, 2.0**-18, 2.0**-32)
 LARGEST_TERM = 1.1e7
@@ -23,10 +24,29 @@ def take(array: jax.Array, indices: jax.Array) -> jax.Array:
     return array.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def stored(arrays: Tree) -> Tree:
+    """Have XLA write arrays out, and not compute them again inside each operation that reads them."""
+
+    def behind_a_branch(values: Tree) -> Tree:
+        # The CPU compiler drops barriers before it fuses, but it cannot fuse across a branch.
+        # Only NaN takes the other one.
+        first = next(v for v in jax.tree.leaves(values) if v.size).ravel()[0].astype(jnp.float32)
+        result: Tree = jax.lax.cond(
+            first == first, lambda: values, lambda: jax.tree.map(lambda v: v + v, values)
+        )
+        return result
+
+    if not any(array.size for array in jax.tree.leaves(arrays)):
+        return arrays
+    barrier = jax.lax.optimization_barrier
+    kept: Tree = jax.lax.platform_dependent(arrays, cpu=behind_a_branch, default=barrier)
+    return kept
+
+
 def fold(operation: Callable[[Any, Any], Any], array: jax.Array, start: float) -> jax.Array:
     """Reduce the first axis. A short one is unrolled, so that XLA fuses it with its neighbours."""
     initial = jnp.asarray(start, array.dtype)
-    if len(array) <= _LONGEST_UNROLLED:
+    if len(array) <= LONGEST_UNROLLED:
         return jnp.asarray(reduce(operation, array, jnp.broadcast_to(initial, array.shape[1:])))
     return jnp.asarray(operation(initial, (jnp.sum if operation is jnp.add else jnp.max)(array, 0)))
 
@@ -57,13 +77,12 @@ def plan_sum(sources: Ints, segments: Ints, n_segments: int) -> SumPlan:
 
 
 def planned_sum(plan: SumPlan, values: jax.Array) -> jax.Array:
+    """The sums of a plan. `values` should be stored."""
     for table in plan:
         if not len(table):
             return jnp.zeros((table.shape[1], *values.shape[1:]), values.dtype)
         is_real = (table >= 0).reshape(*table.shape, *[1] * (values.ndim - 1))
-        values = total(jnp.where(is_real, take(values, jnp.maximum(table, 0)), 0))
-        # Fused into the next level, each sum would be computed again for every reader.
-        values = jax.lax.optimization_barrier(values)  # type: ignore[no-untyped-call]
+        values = stored(total(jnp.where(is_real, take(values, jnp.maximum(table, 0)), 0)))
     return values
 
 

@@ -15,7 +15,7 @@ from jax.scipy.special import entr
 from noisyor.inference.interface import IDLE_PARENT_SHARE, MIN_SHARE, Variational
 from noisyor.inference.jax_engine.factors import CERTAIN, FactorGraph, Factors, lift, log_odds
 from noisyor.inference.jax_engine.layout import Depth
-from noisyor.inference.jax_engine.sums import total
+from noisyor.inference.jax_engine.sums import stored, total
 
 _TINY = 1e-30
 _SATURATED = 30.0  # A larger drive changes nothing in float32, and its exponential may overflow.
@@ -33,8 +33,8 @@ def boost(group: Factors, share: Array) -> Array:
 
 
 def _normalised(group: Factors, unscaled: Array) -> Array:
-    real = jnp.where(group.weight > 0, unscaled, 0)
-    return jnp.maximum(real / (total(real)[None] + _TINY), MIN_SHARE)
+    real = stored(jnp.where(group.weight > 0, unscaled, 0))
+    return jnp.maximum(real / (stored(total(real))[None] + _TINY), MIN_SHARE)
 
 
 def _refit(group: Factors, share: Array, causes: Array) -> Array:
@@ -52,7 +52,7 @@ def _ancestors(graph: FactorGraph, seeds: Array, height: int) -> Array:
             jnp.broadcast_to(reached[group.nodes], (len(group.weight), *reached[group.nodes].shape))
             for group in graph.inner
         ]
-        from_below = graph.sum_from_inner([link.astype(jnp.float32) for link in links]) > 0
+        from_below = graph.sum_from_inner(stored([link.astype(jnp.float32) for link in links])) > 0
         return reached | (from_below & graph.is_topic)
 
     start = seeds | ((above_leaves > 0) & graph.is_topic)
@@ -79,16 +79,18 @@ def fit_mean_field(
             group.weight + share * lift(group.leak[None], boost(group, share))
             for group, share in zip(graph.groups, field.shares, strict=True)
         ]
-        own = graph.leak_odds - graph.cost + graph.sum_from_leaves(couplings)
+        couplings = stored(couplings)
+        own = stored(graph.leak_odds - graph.cost + graph.sum_from_leaves(couplings))
         inner = list(zip(graph.inner, couplings, strict=False))
 
         def from_parents(q: Array) -> Array:
             return graph.by_node([total(coupling * g.at_parents(q)) for g, coupling in inner])
 
         def update(turn: Array, q: Array) -> Array:
-            support = graph.sum_from_inner([coupling * q[g.nodes][None] for g, coupling in inner])
+            links = stored([coupling * q[g.nodes][None] for g, coupling in inner])
+            support = graph.sum_from_inner(links)
             chosen = free & active[None] & (graph.layout.colour == turn % depth.colours)[:, None]
-            return jnp.where(chosen, jax.nn.sigmoid(own + support + from_parents(q)), q)
+            return stored(jnp.where(chosen, jax.nn.sigmoid(own + support + from_parents(q)), q))
 
         turns = settings.sweeps * depth.colours
         q = jax.lax.fori_loop(0, turns, update, field.probabilities, unroll=turns <= 2)
