@@ -70,7 +70,9 @@ class TopicModel:
         save_network(self.network_, Path(folder).expanduser(), MODEL, self._origin | fields)
 
     def __repr__(self) -> str:
-        return f"TopicModel(words={self.network_.n_visible}, topics={self.network_.structure.layers})"
+        return (
+            f"TopicModel(words={self.network_.n_visible}, topics={self.network_.structure.layers})"
+        )
 
 
 def _as_text(value: Any, row: int) -> str:

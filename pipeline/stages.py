@@ -102,7 +102,9 @@ def train(run: Run, tracker: Tracker) -> None:
     def save(reached: TrainState) -> None:
         nonlocal state
         state = reached
-        checkpoints.save_checkpoint(root, state, run.stamp("train") | {"history": history.to_json()})
+        checkpoints.save_checkpoint(
+            root, state, run.stamp("train") | {"history": history.to_json()}
+        )
 
     if state.step < config.train.steps:
         done = state.step

@@ -72,7 +72,9 @@ class Terminal(Progress):
             reached += amount
             now = time.monotonic()
             if total and reached > done and now - printed >= _SECONDS_BETWEEN_LINES:
-                left = timedelta(seconds=round((now - began) * (total - reached) / (reached - done)))
+                left = timedelta(
+                    seconds=round((now - began) * (total - reached) / (reached - done))
+                )
                 self._print(f"{title}: {reached:,}/{total:,}, {left} left  {status}".rstrip())
                 printed = now
 

@@ -100,7 +100,9 @@ class MlflowTracker(Tracker):
             return None
         self._client.update_run(run_id, "RUNNING")
         for name in run.data.metrics:
-            self._known.update((name, m.step) for m in self._client.get_metric_history(run_id, name))
+            self._known.update(
+                (name, m.step) for m in self._client.get_metric_history(run_id, name)
+            )
         return run_id
 
     def _create_run(self, config: Config, engine: str) -> str:

@@ -14,8 +14,13 @@ from noisyor.preprocessing.reading.pieces import PIECE_BYTES, plan_pieces
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import SHARDS, VOCABULARY_FILE, Shards, SplitName
 from noisyor.preprocessing.tasks import PlacedPiece
-from noisyor.preprocessing.tokenizers import UNSPACED_SCRIPT
-from noisyor.preprocessing.vocabulary import TextSettings, Vocabulary, choose_vocabulary, merge_counts
+from noisyor.preprocessing.tokenizers import is_unspaced
+from noisyor.preprocessing.vocabulary import (
+    TextSettings,
+    Vocabulary,
+    choose_vocabulary,
+    merge_counts,
+)
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 
@@ -71,7 +76,7 @@ def build_vocabulary(
     count = partial(tasks.count_piece, tokenizer=settings.tokenizer)
     counts = merge_counts(_each(count, pieces, "Counting words", progress))
     vocabulary = choose_vocabulary(counts, corpus.n_train, settings)
-    if 10 * sum(bool(UNSPACED_SCRIPT.match(w)) for w in vocabulary.words) > len(vocabulary.words):
+    if 10 * sum(map(is_unspaced, vocabulary.words)) > len(vocabulary.words):
         progress.warn(
             "Much of the text is in a script without spaces, so its words are pairs of characters "
             "(with the paper's tokenizer, whole phrases). For real words, put spaces between "
@@ -95,7 +100,9 @@ def write_shards(
     encode = partial(
         tasks.encode_piece, vocabulary=vocabulary, rows_per_shard=rows_per_shard, spill=spill
     )
-    spills = [path for paths in _each(encode, corpus.pieces, "Encoding", progress) for path in paths]
+    spills = [
+        path for paths in _each(encode, corpus.pieces, "Encoding", progress) for path in paths
+    ]
     manifest: Manifest = {"tokenizer": vocabulary.tokenizer, "max_tokens": vocabulary.max_tokens}
     splits: dict[SplitName, int] = {"train": corpus.n_train, "test": corpus.n_test}
     for split, n_rows in splits.items():

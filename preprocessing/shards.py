@@ -97,4 +97,6 @@ class Shards:
             return Split(paths, rows, len(words))
 
         vocabulary = Vocabulary(manifest["tokenizer"], words, manifest["max_tokens"])
-        return cls(vocabulary, np.array(stored["documents"]), split("train"), split("test"), manifest)
+        return cls(
+            vocabulary, np.array(stored["documents"]), split("train"), split("test"), manifest
+        )

@@ -97,7 +97,9 @@ def encode_piece(
         pending.clear()
 
     for texts, first, positions in placed.batches():
-        signed = np.where(positions < placed.train_rows, positions, placed.train_rows - 1 - positions)
+        signed = np.where(
+            positions < placed.train_rows, positions, placed.train_rows - 1 - positions
+        )
         table = shards.to_table(vocabulary.encode(texts, first))
         pending.append(table.append_column("position", pa.array(signed)))
         if sum(part.nbytes for part in pending) > _SPILL_BYTES:
@@ -108,7 +110,12 @@ def encode_piece(
 
 
 def gather_shard(
-    spills: list[Path], folder: Path, split: SplitName, index: int, rows_per_shard: int, n_words: int
+    spills: list[Path],
+    folder: Path,
+    split: SplitName,
+    index: int,
+    rows_per_shard: int,
+    n_words: int,
 ) -> ShardSummary:
     """Collect one shard's rows from every spill file, in their shuffled order."""
     low = (index if split == "train" else -index - 1) * rows_per_shard

@@ -2,27 +2,17 @@
 
 import unicodedata
 from collections.abc import Callable
-from functools import lru_cache
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import regex
 
 from noisyor.network.arrays import Ints
 
 TokenizerName = Literal["unicode", "paper"]
 
-_UNSPACED = r"[[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]&&\p{L}]"
-_SPACED = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
-_WORD = regex.compile(
-    rf"((?:{_UNSPACED}\p{{M}}*)+)|({_SPACED}[{_SPACED}\p{{M}}\u200c\u200d]*)", regex.V1
-)
-_CHARACTER = regex.compile(r"\P{M}\p{M}*")
-_INVISIBLE = dict.fromkeys([0x00AD, 0x2060, 0xFE0E, 0xFE0F])  # Soft hyphens and the like.
-UNSPACED_SCRIPT = regex.compile(_UNSPACED, regex.V1)
+_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
 
 class Tokens(NamedTuple):
@@ -44,32 +34,19 @@ def _paper(texts: pa.Array) -> Tokens:
 
 
 def _unicode(texts: pa.Array) -> Tokens:
-    """Runs of letters, digits and marks, in NFKC and lower case.
+    """Arrow splits on white space, and Python sees each distinct chunk only once."""
+    # Imported here, so that shards can be read on a machine that lacks `regex`.
+    from noisyor.preprocessing.unicode_words import words_of
 
-    Arrow splits on white space, and Python sees each distinct chunk only once.
-    """
     chunks = _flatten(pc.utf8_split_whitespace(texts))
-    lists = [
-        _cached_words(chunk) if len(chunk) < 40 else _words(chunk)
-        for chunk in chunks.words.to_pylist()
-    ]
+    lists = list(map(words_of, chunks.words.to_pylist()))
     tokens = _flatten(pa.array(lists, pa.large_list(pa.string())).take(chunks.codes))
     return tokens._replace(rows=chunks.rows[tokens.rows])
 
 
-def _words(chunk: str) -> tuple[str, ...]:
-    # A capital I with a dot would otherwise keep the dot as a mark.
-    plain = unicodedata.normalize("NFKC", chunk.translate(_INVISIBLE)).replace("\u0130", "i").lower()
-    words: list[str] = []
-    for unspaced, word in _WORD.findall(plain):
-        if word:
-            words.append(word.rstrip("\u200c\u200d"))
-        else:  # With no spaces to go by, overlapping pairs stand in for words.
-            words.extend(["".join(p) for p in pairwise(_CHARACTER.findall(unspaced))] or [unspaced])
-    return tuple(words)
-
-
-_cached_words = lru_cache(maxsize=2**17)(_words)
+def is_unspaced(word: str) -> bool:
+    """Whether the word starts in a script that is written without spaces."""
+    return unicodedata.name(word[0], "").startswith(_UNSPACED_SCRIPTS)
 
 
 def _flatten(lists: pa.Array) -> Tokens:

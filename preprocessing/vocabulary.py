@@ -13,7 +13,7 @@ from noisyor.errors import InputError, require
 from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
 from noisyor.preprocessing import stop_words
-from noisyor.preprocessing.tokenizers import TOKENIZERS, UNSPACED_SCRIPT, TokenizerName
+from noisyor.preprocessing.tokenizers import TOKENIZERS, TokenizerName, is_unspaced
 
 _COUNTS = pa.schema({"word": pa.string(), "tokens": pa.int64(), "documents": pa.int64()})
 
@@ -103,11 +103,13 @@ def choose_vocabulary(counts: pa.Table, n_documents: int, settings: TextSettings
     rare = documents < settings.min_documents
     common = documents > settings.max_share * n_documents
     measure = "tokens" if settings.tokenizer == "paper" else "documents"
-    ranked = counts.filter(~rare & ~common).sort_by([(measure, "descending"), ("word", "descending")])
+    ranked = counts.filter(~rare & ~common).sort_by(
+        [(measure, "descending"), ("word", "descending")]
+    )
     stopped, words = _stop_words(settings), []
     for scalar in ranked["word"]:
         word = scalar.as_py()
-        long_enough = len(word) >= settings.min_length or UNSPACED_SCRIPT.match(word)
+        long_enough = len(word) >= settings.min_length or is_unspaced(word)
         if long_enough and word not in stopped and (settings.keep_numbers or not word.isnumeric()):
             words.append(word)
             if len(words) == settings.vocabulary_size:

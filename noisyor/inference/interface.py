@@ -33,9 +33,7 @@ class MaxProduct:
     def __post_init__(self) -> None:
         require(0 <= self.temperature <= 100, "temperature must be from 0 to 100.")
         require(self.sweeps is None or self.sweeps >= 0, "sweeps must not be negative.")
-        require(
-            self.damping is None or 0 <= self.damping < 1, "damping must be from 0 to below 1."
-        )
+        require(self.damping is None or 0 <= self.damping < 1, "damping must be from 0 to below 1.")
         require(self.tolerance >= 0, "tolerance must not be negative.")
 
 

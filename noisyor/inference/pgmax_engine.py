@@ -35,14 +35,12 @@ def _mend_pgmax() -> None:
 
 
 class PgmaxEngine:
-    def __init__(
-        self, structure: Structure, threads: int | None = None, rows_per_call: int | None = None
-    ) -> None:
+    def __init__(self, structure: Structure, threads: int | None = None) -> None:
         _mend_pgmax()
         self._structure = structure
         # A CPU is fastest while the messages stay in its cache, and a GPU when it is kept full.
-        budget = 2**17 if jax.default_backend() == "cpu" else 2**24
-        self._rows_per_call = rows_per_call or max(1, budget // len(structure.ties))
+        budget = 2**18 if jax.default_backend() == "cpu" else 2**24
+        self.rows_per_call = max(1, budget // len(structure.ties))
         self._kernels = NumbaEngine(structure, threads)
 
         n_nodes, n_edges = structure.n_nodes, structure.n_edges
@@ -63,7 +61,7 @@ class PgmaxEngine:
         graph = fgraph.FactorGraph(variable_groups=[self._nodes, auxiliaries])
         graph.add_factors([self._firing, ors])
         self._inferer = infer.build_inferer(graph.bp_state, backend="bp")
-        self._beliefs = jax.jit(self._propagate, static_argnums=(2, 3))
+        self._beliefs = jax.jit(self._propagate, static_argnames=("iterations", "damping"))
 
     @property
     def description(self) -> str:
@@ -104,22 +102,28 @@ class PgmaxEngine:
         thetas = jnp.asarray(parameters, jnp.float32)[structure.ties]
         iterations = _ITERATIONS if search.sweeps is None else max(1, search.sweeps)
         damping = _DAMPING if search.damping is None else search.damping
-        topic_hashes = hash_ids(np.arange(structure.n_visible, structure.n_nodes))
         parts: list[Any] = [np.zeros((0, structure.n_hidden), np.float32)]
-        for batch in documents.batches(self._rows_per_call):
-            evidence = np.zeros((len(batch), structure.n_nodes + 1, 2), np.float32)
-            present = batch.to_matrix(structure.n_visible).toarray()
-            evidence[:, : structure.n_visible, 0] = present * _IMPOSSIBLE
-            evidence[:, : structure.n_visible, 1] = (1 - present) * _IMPOSSIBLE
-            evidence[:, -1, 0] = _IMPOSSIBLE
-            noise = logistic_noise(np.uint32(key), hash_ids(batch.ids)[:, None], topic_hashes)
-            evidence[:, structure.n_visible : -1, 1] = search.temperature * noise
-            parts.append(self._beliefs(thetas, evidence, iterations, damping))
+        for batch in documents.batches(self.rows_per_call):
+            present = batch.to_matrix(structure.n_visible).astype(bool).toarray()
+            rows = (present, hash_ids(batch.ids), np.uint32(key), search.temperature)
+            parts.append(self._beliefs(thetas, *rows, iterations, damping))
         return np.concatenate(parts)
 
     def _propagate(
-        self, thetas: jax.Array, evidence: jax.Array, iterations: int, damping: float
+        self,
+        thetas: jax.Array,
+        present: jax.Array,
+        row_hashes: jax.Array,
+        key: jax.Array,
+        temperature: float,
+        iterations: int,
+        damping: float,
     ) -> jax.Array:
+        topics = hash_ids(np.arange(self._structure.n_visible, self._structure.n_nodes))
+        noise = temperature * logistic_noise(key, row_hashes[:, None], topics[None], jnp)
+        clamped = jnp.where(present, -_IMPOSSIBLE, _IMPOSSIBLE)
+        odds = jnp.hstack([clamped, noise, jnp.full((len(present), 1), -_IMPOSSIBLE)])
+        evidence = jnp.stack([jnp.minimum(-odds, 0), jnp.minimum(odds, 0)], axis=2)
         cause_off = [jnp.zeros_like(thetas), jnp.full_like(thetas, _IMPOSSIBLE)]
         cause_on = [-thetas, jnp.log(-jnp.expm1(-thetas))]
         potentials = jnp.stack(cause_off + cause_on, axis=1).reshape(-1, 2, 2)

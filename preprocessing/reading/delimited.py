@@ -39,7 +39,10 @@ def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
     layout = _find_layout(file, settings)
     if not layout.names:
         return
-    index, width = find_column(layout.names, settings.text_column or "", file.path), len(layout.names)
+    index, width = (
+        find_column(layout.names, settings.text_column or "", file.path),
+        len(layout.names),
+    )
     reader = _reader(read_lines(file, settings.encoding), layout.delimiter, layout.quoted)
     line = 1
     try:
@@ -127,7 +130,7 @@ def _with_header(rows: list[list[str]], delimiter: str, quoted: bool, wanted: st
             header = top[0]  # One column, whose commas are part of the text.
     cells = rows[header]
     is_data = any(map(_NUMBER.fullmatch, cells)) and any(len(cell.split()) > 2 for cell in cells)
-    if is_data and wanted not in map(normalised, cells) or (is_data and wanted.isdecimal()):
+    if (is_data and wanted not in map(normalised, cells)) or (is_data and wanted.isdecimal()):
         names = [str(number) for number in range(1, len(cells) + 1)]
         return _Layout(delimiter, quoted, names, header, rows[header:])
     return _Layout(delimiter, quoted, cells, header + 1, rows[header + 1 :])

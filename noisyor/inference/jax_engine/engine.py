@@ -1,21 +1,18 @@
 """The Python side of the device engine."""
 
-import os
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import reduce
-from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.compilation_cache import compilation_cache
 
 from noisyor.errors import require
 from noisyor.inference.interface import AnyArray, Gradient, Posterior, Recipe
-from noisyor.inference.jax_engine import programs
+from noisyor.inference.jax_engine.compilation import compiled_programs
 from noisyor.inference.jax_engine.layout import build_layout
 from noisyor.inference.jax_engine.packing import Packed, Packer
 from noisyor.network.arrays import Bools
@@ -25,27 +22,9 @@ from noisyor.network.structure import Structure
 Pieces = list[tuple[int, Packed]]
 
 _BATCHES_AHEAD = 2
-_CPU_MEMORY = 2 * 2**30
-_MOST_ROWS = {"cpu": 128}
-_MOST_ROWS_ON_A_DEVICE = 4096
+_CPU_MEMORY = 2**27  # A CPU has more, but is fastest while the messages stay in its cache.
 
-_STATIC = ("recipe", "depth")
-compiled_posterior = jax.jit(programs.posterior, static_argnames=_STATIC)
-compiled_gradient = jax.jit(programs.gradient, static_argnames=_STATIC)
 _add = jax.jit(lambda left, right: jax.tree.map(jnp.add, left, right))
-
-
-def _cache_compilations() -> None:
-    """Keep compiled programs in the user's cache folder, unless JAX has been given another."""
-    if jax.config.jax_compilation_cache_dir is not None:
-        return
-    try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "noisyor/jax"
-        folder.mkdir(parents=True, exist_ok=True)
-    except (OSError, RuntimeError):
-        return
-    compilation_cache.set_cache_dir(str(folder))  # type: ignore[no-untyped-call]
-    compilation_cache.reset_cache()  # JAX looks for a cache only once.
 
 
 class JaxEngine:
@@ -53,17 +32,18 @@ class JaxEngine:
 
     def __init__(self, structure: Structure, memory: int | None = None) -> None:
         require(structure.n_hidden, "The jax engine needs a hidden node; use the numba engine.")
-        _cache_compilations()
+        self._programs = compiled_programs()
         self._device = device = jax.local_devices()[0]
         layout, self.depth = build_layout(structure)
         self.layout = jax.device_put(layout)
         memory = memory or (device.memory_stats() or {}).get("bytes_limit", _CPU_MEMORY)
-        most_rows = _MOST_ROWS.get(device.platform, _MOST_ROWS_ON_A_DEVICE)
-        self._packer = Packer(layout, structure.n_visible, memory, most_rows)
+        self._packer = Packer(layout, structure.n_visible, memory)
 
     @property
     def description(self) -> str:
-        return f"jax, on {'the CPU' if self._device.platform == 'cpu' else self._device.device_kind}"
+        return (
+            f"jax, on {'the CPU' if self._device.platform == 'cpu' else self._device.device_kind}"
+        )
 
     def feed(self, batches: Iterator[Documents]) -> Iterator[Pieces]:
         """Read, pack and send the next batches in a thread, while the device works on this one."""
@@ -92,7 +72,7 @@ class JaxEngine:
     ) -> Posterior:
         pieces = self._packer.pack(documents)
         answers = jax.device_get(
-            self._each(compiled_posterior, parameters, pieces, recipe, key, states)
+            self._each(self._programs.posterior, parameters, pieces, recipe, key, states)
         )
         # Only the last piece is padded.
         return Posterior(
@@ -109,7 +89,7 @@ class JaxEngine:
     ) -> Gradient:
         """Returns without waiting, with arrays that stay on the device."""
         sums: Gradient = reduce(
-            _add, self._each(compiled_gradient, parameters, batch, recipe, key, states)
+            _add, self._each(self._programs.gradient, parameters, batch, recipe, key, states)
         )
         return sums
 

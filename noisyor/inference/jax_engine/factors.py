@@ -116,10 +116,12 @@ class FactorGraph:
 
     def by_node(self, per_factor: Sequence[Array]) -> Array:
         """Join the inner groups' values into one for each node."""
-        return jnp.concatenate([
-            jnp.broadcast_to(values, (len(group.leak), self.shape[1]))
-            for group, values in zip(self.inner, per_factor, strict=False)
-        ])
+        return jnp.concatenate(
+            [
+                jnp.broadcast_to(values, (len(group.leak), self.shape[1]))
+                for group, values in zip(self.inner, per_factor, strict=False)
+            ]
+        )
 
     def sum_from_inner(self, per_link: Sequence[Array]) -> Array:
         """Each node's sum over the links to its inner children. `per_link` should be stored."""

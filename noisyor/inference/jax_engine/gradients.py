@@ -1,6 +1,6 @@
 """The Elbo's gradient, summed over a batch.
 
-    d / d weight = credit - (how often the parent is on)        d / d leak = credit - rows
+d / d weight = credit - (how often the parent is on)        d / d leak = credit - rows
 """
 
 import jax.numpy as jnp
@@ -8,7 +8,14 @@ from jax import Array
 
 from noisyor.inference.jax_engine.factors import FactorGraph, on_probability
 from noisyor.inference.jax_engine.max_product import drives
-from noisyor.inference.jax_engine.sums import LARGEST_TERM, planned_sum, scattered_sum, stored, take, total
+from noisyor.inference.jax_engine.sums import (
+    LARGEST_TERM,
+    planned_sum,
+    scattered_sum,
+    stored,
+    take,
+    total,
+)
 from noisyor.inference.jax_engine.variational import MeanField, boost
 
 Credits = list[tuple[Array, Array]]  # For each group, by link and by factor.
@@ -56,4 +63,8 @@ def _gradient(graph: FactorGraph, on: Array, credits: Credits) -> Array:
         credit += scattered_sum(jnp.concatenate(values), jnp.concatenate(thetas), n_thetas)
     n_rows = jnp.full(n_thetas - graph.n_edges, graph.is_real_row.sum(), jnp.float32)
     gradient = credit - jnp.concatenate([take(stored(over_rows(on)), layout.edge_parent), n_rows])
-    return gradient if layout.by_parameter is None else planned_sum(layout.by_parameter, stored(gradient))
+    return (
+        gradient
+        if layout.by_parameter is None
+        else planned_sum(layout.by_parameter, stored(gradient))
+    )

@@ -40,7 +40,9 @@ def pass_messages(graph: FactorGraph, noise: Array, sweeps: int, damping: float)
         group, leak = graph.groups[index], leak_odds[index]
         offers = firing[index] + jnp.minimum(0, group.at_parents(belief) - upward)
         gains = jnp.maximum(0, offers)
-        gained, best, second = stored((total(gains) + jnp.maximum(0, leak), *_best_two(offers, leak)))
+        gained, best, second = stored(
+            (total(gains) + jnp.maximum(0, leak), *_best_two(offers, leak))
+        )
         # XLA may compute an offer twice and round it differently, so `offers == best` could fail.
         rival = jnp.clip(best[None] + (second[None] - offers), second[None], best[None])
         margin = (group.at_child(below, CERTAIN) + gained)[None] - gains
@@ -111,7 +113,11 @@ def polish(graph: FactorGraph, state: Array, noise: Array) -> Array:
         gains, odds = zip(*(_flip_terms(group, state) for group in graph.groups), strict=True)
         advantage = graph.by_node(odds) - graph.cost + noise + graph.sum_to_parents(stored(gains))
         flips = _unopposed(graph, state, jnp.where(graph.is_topic, (1 - 2 * state) * advantage, 0))
-        return jnp.where(flips, 1 - state, state), (flips & graph.is_real_row[None]).any(), rounds + 1
+        return (
+            jnp.where(flips, 1 - state, state),
+            (flips & graph.is_real_row[None]).any(),
+            rounds + 1,
+        )
 
     start = (state, jnp.asarray(True), jnp.int32(0))
     polished = jax.lax.while_loop(lambda c: c[1] & (c[2] < _MOST_POLISH_ROUNDS), flip, start)

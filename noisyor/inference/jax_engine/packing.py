@@ -11,6 +11,7 @@ from noisyor.inference.noise import hash_ids
 from noisyor.network.documents import Documents
 
 _BYTES_PER_CELL = 96  # The step keeps up to two dozen float32 arrays with a cell for each link.
+_MOST_ROWS = 2048
 _HEADROOM = 1.15  # So that a batch a little longer than the first needs no new compilation.
 
 
@@ -28,7 +29,7 @@ def _round_up(size: float, smallest: int) -> int:
 class Packer:
     """Shapes only grow, and geometrically, so a run compiles a handful of times at most."""
 
-    def __init__(self, layout: Layout, n_words: int, memory: int, most_rows: int) -> None:
+    def __init__(self, layout: Layout, n_words: int, memory: int) -> None:
         self._group = np.full(n_words, -1, np.int8)  # -1 for an inner word
         self._column = np.zeros(n_words, np.int32)
         self._cells = np.ones(n_words, np.int64)
@@ -41,7 +42,6 @@ class Packer:
         self._n_inner_words, self._n_groups = len(inner_words), len(layout.leaf_groups)
         self._cells_per_row = sum(g.edge.size + len(g.node) for g in layout.inner_groups)
         self._most_cells = min(memory // _BYTES_PER_CELL, 2**30)  # Cells are indexed by int32.
-        self._most_rows = most_rows
         self._capacities: dict[int, list[int]] = {}
         self._lock = threading.Lock()
 
@@ -52,7 +52,7 @@ class Packer:
             return [(len(part), self._pack(part, n_rows)) for part in documents.batches(n_rows)]
 
     def _rows_per_piece(self, documents: Documents) -> int:
-        wanted = min(max(len(documents), 1), self._most_rows)
+        wanted = min(max(len(documents), 1), _MOST_ROWS)
         known = [size for size in self._capacities if wanted <= size <= 4 * wanted]
         n_rows = min(known, default=_round_up(wanted, 8))
         cells = np.r_[0, self._cells[documents.words].cumsum()][documents.starts]

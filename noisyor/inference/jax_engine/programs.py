@@ -78,7 +78,11 @@ def gradient(
         summed, elbo, on = gradients.at_mean_field(graph, field), field.bound, field.probabilities
     else:
         assert state is not None
-        summed, elbo, on = gradients.at_state(graph, state), max_product.log_joint(graph, state), state
+        summed, elbo, on = (
+            gradients.at_state(graph, state),
+            max_product.log_joint(graph, state),
+            state,
+        )
     real = graph.is_real_row
     topics_on = jnp.where(graph.is_topic & real[None], on, 0).sum()
     return Gradient(summed, jnp.where(real, elbo, 0).sum(), topics_on)

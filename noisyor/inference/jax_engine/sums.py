@@ -1,7 +1,7 @@
 """Sums that give the same bits on every run. A GPU's floating-point scatters do not."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import jax
@@ -25,21 +25,21 @@ def take(array: jax.Array, indices: jax.Array) -> jax.Array:
 
 
 def stored(arrays: Tree) -> Tree:
-    """Have XLA write arrays out, and not compute them again inside each operation that reads them."""
+    """Have a CPU write arrays out, and not compute them again inside each gather that reads them.
+
+    That can make a step ten times faster. XLA's CPU compiler drops optimisation barriers before it
+    fuses, but it cannot fuse across a branch. The GPU compiler does best when left alone.
+    """
 
     def behind_a_branch(values: Tree) -> Tree:
-        # The CPU compiler drops barriers before it fuses, but it cannot fuse across a branch.
-        # Only NaN takes the other one.
         first = next(v for v in jax.tree.leaves(values) if v.size).ravel()[0].astype(jnp.float32)
-        result: Tree = jax.lax.cond(
-            first == first, lambda: values, lambda: jax.tree.map(lambda v: v + v, values)
-        )
+        never = partial(jax.tree.map, lambda v: v + v)  # Only NaN differs from itself.
+        result: Tree = jax.lax.cond(first == first, lambda v: v, never, values)
         return result
 
     if not any(array.size for array in jax.tree.leaves(arrays)):
         return arrays
-    barrier = jax.lax.optimization_barrier
-    kept: Tree = jax.lax.platform_dependent(arrays, cpu=behind_a_branch, default=barrier)
+    kept: Tree = jax.lax.platform_dependent(arrays, cpu=behind_a_branch, default=lambda v: v)
     return kept
 
 

@@ -1,0 +1,158 @@
+"""Check the JAX engine against Numba, and time it beside PGMax, on whatever device JAX finds.
+
+Needs only NumPy, SciPy, Numba, JAX, optax, PyArrow, safetensors and PGMax's own wheel. Exits with 1
+if a check fails.
+"""
+
+import argparse
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+import noisyor
+from benchmarks import timing, workloads
+from noisyor import Network
+from noisyor.evaluation.elbo import SCORING, score
+from noisyor.inference.interface import MaxProduct, Recipe, Variational
+from noisyor.inference.jax_engine.compilation import compiled_programs
+from noisyor.inference.jax_engine.engine import JaxEngine
+from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.network.documents import Documents
+from noisyor.preprocessing.shards import Shards
+from noisyor.training.loop import train
+from noisyor.training.settings import TrainSettings
+from noisyor.training.step import initial_state
+
+_ON_CPU = jax.default_backend() == "cpu"
+
+
+def _check(passed: bool, report: str) -> bool:
+    print(f"  {'ok' if passed else 'FAILED':7}{report}", flush=True)
+    return passed
+
+
+def _agrees(network: Network, documents: Documents) -> bool:
+    numba, device = NumbaEngine(network.structure), JaxEngine(network.structure)
+    parameters = network.parameters
+    expected, found = (each.infer(parameters, documents, SCORING) for each in (numba, device))
+    passed = True
+    for name in ("log_joint", "bound"):
+        ours, theirs = getattr(found, name).mean(), getattr(expected, name).mean()
+        passed &= _check(abs(ours - theirs) < 0.3, f"mean {name}: {ours:.3f}, Numba {theirs:.3f}")
+    given = (Recipe(MaxProduct(polish=False)), 0, expected.states)
+    wanted = numba.gradient(parameters, documents, *given).parameters
+    got = device.gradient(parameters, next(device.feed(iter([documents]))), *given).parameters
+    error = np.max(np.abs(got - wanted) / (np.abs(wanted) + len(documents)))
+    return passed & _check(error < 1e-4, f"gradients from the same states differ by {error:.0e}")
+
+
+def _follows_numbas_curve(shards: Shards) -> bool:
+    start, settings = workloads.starting_network(shards, "default"), TrainSettings()
+    numba, program = NumbaEngine(start.structure), compiled_programs().gradient
+    before, curves, ends = program._cache_size(), [], []
+    for engine in (numba, JaxEngine(start.structure)):
+        state, sums = initial_state(start, settings, 0), []
+        for step in train(engine, start.structure, shards.train, settings, 0, state):
+            sums.append(step.elbo)
+            state = step.state
+        curves.append(np.reshape(jax.device_get(sums), (-1, 100)).mean(1) / settings.batch_size)
+        ends.append(score(numba, state.learner.parameters, shards.test).elbo)
+    gap, compilations = np.abs(curves[0] - curves[1]).max(), program._cache_size() - before
+    return all(
+        [
+            _check(gap < 1, f"training curves, in means of 100 steps, are within {gap:.2f} nats"),
+            _check(abs(ends[0] - ends[1]) < 1, f"test Elbo: {ends[1]:.2f}, Numba {ends[0]:.2f}"),
+            _check(compilations <= 6, f"{compilations} compilations of the step"),
+        ]
+    )
+
+
+def _time_steps(shards: Shards, network: Network, settings: TrainSettings) -> None:
+    engine, steps = JaxEngine(network.structure), 3 if _ON_CPU else 500
+    for name, search, vi in [
+        ("max-product", MaxProduct(polish=False), False),
+        ("max-product and polish", MaxProduct(), False),
+        ("max-product, polish and local VI", MaxProduct(), True),
+    ]:
+        chosen = replace(settings, max_product=search, variational=Variational())
+        arguments = (engine, network, shards.train, chosen, vi, steps)
+        # The first of the two meets every shape, and so does all the compiling.
+        cost = [timing.step_seconds(*arguments) for _ in range(2)][1]
+        print(f"  a step of {settings.batch_size}, {name}: {cost * 1e3:.2f} ms", flush=True)
+
+
+def _beside_pgmax(shards: Shards, network: Network, documents: Documents) -> bool:
+    """Our whole training step, with polish, against PGMax's message passing alone."""
+    sizes = (1, 2, 4) if _ON_CPU else (8, 32, 128, 512)
+    pgmax, baseline = timing.pgmax_at_its_best(network, documents, sizes, time.perf_counter)
+    engine, settings = JaxEngine(network.structure), TrainSettings()
+    arguments = (engine, network, shards.train, settings, False, 8 if _ON_CPU else 500)
+    cost = [timing.step_seconds(*arguments) for _ in range(2)][1] / settings.batch_size
+    print(f"  jax: {cost * 1e3:.4f} ms a document, {baseline / cost:.0f} times as fast")
+    compared = documents.slice(0, 64 if _ON_CPU else 512)
+    matrix, parameters = compared.to_matrix(network.n_visible), network.parameters
+    ours = noisyor.log_joint(network, matrix, engine.infer(parameters, compared, Recipe()).states)
+    theirs = noisyor.log_joint(
+        network, matrix, pgmax.beliefs(parameters, compared, MaxProduct()) > 0
+    )
+    report = f"mean log joint: {ours.mean():.3f}, pgmax {theirs.mean():.3f}"
+    return _check(ours.mean() >= theirs.mean() - 1e-3, report)
+
+
+class _OneShard(NamedTuple):
+    shard_rows: tuple[int, ...]
+    documents: Documents
+
+    def read(self, index: int) -> Documents:
+        return self.documents
+
+
+def _dense_network(size: int = 400, rank: int = 160) -> bool:
+    """Matrix factorisation's shape: every topic over every column, with tied leaks."""
+    random, density = np.random.default_rng(0), np.sqrt(1 - 0.75 ** (1 / rank))
+    weights = np.zeros((size + rank, size + rank))
+    weights[size:, :size] = np.where(random.random((rank, size)) < density, 4.0, 0.01)
+    groups = np.repeat([1, 2], [size, rank])
+    network = Network.from_arrays(
+        weights, np.where(groups == 1, 0.01, density), size, leak_groups=groups
+    )
+    documents = Documents.from_matrix(network.sample(size, random)[0])
+    print(f"dense and tied: {network}")
+    passed = _agrees(network, documents.slice(0, 32))
+    settings = TrainSettings(batch_size=20, max_product=MaxProduct(temperature=1, polish=False))
+    for engine in (NumbaEngine(network.structure), JaxEngine(network.structure)):
+        arguments = (engine, network, _OneShard((size,), documents), settings, False, 50)
+        cost = [timing.step_seconds(*arguments) for _ in range(2)][1]
+        print(f"  a step of 20 at temperature 1, {engine.description}: {cost * 1e3:.2f} ms")
+    return passed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpus", default="ag_news", help="a folder under $NOISYOR_DATA")
+    began, passed = time.perf_counter(), []
+    print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}")
+    with tempfile.TemporaryDirectory() as scratch:
+        shards = workloads.corpus(Path(scratch), parser.parse_args().corpus)
+        documents = workloads.held_out(shards, 512)
+        passed.append(_follows_numbas_curve(shards))
+        for preset in ("default", "paper"):
+            network = workloads.trained(shards, preset)
+            passed.append(_agrees(network, documents.slice(0, 128)))
+            _time_steps(shards, network, workloads.PRESETS[preset][1])
+        passed.append(_beside_pgmax(shards, network, documents))
+    passed.append(_dense_network())
+    print(
+        f"{sum(passed)} of {len(passed)} groups of checks passed in {time.perf_counter() - began:.0f} s"
+    )
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,81 @@
+"""Clocks, cores, and the baseline's best speed."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from noisyor import Network
+from noisyor.inference.interface import Engine, MaxProduct
+from noisyor.inference.pgmax_engine import PgmaxEngine
+from noisyor.network.documents import Documents
+from noisyor.training.batches import Sharded
+from noisyor.training.loop import train
+from noisyor.training.settings import TrainSettings
+from noisyor.training.step import initial_state
+
+_CORES = sorted(os.sched_getaffinity(0))
+_WARM_UP_STEPS = 5
+
+
+def use_cores(count: int) -> None:
+    """Confine every thread of this process, XLA's included."""
+    for thread in Path("/proc/self/task").iterdir():
+        try:
+            os.sched_setaffinity(int(thread.name), _CORES[:count])
+        except ProcessLookupError:
+            continue
+
+
+def seconds(call: Callable[..., object], *arguments: object, clock: Callable[[], float]) -> float:
+    began = clock()
+    call(*arguments)
+    return clock() - began
+
+
+def step_seconds(
+    engine: Engine[Any],
+    network: Network,
+    split: Sharded,
+    settings: TrainSettings,
+    variational: bool,
+    steps: int,
+) -> float:
+    """The wall time of one whole training step: batching, inference, gradient and Adam.
+
+    The learning rate is all but zero, so that every step sees the same trained weights.
+    """
+    total = steps + _WARM_UP_STEPS
+    settings = replace(
+        settings,
+        max_product_steps=0 if variational else total,
+        variational_steps=total if variational else 0,
+        learning_rate=1e-12,
+    )
+    began = 0.0
+    for step in train(
+        engine, network.structure, split, settings, 0, initial_state(network, settings, 0)
+    ):
+        if step.state.step in (_WARM_UP_STEPS, total):
+            jax.block_until_ready(step.state.learner)
+            began = began or time.perf_counter()
+    return (time.perf_counter() - began) / steps
+
+
+def pgmax_at_its_best(
+    network: Network, documents: Documents, sizes: Sequence[int], clock: Callable[[], float]
+) -> tuple[PgmaxEngine, float]:
+    """The engine at its best batch size, and its seconds a document in message passing alone."""
+    engine, costs = PgmaxEngine(network.structure, threads=1), {}
+    for size in sizes:
+        engine.rows_per_call = size
+        arguments = (network.parameters, documents.slice(0, size), MaxProduct())
+        engine.beliefs(*arguments)  # Compiles.
+        costs[size] = min(seconds(engine.beliefs, *arguments, clock=clock) for _ in range(2)) / size
+        print(f"  pgmax, {size:4} at a time: {costs[size] * 1e3:8.3f} ms a document", flush=True)
+    engine.rows_per_call = min(costs, key=costs.__getitem__)
+    return engine, costs[engine.rows_per_call]

@@ -1,0 +1,66 @@
+"""The corpus and the trained networks that the benchmarks share."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from noisyor import Network
+from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.network.documents import Documents
+from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_network
+from noisyor.preprocessing.prepare import build_vocabulary, survey_corpus, write_shards
+from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.shards import Shards
+from noisyor.preprocessing.vocabulary import PAPER_TEXT
+from noisyor.training.loop import train
+from noisyor.training.settings import PAPER_TRAINING, TrainSettings
+from noisyor.training.step import initial_state, trained_network
+
+PRESETS = {"paper": (PAPER_GRAPH, PAPER_TRAINING), "default": (GraphSettings(), TrainSettings())}
+
+
+def corpus(scratch: Path, name: str = "ag_news") -> Shards:
+    """`$NOISYOR_DATA/NAME/{train,test}.parquet`, or else generated text of AG News's size."""
+    folder = Path(os.environ.get("NOISYOR_DATA", "")) / name
+    if (folder / "train.parquet").is_file():
+        data = DataSettings(str(folder / "train.parquet"), str(folder / "test.parquet"))
+    else:
+        name, data = "generated text", DataSettings(str(_write_planted_text(scratch / "text.txt")))
+    surveyed = survey_corpus(data, seed=0)
+    shards = write_shards(surveyed, build_vocabulary(surveyed, PAPER_TEXT), scratch / "shards")
+    print(f"{name}: {shards.train.n_rows:,} documents, {len(shards.vocabulary.words):,} words")
+    return shards
+
+
+def _write_planted_text(path: Path, n_words: int = 10_000, n_topics: int = 1000) -> Path:
+    """76,000 documents of about 25 words, at Zipf's rates, half of them from topics."""
+    random = np.random.default_rng(0)
+    rates, prior = 1.5 / (np.arange(n_words) + 3), 3 / n_topics
+    owners = n_words + random.integers(n_topics, size=n_words)
+    size = n_words + n_topics
+    edges = (np.minimum(rates / prior, 1.5), (owners, np.arange(n_words)))
+    weights = sparse.coo_array(edges, shape=(size, size))
+    network = Network.from_arrays(weights, np.r_[rates, np.full(n_topics, prior)], n_words)
+    rows = network.sample(76_000, random)[0].tolil().rows
+    path.write_text("".join(" ".join(f"w{word}" for word in row) + "\n" for row in rows))
+    return path
+
+
+def starting_network(shards: Shards, preset: str) -> Network:
+    return build_network(shards, PRESETS[preset][0], seed=0)
+
+
+def trained(shards: Shards, preset: str) -> Network:
+    start, settings = starting_network(shards, preset), PRESETS[preset][1]
+    engine, state = NumbaEngine(start.structure), initial_state(start, settings, seed=0)
+    for step in train(engine, start.structure, shards.train, settings, 0, state):
+        state = step.state
+    network = trained_network(start, state)
+    print(f"{preset} preset: {network}", flush=True)
+    return network
+
+
+def held_out(shards: Shards, count: int) -> Documents:
+    return shards.test.read(0).slice(0, count)
