@@ -148,9 +148,7 @@ def main() -> int:
             _time_steps(shards, network, workloads.PRESETS[preset][1])
         passed.append(_beside_pgmax(shards, network, documents))
     passed.append(_dense_network())
-    print(
-        f"{sum(passed)} of {len(passed)} groups of checks passed in {time.perf_counter() - began:.0f} s"
-    )
+    print(f"{sum(passed)} of {len(passed)} parts passed in {time.perf_counter() - began:.0f} s")
     return 0 if all(passed) else 1
 
 

@@ -10,7 +10,7 @@ from noisyor.inference.interface import AnyArray, Engine, Gradient
 from noisyor.network.structure import Structure
 from noisyor.training.batches import Sharded, batches
 from noisyor.training.settings import Phase, TrainSettings
-from noisyor.training.step import TrainState, Update, ascend, new_learner
+from noisyor.training.step import TrainState, Update, compiled_ascend, new_learner
 
 
 class Step(NamedTuple):
@@ -35,22 +35,15 @@ def train(
     """Take the steps that `state` has still to take, yielding after each."""
     n_rows = min(settings.batch_size, sum(split.shard_rows))
     frozen = jnp.asarray(structure.frozen) if structure.frozen.any() else None
+    update = Update(n_rows, settings.learning_rate, settings.log_weights, settings.floor)
     upcoming = batches(split, n_rows, seed, state.step)
     fed = engine.feed(islice(upcoming, max(0, settings.steps - state.step)))
     for phase in settings.phases:
-        update = Update(
-            n_rows,
-            phase.stop_step - phase.first_step,
-            settings.learning_rate,
-            settings.log_weights,
-            settings.decay,
-            settings.floor,
-        )
         if state.step == phase.first_step:
             state = state._replace(learner=new_learner(state.learner.parameters))
         while state.step < phase.stop_step:
             parameters = state.learner.parameters
             sums = all_reduce(engine.gradient(parameters, next(fed), phase.recipe, state.noise_key))
-            learner = ascend(state.learner, sums.parameters, frozen, update)
+            learner = compiled_ascend(state.learner, sums.parameters, frozen, update)
             state = TrainState(state.step + 1, state.key, learner)
             yield Step(state, phase, n_rows, sums.elbo, sums.topics_on)

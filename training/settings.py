@@ -24,7 +24,6 @@ class TrainSettings:
     batch_size: int = 128
     learning_rate: float = 0.03
     log_weights: bool = True
-    decay: bool = True
     floor: float = 1e-6
     max_product: MaxProduct = MaxProduct()
     variational: Variational = Variational()
@@ -58,7 +57,6 @@ PAPER_TRAINING = TrainSettings(
     batch_size=128,
     learning_rate=3e-4,
     log_weights=False,
-    decay=False,
     floor=1e-5,
     max_product=MaxProduct(polish=False),
     variational=Variational(start="half", rounds=10, sweeps=10, refits=10),

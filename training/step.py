@@ -1,6 +1,5 @@
 """The training state, and the update that a gradient makes to it."""
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -14,7 +13,6 @@ from noisyor.seeding import Stream, generator
 from noisyor.training.settings import TrainSettings
 
 _CEILING = 50.0  # exp(-50) is no chance at all. It keeps a huge learning rate finite.
-_FINAL_RATE = 0.05  # With decay, each phase's rate ends at this part of its start.
 
 
 class Learner(NamedTuple):
@@ -48,36 +46,34 @@ def initial_state(network: Network, settings: TrainSettings, seed: int) -> Train
 
 
 class Update(NamedTuple):
-    """What is fixed for one phase."""
+    """What is fixed for a run."""
 
     n_rows: int
-    n_steps: int
     learning_rate: float
     log_weights: bool
-    decay: bool
     floor: float
 
 
-# On a CPU, XLA's threads cost more to wake than they save here, and then spin on the kernels' cores.
-@partial(
-    jax.jit,
-    static_argnames="update",
-    donate_argnames="learner",
-    compiler_options={"xla_disable_hlo_passes": "cpu-parallel-task-assigner"},
-)
 def ascend(learner: Learner, summed: AnyArray, frozen: AnyArray | None, update: Update) -> Learner:
     """One step of Adam up the mean Elbo, in the parameters or in their logarithms."""
     before = learner.parameters
     gradient = summed / update.n_rows
     rate = update.learning_rate
-    if update.decay:
-        rate = optax.cosine_decay_schedule(rate, update.n_steps, _FINAL_RATE)(learner.adam.count)
     direction, adam = optax.scale_by_adam().update(
         gradient * before if update.log_weights else gradient, learner.adam
     )
     moved = before * jnp.exp(rate * direction) if update.log_weights else before + rate * direction
     after = jnp.clip(moved, update.floor, _CEILING)
     return Learner(after if frozen is None else jnp.where(frozen, before, after), adam)
+
+
+compiled_ascend = jax.jit(
+    ascend,
+    static_argnames="update",
+    donate_argnames="learner",
+    # Here XLA's CPU threads cost more to wake than they save, and then spin on the kernels' cores.
+    compiler_options={"xla_disable_hlo_passes": "cpu-parallel-task-assigner"},
+)
 
 
 def trained_network(start: Network, state: TrainState) -> Network:

@@ -17,7 +17,10 @@ from noisyor.progress import SILENT, Progress
 from noisyor.seeding import Stream, generator
 
 _PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE = 0.5, 0.9
-K = dict(own=0.5, other=0.1, leak=0.5, words=3.0, topic_leak=0.5, most=0.3)
+# The start from frequencies, chosen on held-out training text: the parts of a node's rate that come
+# from its leak, its own topic and its other parents, and how many children a topic brings on.
+_FROM_LEAK, _FROM_OWN, _FROM_OTHERS, _CHILDREN_ON = 0.5, 0.5, 0.3, 5
+_TOPIC_RATES = (1e-4, 0.3)
 
 
 @dataclass(frozen=True)
@@ -102,13 +105,13 @@ def _stack(stack: Sequence[Layer]) -> tuple[Structure, Bools]:
 def _start_from_frequencies(
     structure: Structure, stack: Sequence[Layer], is_own: Bools, frequencies: Floats
 ) -> Floats:
-    """Thetas that give each node about its expected rate, half of it from its own topic."""
+    """Thetas that give each node about its own rate, and much of it from its own topic."""
     rates = [-np.log1p(-frequencies)]
     for layer in stack:
         mass = np.bincount(layer.cluster, rates[-1], layer.links.shape[1])
-        rates.append(np.clip(K["own"] * mass / K["words"], 1e-4, K["most"]))
+        rates.append(np.clip(_FROM_OWN * mass / _CHILDREN_ON, *_TOPIC_RATES))
     rate = np.concatenate(rates)
     n_parents = np.diff(structure.edge_starts)[structure.children]
-    share = np.where(is_own, K["own"], K["other"] / n_parents)
+    share = np.where(is_own, _FROM_OWN, _FROM_OTHERS / n_parents)
     weights = np.minimum(share * rate[structure.children] / rate[structure.parents], 1.0)
-    return np.r_[weights, K["leak"] * rate]
+    return np.r_[weights, _FROM_LEAK * rate]

@@ -96,7 +96,7 @@ class FactorGraph:
         leak_odds = log_odds(take(self._leaks, layout.inner_node))
         self.cost, self.leak_odds = stored((cost[:, None], leak_odds[:, None]))
         self.all_leaks = self._leaks.sum()
-        # No link sends more than its weight less its child's log probability, so this never overflows.
+        # No link sends more than its weight less its child's log probability, so no sum overflows.
         most = cost + layout.leaf_children * (1 - jnp.log(on_probability(self._leaks.min()))) + 1
         self._unit = jnp.broadcast_to(stored(most / 2**30)[:, None], self.shape)
         # Padding is sent out of range, or all of it would queue for one cell.

@@ -144,7 +144,7 @@ class NumbaEngine:
 
 
 def _aligned_floats(size: int) -> Floats:
-    """JAX takes an array that starts on a cache line as it is, and wakes a thread to copy others."""
+    """JAX uses an array that starts on a cache line in place, and wakes a thread to copy others."""
     spare = np.empty(size + 16, np.float32)
     return spare[-spare.ctypes.data % 64 // 4 :][:size]
 
