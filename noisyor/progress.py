@@ -1,7 +1,6 @@
 """How long work tells the user what it is doing, without knowing about terminals."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
 
@@ -13,10 +12,11 @@ class Advance(Protocol):
 class Progress:
     """Reports nothing. The command line passes a subclass that draws."""
 
-    @contextmanager
-    def task(self, title: str, total: int | None = None, done: int = 0) -> Iterator[Advance]:
+    def task(
+        self, title: str, total: int | None = None, done: int = 0
+    ) -> AbstractContextManager[Advance]:
         """Announce a wait of `total` units, or of unknown length."""
-        yield lambda amount, status="": None
+        return nullcontext(lambda amount, status="": None)
 
     def note(self, message: str) -> None:
         """Tell the user a fact."""

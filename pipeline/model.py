@@ -117,5 +117,5 @@ def load(folder: str | os.PathLike[str]) -> TopicModel:
         sound = False
     if not sound:
         raise storage.damaged(path / MODEL.manifest, "its vocabulary does not fit its network")
-    origin = {key: manifest[key] for key in ("made_from", "noisyor_version") if key in manifest}
+    origin = {k: v for k, v in manifest.items() if k in {"made_from", "noisyor_version"}}
     return TopicModel(network, Vocabulary(tokenizer, tuple(words), limit), frequencies, origin)

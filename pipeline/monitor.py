@@ -33,7 +33,8 @@ class History:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "History":
-        return cls(**stored | {"points": [Point(*point) for point in stored["points"]]})
+        curve = [Point(*point) for point in stored["points"]]
+        return cls(curve, stored["seconds"], stored["resumed_from_step"])
 
 
 @dataclass

@@ -58,7 +58,7 @@ def is_run_settings(path: Path) -> bool:
 class _Loader(yaml.SafeLoader):
     def compose_node(self, parent: Any, index: Any) -> Any:
         # A few nested aliases can stand for more values than fit in memory.
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        if self.check_event(yaml.AliasEvent):
             raise yaml.YAMLError("aliases such as *name are not supported")
         return super().compose_node(parent, index)
 

@@ -119,7 +119,7 @@ class MlflowTracker(Tracker):
         tags = {"noisyor.version": __version__, "noisyor.engine": engine}
         run = self._client.create_run(experiment_id, tags=tags, run_name=self._folder.name)
         parameters = [
-            self._entities.Param(key, str(value)[:_LONGEST_PARAMETER])  # type: ignore[no-untyped-call]
+            self._entities.Param(key, str(value)[:_LONGEST_PARAMETER])
             for key, value in flatten(config).items()
         ]
         self._client.log_batch(run.info.run_id, params=parameters)
@@ -174,7 +174,7 @@ class MlflowTracker(Tracker):
                 self._warn(_describe(error))
 
     def _metric(self, point: Point) -> Any:
-        return self._entities.Metric(point.name, point.value, point.milliseconds, point.step)  # type: ignore[no-untyped-call]
+        return self._entities.Metric(point.name, point.value, point.milliseconds, point.step)
 
     def _warn(self, cause: str) -> None:
         if not self._warned:

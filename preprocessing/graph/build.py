@@ -114,4 +114,4 @@ def _start_from_frequencies(
     n_parents = np.diff(structure.edge_starts)[structure.children]
     share = np.where(is_own, _FROM_OWN, _FROM_OTHERS / n_parents)
     weights = np.minimum(share * rate[structure.children] / rate[structure.parents], 1.0)
-    return np.r_[weights, _FROM_LEAK * rate]
+    return np.concatenate([weights, _FROM_LEAK * rate])

@@ -36,7 +36,7 @@ _BYTE_ORDER_MARKS = {  # UTF-32's mark starts with UTF-16's, so it comes first.
 }
 # A decoder works on blocks. Marking bad bytes, and not raising, lets us name the line.
 _UNDECODABLE = "\udc80"
-codecs.register_error("noisyor.mark", lambda error: (_UNDECODABLE, error.end))  # type: ignore[attr-defined]
+codecs.register_error("noisyor.mark", lambda error: (_UNDECODABLE, error.end))
 
 
 @contextmanager

@@ -48,7 +48,7 @@ def _accepted(options: dict[str, Any]) -> dict[str, Any]:
 
 def _cache_on_disk() -> None:
     """Use the user's cache folder, unless JAX has been given another."""
-    if jax.config.jax_compilation_cache_dir is not None:
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "noisyor/jax"

@@ -110,7 +110,7 @@ class FactorGraph:
         column, row = jnp.maximum(tokens, 0)
         edge = jnp.where(is_real, group.edge[:, column], self.n_edges)
         node = take(group.node, column)
-        cell = group.parent[:, column] * self.shape[1] + row
+        cell = group.parent[:, column] * self.shape[1] + row[None]
         weight, leak = take(self._weights, edge), take(self._leaks, node)
         return stored(LeafFactors(weight, leak, cell, row, is_real, edge, node))
 

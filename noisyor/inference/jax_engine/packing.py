@@ -22,7 +22,7 @@ class Packed(NamedTuple):
 
 def _round_up(size: float, smallest: int) -> int:
     """To a power of two, or one and a half times one."""
-    power = 2 ** math.ceil(math.log2(max(size, smallest)))
+    power = 1 << math.ceil(math.log2(max(size, smallest)))
     return power * 3 // 4 if max(size, smallest) <= power * 3 // 4 else power
 
 

@@ -53,7 +53,7 @@ def _ancestors(graph: FactorGraph, seeds: Array, height: int) -> Array:
             for group in graph.inner
         ]
         from_below = graph.sum_from_inner(stored([link.astype(jnp.float32) for link in links])) > 0
-        return reached | (from_below & graph.is_topic)
+        return jnp.logical_or(reached, from_below & graph.is_topic)
 
     start = seeds | ((above_leaves > 0) & graph.is_topic)
     return jnp.asarray(jax.lax.fori_loop(0, height, climb, start))

@@ -132,11 +132,11 @@ class NumbaEngine:
         given = np.zeros((0, n_topics), bool) if states is None else states
         # Anything but writable C arrays of these types would be compiled for separately.
         return Rows(
-            starts=np.require(documents.starts, np.int64, "CW"),
-            words=np.require(documents.words, np.int32, "CW"),
+            starts=np.require(documents.starts, np.int64, ["C", "W"]),
+            words=np.require(documents.words, np.int32, ["C", "W"]),
             hashes=hash_ids(documents.ids) if plan.temperature else np.zeros(n_rows, np.uint32),
-            given_states=np.require(given, np.bool_, "CW"),
-            states=np.zeros((answers * plan.find_state, n_topics), np.uint8),  # type: ignore[arg-type]
+            given_states=np.require(given, np.bool_, ["C", "W"]),
+            states=np.zeros((answers * plan.find_state, n_topics), np.uint8),
             probabilities=np.zeros((answers * (plan.vi_rounds > 0), n_topics), np.float32),
             log_joint=np.zeros(n_rows),
             bound=np.zeros(n_rows),
