@@ -1,0 +1,68 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import HealthCheck, settings
+
+from noisyor.pipeline import environment
+from tests import commands, corpora, servers
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+environment.apply_defaults()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and jax.default_backend() != "gpu":
+        pytest.skip("JAX sees no GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    """Keep the tests out of the developer's cache and tracking server."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def ag_news():
+    folder = Path(os.environ.get("NOISYOR_DATA", "")).resolve() / "ag_news"
+    if not folder.is_dir():
+        pytest.skip("NOISYOR_DATA has no ag_news")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def themed_file(tmp_path_factory):
+    return corpora.write_lines(tmp_path_factory.mktemp("text") / "themes.txt", corpora.themed(600))
+
+
+@pytest.fixture(scope="session")
+def themed_shards(tmp_path_factory, themed_file):
+    return corpora.shard(themed_file, tmp_path_factory.mktemp("shards") / "s", rows_per_shard=200)
+
+
+@pytest.fixture(scope="session")
+def themed_run(tmp_path_factory, themed_file):
+    out = tmp_path_factory.mktemp("run")
+    settings = ["--topics", "4,2", *commands.SHORT, *commands.UNTRACKED]
+    commands.succeed("run", themed_file, "--out", out, *settings)
+    return out
+
+
+@pytest.fixture(scope="session")
+def mlflow_server(tmp_path_factory):
+    with servers.mlflow_server(tmp_path_factory.mktemp("mlflow"), commands.free_port()) as uri:
+        yield uri

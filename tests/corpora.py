@@ -1,0 +1,50 @@
+"""Small generated corpora, and a listener to what is said about them."""
+
+import numpy as np
+
+from noisyor.preprocessing.prepare import build_vocabulary, survey_corpus, write_shards
+from noisyor.preprocessing.reading.pieces import PIECE_BYTES
+from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.vocabulary import TextSettings
+from noisyor.progress import Progress
+
+
+class Listener(Progress):
+    def __init__(self):
+        self.notes, self.warnings = [], []
+        self.note, self.warn = self.notes.append, self.warnings.append
+
+
+THEMES = [
+    {"bear", "tiger", "wolf", "otter", "lynx", "moose"},
+    {"carrot", "tomato", "onion", "leek", "radish", "bean"},
+    {"violin", "flute", "cello", "drum", "harp", "oboe"},
+    {"granite", "basalt", "slate", "marble", "flint", "chalk"},
+]
+
+
+def themed(n_documents, seed=0):
+    """Each document switches on any number of the themes, and has a little noise."""
+    random = np.random.default_rng(seed)
+    documents = []
+    for _ in range(n_documents):
+        rates = np.where(random.random(len(THEMES)) < 0.3, 0.7, 0.01)
+        words = [
+            word
+            for theme, rate in zip(THEMES, rates, strict=True)
+            for word in sorted(theme)
+            if random.random() < rate
+        ]
+        documents.append(" ".join(["The", *words]))
+    return documents
+
+
+def write_lines(path, lines):
+    path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+    return path
+
+
+def shard(source, folder, text=None, seed=0, piece_bytes=PIECE_BYTES, rows_per_shard=1000, **data):
+    corpus = survey_corpus(DataSettings(str(source), **data), seed, piece_bytes=piece_bytes)
+    vocabulary = build_vocabulary(corpus, text or TextSettings())
+    return write_shards(corpus, vocabulary, folder, rows_per_shard=rows_per_shard)

@@ -1,0 +1,160 @@
+"""The command, from texts to topics."""
+
+import json
+import shutil
+
+import pytest
+
+import noisyor
+from noisyor.pipeline.run_folder import RunFolder
+from tests import corpora
+from tests.commands import SHORT, UNTRACKED, call, metrics_of, refused, sets, succeed, weights_of
+
+QUICK = [*SHORT, *UNTRACKED, "--topics", "4,2"]
+
+
+@pytest.fixture
+def run(tmp_path, themed_run):
+    return shutil.copytree(themed_run, tmp_path / "run")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def test_a_run_leaves_what_the_manual_says(themed_run):
+    metrics = metrics_of(themed_run)
+    assert metrics["test_elbo"] == max(metrics["test_elbo_mp"], metrics["test_elbo_vi"])
+    assert metrics["test_elbo"] > metrics["test_independent"] + 2
+    assert (metrics["version"], metrics["workers"], metrics["resumed_from_step"]) == (1, 1, 0)
+    assert list(metrics["seconds"]) == ["prepare", "graph", "train", "evaluate"]
+    assert {path.name for path in (themed_run / "model").iterdir()} == {
+        "model.json",
+        "weights.safetensors",
+    }
+
+
+def test_topics_are_the_planted_themes(themed_run):
+    topics = json.loads(succeed("topics", themed_run, "--json", "--words", 6).out)["topics"]
+    assert [(topic["id"], topic["layer"]) for topic in topics] == list(enumerate([1] * 4 + [2] * 2))
+    found = [set(topic["words"]) for topic in topics[:4]]
+    assert sorted(found, key=min) == sorted(corpora.THEMES, key=min)
+    assert " ".join(topics[0]["words"]) in succeed("topics", themed_run / "model").out
+
+
+def test_stage_by_stage_gives_the_same_model(tmp_path, themed_file, themed_run):
+    out = ["--out", tmp_path]
+    assert "noisyor prepare" in refused("graph", *out)
+    succeed("prepare", themed_file, *out, *SHORT, *UNTRACKED)
+    assert "noisyor graph" in refused("train", *out)
+    succeed("graph", *out, "--topics", "4,2")
+    assert succeed("train", *out).out == ""
+    assert "Test Elbo" in succeed("evaluate", *out).out
+    assert weights_of(tmp_path) == weights_of(themed_run)
+
+
+def test_the_stored_settings_repeat_the_run(tmp_path, themed_run):
+    succeed("run", "--config", themed_run / "config.yaml", "--out", tmp_path)
+    assert weights_of(tmp_path) == weights_of(themed_run)
+
+
+def test_the_same_command_again_does_nothing(run, themed_file):
+    before = contents(run)
+    assert succeed("run", themed_file, "--out", run, *QUICK).err.count("up to date") == 4
+    assert contents(run) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "cause", "kept"),
+    [
+        (["--seed", "1"], "seed = 0, not 1", []),
+        (["--topics", "3"], "graph.topics = [4, 2], not [3]", ["shards"]),
+        (sets(train__batch_size=9), "train.batch_size = 128, not 9", ["shards", "graph"]),
+    ],
+)
+def test_other_settings_overwrite_only_when_asked(run, themed_file, change, cause, kept):
+    before, command = contents(run), ["run", themed_file, "--out", run, *QUICK, *change]
+    assert cause in refused(*command)
+    assert contents(run) == before
+    succeed(*command, "--overwrite")
+    for name in ("shards", "graph", "model"):
+        assert (contents(run / name).items() <= before.items()) == (name in kept)
+
+
+def test_other_documents_under_the_same_name_are_noticed(run, tmp_path):
+    source = corpora.write_lines(tmp_path / "themes.txt", corpora.themed(600))
+    succeed("run", source, "--out", run, *QUICK)
+    corpora.write_lines(source, [*corpora.themed(599), "bear"])
+    assert "other documents" in refused("run", source, "--out", run, *QUICK)
+
+
+def test_bad_input_deletes_nothing_even_with_overwrite(run, tmp_path):
+    before, source = contents(run), corpora.write_lines(tmp_path / "a.txt", ["of the"] * 9)
+    assert "Training needs 2 words" in refused("run", source, "--out", run, "--overwrite")
+    assert contents(run) == before
+
+
+def test_a_folder_of_the_users_own_is_left_alone(tmp_path, themed_file):
+    (tmp_path / "config.yaml").write_text("seed: 3")
+    assert "not written by a run" in refused("run", themed_file, "--out", tmp_path, "--overwrite")
+    assert "is a file" in refused("run", themed_file, "--out", tmp_path / "config.yaml")
+    assert "inside the input" in refused("run", tmp_path, "--out", tmp_path / "run")
+    assert (tmp_path / "config.yaml").read_text() == "seed: 3"
+
+
+def test_a_second_run_on_one_folder_is_refused(run, themed_file):
+    with RunFolder(run).locked():
+        assert "Another run" in refused("run", themed_file, "--out", run, *QUICK)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_ten_documents_give_both_topics(tmp_path, seed):
+    texts = ["Bears and tigers hunt", "Carrots and tomatoes grow"] * 5
+    source, out = corpora.write_lines(tmp_path / "a.txt", texts), tmp_path / "run"
+    succeed("run", source, "--out", out, "--topics", 2, "--seed", seed, *UNTRACKED)
+    found = sorted(map(sorted, noisyor.load(out).top_words(3)))
+    assert found == [["bears", "hunt", "tigers"], ["carrots", "grow", "tomatoes"]]
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_odd_corpora_give_finite_results(tmp_path, preset):
+    texts = ["always bear wolf"] * 20 + ["always leek bean"] * 20 + ["always"] * 3
+    source, out = corpora.write_lines(tmp_path / "a.txt", texts), tmp_path / "run"
+    succeed("run", source, "--out", out, "--preset", preset, *SHORT, *UNTRACKED)
+    assert -20 < metrics_of(out)["test_elbo"] < 0
+
+
+def test_text_without_spaces_gets_a_warning(tmp_path):
+    source = corpora.write_lines(tmp_path / "a.txt", ["我喜欢机器学习", "今日は天気がいいです"] * 9)
+    assert "without spaces" in succeed("prepare", source, "--out", tmp_path / "run").err
+
+
+def test_a_word_cannot_drive_the_terminal(tmp_path):
+    source = corpora.write_lines(tmp_path / "a.txt", ["\x1bcbear wolf", "leek bean"] * 9)
+    succeed("run", source, "--out", tmp_path / "run", "--tokenizer", "paper", *SHORT, *UNTRACKED)
+    shown = succeed("topics", tmp_path / "run").out
+    assert "\x1b" not in shown
+    assert r"\x1bcbear" in shown
+
+
+def test_a_mistake_in_the_flags_exits_with_2(tmp_path):
+    assert call("run", "--no-such-flag").status == 2
+    assert "No input" in refused("run", "--out", tmp_path)
+    assert "no finished model" in refused("topics", tmp_path)
+
+
+def test_the_demo_prints_readable_topics(tmp_path):
+    shown = succeed("demo", "--out", tmp_path, *SHORT, *UNTRACKED).out
+    assert metrics_of(tmp_path)["train_documents"] > 15_000
+    assert any({"navy", "vessels"} <= set(line.split()) for line in shown.splitlines())
+
+
+def test_the_papers_recipe_on_ag_news(tmp_path, ag_news):
+    inputs = [ag_news / "train.parquet", "--test", ag_news / "test.parquet"]
+    succeed("run", *inputs, "--preset", "paper", "--out", tmp_path, *UNTRACKED)
+    metrics = metrics_of(tmp_path)
+    assert (metrics["words"], metrics["layers"]) == (9998, [3332, 1110, 370, 123])
+    assert metrics["edges"] == pytest.approx(75_000, rel=0.02)
+    assert metrics["test_independent"] == pytest.approx(-128.3, abs=0.05)
+    assert metrics["test_elbo"] == pytest.approx(-128, abs=1)
+    assert 1 < metrics["test_topics_on"] < 4  # A network with dead edges scores -128 too.

@@ -1,0 +1,68 @@
+"""Presets, files and --set."""
+
+import pytest
+
+from noisyor import InputError
+from noisyor.pipeline.config import PRESETS
+from noisyor.pipeline.overrides import parse_assignments, read_yaml, resolve, to_yaml
+
+
+def settings(*assignments):
+    return resolve(parse_assignments(assignments))
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_stored_settings_read_back_the_same(tmp_path, preset):
+    config = settings(f"preset={preset}", "data.train=no: 1e3", "graph.topics=9,3")
+    (tmp_path / "config.yaml").write_text(to_yaml(config))
+    assert resolve(read_yaml(tmp_path / "config.yaml")) == config
+    assert (config.data.train, config.graph.topics) == ("no: 1e3", (9, 3))
+
+
+def test_a_tokenizer_brings_its_preprocessing_and_a_setting_still_wins():
+    text = settings("text.tokenizer=paper", "text.vocabulary_size=50").text
+    assert (text.vocabulary_size, text.max_tokens, text.stop_words) == (50, 500, "none")
+    assert settings("preset=paper", "text.tokenizer=unicode").text == PRESETS["default"].text
+
+
+def test_numbers_are_read_as_people_write_them():
+    config = settings("train.learning_rate=3e-4", "graph.topics=[8, 2]", "threads=null")
+    assert (config.train.learning_rate, config.graph.topics) == (3e-4, (8, 2))
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("train.lerning_rate=1", r"did you mean train\.learning_rate\?"),
+        ("batch_size=1", r"did you mean train\.batch_size\?"),
+        ("train.batch_size=0", r"train\.batch_size must be at least 1"),
+        ("train.batch_size=many", r"train\.batch_size cannot be 'many'"),
+        ("train.learning_rate=.inf", "must be finite"),
+        ("train.max_product.damping=1", r"train\.max_product\.damping must be"),
+        ("engine=cuda", "'auto', 'numba', 'jax' or 'pgmax'"),
+        ("graph.topics=10,0", "widths of at least 1"),
+        ("data.encoding=utf-9", "not a text encoding"),
+        ("seed", "KEY=VALUE"),
+        ("seed=[1", "not valid YAML"),
+    ],
+)
+def test_a_bad_setting_is_refused_with_advice(assignment, message):
+    with pytest.raises(InputError, match=message):
+        settings(assignment)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("seed: 1\n  train: 2", "line 2"),
+        ("- seed", "by name"),
+        ("a: &a [1]\nb: [*a, *a]", "aliases"),
+        ("seed: !!python/object/apply:os.getpid []", "not valid YAML"),
+        ("format_version: 2", "upgrade"),
+        pytest.param("#" * 2**21, "1 MB limit", id="huge"),
+    ],
+)
+def test_a_bad_file_is_refused(tmp_path, content, message):
+    (tmp_path / "a.yaml").write_text(content)
+    with pytest.raises(InputError, match=message):
+        read_yaml(tmp_path / "a.yaml")

@@ -1,0 +1,84 @@
+"""MLflow: a local database, and a real server that comes and goes."""
+
+from contextlib import ExitStack
+
+import mlflow
+import pytest
+
+import noisyor
+from tests import commands, servers
+from tests.commands import SHORT, metrics_of, sets, spawn, succeed
+
+LONG = sets(train__max_product_steps=4000, checkpoints__every_steps=100)
+
+
+def only_run(client, name):
+    experiment = client.get_experiment_by_name("noisyor").experiment_id
+    (run,) = client.search_runs([experiment], f"run_name = '{name}'")
+    return run
+
+
+def steps_of(client, run, name="train_elbo"):
+    return sorted(point.step for point in client.get_metric_history(run.info.run_id, name))
+
+
+def test_with_no_server_a_database_appears_in_the_working_folder(tmp_path, themed_file):
+    with spawn("run", themed_file, "--out", "first", *SHORT, cwd=tmp_path) as process:
+        assert "Warning" not in commands.finish(process)
+    run = only_run(mlflow.MlflowClient(f"sqlite:///{tmp_path}/mlflow.db"), "first")
+    assert run.data.metrics["test_elbo"] == metrics_of(tmp_path / "first")["test_elbo"]
+
+
+@pytest.fixture
+def client(monkeypatch, mlflow_server):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_server)
+    return mlflow.MlflowClient(mlflow_server)
+
+
+def test_the_server_gets_settings_curves_timings_words_and_model(tmp_path, themed_file, client):
+    out, long_list = tmp_path / "whole", [f"word{number}" for number in range(2000)]
+    succeed("run", themed_file, "--out", out, *SHORT, *sets(text__stop_words=long_list))
+    run, metrics = only_run(client, "whole"), metrics_of(out)
+    assert run.info.status == "FINISHED"
+    assert run.data.params["train.batch_size"] == "128"
+    for name in ("train_elbo", "update_seconds", "documents_per_second"):
+        assert steps_of(client, run, name) == list(range(1, 81))
+    assert steps_of(client, run, "test_sample_elbo") == list(range(8, 81, 8))
+    assert run.data.metrics["test_elbo_vi"] == metrics["test_elbo_vi"]
+    assert all(run.data.metrics[f"seconds_{k}"] == v for k, v in metrics["seconds"].items())
+    client.download_artifacts(run.info.run_id, "", str(tmp_path))
+    assert "word1999" in (tmp_path / "config.yaml").read_text()
+    words = noisyor.load(tmp_path / "model").top_words()[0]
+    assert " ".join(words) in (tmp_path / "topics.txt").read_text()
+
+
+def test_a_resumed_run_continues_the_same_mlflow_run(tmp_path, themed_file, client):
+    command = ["run", themed_file, "--out", tmp_path / "resumed", *LONG]
+    with spawn(*command) as process:
+        commands.wait_until(lambda: commands.has_checkpoint(tmp_path / "resumed"), process)
+    assert "Resuming" in succeed(*command).err
+    run = only_run(client, "resumed")
+    steps = steps_of(client, run)
+    assert (run.info.status, steps[0], steps[-1]) == ("FINISHED", 21, 4300)
+    assert len(set(steps)) == len(steps)
+
+
+def test_a_server_that_dies_costs_a_warning_and_gets_the_results_later(
+    tmp_path, themed_file, monkeypatch
+):
+    out, port = tmp_path / "outage", commands.free_port()
+    command = ["run", themed_file, "--out", out, *LONG]
+    with ExitStack() as server:
+        uri = server.enter_context(servers.mlflow_server(tmp_path, port))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        with spawn(*command) as process:
+            commands.wait_until(lambda: commands.has_checkpoint(out), process)
+            server.close()
+            assert commands.finish(process).count("Logging to MLflow failed") == 1
+    with servers.mlflow_server(tmp_path, port):
+        client = mlflow.MlflowClient(uri)
+        assert "test_elbo" not in only_run(client, "outage").data.metrics
+        succeed(*command)
+        run = only_run(client, "outage")
+        assert run.data.metrics["test_elbo"] == metrics_of(out)["test_elbo"]
+        assert steps_of(client, run)[-1] == 4300
