@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt
+# Without bytecode, the large dependencies take three times as long to start.
+export UV_COMPILE_BYTECODE := 1
+export UV_PYTHON_DOWNLOADS := never
+
+.PHONY: demo setup test lint constraints
+
+demo: .venv/product
+	$(BIN)/noisyor demo
+
+setup: .venv/everything
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/everything
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p noisyor -p benchmarks
+	$(BIN)/lint-imports
+
+# Pin what is installed now. Run it after upgrading a dependency and passing the tests.
+constraints:
+	$(BIN)/uv pip freeze --quiet --python $(BIN)/python --exclude-editable \
+		| grep -Ev '^(pip|setuptools|uv)==' > constraints.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/product: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable .
+	@touch $@
+
+# PGMax's metadata asks for some 190 packages, of which it imports three that are here anyway.
+.venv/everything: .venv/product
+	$(INSTALL) --editable . --group dev
+	$(INSTALL) --no-deps pgmax
+	@touch $@
