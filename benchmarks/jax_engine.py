@@ -89,7 +89,7 @@ def _time_steps(shards: Shards, network: Network, settings: TrainSettings) -> No
 
 def _beside_pgmax(shards: Shards, network: Network, documents: Documents) -> bool:
     """Our whole training step, with polish, against PGMax's message passing alone."""
-    sizes = (1, 2, 4) if _ON_CPU else (8, 32, 128, 512)
+    sizes = (1, 2, 4) if _ON_CPU else (1, 2, 4, 8, 32, 128)
     pgmax, baseline = timing.pgmax_at_its_best(network, documents, sizes, time.perf_counter)
     engine, settings = JaxEngine(network.structure), TrainSettings()
     arguments = (engine, network, shards.train, settings, False, 8 if _ON_CPU else 500)

@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from noisyor import Network
 from noisyor.inference.interface import Engine, MaxProduct
 from noisyor.inference.pgmax_engine import PgmaxEngine
@@ -61,7 +59,7 @@ def step_seconds(
         engine, network.structure, split, settings, 0, initial_state(network, settings, 0)
     ):
         if step.state.step in (_WARM_UP_STEPS, total):
-            jax.block_until_ready(step.state.learner)
+            step.state.learner.parameters.block_until_ready()
             began = began or time.perf_counter()
     return (time.perf_counter() - began) / steps
 

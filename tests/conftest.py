@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import jax
@@ -19,6 +20,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 environment.apply_defaults()
+# A shell's background jobs ignore Ctrl-C, and the tests' processes would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):

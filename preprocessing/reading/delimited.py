@@ -117,8 +117,8 @@ def _with_header(rows: list[list[str]], delimiter: str, quoted: bool, wanted: st
     if not top:
         return _Layout(delimiter, quoted, [], 0, [])
     named = [index for index in top if wanted in map(normalised, rows[index])]
-    if named:
-        header = max(named, key=lambda index: filled[index])
+    if named and not wanted.isdecimal():  # A number may as well be a row's.
+        header = max(named, key=lambda index: filled[index] + (not rows[index][0].strip()))
     else:
         usual = Counter(len(row) for row in rows if row).most_common(1)[0][0]
         # A title fills one cell. So does the header of a pandas index and a single column.
@@ -130,7 +130,7 @@ def _with_header(rows: list[list[str]], delimiter: str, quoted: bool, wanted: st
             header = top[0]  # One column, whose commas are part of the text.
     cells = rows[header]
     is_data = any(map(_NUMBER.fullmatch, cells)) and any(len(cell.split()) > 2 for cell in cells)
-    if (is_data and wanted not in map(normalised, cells)) or (is_data and wanted.isdecimal()):
+    if is_data and (wanted.isdecimal() or wanted not in map(normalised, cells)):
         names = [str(number) for number in range(1, len(cells) + 1)]
         return _Layout(delimiter, quoted, names, header, rows[header:])
     return _Layout(delimiter, quoted, cells, header + 1, rows[header + 1 :])
