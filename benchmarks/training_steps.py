@@ -3,19 +3,20 @@
 import argparse
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 from typing import Any
 
 from benchmarks import timing, workloads
 from noisyor import Network
-from noisyor.inference.interface import Gradient, Variational
+from noisyor.inference.interface import Gradient, Recipe, Variational
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.preprocessing.shards import Split
 from noisyor.training.settings import TrainSettings
 
-_REPEATS = 9
+_REPEATS = 31
 
 
 class _TimedEngine(NumbaEngine):
@@ -33,10 +34,32 @@ def _measure(
 ) -> tuple[float, float]:
     """A step's seconds, and the part of them that is inference."""
     timing.use_cores(threads)
-    engine, steps = _TimedEngine(network.structure, threads), 100 if variational else 600
+    engine, steps = _TimedEngine(network.structure, threads), 40 if variational else 200
     engine.calls = []
     cost = timing.step_seconds(engine, network, split, settings, variational, steps)
     return cost, sum(engine.calls[-steps:]) / steps / cost
+
+
+def _machines_own_gain(network: Network, split: Split) -> float:
+    """What two cores give to two engines that share nothing: the most that threads could gain."""
+    timing.use_cores(2)
+    documents = split.read(0).slice(0, 8192)
+    engines = [NumbaEngine(network.structure, 1) for _ in range(2)]
+
+    def work(engine: NumbaEngine) -> None:
+        for batch in documents.batches(1024):
+            engine.gradient(network.parameters, batch, Recipe())
+
+    with ThreadPoolExecutor(2) as pool:
+        apart = timing.seconds(lambda: list(map(work, engines)), clock=time.perf_counter)
+        return apart / timing.seconds(
+            lambda: list(pool.map(work, engines)), clock=time.perf_counter
+        )
+
+
+def _summary(ratios: list[float]) -> str:
+    low, middle, high = quantiles(ratios)
+    return f"{middle:.2f} (quartiles {low:.2f} and {high:.2f})"
 
 
 def main() -> None:
@@ -50,10 +73,10 @@ def main() -> None:
             settings = replace(settings, variational=Variational())  # From the max-product state.
             cases = [(threads, vi) for vi in (False, True) for threads in (1, 2)]
             # Interleaved, so that a noisy moment falls on both sides of each ratio.
-            runs = [
-                {case: _measure(network, shards.train, settings, *case) for case in cases}
-                for _ in range(_REPEATS)
-            ]
+            runs, ceilings = [], []
+            for _ in range(_REPEATS):
+                runs.append({c: _measure(network, shards.train, settings, *c) for c in cases})
+                ceilings.append(_machines_own_gain(network, shards.train))
             for threads, vi in cases:
                 costs, shares = zip(*(run[threads, vi] for run in runs), strict=True)
                 print(
@@ -65,8 +88,8 @@ def main() -> None:
                 ("two threads over one, local VI", (1, True), (2, True)),
                 ("a VI step in max-product steps", (1, True), (1, False)),
             ]:
-                ratios = [run[slow][0] / run[fast][0] for run in runs]
-                print(f"  {title}: {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
+                print(f"  {title}: {_summary([run[slow][0] / run[fast][0] for run in runs])}")
+            print(f"  two cores over one, for unrelated work: {_summary(ceilings)}")
 
 
 if __name__ == "__main__":
