@@ -1,5 +1,6 @@
 """The `noisyor` command. Heavy modules are imported inside the commands, so that help is quick."""
 
+import io
 import json
 import sys
 from pathlib import Path
@@ -196,6 +197,8 @@ def _demo(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A word may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="noisyor")
     except InputError as error:
