@@ -37,6 +37,6 @@ $(BIN)/uv:
 
 # PGMax's metadata asks for some 190 packages, of which it imports three that are here anyway.
 .venv/everything: .venv/product
-	$(INSTALL) --editable . --group dev
+	$(INSTALL) --editable '.[tfds]' --group dev
 	$(INSTALL) --no-deps pgmax
 	@touch $@

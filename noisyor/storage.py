@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-import shutil
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,9 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
+from noisyor import places
 from noisyor.errors import InputError, require
+from noisyor.places import Place
 
 Manifest = dict[str, Any]
 
@@ -27,9 +29,13 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Place, content: bytes) -> None:
     """Afterwards, or after a crash, `path` holds either its old content or all of the new."""
-    partial = path.with_name(f".{path.name}.partial")
+    if not isinstance(path, Path):
+        path.write_bytes(content)
+        return
+    # A task that was given up for dead may still be writing the same file.
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         partial.write_bytes(content)
         sync(partial)
@@ -39,37 +45,37 @@ def write_atomically(path: Path, content: bytes) -> None:
     sync(path.parent)
 
 
-def write_json(path: Path, content: object) -> None:
+def write_json(path: Place, content: object) -> None:
     text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
     write_atomically(path, f"{text}\n".encode())
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Place) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+    except (FileNotFoundError, ValueError) as error:
         raise damaged(path, str(error)) from error
 
 
-def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> str:
+def write_arrays(path: Place, arrays: Mapping[str, NDArray[Any]]) -> str:
     """Write a safetensors file, and return its checksum for the manifest."""
     content = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
     write_atomically(path, content)
     return hashlib.sha256(content).hexdigest()
 
 
-def read_arrays(path: Path, checksum: str) -> dict[str, NDArray[Any]]:
+def read_arrays(path: Place, checksum: str) -> dict[str, NDArray[Any]]:
     try:
         content = path.read_bytes()
         arrays = safetensors.numpy.load(content)
-    except (OSError, safetensors.SafetensorError) as error:
+    except (FileNotFoundError, safetensors.SafetensorError) as error:
         raise damaged(path, str(error)) from error
     if hashlib.sha256(content).hexdigest() != checksum:
         raise damaged(path, "its checksum is not the one recorded beside it")
     return arrays
 
 
-def damaged(path: Path, cause: str) -> InputError:
+def damaged(path: Place, cause: str) -> InputError:
     return InputError(f"{path} is damaged ({cause}); restore it from a copy, or make it again.")
 
 
@@ -86,15 +92,15 @@ class Format:
     version: int
     manifest: str = "manifest.json"
 
-    def is_complete(self, folder: Path) -> bool:
+    def is_complete(self, folder: Place) -> bool:
         return (folder / self.manifest).is_file()
 
-    def finish(self, folder: Path, fields: Manifest) -> None:
+    def finish(self, folder: Place, fields: Manifest) -> None:
         """Write the manifest. Call it once everything else in the folder is on disk."""
         header = {"format": self.name, "format_version": self.version}
         write_json(folder / self.manifest, header | fields)
 
-    def read(self, folder: Path, *required: str) -> Manifest:
+    def read(self, folder: Place, *required: str) -> Manifest:
         path = folder / self.manifest
         require(path.is_file(), f"{folder} is not a {self.name} folder: it has no {self.manifest}.")
         found = read_json(path)
@@ -113,8 +119,8 @@ class Format:
                 raise damaged(path, f"it lacks {key!r}")
         return found
 
-    def discard(self, folder: Path) -> None:
+    def discard(self, folder: Place) -> None:
         """Delete the folder, manifest first, so that no partial deletion counts as whole."""
         if folder.exists():
             (folder / self.manifest).unlink(missing_ok=True)
-            shutil.rmtree(folder)
+            places.remove_tree(folder)

@@ -29,21 +29,27 @@ def _option(flag: str, metavar: str, text: str) -> Any:
 
 Input = Annotated[
     str | None,
-    typer.Argument(metavar="INPUT", help="A file, a folder, a quoted glob or a URI."),
+    typer.Argument(metavar="INPUT", help="A file, a folder, a quoted glob, a URI or tfds:NAME."),
 ]
-Out = Annotated[Path, _option("--out", "DIR", "The run's folder.")]
+Out = Annotated[str, _option("--out", "DIR", "The run's folder, or s3://BUCKET/PREFIX.")]
 Test = Annotated[str | None, _option("--test", "INPUT", "Test documents. Else 10% is held out.")]
 Column = Annotated[str | None, _option("--text-column", "NAME", "The column that holds the text.")]
 Encoding = Annotated[str | None, _option("--encoding", "NAME", "If the files are not UTF-8.")]
 Preset = Annotated[str | None, _option("--preset", "default|paper", "The settings to start from.")]
 File = Annotated[Path | None, _option("--config", "FILE", "Settings in YAML.")]
 Sets = Annotated[list[str] | None, _option("--set", "KEY=VALUE", "One setting. Repeat at will.")]
-Tokenizer = Annotated[str | None, _option("--tokenizer", "unicode|paper", "How to find words.")]
+Tokenizer = Annotated[
+    str | None, _option("--tokenizer", "unicode|paper|tftext", "How to find words.")
+]
 Topics = Annotated[str | None, _option("--topics", "100,20,5", "Layer widths, from the words up.")]
 Engine = Annotated[
     str | None, _option("--engine", "auto|numba|jax|pgmax", "auto takes a GPU if there is one.")
 ]
 Seed = Annotated[int | None, _option("--seed", "N", "Decides the split, graph and batches.")]
+Seeds = Annotated[
+    str | None, _option("--seeds", "0-9", "Train several, side by side, on one split.")
+]
+Workers = Annotated[int | None, _option("--workers", "N", "Ray workers, of one CPU or GPU each.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace what other data or settings left in DIR.")
 ]
@@ -58,6 +64,8 @@ _SETTING_OF_PARAMETER = {
     "topics": "graph.topics",
     "engine": "engine",
     "seed": "seed",
+    "seeds": "seeds",
+    "workers": "workers",
 }
 
 
@@ -78,7 +86,7 @@ def _start(last: "Stage", given: dict[str, Any]) -> None:
         from noisyor.pipeline.overrides import resolve
         from noisyor.pipeline.run_folder import RunFolder
         from noisyor.pipeline.runner import run_from_texts
-    config, folder = resolve(_changes(given)), RunFolder(Path(given["out"]))
+    config, folder = resolve(_changes(given)), RunFolder(given["out"])
     run_from_texts(config, folder, last, given["overwrite"], terminal)
 
 
@@ -87,18 +95,13 @@ def _continue(stage: "Stage", given: dict[str, Any]) -> None:
     from noisyor.pipeline.runner import run_stage
     from noisyor.pipeline.terminal import Terminal
 
-    run_stage(stage, _changes(given), RunFolder(Path(given["out"])), given["overwrite"], Terminal())
+    run_stage(stage, _changes(given), RunFolder(given["out"]), given["overwrite"], Terminal())
 
 
-def _print_results(out: Path) -> None:
-    metrics = json.loads((out.expanduser() / "metrics.json").read_bytes())
-    print(
-        f"Test Elbo          {metrics['test_elbo']:9.2f} nats a document "
-        f"(max-product {metrics['test_elbo_mp']:.2f}, VI {metrics['test_elbo_vi']:.2f})\n"
-        f"Independent words  {metrics['test_independent']:9.2f}\n"
-        f"Topics on          {metrics['test_topics_on']:9.2f} a document\n"
-        f"Model              {out / 'model'}"
-    )
+def _print_results(out: str) -> None:
+    from noisyor.pipeline.results import describe_results
+
+    print(describe_results(out))
 
 
 def _print_version(wanted: bool) -> None:
@@ -131,7 +134,9 @@ def _from_texts(
     tokenizer: Tokenizer = None,
     topics: Topics = None,
     engine: Engine = None,
+    workers: Workers = None,
     seed: Seed = None,
+    seeds: Seeds = None,
     overwrite: Overwrite = False,
 ) -> None:
     whole = context.info_name == "run"
@@ -150,6 +155,7 @@ def _later_stage(
     sets: Sets = None,
     topics: Topics = None,
     engine: Engine = None,
+    workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> None:
     _continue(context.info_name, context.params)  # type: ignore[arg-type]
@@ -159,7 +165,7 @@ def _later_stage(
 
 @app.command("topics")
 def _topics(
-    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model or a run folder.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model or a run folder.")],
     words: Annotated[int, typer.Option("--words", metavar="N", help="Words for each topic.")] = 10,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
@@ -191,9 +197,9 @@ def _demo(
     if not source.exists():
         write_paragraphs(source)
     _start("evaluate", context.params | {"source": str(source)})
-    _topics(out)
+    _topics(str(out))
     print()
-    _print_results(out)
+    _print_results(str(out))
 
 
 def main() -> None:

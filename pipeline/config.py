@@ -1,10 +1,12 @@
 """A run's settings, and the presets."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from typing import Literal
 
 from noisyor.errors import require
 from noisyor.inference.interface import EngineName
+from noisyor.places import refuse_credentials
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.tokenizers import TokenizerName
@@ -12,6 +14,7 @@ from noisyor.preprocessing.vocabulary import PAPER_TEXT, TextSettings
 from noisyor.training.settings import PAPER_TRAINING, TrainSettings
 
 PresetName = Literal["default", "paper"]
+MOST_SEEDS = 1000
 
 
 @dataclass(frozen=True)
@@ -29,30 +32,71 @@ class CheckpointSettings:
 @dataclass(frozen=True)
 class TrackingSettings:
     enabled: bool = True
+    experiment: str | None = None
+    run_name: str | None = None
+    tags: dict[str, str] = field(default_factory=dict)
     test_points: int = 10
     test_rows: int = 512
 
     def __post_init__(self) -> None:
         require(self.test_points >= 0, "test_points must not be negative.")
         require(self.test_rows >= 1, "test_rows must be at least 1.")
+        for name, value in self.tags.items():
+            require(
+                re.fullmatch(r"\w[\w. /-]{0,249}", name) and len(value) <= 5000,
+                f"tags cannot hold {name[:40]!r}: MLflow takes names of up to 250 letters, digits "
+                "and any of _-./, and values of up to 5,000 characters.",
+            )
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    gpu: bool | None = None
+    wait_seconds: float | None = None
+    restarts: int = 3
+
+    def __post_init__(self) -> None:
+        require((self.wait_seconds or 0) >= 0, "wait_seconds must not be negative.")
+        require(self.restarts >= 0, "restarts must not be negative.")
 
 
 @dataclass(frozen=True)
 class Config:
     preset: PresetName = "default"
     seed: int = 0
+    seeds: tuple[int, ...] | None = None
     engine: EngineName = "auto"
+    workers: int | None = None
     threads: int | None = None
     data: DataSettings = DataSettings()
     text: TextSettings = TextSettings()
     graph: GraphSettings = GraphSettings()
     train: TrainSettings = TrainSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
-    tracking: TrackingSettings = TrackingSettings()
+    tracking: TrackingSettings = field(default_factory=TrackingSettings)
+    cluster: ClusterSettings = ClusterSettings()
 
     def __post_init__(self) -> None:
         require(0 <= self.seed < 2**63, "seed must be from 0 to 2^63 - 1.")
         require(self.threads is None or 1 <= self.threads <= 1024, "threads must be 1 to 1,024.")
+        require(self.workers is None or 1 <= self.workers <= 4096, "workers must be 1 to 4,096.")
+        seeds = (0,) if self.seeds is None else self.seeds
+        require(
+            0 < len(set(seeds)) == len(seeds) <= MOST_SEEDS
+            and min(seeds) >= 0
+            and max(seeds) < 2**63,
+            f"seeds must list 1 to {MOST_SEEDS:,} different seeds, as in 0-9 or 1,5,7.",
+        )
+        require(
+            not (self.cluster.gpu and self.engine == "numba"),
+            "The numba engine cannot use a GPU; leave out --engine, or cluster.gpu.",
+        )
+        for address in (*self.data.sources, self.data.tfds.data_dir or ""):
+            refuse_credentials(address)
+
+    @property
+    def split_seed(self) -> int:
+        return self.seed if self.data.split_seed is None else self.data.split_seed
 
 
 PRESETS: dict[PresetName, Config] = {
@@ -60,4 +104,8 @@ PRESETS: dict[PresetName, Config] = {
     "paper": Config("paper", text=PAPER_TEXT, graph=PAPER_GRAPH, train=PAPER_TRAINING),
 }
 # Choosing a tokenizer brings its whole preprocessing, whatever the preset.
-TEXT_DEFAULTS: dict[TokenizerName, TextSettings] = {"unicode": TextSettings(), "paper": PAPER_TEXT}
+TEXT_DEFAULTS: dict[TokenizerName, TextSettings] = {
+    "unicode": TextSettings(),
+    "paper": PAPER_TEXT,
+    "tftext": TextSettings("tftext"),
+}

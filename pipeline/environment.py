@@ -3,6 +3,7 @@
 import os
 
 _DEFAULTS = {
+    "NO_GCE_CHECK": "true",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",

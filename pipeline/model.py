@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from noisyor.evaluation.top_words import top_columns
 from noisyor.network.arrays import Floats
 from noisyor.network.files import MODEL, load_network, save_network
 from noisyor.network.network import Network
+from noisyor.places import Place, as_place
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
 from noisyor.preprocessing.tokenizers import TOKENIZERS
 from noisyor.preprocessing.vocabulary import Vocabulary
@@ -59,7 +59,7 @@ class TopicModel:
         columns = top_columns(self.network_, self._frequencies, count)
         return [[self._vocabulary.words[column] for column in topic] for topic in columns]
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
+    def save(self, folder: str | os.PathLike[str] | Place) -> None:
         """Write a model folder. A folder that already holds a model is refused."""
         fields = {
             "tokenizer": self._vocabulary.tokenizer,
@@ -67,7 +67,7 @@ class TopicModel:
             "vocabulary": self._vocabulary.words,
             "frequencies": self._frequencies.tolist(),
         }
-        save_network(self.network_, Path(folder).expanduser(), MODEL, self._origin | fields)
+        save_network(self.network_, as_place(folder), MODEL, self._origin | fields)
 
     def __repr__(self) -> str:
         return (
@@ -88,10 +88,14 @@ def _as_text(value: Any, row: int) -> str:
     raise InputError(f"Text {row} is a {type(value).__name__}; pass a string, or None if missing.")
 
 
-def load(folder: str | os.PathLike[str]) -> TopicModel:
+def load(folder: str | os.PathLike[str] | Place) -> TopicModel:
     """Open a model folder, or the model of a run folder."""
-    path = Path(folder).expanduser()
+    path = as_place(folder)
     if not MODEL.is_complete(path):
+        require(
+            not (path / "seeds").is_dir(),
+            f"{path} holds a sweep; name one of its runs, which are in {path / 'seeds'}.",
+        )
         require(
             MODEL.is_complete(path / "model"),
             f"{path} holds no finished model; name the --out folder of a run that has ended.",

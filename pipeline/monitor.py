@@ -27,6 +27,7 @@ class History:
     points: list[Point] = field(default_factory=list)
     seconds: float = 0.0
     resumed_from_step: int = 0
+    devices: list[str] = field(default_factory=list)  # Each rank's, since the last start.
 
     def to_json(self) -> dict[str, Any]:
         return vars(self)
@@ -34,7 +35,7 @@ class History:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "History":
         curve = [Point(*point) for point in stored["points"]]
-        return cls(curve, stored["seconds"], stored["resumed_from_step"])
+        return cls(curve, stored["seconds"], stored["resumed_from_step"], stored["devices"])
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,13 +12,30 @@ import pydantic
 import yaml
 
 from noisyor.errors import InputError, require
-from noisyor.pipeline.config import PRESETS, TEXT_DEFAULTS, Config
+from noisyor.pipeline.config import MOST_SEEDS, PRESETS, TEXT_DEFAULTS, Config
+from noisyor.places import Place, open_file
 
 Flat = dict[str, Any]  # By dotted name.
 
 _HEADER = {"format": "run settings", "format_version": 1}
 _MAX_FILE_BYTES = 2**20
-_TEXT_SETTINGS = {"data.train", "data.test", "data.text_column", "data.encoding"}
+_TEXT_SETTINGS = {
+    "data.train",
+    "data.test",
+    "data.text_column",
+    "data.encoding",
+    "data.tfds.data_dir",
+    "data.tfds.manual_dir",
+    "data.tfds.train_split",
+    "data.tfds.test_split",
+    "tracking.experiment",
+    "tracking.run_name",
+}
+_TAG = "tracking.tags."  # Whatever follows is the user's own name, dots and all.
+
+
+def _is_text(name: str) -> bool:
+    return name in _TEXT_SETTINGS or name.startswith(_TAG)
 
 
 def flatten(config: Config) -> Flat:
@@ -37,7 +55,7 @@ def _dotted(tree: Mapping[Any, Any], prefix: str = "") -> Flat:
 def _nested(flat: Flat) -> dict[str, Any]:
     tree: dict[str, Any] = {}
     for name, value in flat.items():
-        *sections, key = name.split(".")
+        *sections, key = name.split(".", 2 if name.startswith(_TAG) else -1)
         branch = tree
         for section in sections:
             branch = branch.setdefault(section, {})
@@ -49,9 +67,9 @@ def to_yaml(config: Config) -> str:
     return yaml.safe_dump(_HEADER | _nested(flatten(config)), sort_keys=False, allow_unicode=True)
 
 
-def is_run_settings(path: Path) -> bool:
+def is_run_settings(path: Place) -> bool:
     """Whether a run wrote this file, rather than the user."""
-    with path.open("rb") as file:
+    with open_file(path) as file:
         return f"format: {_HEADER['format']}".encode() in file.read(4096)
 
 
@@ -73,12 +91,14 @@ def _parse(text: str | bytes, place: str) -> Any:
         raise InputError(f"{place}{line} is not valid YAML ({cause}); mend it.") from error
 
 
-def read_yaml(path: Path) -> Flat:
+def read_yaml(path: Place) -> Flat:
     try:
-        with path.open("rb") as file:
+        with path.open("rb") if isinstance(path, Path) else open_file(path) as file:
             content = file.read(_MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}); check the path.") from error
+        raise InputError(
+            f"{path} cannot be read ({error.strerror or error}); check the path."
+        ) from error
     require(len(content) <= _MAX_FILE_BYTES, f"{path} is over the 1 MB limit for settings.")
     tree = _parse(content, str(path)) or {}
     require(isinstance(tree, dict), f"{path} must hold settings by name, such as `seed: 1`.")
@@ -94,7 +114,7 @@ def parse_assignments(assignments: Sequence[str]) -> Flat:
         name, equals, value = assignment.partition("=")
         name = name.strip()
         require(equals, f"--set needs KEY=VALUE, as in seed=1, and got {assignment!r}.")
-        is_text = name in _TEXT_SETTINGS and value != "null"
+        is_text = (_is_text(name) or name == "seeds") and value != "null"
         flat[name] = value if is_text else _parse(value, f"The value of {name}")
     return _dotted(flat)
 
@@ -109,15 +129,27 @@ def resolve(changes: Flat, base: Config | None = None) -> Config:
             base = replace(base, text=TEXT_DEFAULTS[choice.text.tokenizer])
     flat = flatten(base)
     for name, value in changes.items():
-        if name not in flat:
+        if name not in flat and not name.startswith(_TAG):
             raise InputError(f"There is no setting {name!r}; did you mean {_nearest(name, flat)}?")
         if name == "graph.topics" and isinstance(value, int | str):
             value = [width.strip() for width in str(value).split(",")]
-        flat[name] = str(value) if name in _TEXT_SETTINGS and value is not None else value
+        if name == "seeds" and isinstance(value, int | str):
+            value = _listed_seeds(str(value))
+        flat[name] = str(value) if _is_text(name) and value is not None else value
     config = _validated(flat)
     for name, value in flatten(config).items():
         require(not isinstance(value, float) or math.isfinite(value), f"{name} must be finite.")
     return config
+
+
+def _listed_seeds(text: str) -> list[int]:
+    seeds: list[int] = []
+    for part in text.strip("[]").split(","):
+        ends = re.fullmatch(r"\s*(\d{1,19})(?:-(\d{1,19}))?\s*", part)
+        if not ends or int(ends[2] or ends[1]) < int(ends[1]):
+            raise InputError(f"seeds cannot be {text[:80]!r}: write them as in 0-9 or 1,5,7.")
+        seeds += range(int(ends[1]), int(ends[2] or ends[1]) + 1)[: MOST_SEEDS + 1]
+    return seeds
 
 
 def _nearest(name: str, known: Flat) -> str:

@@ -1,26 +1,26 @@
 """A run's folder: what lies where, who may write to it, and what in it is stale."""
 
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-import filelock
-
-from noisyor import storage
+from noisyor import places, storage
 from noisyor.errors import InputError, require
 from noisyor.network.files import GRAPH, MODEL
+from noisyor.pipeline import locks
 from noisyor.pipeline.config import Config
 from noisyor.pipeline.overrides import Flat, flatten, is_run_settings, read_yaml, resolve, to_yaml
+from noisyor.places import Place
 from noisyor.preprocessing.shards import SHARDS
+from noisyor.progress import SILENT, Progress
 from noisyor.training.checkpoints import CHECKPOINT, list_checkpoints
 
 Stage = Literal["prepare", "graph", "train", "evaluate"]
 STAGES: tuple[Stage, ...] = ("prepare", "graph", "train", "evaluate")
 _SETTINGS_OF: dict[Stage, set[str]] = {
-    "prepare": {"seed", "text"},
-    "graph": {"graph"},
+    "prepare": {"text"},
+    "graph": {"seed", "graph"},
     "train": {"engine", "train"},
     "evaluate": set(),
 }
@@ -30,20 +30,29 @@ def origin(stage: Stage, config: Config, documents: str) -> Flat:
     """Everything that a stage's output follows from. Each output's manifest records it."""
     sections = set().union(*(_SETTINGS_OF[each] for each in STAGES[: STAGES.index(stage) + 1]))
     settings = {k: v for k, v in flatten(config).items() if k.split(".")[0] in sections}
-    return settings | {"documents": documents}
+    return {"split seed": config.split_seed} | settings | {"documents": documents}
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path = path.expanduser()
-        self.name = path.resolve().name
+    def __init__(self, address: str | Place, shards: Place | None = None) -> None:
+        """A sweep's member is given the `shards` that it shares."""
+        self.path = path = places.absolute(places.as_place(address))
+        self.name = path.resolve().name if isinstance(path, Path) else path.name
         self.config = path / "config.yaml"
-        self.shards = path / "shards"
+        self.shards = shards or path / "shards"
         self.graph = path / "graph"
         self.checkpoints = path / "checkpoints"
         self.model = path / "model"
         self.metrics = path / "metrics.json"
         self.mlflow = path / "mlflow.json"
+        self.seeds = path / "seeds"
+        self.scratch = path / ".noisyor-scratch"  # Emptied whenever a run starts or ends.
+
+    def member(self, seed: int) -> "RunFolder":
+        return RunFolder(self.seeds / str(seed), self.shards)
+
+    def stored_seeds(self) -> list[int]:
+        return [int(place.name) for place in places.children(self.seeds) if place.name.isdecimal()]
 
     def check_usable(self) -> None:
         """Refuse a folder in which a run would replace something of the user's."""
@@ -53,28 +62,36 @@ class RunFolder:
         )
         if not (self.config.is_file() and is_run_settings(self.config)):
             names = (self.config, self.shards, self.graph, self.checkpoints, self.model)
-            for taken in filter(Path.exists, (*names, self.metrics, self.mlflow)):
-                raise InputError(f"{taken} was not written by a run; choose another --out.")
+            for taken in (*names, self.metrics, self.mlflow, self.seeds):
+                require(
+                    not taken.exists(), f"{taken} was not written by a run; choose another --out."
+                )
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system frees the lock if the process dies."""
-        lock = filelock.FileLock(self.path / ".lock")
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(blocking=False)
-        except filelock.Timeout as error:
-            raise InputError(
-                f"Another run is using {self.path}; wait for it, or choose another --out."
-            ) from error
-        except OSError as error:
-            raise InputError(
-                f"{self.path} cannot be written to ({error.strerror}); choose another --out."
-            ) from error
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self, progress: Progress = SILENT) -> Iterator[None]:
+        """A folder that was made only for the lock is taken away again."""
+        lock, is_new = self.path / ".lock", not self.path.exists()
+        with ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(locks.hold(lock, progress))
+            except locks.BusyError as error:
+                raise InputError(
+                    f"Another run is using {self.path}; wait for it, or choose another --out."
+                ) from error
+            except OSError as error:
+                raise InputError(
+                    f"{self.path} cannot be written to ({error.strerror or error}); choose another "
+                    "--out."
+                ) from error
+            try:
+                places.remove_tree(self.scratch)
+                yield
+            finally:
+                with suppress(OSError):
+                    places.remove_tree(self.scratch)
+                    if is_new and isinstance(lock, Path) and places.children(self.path) == [lock]:
+                        places.remove_tree(self.path)
 
     def read_config(self) -> Config:
         require(
@@ -95,13 +112,13 @@ class RunFolder:
 
     def stored_origin(self, stage: Stage) -> Flat | None:
         """What the stage's output, or its checkpoint, was made from. None if it has neither."""
-        places = {
+        outputs = {
             "prepare": [(SHARDS, self.shards)],
             "graph": [(GRAPH, self.graph)],
             "train": [(MODEL, self.model)]
             + [(CHECKPOINT, folder) for folder in list_checkpoints(self.checkpoints)],
         }
-        for kind, folder in places.get(stage, []):
+        for kind, folder in outputs.get(stage, []):
             if kind.is_complete(folder):
                 return dict(kind.read(folder, "made_from")["made_from"])
         return None
@@ -114,6 +131,10 @@ class RunFolder:
                 if (before := stored.get(key)) != wanted[key]:  # type: ignore[union-attr]
                     changed = f"{key} = {str(before)[:60]}, not {str(wanted[key])[:60]}"
                     return stage, "other documents" if key == "documents" else changed
+        if config.seeds and self.is_done("graph"):
+            return "graph", "one seed, not a sweep"
+        if not config.seeds and self.stored_seeds():
+            return "graph", "--seeds"
         return None
 
     def discard_from(self, stage: Stage) -> None:
@@ -125,9 +146,11 @@ class RunFolder:
             MODEL.discard(self.model)
             for checkpoint in list_checkpoints(self.checkpoints):
                 CHECKPOINT.discard(checkpoint)
-            if self.checkpoints.exists():
-                shutil.rmtree(self.checkpoints)
+            places.remove_tree(self.checkpoints)
         if index <= STAGES.index("graph"):
             GRAPH.discard(self.graph)
-        if index == 0:
+            for seed in self.stored_seeds():
+                self.member(seed).discard_from("graph")
+            places.remove_tree(self.seeds)
+        if index == 0 and self.shards.parent == self.path:
             SHARDS.discard(self.shards)

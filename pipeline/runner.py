@@ -1,21 +1,24 @@
-"""Running the stages in order, skipping those that are done and never reusing a stale one."""
+"""From settings to a run: checking the input, and never reusing a stale stage."""
 
 import time
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
+from noisyor import places
 from noisyor.errors import InputError, require
 from noisyor.inference.engines import check_installed
-from noisyor.pipeline import stages
+from noisyor.pipeline import stages, sweep, tfds_source
 from noisyor.pipeline.config import Config
+from noisyor.pipeline.destination import Destination, check_server
 from noisyor.pipeline.overrides import Flat, resolve
 from noisyor.pipeline.run_folder import STAGES, RunFolder, Stage
+from noisyor.pipeline.sites import Site, is_on_a_cluster, open_site
 from noisyor.pipeline.stages import Run
-from noisyor.pipeline.tracking import Tracker, is_published, open_tracker
 from noisyor.preprocessing.graph.build import choose_widths
-from noisyor.preprocessing.prepare import build_vocabulary, survey_corpus
+from noisyor.preprocessing.prepare import build_vocabulary, divide_large_pieces, survey_corpus
+from noisyor.preprocessing.reading.files import find_files
 from noisyor.preprocessing.shards import SHARDS
+from noisyor.preprocessing.tokenizers import check_tokenizer
 from noisyor.progress import SILENT, Progress
 
 
@@ -27,24 +30,32 @@ def run_from_texts(
     progress: Progress = SILENT,
 ) -> None:
     """Run every stage up to `last`. Nothing is deleted until the input has proved usable."""
-    began = time.perf_counter()
+    config = _with_lasting_inputs(config, folder)
     folder.check_usable()
     check_installed(config.engine)
-    lasting = _with_absolute_inputs(config, folder)
-    corpus = survey_corpus(config.data, config.seed, progress)
-    run = Run(folder, lasting, corpus.digest, progress)
-    with folder.locked():
-        stale = _stale_stage(run, overwrite)
-        if stale == "prepare" or not folder.is_done("prepare"):
-            vocabulary = build_vocabulary(corpus, config.text, progress)
-            choose_widths(config.graph, len(vocabulary.words), corpus.n_train)
-            _clear(run, stale)
-            SHARDS.discard(folder.shards)
-            stages.prepare(run, corpus, vocabulary, began)
-        else:
-            _clear_later(run, stale)
-            progress.note("The shards are up to date.")
-        _run_later_stages(run, STAGES[1 : STAGES.index(last) + 1])
+    check_tokenizer(config.text.tokenizer)
+    destination = _destination(config, progress) if last == "evaluate" else None
+    with folder.locked(progress):
+        data = tfds_source.as_files(config.data, progress)
+        for source in data.sources:  # A slip in a name should not wait for Ray.
+            find_files(source, data.format)
+        with open_site(config, progress) as site:
+            site.check_visible(folder, data)
+            began, pool = time.perf_counter(), site.pool
+            corpus = survey_corpus(data, config.split_seed, progress, pool)
+            run = Run(folder, config, corpus.digest, progress, pool)
+            stale = _stale_stages(run, overwrite)
+            if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
+                corpus = divide_large_pieces(corpus, folder.scratch, progress, pool)
+                vocabulary = build_vocabulary(corpus, config.text, progress, pool)
+                choose_widths(config.graph, len(vocabulary.words), corpus.n_train)
+                _clear(run, stale)
+                SHARDS.discard(folder.shards)
+                stages.prepare(run, corpus, vocabulary, began)
+            else:
+                _clear_later(run, stale)
+                progress.note("The shards are up to date.")
+            _continue(run, STAGES[1 : STAGES.index(last) + 1], site, destination)
 
 
 def run_stage(
@@ -62,39 +73,63 @@ def run_stage(
         (config.data, config.preset) == (saved.data, saved.preset),
         "The preset and the data settings are fixed by `noisyor prepare`; run that again.",
     )
+    require(not config.seeds, "A sweep's stages do not run one by one; use `noisyor run`.")
+    destination = None if stage == "graph" else _destination(config, progress)
     earlier = STAGES[STAGES.index(stage) - 1]
-    with folder.locked():
+    with folder.locked(progress):
         require(
             folder.is_done(earlier),
             f"{folder.path} is not ready; run `noisyor {earlier} --out {folder.path}` first.",
         )
         documents = SHARDS.read(folder.shards, "made_from")["made_from"]["documents"]
-        run = Run(folder, config, documents, progress)
         found = folder.first_stale(config, documents)
         if found and STAGES.index(found[0]) < STAGES.index(stage):
             raise InputError(
                 f"The {found[0]} stage of {folder.path} used {found[1]}; leave that setting as it "
                 f"was, or change it in `noisyor {found[0]} --overwrite`."
             )
-        _clear_later(run, _stale_stage(run, overwrite))
-        _run_later_stages(run, (stage,))
+        with open_site(config, progress) as site:
+            site.check_visible(folder)
+            run = Run(folder, config, documents, progress, site.pool)
+            _clear_later(run, _stale_stages(run, overwrite))
+            _continue(run, (stage,), site, destination)
 
 
-def _with_absolute_inputs(config: Config, folder: RunFolder) -> Config:
-    """The settings as they are stored and logged."""
+def _continue(
+    run: Run, wanted: tuple[Stage, ...], site: Site, destination: Destination | None
+) -> None:
+    places.remove_tree(run.folder.scratch)
+    if run.config.seeds and wanted:
+        sweep.run_sweep(run, site, destination)
+    else:
+        site.run_stages(run, wanted, destination)
+
+
+def _destination(config: Config, progress: Progress) -> Destination | None:
+    """Nobody watches a cluster job, so a wrong address must stop it before hours are spent."""
+    if not config.tracking.enabled:
+        return None
+    destination = Destination.from_environment()
+    if is_on_a_cluster() and destination.is_server:
+        check_server(destination, progress)
+    elif is_on_a_cluster():
+        progress.warn(
+            "MLFLOW_TRACKING_URI names no server, so the curves go to a database on this node, "
+            "and only when training has ended."
+        )
+    return destination
+
+
+def _with_lasting_inputs(config: Config, folder: RunFolder) -> Config:
+    """The settings as they are stored and logged, and as other processes understand them."""
 
     def lasting(source: str) -> str:
-        if "://" in source:
-            require(
-                "@" not in urlsplit(source).netloc or source.startswith("abfs"),
-                "An input's address holds credentials, which would be stored and logged; "
-                "put them in the environment.",
-            )
+        if not source or "://" in source or source.startswith(tfds_source.PREFIX):
             return source
-        path = Path(source).expanduser().absolute()
+        path, out = Path(source).expanduser().absolute(), folder.path
         require(
-            not source or not folder.path.resolve().is_relative_to(path.resolve()),
-            f"{folder.path} lies inside the input {source}; choose an --out elsewhere.",
+            not isinstance(out, Path) or not out.resolve().is_relative_to(path.resolve()),
+            f"{out} lies inside the input {source}; choose an --out elsewhere.",
         )
         return str(path)
 
@@ -103,49 +138,29 @@ def _with_absolute_inputs(config: Config, folder: RunFolder) -> Config:
     return replace(config, data=replace(data, train=lasting(data.train), test=test))
 
 
-def _stale_stage(run: Run, overwrite: bool) -> Stage | None:
-    found = run.folder.first_stale(run.config, run.documents)
-    if found and not overwrite:
-        raise InputError(
-            f"{run.folder.path} holds a run made with {found[1]}; choose another --out, or add "
-            f"--overwrite to replace it from the {found[0]} stage on."
-        )
-    return found[0] if found else None
+def _stale_stages(run: Run, overwrite: bool) -> dict[RunFolder, Stage]:
+    """For the run's folder and for each of a sweep's, the first stage that must be made again."""
+    members = [sweep.member(run, seed) for seed in run.folder.stored_seeds()]
+    stale: dict[RunFolder, Stage] = {}
+    for each in [run, *members]:
+        if found := each.folder.first_stale(each.config, run.documents):
+            require(
+                overwrite,
+                f"{each.folder.path} holds a run made with {found[1]}; choose another --out, or "
+                f"add --overwrite to replace it from the {found[0]} stage on.",
+            )
+            stale[each.folder] = found[0]
+    return stale
 
 
-def _clear(run: Run, stale: Stage | None) -> None:
-    if stale:
-        run.folder.discard_from(stale)
+def _clear(run: Run, stale: dict[RunFolder, Stage]) -> None:
+    if stale:  # A sweep's mean goes with any of its members.
+        run.folder.discard_from("train" if run.config.seeds else "evaluate")
+    for folder, stage in reversed(stale.items()):
+        folder.discard_from(stage)
     run.folder.write_config(run.config)
 
 
-def _clear_later(run: Run, stale: Stage | None) -> None:
+def _clear_later(run: Run, stale: dict[RunFolder, Stage]) -> None:
     choose_widths(run.config.graph, len(run.shards.vocabulary.words), run.shards.train.n_rows)
     _clear(run, stale)
-
-
-def _run_later_stages(run: Run, wanted: tuple[Stage, ...]) -> None:
-    folder = run.folder
-    missing = [stage for stage in wanted if not folder.is_done(stage)]
-    for stage in wanted:
-        if stage not in missing:
-            run.progress.note(f"The {stage} stage is up to date.")
-    if "graph" in missing:
-        stages.graph(run)
-    if "train" in missing:
-        folder.discard_from("evaluate")
-    must_publish = "evaluate" in wanted and ("train" in missing or not is_published(folder))
-    tracker = Tracker()
-    if "train" in missing or (must_publish and run.config.tracking.enabled):
-        tracker = open_tracker(folder, run.config, run.engine.description, run.progress)
-    try:
-        if "train" in missing:
-            stages.train(run, tracker)
-        if "evaluate" in wanted and not folder.is_done("evaluate"):
-            stages.evaluate(run)
-        if must_publish:
-            stages.publish(run, tracker)
-    except BaseException as error:
-        tracker.pause("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
-        raise
-    tracker.pause("FINISHED")

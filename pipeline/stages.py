@@ -1,6 +1,7 @@
 """The stages. Each reads what earlier ones left in the run folder, and writes its own output."""
 
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -9,7 +10,7 @@ from typing import Any
 from noisyor import __version__, storage
 from noisyor.evaluation import elbo
 from noisyor.inference.engines import make_engine
-from noisyor.inference.interface import Engine
+from noisyor.inference.interface import Engine, EngineName
 from noisyor.network.files import GRAPH, MODEL, load_network, save_network
 from noisyor.network.network import Network
 from noisyor.pipeline.config import Config
@@ -18,6 +19,7 @@ from noisyor.pipeline.monitor import History, Monitor
 from noisyor.pipeline.run_folder import RunFolder, Stage, origin
 from noisyor.pipeline.topics import topic_records, topics_as_text
 from noisyor.pipeline.tracking import Tracker, points
+from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.graph.build import build_network
 from noisyor.preprocessing.prepare import Corpus, write_shards
 from noisyor.preprocessing.shards import Shards
@@ -26,6 +28,10 @@ from noisyor.progress import Progress
 from noisyor.storage import Manifest
 from noisyor.training import checkpoints, loop
 from noisyor.training.step import TrainState, initial_state, trained_network
+from noisyor.training.team import ALONE, Team
+
+_MOST_STEPS_QUEUED = 64  # On a device.
+Resumed = tuple[TrainState, Manifest] | None
 
 
 @dataclass
@@ -36,6 +42,10 @@ class Run:
     config: Config
     documents: str  # The corpus's digest.
     progress: Progress
+    pool: Pool = SERIAL
+    # A cluster chooses these two for its workers.
+    engine_name: EngineName | None = None
+    threads: int | None = None
 
     @cached_property
     def shards(self) -> Shards:
@@ -47,11 +57,15 @@ class Run:
 
     @cached_property
     def engine(self) -> Engine[Any]:
-        config = self.config
+        name, threads = self.engine_name or self.config.engine, self.threads or self.config.threads
         with self.progress.task("Starting the engine"):
-            engine = make_engine(config.engine, self.start.structure, config.threads, self.progress)
+            engine = make_engine(name, self.start.structure, threads, self.progress)
         self.progress.note(f"Engine: {engine.description}.")
         return engine
+
+    def tags(self, history: History) -> dict[str, str]:
+        devices = {f"noisyor.device.{rank}": name for rank, name in enumerate(history.devices)}
+        return devices | {"noisyor.data_fingerprint": self.documents}
 
     def stamp(self, stage: Stage) -> Manifest:
         made_from = origin(stage, self.config, self.documents)
@@ -68,7 +82,7 @@ def prepare(run: Run, corpus: Corpus, vocabulary: Vocabulary, began: float) -> N
     def fields() -> Manifest:
         return run.stamp("prepare") | {"seconds": time.perf_counter() - began}
 
-    shards = write_shards(corpus, vocabulary, run.folder.shards, run.progress, fields)
+    shards = write_shards(corpus, vocabulary, run.folder.shards, run.progress, run.pool, fields)
     empty = [shards.manifest[split]["empty_rows"] for split in ("train", "test")]
     run.progress.note(
         f"Shards: {corpus.n_train:,} training and {corpus.n_test:,} test documents, over "
@@ -79,7 +93,7 @@ def prepare(run: Run, corpus: Corpus, vocabulary: Vocabulary, began: float) -> N
 
 def graph(run: Run) -> None:
     began = time.perf_counter()
-    network = build_network(run.shards, run.config.graph, run.config.seed, run.progress)
+    network = build_network(run.shards, run.config.graph, run.config.seed, run.progress, run.pool)
     fields = run.stamp("graph") | {"seconds": time.perf_counter() - began}
     save_network(network, run.folder.graph, GRAPH, fields)
     layers = ", ".join(map(str, network.structure.layers))
@@ -87,13 +101,38 @@ def graph(run: Run) -> None:
 
 
 def train(run: Run, tracker: Tracker) -> None:
+    found = checkpoints.load_checkpoint(run.folder.checkpoints, run.progress)
+    lead(run, ALONE, found, [run.engine.description], tracker)
+
+
+def _first_state(run: Run, found: Resumed) -> TrainState:
+    return found[0] if found else initial_state(run.start, run.config.train, run.config.seed)
+
+
+def _steps(run: Run, team: Team, state: TrainState) -> Iterator[loop.Step]:
+    config, structure = run.config, run.start.structure
+    return loop.train(
+        run.engine, structure, run.shards.train, config.train, config.seed, state, team
+    )
+
+
+def assist(run: Run, team: Team, found: Resumed) -> None:
+    """Train as a rank that keeps no record."""
+    for step in _steps(run, team, _first_state(run, found)):
+        if step.state.step % _MOST_STEPS_QUEUED == 0:
+            step.state.learner.parameters.block_until_ready()
+
+
+def lead(run: Run, team: Team, found: Resumed, devices: list[str], tracker: Tracker) -> None:
+    """Train as rank 0, with the curves, the checkpoints and the model."""
     config, shards, root = run.config, run.shards, run.folder.checkpoints
-    state, history = initial_state(run.start, config.train, config.seed), History()
-    if found := checkpoints.load_checkpoint(root, run.progress):
-        state, history = found[0], History.from_json(found[1]["history"])
+    state, history = _first_state(run, found), History()
+    if found:
+        history = History.from_json(found[1]["history"])
         history.resumed_from_step = state.step
         run.progress.note(f"Resuming from step {state.step:,} of {config.train.steps:,}.")
-    tracker.log(history.points)
+    history.devices = devices
+    tracker.log(history.points, run.tags(history))
     sample = [shards.test.read(0).slice(0, config.tracking.test_rows)]
 
     def score_sample(reached: TrainState) -> elbo.Scores:
@@ -108,9 +147,7 @@ def train(run: Run, tracker: Tracker) -> None:
 
     if state.step < config.train.steps:
         done = state.step
-        steps = loop.train(
-            run.engine, run.start.structure, shards.train, config.train, config.seed, state
-        )
+        steps = _steps(run, team, state)
         with run.progress.task("Compiling (this is kept, and quick from the second run on)"):
             first = next(steps)
         with run.progress.task("Training", config.train.steps, done) as advance:
@@ -122,11 +159,10 @@ def train(run: Run, tracker: Tracker) -> None:
     model.save(run.folder.model)
 
 
-def evaluate(run: Run) -> None:
-    shards, network, engine = run.shards, load(run.folder.model).network_, run.engine
+def evaluate(run: Run, engine: Callable[[], Engine[Any]]) -> None:
+    shards, network = run.shards, load(run.folder.model).network_
     began = time.perf_counter()
-    with run.progress.task("Scoring the test set", shards.test.n_rows) as advance:
-        scores = elbo.score(engine, network.parameters, shards.test, advance)
+    scores = elbo.score_split(engine, network.parameters, shards.test, run.pool, run.progress)
     history = run.history()
     metrics = {
         "version": 1,
@@ -141,8 +177,9 @@ def evaluate(run: Run) -> None:
         "edges": network.structure.n_edges,
         "layers": network.structure.layers,
         "steps": run.config.train.steps,
-        "engine": engine.description,
-        "workers": 1,
+        "devices": history.devices,
+        "workers": len(history.devices) or None,
+        "data_fingerprint": run.documents,
         "resumed_from_step": history.resumed_from_step,
         "seconds": {
             "prepare": shards.manifest["seconds"],
@@ -156,8 +193,11 @@ def evaluate(run: Run) -> None:
 
 def publish(run: Run, tracker: Tracker) -> None:
     """Give the tracker everything that a finished run has to show."""
-    metrics = storage.read_json(run.folder.metrics)
+    if not tracker.is_open:
+        return
+    metrics, history = storage.read_json(run.folder.metrics), run.history()
     finals = {name: value for name, value in metrics.items() if name.startswith("test_")}
     finals |= {f"seconds_{stage}": seconds for stage, seconds in metrics["seconds"].items()}
-    tracker.log([*run.history().points, *points(metrics["steps"], finals)])
-    tracker.finish({"topics.txt": topics_as_text(topic_records(load(run.folder.model))) + "\n"})
+    topics = topics_as_text(topic_records(load(run.folder.model))) + "\n"
+    curves = [*history.points, *points(metrics["steps"], finals)]
+    tracker.finish(curves, run.tags(history), {"topics.txt": topics})

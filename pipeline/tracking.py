@@ -1,22 +1,23 @@
 """Logging to MLflow. The run folder is the record, so a failure here only warns."""
 
+import importlib
 import os
-import re
 import threading
 import time
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from noisyor import __version__, storage
-from noisyor.pipeline import environment
+from noisyor import __version__, places, storage
 from noisyor.pipeline.config import Config
-from noisyor.pipeline.overrides import flatten
+from noisyor.pipeline.destination import Destination, describe_failure
+from noisyor.pipeline.overrides import flatten, to_yaml
 from noisyor.pipeline.run_folder import RunFolder
 from noisyor.progress import Progress
 
 _SECONDS_BETWEEN_SENDS = 5
 _SECONDS_FOR_LAST_SEND = 60
-_MOST_METRICS_AT_ONCE, _LONGEST_PARAMETER = 1000, 6000  # MLflow's limits.
+_MOST_METRICS_AT_ONCE, _MOST_TAGS_AT_ONCE, _LONGEST_PARAMETER = 1000, 100, 6000  # MLflow's limits.
+_EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # For the UI's layout.
 
 
 class Point(NamedTuple):
@@ -34,26 +35,32 @@ def points(step: int, values: dict[str, float]) -> list[Point]:
 class Tracker:
     """Logs nothing."""
 
-    def log(self, new: Iterable[Point]) -> None:
-        """Queue points, and return at once. A point that the run already has is dropped."""
+    is_open = False
+    run_id: str | None = None
+    destination: Destination | None = None
 
-    def finish(self, texts: dict[str, str]) -> None:
-        """Send what is queued, the model, the metrics and `texts` by file name; end the run."""
+    def log(self, new: Iterable[Point], tags: dict[str, str] | None = None) -> None:
+        """Queue points and tags, and return at once. A point that the run has is dropped."""
 
-    def pause(self, status: str) -> None:
-        """Send what is queued, and leave a run that a later command may continue."""
+    def finish(self, curves: Iterable[Point], tags: dict[str, str], texts: dict[str, str]) -> None:
+        """Send whatever the run lacks, its files, and `texts` by file name; end the run."""
+
+    def pause(self, status: str | None = None) -> None:
+        """Send what is queued, and leave a run that another process may continue."""
 
 
-def open_tracker(folder: RunFolder, config: Config, engine: str, progress: Progress) -> Tracker:
-    if not config.tracking.enabled:
+def open_tracker(
+    folder: RunFolder, config: Config, progress: Progress, destination: Destination | None
+) -> Tracker:
+    if destination is None:
         return Tracker()
     with progress.task("Opening MLflow (a new database takes a few seconds)"):
         try:
-            return MlflowTracker(folder, config, engine, progress)
+            return MlflowTracker(folder, config, progress, destination)
         except Exception as error:
             progress.warn(
-                f"MLflow cannot be reached ({_describe(error)}), so this run goes on without it. "
-                "Running the same command again later sends the results."
+                f"MLflow cannot be reached ({describe_failure(error)}), so this run goes on "
+                "without it. Running the same command again later sends whatever is missing."
             )
             return Tracker()
 
@@ -65,22 +72,22 @@ def is_published(folder: RunFolder) -> bool:
 class MlflowTracker(Tracker):
     """Sends points in batches from a thread, so that training never waits for the server."""
 
-    def __init__(self, folder: RunFolder, config: Config, engine: str, progress: Progress) -> None:
-        environment.apply_defaults()
-        import mlflow
+    is_open = True
 
-        self._folder, self._progress = folder, progress
-        self._entities = mlflow.entities
-        # MLflow would prefer an old ./mlruns, where a bare `mlflow ui` prefers this database.
-        uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
-        self._client = mlflow.MlflowClient(uri)
-        self._known: set[tuple[str, int]] = set()
-        self._run_id = self._continue_run() or self._create_run(config, engine)
+    def __init__(
+        self, folder: RunFolder, config: Config, progress: Progress, destination: Destination
+    ) -> None:
+        self._folder, self._progress, self.destination = folder, progress, destination
+        self._client = destination.connect()
+        self._entities = importlib.import_module("mlflow.entities")
+        self.run_id = self._continue_run() or self._create_run(config, destination.parent)
         self._remember(finished=False)
+        self._known = self._logged()
         self._pending: list[Point] = []
+        self._tags: list[tuple[str, str]] = []
         self._warned = False
         self._stopping = threading.Event()
-        self._last_words: Callable[[], None] = lambda: None
+        self._last_words: Callable[[], object] = lambda: None
         self._sender = threading.Thread(target=self._send_until_stopped, daemon=True)
         self._sender.start()
 
@@ -99,58 +106,76 @@ class MlflowTracker(Tracker):
         if run.info.lifecycle_stage != "active":
             return None
         self._client.update_run(run_id, "RUNNING")
-        for name in run.data.metrics:
-            self._known.update(
-                (name, m.step) for m in self._client.get_metric_history(run_id, name)
-            )
         return run_id
 
-    def _create_run(self, config: Config, engine: str) -> str:
+    def _logged(self) -> set[tuple[str, int]]:
+        return {
+            (name, metric.step)
+            for name in self._client.get_run(self.run_id).data.metrics
+            for metric in self._client.get_metric_history(self.run_id, name)
+        }
+
+    def _experiment(self, name: str) -> str:
         from mlflow.exceptions import MlflowException
 
-        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "noisyor"
+        if found := self._client.get_experiment_by_name(name):
+            return str(found.experiment_id)
         try:
-            experiment_id = self._client.create_experiment(name)
-        except MlflowException:
-            experiment = self._client.get_experiment_by_name(name)
-            if experiment is None:
-                raise
-            experiment_id = experiment.experiment_id
-        tags = {"noisyor.version": __version__, "noisyor.engine": engine}
-        run = self._client.create_run(experiment_id, tags=tags, run_name=self._folder.name)
+            return str(self._client.create_experiment(name, tags=_EXPERIMENT_TAGS))
+        except MlflowException:  # Another run may have just made it.
+            if found := self._client.get_experiment_by_name(name):
+                return str(found.experiment_id)
+            raise
+
+    def _create_run(self, config: Config, parent: str | None) -> str:
+        wishes = config.tracking
+        name = wishes.experiment or os.environ.get("MLFLOW_EXPERIMENT_NAME") or "noisyor"
+        tags = wishes.tags | {"noisyor.version": __version__}
+        if parent:
+            tags["mlflow.parentRunId"] = parent
+        run_name = wishes.run_name or self._folder.name
+        run = self._client.create_run(self._experiment(name), tags=tags, run_name=run_name)
         parameters = [
             self._entities.Param(key, str(value)[:_LONGEST_PARAMETER])
             for key, value in flatten(config).items()
+            if not key.startswith("tracking.tags.")
         ]
         self._client.log_batch(run.info.run_id, params=parameters)
-        self._client.log_artifact(run.info.run_id, str(self._folder.config))
+        self._client.log_text(run.info.run_id, to_yaml(config), self._folder.config.name)
         return str(run.info.run_id)
 
     def _remember(self, finished: bool) -> None:
-        record = {"format_version": 1, "run_id": self._run_id, "finished": finished}
+        record = {"format_version": 1, "run_id": self.run_id, "finished": finished}
         storage.write_json(self._folder.mlflow, record)
 
-    def log(self, new: Iterable[Point]) -> None:
+    def log(self, new: Iterable[Point], tags: dict[str, str] | None = None) -> None:
+        self._tags += (tags or {}).items()
         for point in new:
             if (point.name, point.step) not in self._known:
                 self._known.add((point.name, point.step))
                 self._pending.append(point)
 
-    def finish(self, texts: dict[str, str]) -> None:
+    def finish(self, curves: Iterable[Point], tags: dict[str, str], texts: dict[str, str]) -> None:
         def publish() -> None:
+            self._known = self._logged()  # A worker may have sent more since.
+            self.log(curves, tags)
+            self._send_queued()
             for name, text in texts.items():
-                self._client.log_text(self._run_id, text, name)
-            self._client.log_artifact(self._run_id, str(self._folder.metrics))
-            self._client.log_artifacts(self._run_id, str(self._folder.model), "model")
-            self._client.set_terminated(self._run_id)
+                self._client.log_text(self.run_id, text, name)
+            with places.on_disk(self._folder.metrics) as path:
+                self._client.log_artifact(self.run_id, str(path))
+            if self._folder.model.is_dir():
+                with places.on_disk(self._folder.model) as path:
+                    self._client.log_artifacts(self.run_id, str(path), "model")
+            self._client.set_terminated(self.run_id)
             self._remember(finished=True)
 
         self._stop(publish)
 
-    def pause(self, status: str) -> None:
-        self._stop(lambda: self._client.set_terminated(self._run_id, status))
+    def pause(self, status: str | None = None) -> None:
+        self._stop(lambda: status and self._client.set_terminated(self.run_id, status))
 
-    def _stop(self, last_words: Callable[[], None]) -> None:
+    def _stop(self, last_words: Callable[[], object]) -> None:
         if self._stopping.is_set():
             return
         self._last_words = last_words
@@ -165,13 +190,21 @@ class MlflowTracker(Tracker):
         while not stopping:
             stopping = self._stopping.wait(_SECONDS_BETWEEN_SENDS)
             try:
-                while batch := self._pending[:_MOST_METRICS_AT_ONCE]:
-                    self._client.log_batch(self._run_id, list(map(self._metric, batch)))
-                    del self._pending[: len(batch)]
+                self._send_queued()
                 if stopping:
                     self._last_words()
             except Exception as error:
-                self._warn(_describe(error))
+                self._warn(describe_failure(error))
+
+    def _send_queued(self) -> None:
+        """What fails to go stays queued, and so goes when an outage ends."""
+        while tags := self._tags[:_MOST_TAGS_AT_ONCE]:
+            distinct = [self._entities.RunTag(*tag) for tag in dict(tags).items()]
+            self._client.log_batch(self.run_id, tags=distinct)
+            del self._tags[: len(tags)]
+        while batch := self._pending[:_MOST_METRICS_AT_ONCE]:
+            self._client.log_batch(self.run_id, list(map(self._metric, batch)))
+            del self._pending[: len(batch)]
 
     def _metric(self, point: Point) -> Any:
         return self._entities.Metric(point.name, point.value, point.milliseconds, point.step)
@@ -183,8 +216,3 @@ class MlflowTracker(Tracker):
                 f"Logging to MLflow failed ({cause}). The results are safe in {self._folder.path}, "
                 "and running the same command again sends whatever is missing."
             )
-
-
-def _describe(error: Exception) -> str:
-    """The start of the message, without the password that an address may hold."""
-    return re.sub(r"://[^/\s]*@", "://", " ".join(str(error).split()))[:200] or type(error).__name__

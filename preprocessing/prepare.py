@@ -1,19 +1,23 @@
 """Texts to shards, in three passes: survey, count, encode."""
 
-import shutil
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
-from typing import TypeVar
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 
-from noisyor import storage
+import numpy as np
+
+from noisyor import places, storage
 from noisyor.errors import require
+from noisyor.places import Place
+from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing import tasks
+from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES, plan_pieces
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import SHARDS, VOCABULARY_FILE, Shards, SplitName
-from noisyor.preprocessing.tasks import PlacedPiece
+from noisyor.preprocessing.spills import Segment
+from noisyor.preprocessing.tasks import Bucket, PlacedPiece
 from noisyor.preprocessing.tokenizers import is_unspaced
 from noisyor.preprocessing.vocabulary import (
     TextSettings,
@@ -25,8 +29,8 @@ from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 
 ROWS_PER_SHARD = 32_768
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+# Every spill has a part for every bucket, so small buckets would make the reads quadratic.
+_BUCKET_TEXT_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -36,20 +40,27 @@ class Corpus:
     pieces: tuple[PlacedPiece, ...]
     n_train: int
     n_test: int
-    digest: str  # Of the texts and their split, whatever the files are called.
+    digest: str  # Of the texts and their split, whatever files they lie in.
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(piece.n_bytes for piece in self.pieces)
 
 
 def survey_corpus(
-    settings: DataSettings, seed: int, progress: Progress = SILENT, piece_bytes: int = PIECE_BYTES
+    settings: DataSettings,
+    seed: int,
+    progress: Progress = SILENT,
+    pool: Pool = SERIAL,
+    piece_bytes: int = PIECE_BYTES,
 ) -> Corpus:
     placed, digests = [], []
     n_train = n_test = 0
-    sources = [settings.train] if settings.test is None else [settings.train, settings.test]
-    for index, source in enumerate(sources):
+    for index, source in enumerate(settings.sources):
         pieces = plan_pieces(source, settings, piece_bytes)
-        surveys = list(_each(tasks.survey_piece, pieces, f"Checking {source}", progress))
-        n_rows = sum(survey.n_rows for survey in surveys)
-        needed = 1 if index else 2 + (settings.test is None)
+        parts = list(pool.shown(tasks.survey_piece, pieces, f"Checking {source}", progress))
+        whole = reduce(Digest.followed_by, parts)
+        n_rows, needed = whole.n_rows, 1 if index else 2 + (settings.test is None)
         require(
             n_rows >= needed,
             f"{source} holds {n_rows} document{'s' * (n_rows != 1)}, and at least {needed} are "
@@ -61,26 +72,44 @@ def survey_corpus(
         else:
             train_rows = 0 if index else n_rows
         first = 0
-        for number, (piece, survey) in enumerate(zip(pieces, surveys, strict=True)):
-            placed.append(PlacedPiece(piece, f"{index}-{number}", first, n_rows, train_rows, seed))
-            first += survey.n_rows
+        for number, (piece, part) in enumerate(zip(pieces, parts, strict=True)):
+            name = f"{index}-{number}"
+            placed.append(PlacedPiece(piece, name, part.n_bytes, first, n_rows, train_rows, seed))
+            first += part.n_rows
         n_train, n_test = n_train + train_rows, n_test + n_rows - train_rows
-        digests.append([train_rows, seed, [survey.digest for survey in surveys]])
+        digests.append([train_rows, seed, whole])
     return Corpus(tuple(placed), n_train, n_test, storage.fingerprint(digests))
 
 
+def divide_large_pieces(
+    corpus: Corpus, scratch: Place, progress: Progress, pool: Pool, piece_bytes: int = PIECE_BYTES
+) -> Corpus:
+    """A packed file or a CSV has no safe places to cut. Copy any that would leave tasks idle."""
+    limit = max(2 * piece_bytes, corpus.n_bytes // pool.width)
+    large = [piece for piece in corpus.pieces if piece.n_bytes > limit]
+    if not large:
+        return corpus
+    divide = partial(tasks.divide_piece, scratch=scratch, piece_bytes=piece_bytes)
+    pieces = [piece for piece in corpus.pieces if piece.n_bytes <= limit]
+    for parts in pool.shown(divide, large, "Dividing large files", progress):
+        pieces += parts
+    return replace(corpus, pieces=tuple(pieces))
+
+
 def build_vocabulary(
-    corpus: Corpus, settings: TextSettings, progress: Progress = SILENT
+    corpus: Corpus, settings: TextSettings, progress: Progress = SILENT, pool: Pool = SERIAL
 ) -> Vocabulary:
     pieces = [piece for piece in corpus.pieces if piece.train_rows]
     count = partial(tasks.count_piece, tokenizer=settings.tokenizer)
-    counts = merge_counts(_each(count, pieces, "Counting words", progress))
+    counts = merge_counts(pool.shown(count, pieces, "Counting words", progress))
     vocabulary = choose_vocabulary(counts, corpus.n_train, settings)
-    if 10 * sum(map(is_unspaced, vocabulary.words)) > len(vocabulary.words):
+    unspaced = sum(map(is_unspaced, vocabulary.words))
+    if settings.tokenizer != "tftext" and 10 * unspaced > len(vocabulary.words):
         progress.warn(
             "Much of the text is in a script without spaces, so its words are pairs of characters "
-            "(with the paper's tokenizer, whole phrases). For real words, put spaces between "
-            "them first, with a segmenter such as jieba, MeCab or ICU, and use --tokenizer paper."
+            "(with the paper's tokenizer, whole phrases). For Japanese, --tokenizer tftext does "
+            "better. For real words, put spaces between them first, with a segmenter such as "
+            "jieba, MeCab or ICU, and use --tokenizer paper."
         )
     return vocabulary
 
@@ -88,55 +117,57 @@ def build_vocabulary(
 def write_shards(
     corpus: Corpus,
     vocabulary: Vocabulary,
-    folder: Path,
+    folder: Place,
     progress: Progress = SILENT,
+    pool: Pool = SERIAL,
     fields: Callable[[], Manifest] = dict,
     rows_per_shard: int = ROWS_PER_SHARD,
 ) -> Shards:
     """Fill `folder`, which must not exist. `fields` is asked for more manifest at the end."""
-    spill = folder / "spill"
     folder.mkdir(parents=True)
-    spill.mkdir()
-    encode = partial(
-        tasks.encode_piece, vocabulary=vocabulary, rows_per_shard=rows_per_shard, spill=spill
+    n_words, scratch = len(vocabulary.words), folder / "spills"
+    buckets = _encode(corpus, vocabulary, scratch, rows_per_shard, progress, pool)
+    write = partial(
+        tasks.write_bucket, folder=folder, rows_per_shard=rows_per_shard, n_words=n_words
     )
-    spills = [
-        path for paths in _each(encode, corpus.pieces, "Encoding", progress) for path in paths
-    ]
-    manifest: Manifest = {"tokenizer": vocabulary.tokenizer, "max_tokens": vocabulary.max_tokens}
-    splits: dict[SplitName, int] = {"train": corpus.n_train, "test": corpus.n_test}
-    for split, n_rows in splits.items():
-        gather = partial(
-            tasks.gather_shard,
-            spills,
-            folder,
-            split,
-            rows_per_shard=rows_per_shard,
-            n_words=len(vocabulary.words),
-        )
-        indices = range(-(-n_rows // rows_per_shard))
-        summaries = list(_each(gather, indices, f"Writing the {split} shards", progress))
-        counts = sum(summary.document_counts for summary in summaries)
-        manifest[split] = {
-            "shard_rows": [summary.n_rows for summary in summaries],
-            "empty_rows": sum(summary.n_empty for summary in summaries),
-        }
-        require(
-            sum(manifest[split]["shard_rows"]) == n_rows,
-            "The input changed while it was being read; run the command again.",
-        )
-        if split == "train":
-            stored = {"words": vocabulary.words, "documents": counts.tolist()}  # type: ignore[union-attr]
-            storage.write_json(folder / VOCABULARY_FILE, stored)
-    shutil.rmtree(spill)
-    SHARDS.finish(folder, manifest | fields())
+    splits: Manifest = {name: {"shard_rows": [], "empty_rows": 0} for name in ("train", "test")}
+    counts = np.zeros(n_words, np.int64)
+    summaries = pool.shown(write, buckets, "Writing the shards", progress)
+    for summary, bucket in zip(summaries, buckets, strict=True):
+        splits[bucket.split]["shard_rows"] += summary.shard_rows
+        splits[bucket.split]["empty_rows"] += summary.n_empty
+        counts += summary.document_counts * (bucket.split == "train")
+    require(
+        [sum(split["shard_rows"]) for split in splits.values()] == [corpus.n_train, corpus.n_test],
+        "The input changed while it was being read; run the command again.",
+    )
+    stored = {"words": vocabulary.words, "documents": counts.tolist()}
+    storage.write_json(folder / VOCABULARY_FILE, stored)
+    places.remove_tree(scratch)
+    header = {"tokenizer": vocabulary.tokenizer, "max_tokens": vocabulary.max_tokens}
+    SHARDS.finish(folder, header | splits | fields())
     return Shards.open(folder)
 
 
-def _each(
-    task: Callable[[Item], Result], items: Sequence[Item], title: str, progress: Progress
-) -> Iterator[Result]:
-    with progress.task(title, len(items) if len(items) > 1 else None) as advance:
-        for item in items:
-            yield task(item)
-            advance(1)
+def _encode(
+    corpus: Corpus,
+    vocabulary: Vocabulary,
+    scratch: Place,
+    rows_per_shard: int,
+    progress: Progress,
+    pool: Pool,
+) -> list[Bucket]:
+    """Spill the binary rows. Returns each split's buckets in order."""
+    shard_bytes = rows_per_shard * (16 + corpus.n_bytes // (corpus.n_train + corpus.n_test))
+    n_shards = max(1, _BUCKET_TEXT_BYTES // shard_bytes)
+    encode = partial(
+        tasks.encode_piece,
+        vocabulary=vocabulary,
+        rows_per_bucket=n_shards * rows_per_shard,
+        scratch=scratch,
+    )
+    segments: defaultdict[tuple[SplitName, int], list[Segment]] = defaultdict(list)
+    for written in pool.shown(encode, corpus.pieces, "Encoding", progress):
+        for number, segment in written:
+            segments[("train", number) if number >= 0 else ("test", -number - 1)].append(segment)
+    return [Bucket(split, n * n_shards, segments[split, n]) for split, n in sorted(segments)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow.parquet as pq
 from noisyor import storage
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
+from noisyor.places import Place
 from noisyor.preprocessing.vocabulary import Vocabulary
 
 SHARDS = storage.Format("shard set", 1)
@@ -19,7 +19,7 @@ VOCABULARY_FILE = "vocabulary.json"
 SplitName = Literal["train", "test"]
 
 
-def shard_path(folder: Path, split: str, index: int) -> Path:
+def shard_path(folder: Place, split: str, index: int) -> Place:
     return folder / split / f"{index:05d}.parquet"
 
 
@@ -36,7 +36,7 @@ def from_table(table: pa.Table) -> Documents:
     )
 
 
-def write_shard(path: Path, documents: Documents) -> None:
+def write_shard(path: Place, documents: Documents) -> None:
     content = pa.BufferOutputStream()
     pq.write_table(to_table(documents), content, compression="zstd", write_page_checksum=True)
     path.parent.mkdir(exist_ok=True)
@@ -47,7 +47,7 @@ def write_shard(path: Path, documents: Documents) -> None:
 class Split:
     """The training or the test documents, already shuffled, read a shard at a time."""
 
-    paths: tuple[Path, ...]
+    paths: tuple[Place, ...]
     shard_rows: tuple[int, ...]
     n_words: int
 
@@ -57,8 +57,11 @@ class Split:
 
     def read(self, index: int) -> Documents:
         path = self.paths[index]
+        if not path.is_file():
+            raise storage.damaged(path, "it is missing")
+        content = pa.BufferReader(path.read_bytes())  # A store's failure here is no damage.
         try:
-            with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            with pq.ParquetFile(content, page_checksum_verification=True) as file:
                 documents = from_table(file.read(use_threads=False))
         except (OSError, KeyError, pa.ArrowException) as error:
             raise storage.damaged(path, str(error).strip()) from error
@@ -67,6 +70,13 @@ class Split:
         if len(documents) != self.shard_rows[index] or not in_range.all():
             raise storage.damaged(path, "its rows or words are not those of the manifest")
         return documents
+
+    def part(self, first: int, stop: int) -> "Split":
+        """Some of the shards, as a task's argument."""
+        return Split(self.paths[first:stop], self.shard_rows[first:stop], self.n_words)
+
+    def parts(self, n_shards: int) -> list["Split"]:
+        return [self.part(at, at + n_shards) for at in range(0, len(self.paths), n_shards)]
 
     def __iter__(self) -> Iterator[Documents]:
         return map(self.read, range(len(self.paths)))
@@ -86,7 +96,7 @@ class Shards:
         return np.asarray((self.document_counts + 0.5) / (self.train.n_rows + 1))
 
     @classmethod
-    def open(cls, folder: Path) -> "Shards":
+    def open(cls, folder: Place) -> "Shards":
         manifest = SHARDS.read(folder, "train", "test", "tokenizer", "max_tokens")
         stored = storage.read_json(folder / VOCABULARY_FILE)
         words = tuple(stored["words"])

@@ -4,70 +4,96 @@ Each takes picklable arguments, streams, and shares nothing with the others but 
 after its own arguments. So they can run in any order or place, and running one twice is harmless.
 """
 
-import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
+from noisyor.errors import InputError
 from noisyor.network.arrays import Ints
+from noisyor.places import Place
 from noisyor.preprocessing import shards
+from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.reading.pieces import Piece, read_piece
+from noisyor.preprocessing.reading.spans import with_line_numbers
 from noisyor.preprocessing.shards import SplitName
 from noisyor.preprocessing.shuffle import shuffled_positions
+from noisyor.preprocessing.spills import Segment, write_spill
 from noisyor.preprocessing.tokenizers import TokenizerName
 from noisyor.preprocessing.vocabulary import Vocabulary, count_words, merge_counts
 
-_SPILL_BYTES = 64 * 2**20
-
-
-class Survey(NamedTuple):
-    n_rows: int
-    digest: str
+_SPILL_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
 class PlacedPiece:
     """A piece that knows where its rows stand in its input."""
 
-    piece: Piece
+    source: Piece | list[Segment]
     name: str
+    n_bytes: int
     first_row: int
     input_rows: int
     train_rows: int  # The input's rows are shuffled. So many are for training, the rest for tests.
     seed: int
 
+    def texts(self) -> Iterator[pa.Array]:
+        if isinstance(self.source, Piece):
+            return read_piece(self.source)
+        return (segment.read()["text"].combine_chunks() for segment in self.source)
+
     def batches(self) -> Iterator[tuple[pa.Array, int, Ints]]:
         """Each batch's texts, its first row's id, and its rows' positions after the shuffle."""
         first = self.first_row
-        for texts in read_piece(self.piece):
+        for texts in self.texts():
             rows = first + np.arange(len(texts))
             if rows[-1] >= self.input_rows:
-                raise OSError(f"{self.piece.files[0].path} grew while it was being read")
+                raise OSError("The input grew while it was being read")
             yield texts, first, shuffled_positions(rows, self.input_rows, self.seed)
             first += len(texts)
 
 
-class ShardSummary(NamedTuple):
-    n_rows: int
+class Bucket(NamedTuple):
+    """Neighbouring shards of one split, which one task holds in memory and writes."""
+
+    split: SplitName
+    first_shard: int
+    segments: list[Segment]
+
+
+class BucketSummary(NamedTuple):
+    shard_rows: list[int]
     n_empty: int
     document_counts: Ints
 
 
-def survey_piece(piece: Piece) -> Survey:
+def survey_piece(piece: Piece) -> Digest:
     """Read everything once, so that bad input is met before any long work."""
-    n_rows, lengths, content = 0, hashlib.sha256(), hashlib.sha256()
-    for texts in read_piece(piece):
-        n_rows += len(texts)
-        sizes = np.asarray(pc.binary_length(texts))
-        lengths.update(sizes.tobytes())
-        content.update(texts.buffers()[2][: int(sizes.sum())])
-    return Survey(n_rows, lengths.hexdigest() + content.hexdigest())
+
+    def digest(files: Piece) -> Digest:
+        batches = (texts.cast(pa.binary()).to_pylist() for texts in read_piece(files))
+        return Digest.of(text for batch in batches for text in batch)
+
+    try:
+        return digest(piece)
+    except InputError:  # Meet the fault again, knowing its line in the whole file.
+        return digest(replace(piece, files=tuple(map(with_line_numbers, piece.files))))
+
+
+def divide_piece(placed: PlacedPiece, scratch: Place, piece_bytes: int) -> list[PlacedPiece]:
+    """Copy the texts of a file that can be read only from its start into smaller pieces."""
+    parts: list[PlacedPiece] = []
+    first = placed.first_row
+    for tables in _grouped((pa.table({"text": texts}) for texts in placed.texts()), piece_bytes):
+        name = f"{placed.name}-{len(parts)}"
+        segments = write_spill(scratch / f"{name}.texts", tables)
+        size = sum(table.nbytes for table in tables)
+        parts.append(replace(placed, source=segments, name=name, n_bytes=size, first_row=first))
+        first += sum(map(len, tables))
+    return parts
 
 
 def count_piece(placed: PlacedPiece, tokenizer: TokenizerName) -> pa.Table:
@@ -79,50 +105,50 @@ def count_piece(placed: PlacedPiece, tokenizer: TokenizerName) -> pa.Table:
 
 
 def encode_piece(
-    placed: PlacedPiece, vocabulary: Vocabulary, rows_per_shard: int, spill: Path
-) -> list[Path]:
-    """Write the piece's binary rows into spill files, with a row group for each shard."""
-    written: list[Path] = []
-    pending: list[pa.Table] = []
+    placed: PlacedPiece, vocabulary: Vocabulary, rows_per_bucket: int, scratch: Place
+) -> list[tuple[int, Segment]]:
+    """Spill the piece's binary rows by bucket. The test split's buckets count down from -1."""
 
-    def flush() -> None:
-        table = pa.concat_tables(pending).sort_by("position")
-        positions = np.asarray(table["position"])
-        # Test positions are negative, so floor division keeps the splits apart.
-        firsts = np.unique(positions // rows_per_shard, return_index=True)[1]
-        written.append(spill / f"{placed.name}-{len(written)}.parquet")
-        with pq.ParquetWriter(written[-1], table.schema, compression="lz4") as writer:
-            for first, stop in zip(firsts, [*firsts[1:], len(table)], strict=True):
-                writer.write_table(table.slice(first, stop - first))
-        pending.clear()
-
-    for texts, first, positions in placed.batches():
-        signed = np.where(
-            positions < placed.train_rows, positions, placed.train_rows - 1 - positions
-        )
+    def encoded(texts: pa.Array, first: int, positions: Ints) -> pa.Table:
+        in_training = positions < placed.train_rows
+        signed = np.where(in_training, positions, placed.train_rows - 1 - positions)
         table = shards.to_table(vocabulary.encode(texts, first))
-        pending.append(table.append_column("position", pa.array(signed)))
-        if sum(part.nbytes for part in pending) > _SPILL_BYTES:
-            flush()
-    if pending:
-        flush()
+        return table.append_column("position", pa.array(signed))
+
+    written: list[tuple[int, Segment]] = []
+    groups = _grouped((encoded(*batch) for batch in placed.batches()), _SPILL_BYTES)
+    for number, tables in enumerate(groups):
+        table = pa.concat_tables(tables).sort_by("position")
+        buckets, firsts = np.unique(
+            np.asarray(table["position"]) // rows_per_bucket, return_index=True
+        )
+        parts = (table[first:stop] for first, stop in pairwise([*firsts, len(table)]))
+        segments = write_spill(scratch / f"{placed.name}.{number}.rows", parts)
+        written += zip(buckets.tolist(), segments, strict=True)
     return written
 
 
-def gather_shard(
-    spills: list[Path],
-    folder: Path,
-    split: SplitName,
-    index: int,
-    rows_per_shard: int,
-    n_words: int,
-) -> ShardSummary:
-    """Collect one shard's rows from every spill file, in their shuffled order."""
-    low = (index if split == "train" else -index - 1) * rows_per_shard
-    wanted = [("position", ">=", low), ("position", "<", low + rows_per_shard)]
-    table = pq.read_table(spills, filters=wanted, partitioning=None)
-    order = "ascending" if split == "train" else "descending"
-    documents = shards.from_table(table.sort_by([("position", order)]))
-    shards.write_shard(shards.shard_path(folder, split, index), documents)
-    counts = np.bincount(documents.words, minlength=n_words)
-    return ShardSummary(len(documents), int((documents.lengths == 0).sum()), counts)
+def write_bucket(bucket: Bucket, folder: Place, rows_per_shard: int, n_words: int) -> BucketSummary:
+    """Collect the rows from every spill, and write them in their shuffled order."""
+    table = pa.concat_tables(segment.read() for segment in bucket.segments)
+    order = np.argsort(np.abs(np.asarray(table["position"])))
+    whole = shards.from_table(table)
+    sizes = []
+    for index, first in enumerate(range(0, len(order), rows_per_shard), bucket.first_shard):
+        documents = whole.take(order[first : first + rows_per_shard])
+        shards.write_shard(shards.shard_path(folder, bucket.split, index), documents)
+        sizes.append(len(documents))
+    counts = np.bincount(whole.words, minlength=n_words)
+    return BucketSummary(sizes, int((whole.lengths == 0).sum()), counts)
+
+
+def _grouped(tables: Iterable[pa.Table], n_bytes: int) -> Iterator[list[pa.Table]]:
+    group, size = [], 0
+    for table in tables:
+        group.append(table)
+        size += table.nbytes
+        if size >= n_bytes:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisyor.network.arrays import Ints
+from noisyor.preprocessing.extras import require_tfds_extra
 
-TokenizerName = Literal["unicode", "paper"]
+TokenizerName = Literal["unicode", "paper", "tftext"]
 
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
@@ -34,11 +35,27 @@ def _paper(texts: pa.Array) -> Tokens:
 
 
 def _unicode(texts: pa.Array) -> Tokens:
-    """Arrow splits on white space, and Python sees each distinct chunk only once."""
     # Imported here, so that shards can be read on a machine that lacks `regex`.
     from noisyor.preprocessing.unicode_words import words_of
 
-    chunks = _flatten(pc.utf8_split_whitespace(texts))
+    return _words_of_chunks(pc.utf8_split_whitespace(texts), words_of)
+
+
+def _tftext(texts: pa.Array) -> Tokens:
+    check_tokenizer("tftext")
+    from noisyor.preprocessing.script_words import script_runs, words_of_run
+
+    return _words_of_chunks(script_runs(texts), words_of_run)
+
+
+def check_tokenizer(name: TokenizerName) -> None:
+    if name == "tftext":
+        require_tfds_extra("The tftext tokenizer", "tensorflow_text")
+
+
+def _words_of_chunks(by_text: pa.Array, words_of: Callable[[str], tuple[str, ...]]) -> Tokens:
+    """Python sees each distinct chunk only once."""
+    chunks = _flatten(by_text)
     lists = list(map(words_of, chunks.words.to_pylist()))
     tokens = _flatten(pa.array(lists, pa.large_list(pa.string())).take(chunks.codes))
     return tokens._replace(rows=chunks.rows[tokens.rows])
@@ -58,4 +75,5 @@ def _flatten(lists: pa.Array) -> Tokens:
 TOKENIZERS: dict[TokenizerName, Callable[[pa.Array], Tokens]] = {
     "unicode": _unicode,
     "paper": _paper,
+    "tftext": _tftext,
 }

@@ -5,8 +5,10 @@ import numpy as np
 from noisyor.preprocessing.prepare import build_vocabulary, survey_corpus, write_shards
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES
 from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.shards import Split, write_shard
 from noisyor.preprocessing.vocabulary import TextSettings
 from noisyor.progress import Progress
+from tests import oracles
 
 
 class Listener(Progress):
@@ -42,6 +44,15 @@ def themed(n_documents, seed=0):
 def write_lines(path, lines):
     path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
     return path
+
+
+def split_of(rows, folder, rows_per_shard):
+    """A binary matrix as stored shards."""
+    shards = list(oracles.as_documents(rows).batches(rows_per_shard))
+    paths = [folder / f"{index}.parquet" for index in range(len(shards))]
+    for path, documents in zip(paths, shards, strict=True):
+        write_shard(path, documents)
+    return Split(tuple(paths), tuple(map(len, shards)), rows.shape[1])
 
 
 def shard(source, folder, text=None, seed=0, piece_bytes=PIECE_BYTES, rows_per_shard=1000, **data):

@@ -29,11 +29,12 @@ def papers_layers(rows, widths):
         distances = means @ to_clusters
 
 
-def test_the_papers_graph_is_that_of_its_description():
+def test_the_papers_graph_is_that_of_its_description(tmp_path, monkeypatch):
+    monkeypatch.setattr("noisyor.preprocessing.graph.linkage._PAIRS_PER_TASK", 20_000)
     network = oracles.layered_network(3, (300, 30))
     rows = network.sample(4000, seed=0)[0].toarray()
-    shards, widths = oracles.as_documents(rows).batches(1500), (100, 33, 11, 3)
-    ours = linkage_layers(shards, 300, widths, 5)
+    widths = (100, 33, 11, 3)
+    ours = linkage_layers(corpora.split_of(rows, tmp_path, 100), widths, 5)
     for layer, (members, links) in zip(ours, papers_layers(rows, widths), strict=True):
         np.testing.assert_array_equal(layer.cluster, members.argmax(axis=0))
         np.testing.assert_array_equal(layer.links.toarray(), links)

@@ -6,8 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from noisyor import storage
+from noisyor import places, storage
 from noisyor.errors import InputError
+from noisyor.places import Place
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 from noisyor.training.step import Learner, TrainState
@@ -17,7 +18,7 @@ _ARRAYS = "state.safetensors"
 _KEPT = 2
 
 
-def save_checkpoint(root: Path, state: TrainState, fields: Manifest) -> None:
+def save_checkpoint(root: Place, state: TrainState, fields: Manifest) -> None:
     parameters, adam = state.learner
     arrays = {
         "parameters": np.asarray(parameters),
@@ -36,9 +37,10 @@ def save_checkpoint(root: Path, state: TrainState, fields: Manifest) -> None:
         "state_sha256": storage.write_arrays(folder / _ARRAYS, arrays),
     }
     CHECKPOINT.finish(folder, header | fields)
-    storage.sync(root)
-    kept = [other for other in list_checkpoints(root) if other <= folder][:_KEPT]
-    for other in set(root.glob("step-*")) - set(kept):
+    if isinstance(root, Path):
+        storage.sync(root)
+    kept = [other for other in list_checkpoints(root) if other.name <= folder.name][:_KEPT]
+    for other in set(_folders(root)) - set(kept):
         CHECKPOINT.discard(other)
 
 
@@ -49,12 +51,16 @@ def diverged(step: int) -> InputError:
     )
 
 
-def list_checkpoints(root: Path) -> list[Path]:
+def list_checkpoints(root: Place) -> list[Place]:
     """The whole checkpoints, newest first."""
-    return sorted(filter(CHECKPOINT.is_complete, root.glob("step-*")), reverse=True)
+    return list(filter(CHECKPOINT.is_complete, reversed(_folders(root))))
 
 
-def load_checkpoint(root: Path, progress: Progress = SILENT) -> tuple[TrainState, Manifest] | None:
+def _folders(root: Place) -> list[Place]:
+    return [place for place in places.children(root) if place.name.startswith("step-")]
+
+
+def load_checkpoint(root: Place, progress: Progress = SILENT) -> tuple[TrainState, Manifest] | None:
     """The newest checkpoint whose arrays are sound, with its manifest."""
     for folder in list_checkpoints(root):
         manifest = CHECKPOINT.read(folder, "step", "key", "adam_steps", "state_sha256")

@@ -1,16 +1,17 @@
-"""The training loop, for every engine."""
+"""The training loop, for every engine and any number of workers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
-from noisyor.inference.interface import AnyArray, Engine, Gradient
+from noisyor.inference.interface import AnyArray, Engine
 from noisyor.network.structure import Structure
 from noisyor.training.batches import Sharded, batches
 from noisyor.training.settings import Phase, TrainSettings
 from noisyor.training.step import TrainState, Update, compiled_ascend, new_learner
+from noisyor.training.team import ALONE, Team
 
 
 class Step(NamedTuple):
@@ -30,20 +31,21 @@ def train(
     settings: TrainSettings,
     seed: int,
     state: TrainState,
-    all_reduce: Callable[[Gradient], Gradient] = lambda gradient: gradient,
+    team: Team = ALONE,
 ) -> Iterator[Step]:
     """Take the steps that `state` has still to take, yielding after each."""
     n_rows = min(settings.batch_size, sum(split.shard_rows))
     frozen = jnp.asarray(structure.frozen) if structure.frozen.any() else None
     update = Update(n_rows, settings.learning_rate, settings.log_weights, settings.floor)
-    upcoming = batches(split, n_rows, seed, state.step)
+    upcoming = batches(split, n_rows, seed, state.step, team.rank, team.size)
     fed = engine.feed(islice(upcoming, max(0, settings.steps - state.step)))
     for phase in settings.phases:
         if state.step == phase.first_step:
             state = state._replace(learner=new_learner(state.learner.parameters))
         while state.step < phase.stop_step:
             parameters = state.learner.parameters
-            sums = all_reduce(engine.gradient(parameters, next(fed), phase.recipe, state.noise_key))
+            own = engine.gradient(parameters, next(fed), phase.recipe, state.noise_key)
+            sums = team.all_reduce(own)
             learner = compiled_ascend(state.learner, sums.parameters, frozen, update)
             state = TrainState(state.step + 1, state.key, learner)
             yield Step(state, phase, n_rows, sums.elbo, sums.topics_on)

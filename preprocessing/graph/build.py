@@ -10,6 +10,7 @@ from noisyor.errors import require
 from noisyor.network.arrays import Bools, Floats
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
+from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.graph import embedding, layers, linkage
 from noisyor.preprocessing.graph.layers import Layer
 from noisyor.preprocessing.shards import Shards
@@ -65,15 +66,19 @@ def choose_widths(
 
 
 def build_network(
-    shards: Shards, settings: GraphSettings, seed: int, progress: Progress = SILENT
+    shards: Shards,
+    settings: GraphSettings,
+    seed: int,
+    progress: Progress = SILENT,
+    pool: Pool = SERIAL,
 ) -> Network:
     counts, train = shards.document_counts, shards.train
     widths = choose_widths(settings, len(counts), train.n_rows, progress)
     if settings.method == "linkage":
-        made = linkage.linkage_layers(train, len(counts), widths, settings.parents)
+        made = linkage.linkage_layers(train, widths, settings.parents, pool)
     else:
         random = generator(seed, Stream.GRAPH)
-        made = embedding.embedding_layers(train, counts, widths, settings.parents, random)
+        made = embedding.embedding_layers(train, counts, widths, settings.parents, random, pool)
     stack = []
     with progress.task("Clustering words into layers", len(widths)) as advance:
         for layer in made:

@@ -4,31 +4,34 @@ Average linkage suits the paper's clusters of three. Asked for a hundred cluster
 words, it groups rare words by chance meetings, and the topics are unreadable.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
 
 import numpy as np
 from scipy import sparse
 
 from noisyor.network.arrays import Floats, Ints
-from noisyor.network.documents import Documents
+from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.graph.layers import Layer, link_nearest
+from noisyor.preprocessing.shards import Split
 
 _DIMENSIONS = 128
 _POWER_ITERATIONS = 3
 _KMEANS_ROUNDS = 15
 _BLOCK = 2048
+_SHARDS_PER_TASK = 4
 
 
 def embedding_layers(
-    shards: Iterable[Documents],
+    split: Split,
     document_counts: Ints,
     widths: Sequence[int],
     n_links: int,
     random: np.random.Generator,
+    pool: Pool = SERIAL,
 ) -> Iterator[Layer]:
-    """`shards` is read several times."""
     dimensions = min(_DIMENSIONS, widths[0] + 1, len(document_counts))
-    vectors = _word_vectors(shards, document_counts, dimensions, random)
+    vectors = _word_vectors(split, document_counts, dimensions, random, pool)
     masses = np.sqrt(np.maximum(document_counts, 1))
     for width in widths:
         cluster, centres = _spherical_kmeans(vectors, masses, width, random)
@@ -45,22 +48,25 @@ def _unit(vectors: Floats) -> Floats:
 
 
 def _word_vectors(
-    shards: Iterable[Documents], counts: Ints, dimensions: int, random: np.random.Generator
+    split: Split, counts: Ints, dimensions: int, random: np.random.Generator, pool: Pool
 ) -> Floats:
     """The leading singular vectors of the tf-idf matrix, by subspace iteration over the shards."""
-    n_documents = sum(map(len, shards))
-    rarity = np.log((1 + n_documents) / (1 + counts)) + 1e-3
-    basis = random.standard_normal((len(counts), dimensions))
+    rarity = np.log((1 + split.n_rows) / (1 + counts)) + 1e-3
+    basis: Floats = random.standard_normal((len(counts), dimensions))
     for _ in range(_POWER_ITERATIONS + 1):
-        basis = np.linalg.qr(basis)[0]
-        image = np.zeros_like(basis)
-        for documents in shards:
-            matrix = documents.to_matrix(len(counts)) @ sparse.diags_array(rarity)
-            weights = 1 / np.maximum(matrix.power(2).sum(axis=1), 1e-12)
-            image += matrix.T @ (weights[:, None] * (matrix @ basis))
-        basis = image
+        multiply = partial(_gram_times, basis=np.linalg.qr(basis)[0], rarity=rarity)
+        basis = reduce(np.add, pool.map(multiply, split.parts(_SHARDS_PER_TASK)))
     directions, strengths, _ = np.linalg.svd(basis, full_matrices=False)
     return _unit(directions * np.sqrt(strengths))
+
+
+def _gram_times(shards: Split, basis: Floats, rarity: Floats) -> Floats:
+    image = np.zeros_like(basis)
+    for documents in shards:
+        matrix = documents.to_matrix(len(rarity)) @ sparse.diags_array(rarity)
+        weights = 1 / np.maximum(matrix.power(2).sum(axis=1), 1e-12)
+        image += matrix.T @ (weights[:, None] * (matrix @ basis))
+    return image
 
 
 def _spherical_kmeans(

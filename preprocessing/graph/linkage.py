@@ -1,6 +1,7 @@
 """The paper's graph: average-linkage clusters of words that occur together, layer upon layer."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,14 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
 from noisyor.network.arrays import Floats, Ints
-from noisyor.network.documents import Documents
+from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.graph.layers import Layer, link_nearest
+from noisyor.preprocessing.shards import Split
 
 # At the peak there are two float64 for each unordered pair of words: 0.8 GB for 10,000 words.
 MAX_WORDS = 30_000
 _BLOCK = 256
+_SHARDS_PER_TASK, _PAIRS_PER_TASK = 32, 2**23
 
 
 class _Distances(NamedTuple):
@@ -37,10 +40,10 @@ class _Distances(NamedTuple):
 
 
 def linkage_layers(
-    shards: Iterable[Documents], n_words: int, widths: Sequence[int], n_links: int
+    split: Split, widths: Sequence[int], n_links: int, pool: Pool = SERIAL
 ) -> Iterator[Layer]:
     """Build each layer from the one below. Only the first needs a table of words by words."""
-    distances, n_nodes = _word_distances(shards, n_words), n_words
+    distances, n_nodes = _word_distances(split, pool), split.n_words
     for width in widths:
         cluster = _average_linkage(distances.condensed, n_nodes, width)
         sizes = np.bincount(cluster)
@@ -60,15 +63,26 @@ def _blocks(size: int) -> Iterator[slice]:
     return (slice(first, min(first + _BLOCK, size)) for first in range(0, size, _BLOCK))
 
 
-def _word_distances(shards: Iterable[Documents], n_words: int) -> _Distances:
-    """`exp(-N n_ij / (n_i n_j))` from document counts. It would underflow in float32."""
-    together, n_documents = np.zeros((n_words, n_words), np.uint32), 0
+def _count_pairs(task: tuple[Split, slice]) -> Ints:
+    """In how many documents each of some words meets each of all words."""
+    shards, words = task
+    counts = np.zeros((len(range(shards.n_words)[words]), shards.n_words), np.uint32)
     for documents in shards:
-        matrix = documents.to_matrix(n_words)
-        by_word = matrix.T.tocsr()
-        n_documents += len(documents)
-        for block in _blocks(n_words):
-            together[block] += (by_word[block] @ matrix).toarray().astype(np.uint32)
+        matrix = documents.to_matrix(shards.n_words)
+        counts += (matrix[:, words].T.tocsr() @ matrix).toarray().view(np.uint32)
+    return counts
+
+
+def _word_distances(split: Split, pool: Pool) -> _Distances:
+    """`exp(-N n_ij / (n_i n_j))` from document counts. It would underflow in float32."""
+    n_words, n_documents = split.n_words, split.n_rows
+    # Words are in order of frequency, so strides share the work out evenly.
+    stride = -(-(n_words**2) // _PAIRS_PER_TASK)
+    strides = [slice(first, None, stride) for first in range(stride)]
+    tasks = list(product(split.parts(_SHARDS_PER_TASK), strides))
+    together = np.zeros((n_words, n_words), np.uint32)
+    for counts, (_, words) in zip(pool.map(_count_pairs, tasks), tasks, strict=True):
+        together[words] += counts
     rarity = 1 / np.maximum(together.diagonal(), 1)
     condensed, filled = np.empty(n_words * (n_words - 1) // 2), 0
     for word in range(n_words):

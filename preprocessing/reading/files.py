@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -22,6 +23,8 @@ _TABLES: dict[str, FileFormat] = {
     ".parquet": "parquet",
     ".parq": "parquet",
     ".pq": "parquet",
+    ".tfrecord": "tfrecord",
+    ".array_record": "array_record",
 }
 
 
@@ -31,6 +34,8 @@ class SourceFile:
     path: str
     size: int
     format: FileFormat
+    span: range | None = None  # Only these bytes, or in Parquet only these row groups.
+    first_line: int = 1
 
 
 def find_files(source: str, declared: FileFormat | None) -> list[SourceFile]:
@@ -40,10 +45,6 @@ def find_files(source: str, declared: FileFormat | None) -> list[SourceFile]:
     glob is one document.
     """
     require(source, "No input was given; name a file, a folder or a glob.")
-    require(
-        not source.startswith("tfds:"),
-        f"{source}: this release cannot read TFDS; export the texts to Parquet or JSON Lines.",
-    )
     try:
         filesystem, found, alone = _list(source)
     except (OSError, pa.ArrowException) as error:
@@ -67,6 +68,8 @@ def find_files(source: str, declared: FileFormat | None) -> list[SourceFile]:
 def _list(source: str) -> tuple[fs.FileSystem, list[fs.FileInfo], bool]:
     if "://" in source:
         filesystem, path = fs.FileSystem.from_uri(source)
+        if "*" in path:
+            return filesystem, _matches(filesystem, path), False
     else:
         filesystem, path = fs.LocalFileSystem(), str(Path(source).expanduser())
         if not os.path.lexists(path) and glob.has_magic(path):
@@ -81,6 +84,18 @@ def _list(source: str) -> tuple[fs.FileSystem, list[fs.FileInfo], bool]:
     return filesystem, [info], True
 
 
+def _matches(filesystem: fs.FileSystem, pattern: str) -> list[fs.FileInfo]:
+    """In a URI, `*` and `**/` are the only wildcards."""
+    folder = pattern.partition("*")[0].rpartition("/")[0]
+    expression = re.escape(pattern).replace(r"\*\*/", "(.+/)?").replace(r"\*", "[^/]*")
+    selector = fs.FileSelector(folder, allow_not_found=True, recursive=True)
+    return [
+        info
+        for info in filesystem.get_file_info(selector)
+        if re.fullmatch(expression, info.path) and _is_content(info, folder)
+    ]
+
+
 def _is_content(info: fs.FileInfo, folder: str) -> bool:
     """Leave out what systems drop into folders: .git, .DS_Store, _SUCCESS and the like."""
     parts = PurePosixPath(info.path).relative_to(folder).parts
@@ -89,5 +104,5 @@ def _is_content(info: fs.FileInfo, folder: str) -> bool:
 
 
 def _table_format(path: str) -> FileFormat | None:
-    name = PurePosixPath(path.lower())
+    name = PurePosixPath(re.sub(r"-\d+-of-\d+$", "", path.lower()))
     return _TABLES.get(name.with_suffix("").suffix if name.suffix in _COMPRESSED else name.suffix)

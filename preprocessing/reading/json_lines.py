@@ -40,12 +40,12 @@ def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
             yield ""
         else:  # JSON can spell half of a surrogate pair, which UTF-8 cannot.
             yield str(value).encode(errors="replace").decode()
-    if first_keys and not seen:
+    if first_keys and not seen and not (file.span and file.span.start):
         find_column(first_keys, column, file.path)
 
 
 def _records(file: SourceFile, settings: DataSettings) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(read_lines(file, settings.encoding), 1):
+    for number, line in enumerate(read_lines(file, settings.encoding), file.first_line):
         if line.isspace():
             continue
         try:

@@ -13,7 +13,7 @@ from noisyor.errors import InputError
 from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, find_column
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
-from noisyor.preprocessing.reading.streams import open_bytes
+from noisyor.preprocessing.reading.streams import compression_of, open_bytes, open_raw
 
 _ROWS_AT_ONCE = 256
 _TEXT_TYPES = (
@@ -46,8 +46,9 @@ def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
                 f"{file.path}, row 1, has {field.type} and not text in {field.name!r}; "
                 "store strings there, or choose another column with --text-column."
             )
-        row = 0
-        for batch in table.iter_batches(_ROWS_AT_ONCE, columns=[field.name], use_threads=False):
+        groups = range(table.num_row_groups) if file.span is None else file.span
+        row = sum(table.metadata.row_group(index).num_rows for index in range(groups.start))
+        for batch in table.iter_batches(_ROWS_AT_ONCE, groups, [field.name], use_threads=False):
             cells = batch.column(0).cast(pa.large_binary()).fill_null(b"")
             long = pc.index(pc.greater(pc.binary_length(cells), MAX_DOCUMENT_LENGTH), True).as_py()
             if long >= 0:
@@ -71,10 +72,10 @@ def _holds_text(kind: pa.DataType) -> bool:
 
 @contextmanager
 def _open(file: SourceFile) -> Iterator[pq.ParquetFile]:
-    with open_bytes(file) as stream:
-        if isinstance(stream, pa.NativeFile) and stream.seekable():
-            yield pq.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
+    with open_raw(file) as raw:
+        if not compression_of(raw):
+            yield pq.ParquetFile(raw, buffer_size=2**20, pre_buffer=False)
         else:  # Parquet is read from its end, so a packed file must be unpacked first.
-            with tempfile.TemporaryFile() as unpacked:
+            with open_bytes(file) as stream, tempfile.TemporaryFile() as unpacked:
                 shutil.copyfileobj(stream, unpacked)
                 yield pq.ParquetFile(unpacked, buffer_size=2**20, pre_buffer=False)

@@ -5,14 +5,22 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from noisyor.preprocessing.reading import delimited, json_lines, parquet
+from noisyor.preprocessing.reading import delimited, examples, json_lines, parquet, spans
 from noisyor.preprocessing.reading.columns import choose_column
 from noisyor.preprocessing.reading.files import SourceFile, find_files
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
 from noisyor.preprocessing.reading.streams import read_lines
 
-_TABLE_READERS = {"csv": delimited, "tsv": delimited, "jsonl": json_lines, "parquet": parquet}
-PIECE_BYTES = 32 * 2**20
+_TABLE_READERS = {
+    "csv": delimited,
+    "tsv": delimited,
+    "jsonl": json_lines,
+    "parquet": parquet,
+    "tfrecord": examples,
+    "array_record": examples,
+}
+PIECE_BYTES = 16 * 2**20
+_MOST_PIECES = 2048
 _BATCH_LENGTH, _BATCH_ROWS = 4_000_000, 32_768
 
 
@@ -29,19 +37,24 @@ class Piece:
 
 
 def plan_pieces(source: str, settings: DataSettings, piece_bytes: int = PIECE_BYTES) -> list[Piece]:
-    """Group an input's files, and settle the text column from the first that has any."""
+    """Cut and group an input's files, and settle the text column from the first that has any."""
     files = find_files(source, settings.format)
     for file in files:
         if settings.text_column is not None or file.format not in _TABLE_READERS:
             break
         if sample := _TABLE_READERS[file.format].sample(file, settings):
             settings = replace(settings, text_column=choose_column(sample, file.path))
-    groups: dict[int, list[SourceFile]] = {}
-    offset = 0
+    piece_bytes = max(piece_bytes, sum(file.size for file in files) // _MOST_PIECES)
+    groups: list[list[SourceFile]] = []
+    room = 0
     for file in files:
-        groups.setdefault(offset // piece_bytes, []).append(file)
-        offset += file.size
-    return [Piece(tuple(group), settings) for group in groups.values()]
+        for part in spans.cut(file, settings.encoding, piece_bytes):
+            if part.size >= room:
+                groups.append([])
+                room = piece_bytes
+            groups[-1].append(part)
+            room -= part.size
+    return [Piece(tuple(group), settings) for group in groups]
 
 
 def read_piece(piece: Piece) -> Iterator[pa.Array]:

@@ -6,9 +6,20 @@ from typing import Literal
 
 from noisyor.errors import InputError, require
 
-FileFormat = Literal["lines", "documents", "csv", "tsv", "jsonl", "parquet"]
+FileFormat = Literal[
+    "lines", "documents", "csv", "tsv", "jsonl", "parquet", "tfrecord", "array_record"
+]
 
 MAX_DOCUMENT_LENGTH = 16_000_000  # In characters; Parquet cells are measured in bytes.
+
+
+@dataclass(frozen=True)
+class TfdsSettings:
+    data_dir: str | None = None
+    manual_dir: str | None = None
+    file_format: Literal["tfrecord", "array_record"] = "tfrecord"
+    train_split: str = "train"
+    test_split: str | None = "test"
 
 
 @dataclass(frozen=True)
@@ -20,9 +31,16 @@ class DataSettings:
     format: FileFormat | None = None
     encoding: str = "utf-8"
     quoted: bool | None = None
+    split_seed: int | None = None
+    tfds: TfdsSettings = TfdsSettings()
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.train] if self.test is None else [self.train, self.test]
 
     def __post_init__(self) -> None:
         require(0 < self.held_out < 1, "held_out must be above 0 and below 1.")
+        require(0 <= (self.split_seed or 0) < 2**63, "split_seed must be from 0 to 2^63 - 1.")
         try:
             "".encode(codecs.lookup(self.encoding).name)
         except (LookupError, ValueError) as error:

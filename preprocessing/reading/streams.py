@@ -5,7 +5,7 @@ import io
 import lzma
 import re
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +14,7 @@ from noisyor.errors import InputError, require
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
 
+_BUFFER_BYTES = 4 * 2**20  # Each read of an object store is a request.
 _COMPRESSIONS = {
     rb"\x1f\x8b": "gzip",
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": "bz2",
@@ -40,20 +41,11 @@ codecs.register_error("noisyor.mark", lambda error: (_UNDECODABLE, error.end))
 
 
 @contextmanager
-def open_bytes(file: SourceFile) -> Iterator[Any]:
-    """A binary stream of the file's content, unpacked if its first bytes say that it is packed."""
+def open_raw(file: SourceFile) -> Iterator[pa.NativeFile]:
+    """The whole file as it is stored. A failure to read it becomes advice."""
     try:
-        with ExitStack() as stack:
-            raw = stack.enter_context(file.filesystem.open_input_file(file.path))
-            head = raw.read(10)
-            raw.seek(0)
-            codec = next((c for magic, c in _COMPRESSIONS.items() if re.match(magic, head)), None)
-            if codec is None:
-                yield raw
-            elif codec == "xz":
-                yield stack.enter_context(lzma.open(raw))
-            else:
-                yield stack.enter_context(pa.CompressedInputStream(raw, codec))
+        with file.filesystem.open_input_file(file.path) as raw:
+            yield raw
     except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
         raise InputError(
             f"{file.path} cannot be read as {file.format} ({str(error).strip()}); "
@@ -61,17 +53,34 @@ def open_bytes(file: SourceFile) -> Iterator[Any]:
         ) from error
 
 
+def compression_of(raw: pa.NativeFile) -> str | None:
+    head = raw.read_at(10, 0) if raw.size() else b""
+    return next((name for magic, name in _COMPRESSIONS.items() if re.match(magic, head)), None)
+
+
+@contextmanager
+def open_bytes(file: SourceFile) -> Iterator[io.BufferedReader]:
+    """The content of the file or its span, unpacked if its first bytes say that it is packed."""
+    with open_raw(file) as raw:
+        span = range(raw.size()) if file.span is None else file.span
+        size = min(len(span) + 1, _BUFFER_BYTES)
+        stream: Any = pa.BufferedInputStream(raw.get_stream(span.start, len(span)), size)
+        if codec := compression_of(raw):
+            stream = lzma.open(stream) if codec == "xz" else pa.CompressedInputStream(stream, codec)  # noqa: SIM115
+        with io.BufferedReader(stream) as buffered:
+            yield buffered
+
+
 def read_lines(file: SourceFile, encoding: str) -> Generator[str, None, None]:
     """Lines with their endings. Only LF, CR and CRLF end one. A byte order mark wins."""
-    with open_bytes(file) as stream:
-        buffered = io.BufferedReader(stream)
-        head = buffered.peek(8)
+    with open_bytes(file) as buffered:
+        head = b"" if file.span and file.span.start else buffered.peek(8)
         for magic, advice in _NOT_TEXT.items():
             require(not head.startswith(magic), f"{file.path} is {advice}.")
         encoding = next((e for m, e in _BYTE_ORDER_MARKS.items() if head.startswith(m)), encoding)
         with io.TextIOWrapper(buffered, encoding, "noisyor.mark", newline="") as text:
             lines = iter(lambda: text.readline(MAX_DOCUMENT_LENGTH + 3), "")
-            for number, line in enumerate(lines, 1):
+            for number, line in enumerate(lines, file.first_line):
                 if len(line) > MAX_DOCUMENT_LENGTH + 2:
                     raise too_long(f"{file.path}, line {number},")
                 if "\0" in line and _is_binary(line):

@@ -150,5 +150,5 @@ class FactorGraph:
         return sums
 
     def zeros_by_link(self) -> list[Array]:
-        nodes = jax.ShapeDtypeStruct(self.shape, jnp.float32)  # type: ignore[no-untyped-call]
+        nodes = jax.ShapeDtypeStruct(self.shape, jnp.float32)
         return [jnp.zeros_like(jax.eval_shape(group.at_parents, nodes)) for group in self.groups]

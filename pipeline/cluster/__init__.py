@@ -1,0 +1,1 @@
+"""Running the stages on Ray. Only these modules import it, and only when it is wanted."""

@@ -1,0 +1,84 @@
+"""Where a run's work is done: in this process, or on Ray."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from noisyor.pipeline import stages
+from noisyor.pipeline.config import Config
+from noisyor.pipeline.destination import Destination
+from noisyor.pipeline.run_folder import STAGES, RunFolder, Stage
+from noisyor.pipeline.stages import Run
+from noisyor.pipeline.tracking import Tracker, is_published, open_tracker
+from noisyor.pool import SERIAL, Pool
+from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.progress import Progress
+
+
+class Site:
+    """This process. `cluster.Cluster` is the other kind."""
+
+    pool: Pool = SERIAL
+
+    def run_stages(
+        self, run: Run, wanted: Sequence[Stage], destination: Destination | None
+    ) -> None:
+        """Run stages after the first, in order, skipping those that are done."""
+        folder = run.folder
+        missing = [stage for stage in wanted if not folder.is_done(stage)]
+        for stage in wanted:
+            if stage not in missing:
+                run.progress.note(f"The {stage} stage is up to date.")
+        if "graph" in missing:
+            stages.graph(run)
+        tracker = Tracker()
+        try:
+            if "train" in missing:
+                folder.discard_from("evaluate")
+                tracker = open_tracker(folder, run.config, run.progress, destination)
+                self.train(run, tracker)
+            if "evaluate" in wanted:
+                if not folder.is_done("evaluate"):
+                    self.evaluate(run)
+                if not is_published(folder):
+                    if not tracker.is_open:  # A server that was down may be back.
+                        tracker = open_tracker(folder, run.config, run.progress, destination)
+                    stages.publish(run, tracker)
+        except BaseException as error:
+            tracker.pause("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+            raise
+        tracker.pause("FINISHED")
+
+    def check_visible(self, folder: RunFolder, data: DataSettings | None = None) -> None:
+        """Refuse a run folder, or inputs, that some of the nodes cannot see."""
+
+    def train(self, run: Run, tracker: Tracker) -> None:
+        stages.train(run, tracker)
+
+    def evaluate(self, run: Run) -> None:
+        engine = run.engine
+        stages.evaluate(run, lambda: engine)
+
+    def run_members(self, members: Sequence[Run], destination: Destination | None) -> Iterator[Run]:
+        """Finish a sweep's runs, and yield each as it ends."""
+        for run in members:
+            self.run_stages(run, STAGES[1:], destination)
+            yield run
+
+
+def is_on_a_cluster() -> bool:
+    """`ray job submit` sets this too."""
+    return os.environ.get("RAY_ADDRESS", "") not in ("", "local")
+
+
+@contextmanager
+def open_site(config: Config, progress: Progress) -> Iterator[Site]:
+    if not is_on_a_cluster() and (config.workers or len(config.seeds or ())) <= 1:
+        yield Site()
+        return
+    from noisyor.pipeline.cluster.session import ray_session
+
+    with ray_session(is_on_a_cluster(), progress) as home:
+        from noisyor.pipeline.cluster.cluster import Cluster
+
+        yield Cluster(config, is_on_a_cluster(), home, progress)

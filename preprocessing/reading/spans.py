@@ -1,0 +1,51 @@
+"""Cutting a large file where that is safe: between lines, or between Parquet's row groups."""
+
+import codecs
+from dataclasses import replace
+from itertools import pairwise
+
+import pyarrow.parquet as pq
+
+from noisyor.preprocessing.reading.files import SourceFile
+from noisyor.preprocessing.reading.streams import compression_of, open_raw, read_lines
+
+_SEARCHED_BYTES = 2**18  # For the end of a line. Where none is found, there is no cut.
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+
+
+def cut(file: SourceFile, encoding: str, n_bytes: int) -> list[SourceFile]:
+    """The file as spans of about `n_bytes`, or whole if it can be read only from its start."""
+    if file.size <= n_bytes or file.format not in ("lines", "jsonl", "parquet"):
+        return [file]
+    with open_raw(file) as raw:
+        if compression_of(raw):
+            return [file]
+        if file.format == "parquet":
+            return _row_group_spans(file, pq.read_metadata(raw), n_bytes)
+        if codecs.lookup(encoding).name != "utf-8" or raw.read(4).startswith(_WIDE_MARKS):
+            return [file]
+        cuts = {0, file.size}
+        for offset in range(n_bytes, file.size, n_bytes):
+            if (found := raw.read_at(_SEARCHED_BYTES, offset).find(b"\n")) >= 0:
+                cuts.add(offset + found + 1)
+    return [
+        replace(file, span=range(*ends), size=ends[1] - ends[0]) for ends in pairwise(sorted(cuts))
+    ]
+
+
+def _row_group_spans(file: SourceFile, metadata: pq.FileMetaData, n_bytes: int) -> list[SourceFile]:
+    spans, first, size = [], 0, 0
+    for index in range(metadata.num_row_groups):
+        size += metadata.row_group(index).total_byte_size
+        if size >= n_bytes or index + 1 == metadata.num_row_groups:
+            spans.append(replace(file, span=range(first, index + 1), size=size))
+            first, size = index + 1, 0
+    return spans or [file]
+
+
+def with_line_numbers(file: SourceFile) -> SourceFile:
+    """Count the lines before a span. That reads them all, so it is left until a fault is found."""
+    if file.format == "parquet" or not file.span:
+        return file
+    before = read_lines(replace(file, span=range(file.span.start)), "utf-8")
+    return replace(file, first_line=1 + sum(1 for _ in before))
