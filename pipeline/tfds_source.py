@@ -80,7 +80,6 @@ def _builder(source: str, data_dir: Path) -> Any:
 
     name = source.removeprefix(PREFIX)
     try:
-        # Asked for a name that it lacks, TFDS would search the network for the like.
         return tfds.builder(name, data_dir=str(data_dir))
     except (ValueError, KeyError, AssertionError) as error:
         raise InputError(

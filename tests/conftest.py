@@ -1,5 +1,6 @@
 import os
 import signal
+import uuid
 from pathlib import Path
 
 import jax
@@ -7,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from noisyor.pipeline import environment
-from tests import commands, corpora, servers
+from tests import archives, commands, corpora, servers
 
 settings.register_profile(
     "seeded",
@@ -34,7 +35,12 @@ def private_environment(tmp_path_factory):
     """Keep the tests out of the developer's cache and tracking server."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME"):
+        for name in (
+            "MLFLOW_TRACKING_URI",
+            "MLFLOW_EXPERIMENT_NAME",
+            "RAY_ADDRESS",
+            "TFDS_DATA_DIR",
+        ):
             patch.delenv(name, raising=False)
         yield
 
@@ -69,3 +75,28 @@ def themed_run(tmp_path_factory, themed_file):
 def mlflow_server(tmp_path_factory):
     with servers.mlflow_server(tmp_path_factory.mktemp("mlflow"), commands.free_port()) as uri:
         yield uri
+
+
+@pytest.fixture(scope="session")
+def s3_variables(tmp_path_factory):
+    with servers.s3_server(tmp_path_factory.mktemp("s3")) as variables:
+        yield variables
+
+
+@pytest.fixture
+def bucket(monkeypatch, s3_variables):
+    """An empty prefix."""
+    for name, value in s3_variables.items():
+        monkeypatch.setenv(name, value)
+    return f"s3://bucket/{uuid.uuid4().hex}"
+
+
+@pytest.fixture(scope="session")
+def tfds_folder(tmp_path_factory):
+    """Themed text, as TFDS's `ag_news_subset`."""
+    folder = tmp_path_factory.mktemp("tfds")
+    where = commands.sets(data__tfds__data_dir=folder / "data", data__tfds__manual_dir=folder)
+    splits = {"train": corpora.themed(500), "test": corpora.themed(100, seed=1)}
+    with archives.homemade("ag_news_subset", folder, **splits):
+        commands.succeed("prepare", "tfds:ag_news_subset", "--out", folder / "run", *where)
+    return folder / "data"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from noisyor.network.documents import Documents
 from noisyor.preprocessing.prepare import build_vocabulary, survey_corpus, write_shards
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES
 from noisyor.preprocessing.reading.settings import DataSettings
@@ -59,3 +60,14 @@ def shard(source, folder, text=None, seed=0, piece_bytes=PIECE_BYTES, rows_per_s
     corpus = survey_corpus(DataSettings(str(source), **data), seed, piece_bytes=piece_bytes)
     vocabulary = build_vocabulary(corpus, text or TextSettings())
     return write_shards(corpus, vocabulary, folder, rows_per_shard=rows_per_shard)
+
+
+def rows_of(shards, split):
+    """Each row's words by its id, in stored order."""
+    documents, words = Documents.concatenate(list(split)), np.array(shards.vocabulary.words)
+    parts = np.split(words[documents.words], documents.starts[1:-1])
+    return dict(zip(documents.ids.tolist(), map(set, parts), strict=True))
+
+
+def files_of(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("[!.]*") if p.is_file()}

@@ -1,10 +1,20 @@
 """Real servers, on loopback."""
 
+import os
+import signal
 import sys
 import urllib.request
 from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
 
-from tests.commands import started, wait_until
+import psutil
+from pyarrow import fs
+
+from noisyor.pipeline.cluster.session import private_variables, short_temporary_folder
+from tests.commands import free_port, is_listening, started, wait_until
+
+BIN = Path(sys.executable).parent
 
 
 def answers(url):
@@ -27,3 +37,62 @@ def mlflow_server(folder, port):
     ):
         wait_until(lambda: answers(f"{uri}/health"), process)
         yield uri
+
+
+def only_run(client, name, experiment="noisyor"):
+    experiment_id = client.get_experiment_by_name(experiment).experiment_id
+    (run,) = client.search_runs([experiment_id], f"run_name = '{name}'")
+    return run
+
+
+def steps_of(client, run, name="train_elbo"):
+    return sorted(point.step for point in client.get_metric_history(run.info.run_id, name))
+
+
+@contextmanager
+def s3_server(folder):
+    """Yields the variables with which a client finds it, and asks nothing of anyone else."""
+    port = free_port()
+    uri = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+    with (folder / "s3.log").open("a") as log, started(command, stdout=log, stderr=log) as process:
+        wait_until(lambda: is_listening(port), process)
+        keys = {"access_key": "tester", "secret_key": "s3-secret", "region": "us-east-1"}
+        store = fs.S3FileSystem(endpoint_override=uri, allow_bucket_creation=True, **keys)
+        store.create_dir("bucket")
+        yield {
+            "AWS_ENDPOINT_URL": uri,
+            "AWS_ACCESS_KEY_ID": keys["access_key"],
+            "AWS_SECRET_ACCESS_KEY": keys["secret_key"],
+            "AWS_REGION": keys["region"],
+            "AWS_DEFAULT_REGION": keys["region"],
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+
+class Head(NamedTuple):
+    process: psutil.Process
+    variables: dict  # With which a driver joins it.
+    dashboard: str
+
+
+@contextmanager
+def ray_head(variables, *options):
+    """`ray stop` would end other clusters too, so this one runs in the foreground."""
+    with short_temporary_folder() as folder:
+        port, dashboard, agent = (free_port() for _ in range(3))
+        private = private_variables(Path(folder))
+        command = [
+            *(BIN / "ray", "start", "--head", "--block", "--node-ip-address=127.0.0.1"),
+            *(f"--port={port}", f"--dashboard-port={dashboard}", f"--temp-dir={folder}"),
+            *(f"--dashboard-agent-listen-port={agent}", f"--ray-client-server-port={free_port()}"),
+            *("--object-store-memory=300000000", "--disable-usage-stats", *options),
+        ]
+        everything = variables | private | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+        with (
+            (Path(folder) / "head.log").open("a") as log,
+            started(command, everything, signal.SIGTERM, stdout=log, stderr=log) as process,
+        ):
+            wait_until(lambda: is_listening(dashboard) and is_listening(agent), process)
+            joining = private | {"RAY_ADDRESS": f"127.0.0.1:{port}"}
+            yield Head(psutil.Process(process.pid), joining, f"http://127.0.0.1:{dashboard}")

@@ -9,6 +9,7 @@ import noisyor
 from noisyor.pipeline.run_folder import RunFolder
 from tests import corpora
 from tests.commands import SHORT, UNTRACKED, call, metrics_of, refused, sets, succeed, weights_of
+from tests.corpora import files_of
 
 QUICK = [*SHORT, *UNTRACKED, "--topics", "4,2"]
 
@@ -16,10 +17,6 @@ QUICK = [*SHORT, *UNTRACKED, "--topics", "4,2"]
 @pytest.fixture
 def run(tmp_path, themed_run):
     return shutil.copytree(themed_run, tmp_path / "run")
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
 def test_a_run_leaves_what_the_manual_says(themed_run):
@@ -59,9 +56,9 @@ def test_the_stored_settings_repeat_the_run(tmp_path, themed_run):
 
 
 def test_the_same_command_again_does_nothing(run, themed_file):
-    before = contents(run)
+    before = files_of(run)
     assert succeed("run", themed_file, "--out", run, *QUICK).err.count("up to date") == 4
-    assert contents(run) == before
+    assert files_of(run) == before
 
 
 @pytest.mark.parametrize(
@@ -73,12 +70,14 @@ def test_the_same_command_again_does_nothing(run, themed_file):
     ],
 )
 def test_other_settings_overwrite_only_when_asked(run, themed_file, change, cause, kept):
-    before, command = contents(run), ["run", themed_file, "--out", run, *QUICK, *change]
+    before, command = files_of(run), ["run", themed_file, "--out", run, *QUICK, *change]
     assert cause in refused(*command)
-    assert contents(run) == before
+    assert files_of(run) == before
     succeed(*command, "--overwrite")
     for name in ("shards", "graph", "model"):
-        assert (contents(run / name).items() <= before.items()) == (name in kept)
+        assert (
+            {name / p: c for p, c in files_of(run / name).items()}.items() <= before.items()
+        ) == (name in kept)
 
 
 def test_other_documents_under_the_same_name_are_noticed(run, tmp_path):
@@ -89,9 +88,9 @@ def test_other_documents_under_the_same_name_are_noticed(run, tmp_path):
 
 
 def test_bad_input_deletes_nothing_even_with_overwrite(run, tmp_path):
-    before, source = contents(run), corpora.write_lines(tmp_path / "a.txt", ["of the"] * 9)
+    before, source = files_of(run), corpora.write_lines(tmp_path / "a.txt", ["of the"] * 9)
     assert "Training needs 2 words" in refused("run", source, "--out", run, "--overwrite")
-    assert contents(run) == before
+    assert files_of(run) == before
 
 
 def test_a_folder_of_the_users_own_is_left_alone(tmp_path, themed_file):

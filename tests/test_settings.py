@@ -13,10 +13,17 @@ def settings(*assignments):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_stored_settings_read_back_the_same(tmp_path, preset):
-    config = settings(f"preset={preset}", "data.train=no: 1e3", "graph.topics=9,3")
+    config = settings(
+        f"preset={preset}",
+        "data.train=no: 1e3",
+        "graph.topics=9,3",
+        "seeds=0-2,7",
+        "tracking.tags.git.commit=007",
+    )
     (tmp_path / "config.yaml").write_text(to_yaml(config))
     assert resolve(read_yaml(tmp_path / "config.yaml")) == config
     assert (config.data.train, config.graph.topics) == ("no: 1e3", (9, 3))
+    assert (config.seeds, config.tracking.tags) == ((0, 1, 2, 7), {"git.commit": "007"})
 
 
 def test_a_tokenizer_brings_its_preprocessing_and_a_setting_still_wins():
@@ -42,6 +49,11 @@ def test_numbers_are_read_as_people_write_them():
         ("engine=cuda", "'auto', 'numba', 'jax' or 'pgmax'"),
         ("graph.topics=10,0", "widths of at least 1"),
         ("data.encoding=utf-9", "not a text encoding"),
+        ("seeds=9-0", "as in 0-9"),
+        ("seeds=0-99999999999", "1 to 1,000 different seeds"),
+        ("seeds=1,1", "different seeds"),
+        ("workers=0", "workers must be 1 to"),
+        ("tracking.tags.a;b=1", "tags cannot hold 'a;b'"),
         ("seed", "KEY=VALUE"),
         ("seed=[1", "not valid YAML"),
     ],

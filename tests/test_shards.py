@@ -11,13 +11,7 @@ from noisyor.network.documents import Documents
 from noisyor.preprocessing.shards import write_shard
 from noisyor.preprocessing.shuffle import shuffled_positions
 from tests import corpora
-
-
-def rows_of(shards, split):
-    """Each row's words by its id, in stored order."""
-    documents, words = Documents.concatenate(list(split)), np.array(shards.vocabulary.words)
-    parts = np.split(words[documents.words], documents.starts[1:-1])
-    return dict(zip(documents.ids.tolist(), map(set, parts), strict=True))
+from tests.corpora import rows_of
 
 
 @given(st.integers(1, 3000), st.integers(0, 2**63 - 1))

@@ -8,18 +8,9 @@ import pytest
 import noisyor
 from tests import commands, servers
 from tests.commands import SHORT, metrics_of, sets, spawn, succeed
+from tests.servers import only_run, steps_of
 
 LONG = sets(train__max_product_steps=4000, checkpoints__every_steps=100)
-
-
-def only_run(client, name):
-    experiment = client.get_experiment_by_name("noisyor").experiment_id
-    (run,) = client.search_runs([experiment], f"run_name = '{name}'")
-    return run
-
-
-def steps_of(client, run, name="train_elbo"):
-    return sorted(point.step for point in client.get_metric_history(run.info.run_id, name))
 
 
 def test_with_no_server_a_database_appears_in_the_working_folder(tmp_path, themed_file):

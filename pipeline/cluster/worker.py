@@ -51,7 +51,6 @@ def join_team(placement: Placement) -> Team:
     if size > 1:
         coordinator = broadcast_from_rank_zero(_free_address(host) if rank == 0 else None)
         team = JaxTeam(coordinator, host, rank, size)
-    placement.check_device()
     return team
 
 
@@ -65,6 +64,7 @@ def _free_address(host: str) -> str:
 def train_share(run: Run, placement: Placement, destination: Destination | None) -> None:
     """Rank 0 alone reports, talks to MLflow and writes. `run.progress` leads to the driver."""
     team = join_team(placement)
+    placement.check_device()
     if team.rank:
         run = replace(run, progress=SILENT)
     devices = team.gather(f"{run.engine.description} ({whereabouts()})")

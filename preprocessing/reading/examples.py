@@ -57,12 +57,12 @@ def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
 def _features(file: SourceFile) -> Generator[Any, None, None]:
     require_tfds_extra(f"Reading {file.format}", "tensorflow_datasets", "google_crc32c")
     from google.protobuf.message import DecodeError
-    from tensorflow_datasets.proto.tf_example_pb2 import Example
+    from tensorflow_datasets.proto import tf_example_pb2
 
     records = _tfrecords(file) if file.format == "tfrecord" else _array_records(file)
     for number, record in enumerate(records, 1):
         try:
-            yield Example.FromString(record).features.feature
+            yield tf_example_pb2.Example.FromString(record).features.feature
         except DecodeError as error:
             raise _damaged(file, number) from error
 

@@ -1,0 +1,172 @@
+"""A real Ray head, with four CPUs and four GPUs that are not there."""
+
+import json
+import sys
+from contextlib import ExitStack, suppress
+from subprocess import PIPE, STDOUT
+
+import mlflow
+import numpy as np
+import psutil
+import pytest
+
+import noisyor
+from tests import commands, corpora, servers
+from tests.commands import SHORT, UNTRACKED, finish, metrics_of, sets, spawn, succeed, wait_until
+from tests.servers import only_run, steps_of
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+ON_CPUS = ["--engine", "numba", "--topics", "4,2"]
+LONG = sets(train__max_product_steps=4000, checkpoints__every_steps=100)
+
+
+@pytest.fixture(scope="module")
+def head(s3_variables):
+    with servers.ray_head(s3_variables, "--num-cpus=4", "--num-gpus=4") as started:
+        yield started
+
+
+def refusal(head, *arguments, **variables):
+    with spawn("run", *arguments, variables=head.variables | variables) as process:
+        err = process.communicate(timeout=300)[1]
+    assert (process.returncode, "Traceback" in err) == (2, False), err
+    return err
+
+
+def trainers(head):
+    found = []
+    for process in head.process.children(recursive=True):
+        with suppress(psutil.Error):
+            if "RayTrainWorker" in " ".join(process.cmdline()):
+                found.append(process)
+    return found
+
+
+def test_a_submitted_job_goes_from_tfds_to_mlflow(
+    tmp_path, head, tfds_folder, mlflow_server, bucket
+):
+    job = ["run", "tfds:ag_news_subset", *ON_CPUS, *SHORT, *sets(data__tfds__data_dir=tfds_folder)]
+    team = sets(tracking__experiment="team", tracking__run_name="nightly", tracking__tags__by="ci")
+    uri = mlflow_server.replace("://", "://me:hunter2@")
+    command = [
+        *(servers.BIN / "ray", "job", "submit", "--address", head.dashboard),
+        *("--runtime-env-json", json.dumps({"env_vars": {"MLFLOW_TRACKING_URI": uri}})),
+        *("--", "noisyor", *job, *team, "--workers", 2, "--out", bucket),
+    ]
+    variables = {name: value for name, value in head.variables.items() if name != "RAY_ADDRESS"}
+    with commands.started(command, variables, stdout=PIPE, stderr=STDOUT) as process:
+        log = process.communicate(timeout=600)[0]
+    assert (process.returncode, "Warning" in log) == (0, False), log
+
+    client = mlflow.MlflowClient(mlflow_server)
+    run = only_run(client, "nightly", "team")
+    succeed(*job, *UNTRACKED, "--out", tmp_path / "laptop")
+    laptop, metrics, tags = metrics_of(tmp_path / "laptop"), run.data.metrics, run.data.tags
+    assert run.info.status == "FINISHED"
+    assert metrics["test_elbo"] == pytest.approx(laptop["test_elbo"], abs=0.01)
+    assert metrics["test_elbo"] > metrics["test_independent"] + 2
+    assert all(metrics[f"seconds_{stage}"] > 0 for stage in laptop["seconds"])
+    assert steps_of(client, run) == steps_of(client, run, "update_seconds") == list(range(1, 81))
+    assert (tags["by"], tags["noisyor.data_fingerprint"]) == ("ci", laptop["data_fingerprint"])
+    assert (
+        tags["noisyor.device.0"] == tags["noisyor.device.1"] == "numba, on 1 CPU thread (127.0.0.1)"
+    )
+    client.download_artifacts(run.info.run_id, "", str(tmp_path))
+    ours, theirs = (noisyor.load(f).network_.parameters for f in (tmp_path, tmp_path / "laptop"))
+    np.testing.assert_allclose(ours, theirs, rtol=0.02)
+    recorded = log + str(run.data) + (tmp_path / "config.yaml").read_text()
+    assert "hunter2" not in recorded
+    assert "s3-secret" not in recorded
+
+
+def test_a_run_outlives_a_worker_and_the_tracking_server(tmp_path, head, themed_file):
+    out, port = tmp_path / "faults", commands.free_port()
+    command = ["run", themed_file, "--out", out, *ON_CPUS, *LONG]
+    with ExitStack() as stack, ExitStack() as first_server:
+        uri = first_server.enter_context(servers.mlflow_server(tmp_path, port))
+        variables = head.variables | {"MLFLOW_TRACKING_URI": uri}
+        process = stack.enter_context(spawn(*command, "--workers", 2, variables=variables))
+        wait_until(lambda: commands.has_checkpoint(out), process)
+        first_server.close()
+        victim, _ = trainers(head)
+        victim.kill()
+        stack.enter_context(servers.mlflow_server(tmp_path, port))
+        assert "A worker was lost" in finish(process)
+        client, metrics = mlflow.MlflowClient(uri), metrics_of(out)
+        run = only_run(client, "faults")
+        steps = steps_of(client, run)
+    assert (run.info.status, run.data.metrics["test_elbo"]) == ("FINISHED", metrics["test_elbo"])
+    assert set(range(21, 4301, 21)) <= set(steps)
+    assert len(set(steps)) == len(steps)
+    assert metrics["workers"] == 2
+    assert 100 <= metrics["resumed_from_step"] < 4300
+
+
+def test_a_dead_drivers_run_goes_on_with_another_number_of_workers(tmp_path, head, themed_file):
+    command = ["run", themed_file, *ON_CPUS, *LONG, *UNTRACKED, "--out"]
+    with spawn(*command, tmp_path / "run", "--workers", 2, variables=head.variables) as process:
+        wait_until(lambda: commands.has_checkpoint(tmp_path / "run"), process)
+        workers = trainers(head)
+    assert len(workers) == 2
+    assert not psutil.wait_procs(workers, 60)[1]
+    succeed(*command, tmp_path / "run")
+    succeed(*command, tmp_path / "unbroken")
+    resumed, unbroken = metrics_of(tmp_path / "run"), metrics_of(tmp_path / "unbroken")
+    assert (resumed["workers"], resumed["resumed_from_step"] >= 100) == (1, True)
+    assert resumed["test_elbo"] == pytest.approx(unbroken["test_elbo"], abs=0.05)
+
+
+def test_four_gpu_workers_each_get_their_own_device(tmp_path, head):
+    script = """
+import os, sys, ray
+from pathlib import Path
+from noisyor.pipeline.cluster.trainer import run_on_workers
+from noisyor.pipeline.cluster.worker import Placement, join_team
+out = Path(sys.argv[1])
+def report():
+    team = join_team(Placement(None, on_gpu=True))
+    (out / f"{team.rank}.txt").write_text(" ".join(team.gather(os.environ["CUDA_VISIBLE_DEVICES"])))
+    team.leave()
+ray.init()
+run_on_workers(report, {"CPU": 1, "GPU": 1}, 4, out / "scratch")
+"""
+    command = [sys.executable, "-c", script, tmp_path]
+    with commands.started(command, head.variables, stderr=PIPE) as process:
+        finish(process)
+    (seen,) = {(tmp_path / f"{rank}.txt").read_text() for rank in range(4)}
+    assert sorted(seen.split()) == ["0", "1", "2", "3"]
+
+
+def test_a_gpu_worker_without_a_gpu_fails_and_is_not_retried(tmp_path, head, themed_file):
+    err = refusal(head, themed_file, "--out", tmp_path, *UNTRACKED)
+    assert "given a GPU that JAX cannot use" in err
+    assert err.count("Starting 1 worker") == 1
+
+
+def test_more_workers_than_there_can_be_are_refused_with_both_numbers(tmp_path, head, themed_file):
+    arguments = [themed_file, "--out", tmp_path, "--workers", 5, *UNTRACKED]
+    err = refusal(head, *arguments)
+    assert "needs 5 workers of 1 CPU and 1 GPU, and there is room for 4;" in err
+    assert "Checking" not in err
+    err = refusal(head, *arguments, *sets(cluster__wait_seconds=3))
+    assert "Waiting up to 3 seconds for nodes" in err
+    assert "room for 4 after 3 seconds" in err
+
+
+def test_a_job_checks_its_tracking_server_first(tmp_path, head, themed_file):
+    uri = f"http://me:hunter2@127.0.0.1:{commands.free_port()}"
+    err = refusal(head, themed_file, "--out", tmp_path, MLFLOW_TRACKING_URI=uri)
+    assert "tracking server does not answer" in err
+    assert "hunter2" not in err
+
+
+def test_a_folder_or_an_input_that_a_node_cannot_see_is_found_at_the_start(tmp_path, head):
+    source, own = corpora.write_lines(tmp_path / "a.txt", corpora.themed(50)), "/proc/self/cwd"
+    for arguments, unseen in [
+        ([source, "--out", f"{own}/run"], "cannot see the run folder"),
+        ([f"{own}/a.txt", "--out", tmp_path / "run"], "cannot see the input"),
+    ]:
+        with spawn("prepare", *arguments, variables=head.variables, cwd=tmp_path) as process:
+            assert unseen in process.communicate(timeout=300)[1]
+            assert process.returncode == 2

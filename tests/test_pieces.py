@@ -1,0 +1,90 @@
+"""However an input is cut up, and in whatever order its tasks run, the shards are the same."""
+
+import gzip
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from noisyor import InputError
+from noisyor.pool import Pool
+from noisyor.preprocessing import prepare
+from noisyor.preprocessing.digest import Digest
+from noisyor.preprocessing.reading import pieces
+from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.vocabulary import TextSettings
+from tests import corpora
+
+TEXTS = corpora.themed(600)
+
+
+class Unreliable(Pool):
+    """Runs every task twice, and backwards."""
+
+    width = 8
+
+    def map(self, task, items):
+        return reversed([[task(item), task(item)][1] for item in reversed(items)])
+
+
+def write(path, texts):
+    if path.suffix == ".parquet":
+        pq.write_table(pa.table({"text": texts}), path, row_group_size=50)
+        return
+    rows = {
+        ".jsonl": [json.dumps({"text": text}) for text in texts],
+        ".csv": ["id,text", *(f'"a\nb",{text}' for text in texts)],
+    }.get(path.suffix, texts)
+    content = "".join(f"{row}\r\n" for row in rows).encode(
+        "utf-16" if "16" in path.name else "utf-8"
+    )
+    path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.parquet", "a.csv", "a.txt.gz", "a16.txt"])
+def test_one_large_file_becomes_many_tasks_and_the_same_shards(
+    tmp_path, monkeypatch, name, themed_file, themed_shards
+):
+    monkeypatch.setattr(pieces, "_BATCH_ROWS", 40)
+    monkeypatch.setattr(prepare, "_BUCKET_TEXT_BYTES", 1)
+    write(tmp_path / name, TEXTS)
+    pool, cutting = Unreliable(), {"piece_bytes": 1500}
+    corpus = prepare.survey_corpus(DataSettings(str(tmp_path / name)), 0, pool=pool, **cutting)
+    assert corpus.digest == prepare.survey_corpus(DataSettings(str(themed_file)), 0).digest
+    corpus = prepare.divide_large_pieces(
+        corpus, tmp_path / "scratch", corpora.Listener(), pool, **cutting
+    )
+    assert len(corpus.pieces) >= 5
+    vocabulary = prepare.build_vocabulary(corpus, TextSettings(), pool=pool)
+    prepare.write_shards(corpus, vocabulary, tmp_path / "s", pool=pool, rows_per_shard=200)
+    assert corpora.files_of(tmp_path / "s") == corpora.files_of(
+        themed_shards.train.paths[0].parents[1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("a.txt", b"caf\xe9 au lait\n"), ("a.jsonl", b'{"text": ["list"]}\n')]
+)
+def test_a_fault_in_a_later_piece_has_its_line_in_the_file(tmp_path, name, line):
+    write(tmp_path / name, TEXTS)
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes() + line)
+    with pytest.raises(InputError, match="line 601,"):
+        prepare.survey_corpus(DataSettings(str(tmp_path / name)), 0, piece_bytes=1500)
+
+
+def test_only_a_files_own_start_says_what_it_is(tmp_path):
+    texts = ["plain"] + ["%PDF- \ufeff PK\x03\x04", "\x1f\u008b", "\ufeffmark"] * 30
+    source = corpora.write_lines(tmp_path / "a.txt", texts)
+    cut = pieces.plan_pieces(str(source), DataSettings(), piece_bytes=7)
+    assert len(cut) > 60
+    assert [t for piece in cut for b in pieces.read_piece(piece) for t in b.to_pylist()] == texts
+
+
+@given(st.lists(st.binary(max_size=3)), st.lists(st.binary(max_size=3)))
+def test_the_digest_sees_order_and_not_cuts(first, second):
+    whole = Digest.of(first + second)
+    assert Digest.of(first).followed_by(Digest.of(second)) == whole
+    assert (Digest.of(second + first) == whole) == (first + second == second + first)
