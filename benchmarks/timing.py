@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import quantiles
 from typing import Any
 
 from noisyor import Network
@@ -15,6 +16,7 @@ from noisyor.training.batches import Sharded
 from noisyor.training.loop import train
 from noisyor.training.settings import TrainSettings
 from noisyor.training.step import initial_state
+from noisyor.training.team import ALONE, Team
 
 _CORES = sorted(os.sched_getaffinity(0))
 _WARM_UP_STEPS = 5
@@ -35,6 +37,11 @@ def seconds(call: Callable[..., object], *arguments: object, clock: Callable[[],
     return clock() - began
 
 
+def quartiles(ratios: list[float]) -> str:
+    low, middle, high = quantiles(ratios)
+    return f"{middle:.2f} (quartiles {low:.2f} and {high:.2f})"
+
+
 def step_seconds(
     engine: Engine[Any],
     network: Network,
@@ -42,6 +49,7 @@ def step_seconds(
     settings: TrainSettings,
     variational: bool,
     steps: int,
+    team: Team = ALONE,
 ) -> float:
     """The wall time of one whole training step: batching, inference, gradient and Adam.
 
@@ -56,7 +64,7 @@ def step_seconds(
     )
     began = 0.0
     for step in train(
-        engine, network.structure, split, settings, 0, initial_state(network, settings, 0)
+        engine, network.structure, split, settings, 0, initial_state(network, settings, 0), team
     ):
         if step.state.step in (_WARM_UP_STEPS, total):
             step.state.learner.parameters.block_until_ready()

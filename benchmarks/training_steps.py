@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 from typing import Any
 
 from benchmarks import timing, workloads
@@ -57,11 +57,6 @@ def _machines_own_gain(network: Network, split: Split) -> float:
         )
 
 
-def _summary(ratios: list[float]) -> str:
-    low, middle, high = quantiles(ratios)
-    return f"{middle:.2f} (quartiles {low:.2f} and {high:.2f})"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", default="ag_news", help="a folder under $NOISYOR_DATA")
@@ -88,8 +83,10 @@ def main() -> None:
                 ("two threads over one, local VI", (1, True), (2, True)),
                 ("a VI step in max-product steps", (1, True), (1, False)),
             ]:
-                print(f"  {title}: {_summary([run[slow][0] / run[fast][0] for run in runs])}")
-            print(f"  two cores over one, for unrelated work: {_summary(ceilings)}")
+                print(
+                    f"  {title}: {timing.quartiles([run[slow][0] / run[fast][0] for run in runs])}"
+                )
+            print(f"  two cores over one, for unrelated work: {timing.quartiles(ceilings)}")
 
 
 if __name__ == "__main__":

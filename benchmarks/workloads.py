@@ -27,14 +27,14 @@ def corpus(scratch: Path, name: str = "ag_news") -> Shards:
     if (folder / "train.parquet").is_file():
         data = DataSettings(str(folder / "train.parquet"), str(folder / "test.parquet"))
     else:
-        name, data = "generated text", DataSettings(str(_write_planted_text(scratch / "text.txt")))
+        name, data = "generated text", DataSettings(str(write_planted_text(scratch / "text.txt")))
     surveyed = survey_corpus(data, seed=0)
     shards = write_shards(surveyed, build_vocabulary(surveyed, PAPER_TEXT), scratch / "shards")
     print(f"{name}: {shards.train.n_rows:,} documents, {len(shards.vocabulary.words):,} words")
     return shards
 
 
-def _write_planted_text(path: Path, n_words: int = 10_000, n_topics: int = 1000) -> Path:
+def write_planted_text(path: Path, n_words: int = 10_000, n_topics: int = 1000) -> Path:
     """76,000 documents of about 25 words, at Zipf's rates, half of them from topics."""
     random = np.random.default_rng(0)
     rates, prior = 1.5 / (np.arange(n_words) + 3), 3 / n_topics

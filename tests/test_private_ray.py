@@ -60,7 +60,8 @@ def test_two_workers_follow_one(request, tmp_path, corpus):
         assert corpora.files_of(one / part) == corpora.files_of(two / part)
     assert len(steps := curve(one).keys() & curve(two).keys()) >= 80
     assert max(abs(curve(one)[step] - curve(two)[step]) for step in steps) < 0.5
-    weights = [noisyor.load(run).network_.parameters for run in (one, two)]
+    # Adam moves the logarithms. With other batches, theirs correlate at 0.93 on AG News.
+    weights = [np.log(noisyor.load(run).network_.parameters) for run in (one, two)]
     assert np.corrcoef(weights)[0, 1] > 0.98
     assert metrics_of(two)["test_elbo"] == pytest.approx(metrics_of(one)["test_elbo"], abs=0.1)
 

@@ -1,5 +1,8 @@
 """The workers that share each batch, and the all-reduce that adds their gradients."""
 
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 from unittest import mock
@@ -104,5 +107,20 @@ def _start_backend(host: str) -> list[Any]:
     from jaxlib import _jax
 
     on_host = partial(_jax.make_gloo_tcp_collectives, hostname=host)
-    with mock.patch.object(_jax, "make_gloo_tcp_collectives", on_host):
+    with mock.patch.object(_jax, "make_gloo_tcp_collectives", on_host), _polite_threads():
         return list(jax.devices())
+
+
+@contextmanager
+def _polite_threads() -> Iterator[None]:
+    """Threads that start meanwhile never interrupt a running one when they wake.
+
+    Gloo's thread otherwise interrupts the holder of a lock, and then spins on that lock for a whole
+    time slice. On a busy machine that makes an all-reduce three times as slow.
+    """
+    with ExitStack() as stack:
+        with suppress(AttributeError, OSError):  # Only Linux has this, and a sandbox may refuse.
+            usual = os.sched_getscheduler(0), os.sched_getparam(0)
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            stack.callback(os.sched_setscheduler, 0, *usual)
+        yield

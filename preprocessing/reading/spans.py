@@ -22,7 +22,9 @@ def cut(file: SourceFile, encoding: str, n_bytes: int) -> list[SourceFile]:
             return [file]
         if file.format == "parquet":
             return _row_group_spans(file, pq.read_metadata(raw), n_bytes)
-        if codecs.lookup(encoding).name != "utf-8" or raw.read_at(min(4, file.size), 0).startswith(_WIDE_MARKS):
+        if codecs.lookup(encoding).name != "utf-8" or raw.read_at(min(4, file.size), 0).startswith(
+            _WIDE_MARKS
+        ):
             return [file]
         cuts = {0, file.size}
         for offset in range(n_bytes, file.size, n_bytes):

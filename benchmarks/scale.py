@@ -1,0 +1,86 @@
+"""Each stage's time and largest process, with two workers, on a generated file of two sizes."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks import workloads
+from noisyor import storage
+
+_STAGES = ("prepare", "graph", "train", "evaluate")
+
+
+def _write_text(path: Path, n_documents: int) -> None:
+    """Planted documents drawn again and again. One in five gets a rare word, mostly a new one."""
+    planted = workloads.write_planted_text(path).read_text().splitlines()
+    random = np.random.default_rng(1)
+    with path.open("w") as file:
+        for first in range(0, n_documents, 100_000):
+            count = min(100_000, n_documents - first)
+            rows, rare = (
+                random.integers(len(planted), size=count),
+                random.integers(10**7, size=count),
+            )
+            file.writelines(
+                f"{planted[row]} x{word}\n" if word % 5 == 0 else f"{planted[row]}\n"
+                for row, word in zip(rows.tolist(), rare.tolist(), strict=True)
+            )
+
+
+def _peak_bytes(process: psutil.Process) -> int:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
+
+def _run(*arguments: str) -> tuple[int, int]:
+    """The peak resident memory of the driver, and of the largest other process."""
+    peaks: dict[int, int] = {}
+    command = [sys.executable, "-m", "noisyor", *arguments]
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        psutil.Popen(command, stdout=log, stderr=log) as driver,
+    ):
+        while driver.poll() is None:
+            with suppress(psutil.Error):
+                for process in (driver, *driver.children(recursive=True)):
+                    with suppress(OSError, IndexError):  # It has just ended.
+                        peaks[process.pid] = _peak_bytes(process)
+            time.sleep(0.5)
+        if driver.returncode:
+            log.seek(0)
+            raise subprocess.SubprocessError(log.read())
+    return peaks.pop(driver.pid), max(peaks.values(), default=0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--documents", type=int, nargs="+", default=[500_000, 5_000_000])
+    parser.add_argument("--preset", default="default", choices=list(workloads.PRESETS))
+    options = parser.parse_args()
+    print(f"{'documents':>10} {'stage':9}{'seconds':>8}{'driver MB':>11}{'largest other MB':>18}")
+    for n_documents in options.documents:
+        with tempfile.TemporaryDirectory() as scratch:
+            text, out = Path(scratch) / "text.txt", Path(scratch) / "run"
+            _write_text(text, n_documents)
+            first = [str(text), "--preset", options.preset, "--set", "tracking.enabled=false"]
+            peaks = {
+                stage: _run(stage, *first * (stage == "prepare"), "--out", str(out), "--workers=2")
+                for stage in _STAGES
+            }
+            for stage, seconds in storage.read_json(out / "metrics.json")["seconds"].items():
+                driver, other = (peak / 1e6 for peak in peaks[stage])
+                print(
+                    f"{n_documents:10,} {stage:9}{seconds:8.1f}{driver:11,.0f}{other:18,.0f}",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
