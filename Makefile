@@ -13,7 +13,7 @@ demo: .venv/product
 setup: .venv/everything
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/everything
 	$(BIN)/ruff check .

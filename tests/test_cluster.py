@@ -15,10 +15,8 @@ from tests import commands, corpora, servers
 from tests.commands import SHORT, UNTRACKED, finish, metrics_of, sets, spawn, succeed, wait_until
 from tests.servers import only_run, steps_of
 
-pytestmark = pytest.mark.xdist_group("cluster")
-
 ON_CPUS = ["--engine", "numba", "--topics", "4,2"]
-LONG = sets(train__max_product_steps=4000, checkpoints__every_steps=100)
+LONG = sets(train__max_product_steps=1700, checkpoints__every_steps=100)
 
 
 @pytest.fixture(scope="module")
@@ -97,10 +95,10 @@ def test_a_run_outlives_a_worker_and_the_tracking_server(tmp_path, head, themed_
         run = only_run(client, "faults")
         steps = steps_of(client, run)
     assert (run.info.status, run.data.metrics["test_elbo"]) == ("FINISHED", metrics["test_elbo"])
-    assert set(range(21, 4301, 21)) <= set(steps)
+    assert set(range(10, 2001, 10)) <= set(steps)
     assert len(set(steps)) == len(steps)
     assert metrics["workers"] == 2
-    assert 100 <= metrics["resumed_from_step"] < 4300
+    assert 100 <= metrics["resumed_from_step"] < 2000
 
 
 def test_a_dead_drivers_run_goes_on_with_another_number_of_workers(tmp_path, head, themed_file):

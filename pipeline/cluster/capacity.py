@@ -74,5 +74,5 @@ def wait_for_workers(
             return wanted
     if room < fewest:
         raise too_few(bundle, wanted, seconds)
-    progress.warn(f"There is room for only {room} of {wanted} workers, so the run goes on so.")
+    progress.warn(f"The cluster has shrunk, so the run goes on with {room} of {wanted} workers.")
     return wait_for_workers(bundle, room, fewest, seconds, progress)
