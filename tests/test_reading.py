@@ -171,7 +171,7 @@ def test_a_chosen_column_settles_a_doubt(read):
         ("a.csv", b"PK\x03\x04rest", "Office file"),
         ("a.parquet", as_parquet(text=[["a"]]), "row 1, has list"),
         ("a.parquet", CLEAN["a.parquet"][:-20], "cannot be read as parquet"),
-        ("a.txt.gz", gzip.compress(b"words\n" * 999)[:-12], "cannot be read"),
+        ("a.txt.gz", gzip.compress(b"words\n" * 999, mtime=0)[:-12], "cannot be read"),
     ],
 )
 def test_bad_input_names_the_place_and_the_remedy(read, name, content, message):
