@@ -53,7 +53,11 @@ def _agrees(network: Network, documents: Documents) -> bool:
 
 
 def _follows_numbas_curve(shards: Shards) -> bool:
-    start, settings = workloads.starting_network(shards, "default"), TrainSettings()
+    graph, settings = workloads.PRESETS["default"]
+    start, n_rows = (
+        workloads.searched(shards, graph, settings),
+        settings.rows_per_batch(shards.train.n_rows),
+    )
     numba, program = NumbaEngine(start.structure), compiled_programs().gradient
     before, curves, ends = program._cache_size(), [], []
     for engine in (numba, JaxEngine(start.structure)):
@@ -61,12 +65,12 @@ def _follows_numbas_curve(shards: Shards) -> bool:
         for step in train(engine, start.structure, shards.train, settings, 0, state):
             sums.append(step.elbo)
             state = step.state
-        curves.append(np.reshape(jax.device_get(sums), (-1, 100)).mean(1) / settings.batch_size)
+        curves.append(np.reshape(jax.device_get(sums), (-1, 10)).mean(1) / n_rows)
         ends.append(score(numba, state.learner.parameters, shards.test).elbo)
     gap, compilations = np.abs(curves[0] - curves[1]).max(), program._cache_size() - before
     return all(
         [
-            _check(gap < 1, f"training curves, in means of 100 steps, are within {gap:.2f} nats"),
+            _check(gap < 1, f"training curves, in means of 10 steps, are within {gap:.2f} nats"),
             _check(abs(ends[0] - ends[1]) < 1, f"test Elbo: {ends[1]:.2f}, Numba {ends[0]:.2f}"),
             _check(compilations <= 6, f"{compilations} compilations of the step"),
         ]
@@ -80,11 +84,11 @@ def _time_steps(shards: Shards, network: Network, settings: TrainSettings) -> No
         ("max-product and polish", MaxProduct(), False),
         ("max-product, polish and local VI", MaxProduct(), True),
     ]:
-        chosen = replace(settings, max_product=search, variational=Variational())
+        chosen = replace(settings, batch_size=128, max_product=search, variational=Variational())
         arguments = (engine, network, shards.train, chosen, vi, steps)
         # The first of the two meets every shape, and so does all the compiling.
         cost = [timing.step_seconds(*arguments) for _ in range(2)][1]
-        print(f"  a step of {settings.batch_size}, {name}: {cost * 1e3:.2f} ms", flush=True)
+        print(f"  a step of 128, {name}: {cost * 1e3:.2f} ms", flush=True)
 
 
 def _beside_pgmax(shards: Shards, network: Network, documents: Documents) -> bool:
@@ -93,7 +97,9 @@ def _beside_pgmax(shards: Shards, network: Network, documents: Documents) -> boo
     pgmax, baseline = timing.pgmax_at_its_best(network, documents, sizes, time.perf_counter)
     engine, settings = JaxEngine(network.structure), TrainSettings()
     arguments = (engine, network, shards.train, settings, False, 8 if _ON_CPU else 500)
-    cost = [timing.step_seconds(*arguments) for _ in range(2)][1] / settings.batch_size
+    cost = [timing.step_seconds(*arguments) for _ in range(2)][1] / settings.rows_per_batch(
+        shards.train.n_rows
+    )
     print(f"  jax: {cost * 1e3:.4f} ms a document, {baseline / cost:.0f} times as fast")
     compared = documents.slice(0, 64 if _ON_CPU else 512)
     matrix, parameters = compared.to_matrix(network.n_visible), network.parameters

@@ -65,7 +65,7 @@ def main() -> None:
         for preset, (_, settings) in workloads.PRESETS.items():
             timing.use_cores(2)
             network = workloads.trained(shards, preset)
-            settings = replace(settings, variational=Variational())  # From the max-product state.
+            settings = replace(settings, batch_size=128, variational=Variational())
             cases = [(threads, vi) for vi in (False, True) for threads in (1, 2)]
             # Interleaved, so that a noisy moment falls on both sides of each ratio.
             runs, ceilings = [], []

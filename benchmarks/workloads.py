@@ -10,18 +10,24 @@ from noisyor import Network
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_network
-from noisyor.preprocessing.prepare import build_vocabulary, survey_corpus, write_shards
+from noisyor.preprocessing.prepare import (
+    ROWS_PER_SHARD,
+    build_vocabulary,
+    survey_corpus,
+    write_shards,
+)
 from noisyor.preprocessing.reading.settings import DataSettings
-from noisyor.preprocessing.shards import Shards
-from noisyor.preprocessing.vocabulary import PAPER_TEXT
+from noisyor.preprocessing.shards import Shards, Split, write_shard
+from noisyor.preprocessing.vocabulary import PAPER_TEXT, TextSettings, Vocabulary
 from noisyor.training.loop import train
-from noisyor.training.settings import PAPER_TRAINING, TrainSettings
+from noisyor.training.search.rounds import SearchState, search
+from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings
 from noisyor.training.step import initial_state, trained_network
 
-PRESETS = {"paper": (PAPER_GRAPH, PAPER_TRAINING), "default": (GraphSettings(), TrainSettings())}
+PRESETS = {"paper": (PAPER_GRAPH, PAPER_TRAINING), "default": (GraphSettings(), DEFAULT_TRAINING)}
 
 
-def corpus(scratch: Path, name: str = "ag_news") -> Shards:
+def corpus(scratch: Path, name: str = "ag_news", text: TextSettings = PAPER_TEXT) -> Shards:
     """`$NOISYOR_DATA/NAME/{train,test}.parquet`, or else generated text of AG News's size."""
     folder = Path(os.environ.get("NOISYOR_DATA", "")) / name
     if (folder / "train.parquet").is_file():
@@ -29,7 +35,7 @@ def corpus(scratch: Path, name: str = "ag_news") -> Shards:
     else:
         name, data = "generated text", DataSettings(str(write_planted_text(scratch / "text.txt")))
     surveyed = survey_corpus(data, seed=0)
-    shards = write_shards(surveyed, build_vocabulary(surveyed, PAPER_TEXT), scratch / "shards")
+    shards = write_shards(surveyed, build_vocabulary(surveyed, text), scratch / "shards")
     print(f"{name}: {shards.train.n_rows:,} documents, {len(shards.vocabulary.words):,} words")
     return shards
 
@@ -48,18 +54,49 @@ def write_planted_text(path: Path, n_words: int = 10_000, n_topics: int = 1000) 
     return path
 
 
-def starting_network(shards: Shards, preset: str) -> Network:
-    return build_network(shards, PRESETS[preset][0], seed=0)
+def searched(
+    shards: Shards,
+    graph: GraphSettings,
+    settings: TrainSettings,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Network:
+    """The network that Adam starts from."""
+    state = SearchState(build_network(shards, graph, seed))
+    for later in search(state, shards.train, settings.search, seed, threads=threads):
+        state = later
+    return state.network
+
+
+def tuned(
+    start: Network,
+    shards: Shards,
+    settings: TrainSettings,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Network:
+    engine, state = NumbaEngine(start.structure, threads), initial_state(start, settings, seed)
+    for step in train(engine, start.structure, shards.train, settings, seed, state):
+        state = step.state
+    return trained_network(start, state)
 
 
 def trained(shards: Shards, preset: str) -> Network:
-    start, settings = starting_network(shards, preset), PRESETS[preset][1]
-    engine, state = NumbaEngine(start.structure), initial_state(start, settings, seed=0)
-    for step in train(engine, start.structure, shards.train, settings, 0, state):
-        state = step.state
-    network = trained_network(start, state)
+    graph, settings = PRESETS[preset]
+    network = tuned(searched(shards, graph, settings), shards, settings)
     print(f"{preset} preset: {network}", flush=True)
     return network
+
+
+def stored(rows: sparse.csr_array, folder: Path) -> Shards:
+    """A binary matrix as shards, which are both the training and the test split."""
+    parts = list(Documents.from_matrix(rows).batches(ROWS_PER_SHARD))
+    paths = tuple(folder / f"{index}.parquet" for index in range(len(parts)))
+    for path, part in zip(paths, parts, strict=True):
+        write_shard(path, part)
+    split = Split(paths, tuple(map(len, parts)), rows.shape[1])
+    vocabulary = Vocabulary("paper", tuple(map(str, range(rows.shape[1]))), None)
+    return Shards(vocabulary, rows.sum(axis=0), split, split, {})
 
 
 def held_out(shards: Shards, count: int) -> Documents:

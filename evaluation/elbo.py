@@ -31,14 +31,22 @@ class Scores(NamedTuple):
 
 
 def score(engine: Engine[Any], parameters: AnyArray, shards: Iterable[Documents]) -> Scores:
-    sums, n_rows = np.zeros(3), 0
-    for shard in shards:
-        for batch in shard.batches(_ROWS_AT_ONCE):
-            answer = engine.infer(parameters, batch, SCORING)
-            parts = (answer.log_joint, answer.bound, answer.states)
-            sums += [np.asarray(part).sum(dtype=np.float64) for part in parts]
-            n_rows += len(batch)
-    return Scores(*(sums / n_rows).tolist())
+    return _means(sum(_sums(engine, parameters, shard) for shard in shards))[0]
+
+
+def _sums(engine: Engine[Any], parameters: AnyArray, documents: Documents) -> Floats:
+    """The rows, both Elbos, and then how often each topic is on."""
+    parts = []
+    for batch in documents.batches(_ROWS_AT_ONCE):
+        answer = engine.infer(parameters, batch, SCORING)
+        columns = (answer.log_joint, answer.bound, answer.states)
+        parts.append(np.hstack([len(batch), *(np.asarray(c).sum(0, np.float64) for c in columns)]))
+    return np.asarray(np.sum(parts, axis=0))
+
+
+def _means(sums: Any) -> tuple[Scores, Floats]:
+    means = sums / sums[0]
+    return Scores(float(means[1]), float(means[2]), float(means[3:].sum())), means[3:]
 
 
 def score_split(
@@ -47,27 +55,26 @@ def score_split(
     split: Split,
     pool: Pool = SERIAL,
     progress: Progress = SILENT,
-) -> Scores:
-    """`score` as tasks, each of which calls `engine`."""
+) -> tuple[Scores, Floats]:
+    """`score` as tasks, each of which calls `engine`. Also gives each topic's share of the rows."""
     tasks = [
         (shard, range(shard.n_rows)[first : first + _ROWS_PER_TASK])
         for shard in split.parts(1)
         for first in range(0, shard.n_rows, _ROWS_PER_TASK)
     ]
-    sums = np.zeros(3)
+    total: Any = 0
     with progress.task("Scoring the test set", split.n_rows) as advance:
-        results = pool.map(partial(_score_rows, engine, parameters), tasks)
-        for scores, (_, rows) in zip(results, tasks, strict=True):
-            sums += np.multiply(scores, len(rows))
-            advance(len(rows))
-    return Scores(*(sums / split.n_rows).tolist())
+        for sums in pool.map(partial(_score_rows, engine, parameters), tasks):
+            total += sums
+            advance(int(sums[0]))
+    return _means(total)
 
 
 def _score_rows(
     engine: Callable[[], Engine[Any]], parameters: Floats, task: tuple[Split, range]
-) -> Scores:
+) -> Floats:
     shard, rows = task
-    return score(engine(), parameters, [shard.read(0).slice(rows.start, rows.stop)])
+    return _sums(engine(), parameters, shard.read(0).slice(rows.start, rows.stop))
 
 
 def independent_words(rates: Floats, shards: Iterable[Documents]) -> float:

@@ -13,6 +13,9 @@ class Stream(IntEnum):
     SHARD_ORDER = 3
     ROW_ORDER = 4
     NOISE = 5
+    SAMPLE = 6
+    RESTARTS = 7
+    REPLAY = 8
 
 
 def generator(seed: int, stream: Stream, *counters: int) -> np.random.Generator:

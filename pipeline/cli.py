@@ -50,6 +50,7 @@ Seeds = Annotated[
     str | None, _option("--seeds", "0-9", "Train several, side by side, on one split.")
 ]
 Workers = Annotated[int | None, _option("--workers", "N", "Ray workers, of one CPU or GPU each.")]
+Earlier = Annotated[str | None, _option("--continue-from", "MODEL", "Go on from a trained model.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace what other data or settings left in DIR.")
 ]
@@ -65,6 +66,7 @@ _SETTING_OF_PARAMETER = {
     "engine": "engine",
     "seed": "seed",
     "seeds": "seeds",
+    "continue_from": "continue_from",
     "workers": "workers",
 }
 
@@ -137,6 +139,7 @@ def _from_texts(
     workers: Workers = None,
     seed: Seed = None,
     seeds: Seeds = None,
+    continue_from: Earlier = None,
     overwrite: Overwrite = False,
 ) -> None:
     whole = context.info_name == "run"

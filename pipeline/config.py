@@ -11,7 +11,7 @@ from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.tokenizers import TokenizerName
 from noisyor.preprocessing.vocabulary import PAPER_TEXT, TextSettings
-from noisyor.training.settings import PAPER_TRAINING, TrainSettings
+from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings
 
 PresetName = Literal["default", "paper"]
 MOST_SEEDS = 1000
@@ -50,6 +50,17 @@ class TrackingSettings:
 
 
 @dataclass(frozen=True)
+class EvaluationSettings:
+    """Slower measures, made on request."""
+
+    baselines: bool = False
+    likelihood_rows: int = 0
+
+    def __post_init__(self) -> None:
+        require(self.likelihood_rows >= 0, "likelihood_rows must not be negative.")
+
+
+@dataclass(frozen=True)
 class ClusterSettings:
     gpu: bool | None = None
     wait_seconds: float | None = None
@@ -66,12 +77,14 @@ class Config:
     seed: int = 0
     seeds: tuple[int, ...] | None = None
     engine: EngineName = "auto"
+    continue_from: str | None = None
     workers: int | None = None
     threads: int | None = None
     data: DataSettings = DataSettings()
     text: TextSettings = TextSettings()
     graph: GraphSettings = GraphSettings()
-    train: TrainSettings = TrainSettings()
+    train: TrainSettings = DEFAULT_TRAINING
+    evaluation: EvaluationSettings = EvaluationSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
     tracking: TrackingSettings = field(default_factory=TrackingSettings)
     cluster: ClusterSettings = ClusterSettings()
@@ -91,7 +104,15 @@ class Config:
             not (self.cluster.gpu and self.engine == "numba"),
             "The numba engine cannot use a GPU; leave out --engine, or cluster.gpu.",
         )
-        for address in (*self.data.sources, self.data.tfds.data_dir or ""):
+        require(
+            self.continue_from is None or (self.graph.topics is None and not self.graph.seed_words),
+            "A continued model keeps its own layers; leave out --topics and graph.seed_words.",
+        )
+        for address in (
+            *self.data.sources,
+            self.data.tfds.data_dir or "",
+            self.continue_from or "",
+        ):
             refuse_credentials(address)
 
     @property

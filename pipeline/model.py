@@ -33,9 +33,14 @@ class TopicModel:
     ) -> None:
         self.network_ = network
         self.vocabulary_ = {word: column for column, word in enumerate(vocabulary.words)}
-        self._vocabulary = vocabulary
-        self._frequencies = frequencies
+        self.encoder = vocabulary
+        self.frequencies = frequencies
         self._origin = origin
+
+    @property
+    def n_documents(self) -> int:
+        """How many it was trained on, with those of any model that it continues."""
+        return int(self._origin["documents"])
 
     def binarize(self, texts: Iterable[str | None]) -> sparse.csr_array:
         """A sparse (documents, words) matrix of 0 and 1, as training saw its documents."""
@@ -49,23 +54,23 @@ class TopicModel:
         blocks = [sparse.csr_array((0, n_words), dtype=np.int32)]
         checked = (_as_text(value, row) for row, value in enumerate(texts))
         while batch := list(islice(checked, _TEXTS_AT_ONCE)):
-            documents = self._vocabulary.encode(pa.array(batch, pa.large_string()))
+            documents = self.encoder.encode(pa.array(batch, pa.large_string()))
             blocks.append(documents.to_matrix(n_words))
         return sparse.vstack(blocks, format="csr")
 
     def top_words(self, count: int = 10) -> list[list[str]]:
         """The best words of each topic, through all layers from the words upward."""
         require(count >= 1, f"The number of words must be at least 1, not {count}.")
-        columns = top_columns(self.network_, self._frequencies, count)
-        return [[self._vocabulary.words[column] for column in topic] for topic in columns]
+        columns = top_columns(self.network_, self.frequencies, count)
+        return [[self.encoder.words[column] for column in topic] for topic in columns]
 
     def save(self, folder: str | os.PathLike[str] | Place) -> None:
         """Write a model folder. A folder that already holds a model is refused."""
         fields = {
-            "tokenizer": self._vocabulary.tokenizer,
-            "max_tokens": self._vocabulary.max_tokens,
-            "vocabulary": self._vocabulary.words,
-            "frequencies": self._frequencies.tolist(),
+            "tokenizer": self.encoder.tokenizer,
+            "max_tokens": self.encoder.max_tokens,
+            "vocabulary": self.encoder.words,
+            "frequencies": self.frequencies.tolist(),
         }
         save_network(self.network_, as_place(folder), MODEL, self._origin | fields)
 
@@ -102,7 +107,7 @@ def load(folder: str | os.PathLike[str] | Place) -> TopicModel:
         )
         path /= "model"
     network, manifest = load_network(
-        path, MODEL, "tokenizer", "max_tokens", "vocabulary", "frequencies"
+        path, MODEL, "tokenizer", "max_tokens", "vocabulary", "frequencies", "documents"
     )
     tokenizer, limit, words = manifest["tokenizer"], manifest["max_tokens"], manifest["vocabulary"]
     require(
@@ -121,5 +126,7 @@ def load(folder: str | os.PathLike[str] | Place) -> TopicModel:
         sound = False
     if not sound:
         raise storage.damaged(path / MODEL.manifest, "its vocabulary does not fit its network")
-    origin = {k: v for k, v in manifest.items() if k in {"made_from", "noisyor_version"}}
+    origin = {
+        k: v for k, v in manifest.items() if k in {"documents", "made_from", "noisyor_version"}
+    }
     return TopicModel(network, Vocabulary(tokenizer, tuple(words), limit), frequencies, origin)

@@ -20,6 +20,7 @@ Flat = dict[str, Any]  # By dotted name.
 _HEADER = {"format": "run settings", "format_version": 1}
 _MAX_FILE_BYTES = 2**20
 _TEXT_SETTINGS = {
+    "continue_from",
     "data.train",
     "data.test",
     "data.text_column",
@@ -48,8 +49,12 @@ def _dotted(tree: Mapping[Any, Any], prefix: str = "") -> Flat:
         if isinstance(value, Mapping):
             flat |= _dotted(value, f"{prefix}{key}.")
         else:
-            flat[f"{prefix}{key}"] = list(value) if isinstance(value, tuple) else value
+            flat[f"{prefix}{key}"] = _as_lists(value)
     return flat
+
+
+def _as_lists(value: Any) -> Any:
+    return [_as_lists(item) for item in value] if isinstance(value, tuple) else value
 
 
 def _nested(flat: Flat) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
@@ -50,6 +51,12 @@ class RunFolder:
 
     def member(self, seed: int) -> "RunFolder":
         return RunFolder(self.seeds / str(seed), self.shards)
+
+    def last_search(self) -> Place | None:
+        rounds = [
+            each for each in places.children(self.checkpoints) if each.name.startswith("search-")
+        ]
+        return next(filter(GRAPH.is_complete, reversed(rounds)), None)
 
     def stored_seeds(self) -> list[int]:
         return [int(place.name) for place in places.children(self.seeds) if place.name.isdecimal()]
@@ -110,13 +117,19 @@ class RunFolder:
         kind, folder = kinds.get(stage, (MODEL, self.model))
         return kind.is_complete(folder)
 
+    def has_measures(self, config: Config) -> bool:
+        """Whether the metrics hold what these settings request."""
+        wanted = asdict(config.evaluation)
+        return bool(storage.read_json(self.metrics).get("evaluation", wanted) == wanted)
+
     def stored_origin(self, stage: Stage) -> Flat | None:
         """What the stage's output, or its checkpoint, was made from. None if it has neither."""
         outputs = {
             "prepare": [(SHARDS, self.shards)],
             "graph": [(GRAPH, self.graph)],
             "train": [(MODEL, self.model)]
-            + [(CHECKPOINT, folder) for folder in list_checkpoints(self.checkpoints)],
+            + [(CHECKPOINT, folder) for folder in list_checkpoints(self.checkpoints)]
+            + [(GRAPH, folder) for folder in [self.last_search()] if folder],
         }
         for kind, folder in outputs.get(stage, []):
             if kind.is_complete(folder):

@@ -1,20 +1,22 @@
 """From settings to a run: checking the input, and never reusing a stale stage."""
 
+import hashlib
 import time
 from dataclasses import replace
 from pathlib import Path
 
-from noisyor import places
+from noisyor import places, storage
 from noisyor.errors import InputError, require
 from noisyor.inference.engines import check_installed
 from noisyor.pipeline import stages, sweep, tfds_source
 from noisyor.pipeline.config import Config
 from noisyor.pipeline.destination import Destination, check_server
+from noisyor.pipeline.model import load
 from noisyor.pipeline.overrides import Flat, resolve
 from noisyor.pipeline.run_folder import STAGES, RunFolder, Stage
 from noisyor.pipeline.sites import Site, is_on_a_cluster, open_site
 from noisyor.pipeline.stages import Run
-from noisyor.preprocessing.graph.build import choose_widths
+from noisyor.preprocessing.graph.build import check_graph
 from noisyor.preprocessing.prepare import build_vocabulary, divide_large_pieces, survey_corpus
 from noisyor.preprocessing.reading.files import find_files
 from noisyor.preprocessing.shards import SHARDS
@@ -34,6 +36,7 @@ def run_from_texts(
     folder.check_usable()
     check_installed(config.engine)
     check_tokenizer(config.text.tokenizer)
+    earlier = None if config.continue_from is None else load(config.continue_from)
     destination = _destination(config, progress) if last == "evaluate" else None
     with folder.locked(progress):
         data = tfds_source.as_files(config.data, progress)
@@ -43,12 +46,22 @@ def run_from_texts(
             site.check_visible(folder, data)
             began, pool = time.perf_counter(), site.pool
             corpus = survey_corpus(data, config.split_seed, progress, pool)
-            run = Run(folder, config, corpus.digest, progress, pool)
+            documents = corpus.digest
+            if (
+                earlier
+            ):  # The shards then follow from its vocabulary, and the rest from its weights.
+                weights = hashlib.sha256(earlier.network_.parameters.tobytes()).hexdigest()
+                documents = storage.fingerprint(documents, earlier.encoder.words, weights)
+            run = Run(folder, config, documents, progress, pool)
             stale = _stale_stages(run, overwrite)
             if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
                 corpus = divide_large_pieces(corpus, folder.scratch, progress, pool)
-                vocabulary = build_vocabulary(corpus, config.text, progress, pool)
-                choose_widths(config.graph, len(vocabulary.words), corpus.n_train)
+                vocabulary = (
+                    earlier.encoder
+                    if earlier
+                    else build_vocabulary(corpus, config.text, progress, pool)
+                )
+                check_graph(config.graph, vocabulary, corpus.n_train)
                 _clear(run, stale)
                 SHARDS.discard(folder.shards)
                 stages.prepare(run, corpus, vocabulary, began)
@@ -70,7 +83,8 @@ def run_stage(
     config = resolve(changes, saved)
     check_installed(config.engine)
     require(
-        (config.data, config.preset) == (saved.data, saved.preset),
+        (config.data, config.preset, config.continue_from)
+        == (saved.data, saved.preset, saved.continue_from),
         "The preset and the data settings are fixed by `noisyor prepare`; run that again.",
     )
     require(not config.seeds, "A sweep's stages do not run one by one; use `noisyor run`.")
@@ -135,7 +149,13 @@ def _with_lasting_inputs(config: Config, folder: RunFolder) -> Config:
 
     data = config.data
     test = None if data.test is None else lasting(data.test)
-    return replace(config, data=replace(data, train=lasting(data.train), test=test))
+    earlier = config.continue_from and str(places.absolute(places.as_place(config.continue_from)))
+    require(
+        not earlier or not Path(earlier).is_relative_to(str(folder.path)),
+        f"{earlier} would be replaced by the run that continues it; choose another --out.",
+    )
+    lasting_data = replace(data, train=lasting(data.train), test=test)
+    return replace(config, data=lasting_data, continue_from=earlier)
 
 
 def _stale_stages(run: Run, overwrite: bool) -> dict[RunFolder, Stage]:
@@ -162,5 +182,5 @@ def _clear(run: Run, stale: dict[RunFolder, Stage]) -> None:
 
 
 def _clear_later(run: Run, stale: dict[RunFolder, Stage]) -> None:
-    choose_widths(run.config.graph, len(run.shards.vocabulary.words), run.shards.train.n_rows)
+    check_graph(run.config.graph, run.shards.vocabulary, run.shards.train.n_rows)
     _clear(run, stale)

@@ -8,8 +8,9 @@ from noisyor.pipeline import stages
 from noisyor.pipeline.config import Config
 from noisyor.pipeline.destination import Destination
 from noisyor.pipeline.run_folder import STAGES, RunFolder, Stage
+from noisyor.pipeline.searching import search_structure
 from noisyor.pipeline.stages import Run
-from noisyor.pipeline.tracking import Tracker, is_published, open_tracker
+from noisyor.pipeline.tracking import Tracker, is_published, open_tracker, unpublish
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.progress import Progress
@@ -25,6 +26,13 @@ class Site:
     ) -> None:
         """Run stages after the first, in order, skipping those that are done."""
         folder = run.folder
+        if (
+            "evaluate" in wanted
+            and folder.is_done("evaluate")
+            and not folder.has_measures(run.config)
+        ):
+            unpublish(folder)
+            folder.discard_from("evaluate")
         missing = [stage for stage in wanted if not folder.is_done(stage)]
         for stage in wanted:
             if stage not in missing:
@@ -36,7 +44,9 @@ class Site:
             if "train" in missing:
                 folder.discard_from("evaluate")
                 tracker = open_tracker(folder, run.config, run.progress, destination)
-                self.train(run, tracker)
+                threads = (run.threads or run.config.threads) if self.pool is SERIAL else 1
+            search_structure(run, tracker, threads)
+            self.train(run, tracker)
             if "evaluate" in wanted:
                 if not folder.is_done("evaluate"):
                     self.evaluate(run)

@@ -2,23 +2,27 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from noisyor import __version__, storage
 from noisyor.evaluation import elbo
+from noisyor.evaluation.layers import describe_layers
 from noisyor.inference.engines import make_engine
 from noisyor.inference.interface import Engine, EngineName
 from noisyor.network.files import GRAPH, MODEL, load_network, save_network
 from noisyor.network.network import Network
 from noisyor.pipeline.config import Config
+from noisyor.pipeline.measures import requested_measures
 from noisyor.pipeline.model import TopicModel, load
 from noisyor.pipeline.monitor import History, Monitor
 from noisyor.pipeline.run_folder import RunFolder, Stage, origin
 from noisyor.pipeline.topics import topic_records, topics_as_text
-from noisyor.pipeline.tracking import Tracker, points
+from noisyor.pipeline.tracking import Point, Tracker, points
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.graph.build import build_network
 from noisyor.preprocessing.prepare import Corpus, write_shards
@@ -53,7 +57,10 @@ class Run:
 
     @cached_property
     def start(self) -> Network:
-        return load_network(self.folder.graph, GRAPH)[0]
+        """What Adam starts from. Once that has ended, the model, which has the same structure."""
+        if self.folder.is_done("train"):
+            return load(self.folder.model).network_
+        return load_network(self.folder.last_search() or self.folder.graph, GRAPH)[0]
 
     @cached_property
     def engine(self) -> Engine[Any]:
@@ -73,9 +80,14 @@ class Run:
 
     def history(self) -> History:
         """The finished training's curves, unless the user has deleted the checkpoints."""
-        for folder in checkpoints.list_checkpoints(self.folder.checkpoints):
-            return History.from_json(checkpoints.CHECKPOINT.read(folder, "history")["history"])
-        return History()
+        history = History()
+        for folder in checkpoints.list_checkpoints(self.folder.checkpoints)[:1]:
+            history = History.from_json(checkpoints.CHECKPOINT.read(folder, "history")["history"])
+        if searched := self.folder.last_search():
+            stored = GRAPH.read(searched, "points", "seconds")
+            history.points += map(Point._make, stored["points"])
+            history.seconds += stored["seconds"]
+        return history
 
 
 def prepare(run: Run, corpus: Corpus, vocabulary: Vocabulary, began: float) -> None:
@@ -93,7 +105,12 @@ def prepare(run: Run, corpus: Corpus, vocabulary: Vocabulary, began: float) -> N
 
 def graph(run: Run) -> None:
     began = time.perf_counter()
-    network = build_network(run.shards, run.config.graph, run.config.seed, run.progress, run.pool)
+    if run.config.continue_from is None:
+        network = build_network(
+            run.shards, run.config.graph, run.config.seed, run.progress, run.pool
+        )
+    else:
+        network = load(run.config.continue_from).network_
     fields = run.stamp("graph") | {"seconds": time.perf_counter() - began}
     save_network(network, run.folder.graph, GRAPH, fields)
     layers = ", ".join(map(str, network.structure.layers))
@@ -155,15 +172,27 @@ def lead(run: Run, team: Team, found: Resumed, devices: list[str], tracker: Trac
             monitor.follow(chain([first], steps), advance)
     network = trained_network(run.start, state)
     MODEL.discard(run.folder.model)
-    model = TopicModel(network, shards.vocabulary, shards.frequencies, run.stamp("train"))
+    frequencies, count = shards.frequencies, shards.train.n_rows
+    if config.continue_from is not None:
+        earlier = load(config.continue_from)
+        sizes = [earlier.n_documents, count]
+        frequencies, count = np.average([earlier.frequencies, frequencies], 0, sizes), sum(sizes)
+    model = TopicModel(
+        network, shards.vocabulary, frequencies, run.stamp("train") | {"documents": count}
+    )
     model.save(run.folder.model)
 
 
 def evaluate(run: Run, engine: Callable[[], Engine[Any]]) -> None:
-    shards, network = run.shards, load(run.folder.model).network_
+    shards, model = run.shards, load(run.folder.model)
+    network = model.network_
     began = time.perf_counter()
-    scores = elbo.score_split(engine, network.parameters, shards.test, run.pool, run.progress)
+    scores, shares = elbo.score_split(
+        engine, network.parameters, shards.test, run.pool, run.progress
+    )
     history = run.history()
+    layers = describe_layers(network, model.frequencies, shares, shards.test)
+    requested = requested_measures(run.config, network, shards, run.progress)
     metrics = {
         "version": 1,
         "test_elbo": scores.elbo,
@@ -171,6 +200,9 @@ def evaluate(run: Run, engine: Callable[[], Engine[Any]]) -> None:
         "test_elbo_vi": scores.elbo_vi,
         "test_independent": elbo.independent_words(shards.frequencies, shards.test),
         "test_topics_on": scores.topics_on,
+        **requested,
+        "layer_quality": layers,
+        "evaluation": asdict(run.config.evaluation),
         "train_documents": shards.train.n_rows,
         "test_documents": shards.test.n_rows,
         "words": network.n_visible,
@@ -198,6 +230,8 @@ def publish(run: Run, tracker: Tracker) -> None:
     metrics, history = storage.read_json(run.folder.metrics), run.history()
     finals = {name: value for name, value in metrics.items() if name.startswith("test_")}
     finals |= {f"seconds_{stage}": seconds for stage, seconds in metrics["seconds"].items()}
+    for layer, quality in enumerate(metrics["layer_quality"], 1):
+        finals |= {f"layer_{layer}_{name}": value for name, value in quality.items()}
     topics = topics_as_text(topic_records(load(run.folder.model))) + "\n"
     curves = [*history.points, *points(metrics["steps"], finals)]
     tracker.finish(curves, run.tags(history), {"topics.txt": topics})

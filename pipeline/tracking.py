@@ -69,6 +69,12 @@ def is_published(folder: RunFolder) -> bool:
     return folder.mlflow.is_file() and storage.read_json(folder.mlflow).get("finished") is True
 
 
+def unpublish(folder: RunFolder) -> None:
+    """There will be more to send to the same run."""
+    if is_published(folder):
+        storage.write_json(folder.mlflow, storage.read_json(folder.mlflow) | {"finished": False})
+
+
 class MlflowTracker(Tracker):
     """Sends points in batches from a thread, so that training never waits for the server."""
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from noisyor.inference.interface import AnyArray, Engine
 from noisyor.network.structure import Structure
 from noisyor.training.batches import Sharded, batches
+from noisyor.training import priors
 from noisyor.training.settings import Phase, TrainSettings
 from noisyor.training.step import TrainState, Update, compiled_ascend, new_learner
 from noisyor.training.team import ALONE, Team
@@ -34,18 +35,25 @@ def train(
     team: Team = ALONE,
 ) -> Iterator[Step]:
     """Take the steps that `state` has still to take, yielding after each."""
-    n_rows = min(settings.batch_size, sum(split.shard_rows))
+    n_rows = settings.rows_per_batch(sum(split.shard_rows))
     frozen = jnp.asarray(structure.frozen) if structure.frozen.any() else None
-    update = Update(n_rows, settings.learning_rate, settings.log_weights, settings.floor)
+    prior, epsilon = None, Update._field_defaults["epsilon"]
+    if settings.regularize:
+        prior = jnp.asarray(priors.log_prior_gradient(structure) / sum(split.shard_rows), jnp.float32)
+        epsilon = priors.adam_epsilon(n_rows, sum(split.shard_rows))
     upcoming = batches(split, n_rows, seed, state.step, team.rank, team.size)
     fed = engine.feed(islice(upcoming, max(0, settings.steps - state.step)))
     for phase in settings.phases:
+        decay_steps = settings.decay * (phase.stop_step - phase.first_step)
+        update = Update(
+            n_rows, settings.learning_rate, settings.log_weights, settings.floor, decay_steps, epsilon
+        )
         if state.step == phase.first_step:
             state = state._replace(learner=new_learner(state.learner.parameters))
         while state.step < phase.stop_step:
             parameters = state.learner.parameters
             own = engine.gradient(parameters, next(fed), phase.recipe, state.noise_key)
             sums = team.all_reduce(own)
-            learner = compiled_ascend(state.learner, sums.parameters, frozen, update)
+            learner = compiled_ascend(state.learner, sums.parameters, frozen, update, prior)
             state = TrainState(state.step + 1, state.key, learner)
             yield Step(state, phase, n_rows, sums.elbo, sums.topics_on)

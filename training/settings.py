@@ -5,6 +5,9 @@ from typing import Literal
 
 from noisyor.errors import require
 from noisyor.inference.interface import MaxProduct, Recipe, Variational
+from noisyor.training.search.settings import SearchSettings
+
+_AUTOMATIC_BATCHES, _AUTOMATIC_ROWS = 100, (128, 4096)
 
 
 @dataclass(frozen=True)
@@ -19,23 +22,32 @@ class Phase:
 
 @dataclass(frozen=True)
 class TrainSettings:
+    """As it stands, a recipe for a fixed structure. The presets are below."""
+
     max_product_steps: int = 1500
     variational_steps: int = 300
-    batch_size: int = 128
+    batch_size: int | None = 128
     learning_rate: float = 0.03
+    decay: bool = False
     log_weights: bool = True
+    regularize: bool = False
     floor: float = 1e-6
     max_product: MaxProduct = MaxProduct()
     variational: Variational = Variational()
+    search: SearchSettings = SearchSettings(rounds=0)
 
     def __post_init__(self) -> None:
         require(
             min(self.max_product_steps, self.variational_steps) >= 0 and self.steps > 0,
             "max_product_steps and variational_steps must not be negative, nor both 0.",
         )
-        require(self.batch_size >= 1, "batch_size must be at least 1.")
+        require(self.batch_size is None or self.batch_size >= 1, "batch_size must be at least 1.")
         require(self.learning_rate > 0, "learning_rate must be above 0.")
         require(1e-7 <= self.floor <= 0.1, "floor must be from 1e-7 to 0.1.")
+
+    def rows_per_batch(self, n_rows: int) -> int:
+        fewest, most = _AUTOMATIC_ROWS
+        return min(self.batch_size or min(max(n_rows // _AUTOMATIC_BATCHES, fewest), most), n_rows)
 
     @property
     def steps(self) -> int:
@@ -51,6 +63,15 @@ class TrainSettings:
         return [phase for phase in both if phase.first_step < phase.stop_step]
 
 
+DEFAULT_TRAINING = TrainSettings(
+    max_product_steps=20,
+    variational_steps=100,
+    batch_size=None,
+    learning_rate=0.005,
+    decay=True,
+    regularize=True,
+    search=SearchSettings(),
+)
 PAPER_TRAINING = TrainSettings(
     max_product_steps=3600,
     variational_steps=400,

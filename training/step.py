@@ -46,20 +46,33 @@ def initial_state(network: Network, settings: TrainSettings, seed: int) -> Train
 
 
 class Update(NamedTuple):
-    """What is fixed for a run."""
+    """What is fixed for a phase."""
 
     n_rows: int
     learning_rate: float
     log_weights: bool
     floor: float
+    decay_steps: int = 0  # Over which the rate falls to nothing, if it does.
+    epsilon: float = 1e-8
 
 
-def ascend(learner: Learner, summed: AnyArray, frozen: AnyArray | None, update: Update) -> Learner:
-    """One step of Adam up the mean Elbo, in the parameters or in their logarithms."""
+def ascend(
+    learner: Learner,
+    summed: AnyArray,
+    frozen: AnyArray | None,
+    update: Update,
+    prior: AnyArray | None = None,
+) -> Learner:
+    """One step of Adam up the mean Elbo, in the parameters or in their logarithms.
+
+    `prior` is one row's part of the log prior's gradient in the logarithms.
+    """
     before = learner.parameters
-    gradient = summed / update.n_rows
-    rate = update.learning_rate
-    direction, adam = optax.scale_by_adam().update(
+    gradient = summed / update.n_rows + (0 if prior is None else prior / before)
+    rate: AnyArray = update.learning_rate
+    if update.decay_steps:
+        rate *= 1 - learner.adam.count / update.decay_steps
+    direction, adam = optax.scale_by_adam(eps=update.epsilon).update(
         gradient * before if update.log_weights else gradient, learner.adam
     )
     moved = before * jnp.exp(rate * direction) if update.log_weights else before + rate * direction

@@ -84,7 +84,7 @@ class Cluster(Site):
         )
 
     def train(self, run: Run, tracker: Tracker) -> None:
-        rows = min(run.config.train.batch_size, run.shards.train.n_rows)
+        rows = run.config.train.rows_per_batch(run.shards.train.n_rows)
         require(
             self._workers <= rows,
             f"{self._workers} workers cannot share a batch of {rows} documents; lower --workers, "

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 
 from noisyor.errors import require
-from noisyor.network.arrays import Bools, Floats
+from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.graph import embedding, layers, linkage
 from noisyor.preprocessing.graph.layers import Layer
 from noisyor.preprocessing.shards import Shards
+from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
 from noisyor.seeding import Stream, generator
 
@@ -22,13 +24,17 @@ _PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE = 0.5, 0.9
 # from its leak, its own topic and its other parents, and how many children a topic brings on.
 _FROM_LEAK, _FROM_OWN, _FROM_OTHERS, _CHILDREN_ON = 0.5, 0.5, 0.3, 5
 _TOPIC_RATES = (1e-4, 0.3)
+# Near clusters are good guesses where they are large, and mostly chance where they are small.
+_LARGE_CLUSTER, _PARENTS_IF_LARGE, _PARENTS_IF_SMALL = 20, 5, 2
+_SEED_WEIGHT, _ALL_SEEDS_WEIGHT = 0.5, 1.5
 
 
 @dataclass(frozen=True)
 class GraphSettings:
     topics: tuple[int, ...] | None = None
     method: Literal["embedding", "linkage"] = "embedding"
-    parents: int = 5
+    parents: int | None = None
+    seed_words: tuple[tuple[str, ...], ...] = ()
     start: Literal["frequencies", "paper"] = "frequencies"
 
     def __post_init__(self) -> None:
@@ -36,10 +42,17 @@ class GraphSettings:
             self.topics is None or (self.topics and min(self.topics) >= 1),
             "topics must list one or more widths of at least 1, as in 100,20,5.",
         )
-        require(self.parents >= 1, "parents must be at least 1.")
+        require(self.parents is None or self.parents >= 1, "parents must be at least 1.")
+        require(
+            all(self.seed_words), "seed_words must be lists of words, as in [[bear, wolf], [leek]]."
+        )
+        require(
+            not self.seed_words or self.method == "embedding",
+            "seed_words need graph.method=embedding.",
+        )
 
 
-PAPER_GRAPH = GraphSettings(method="linkage", start="paper")
+PAPER_GRAPH = GraphSettings(method="linkage", parents=5, start="paper")
 
 
 def choose_widths(
@@ -65,6 +78,29 @@ def choose_widths(
     return widths
 
 
+def check_graph(settings: GraphSettings, vocabulary: Vocabulary, n_documents: int) -> None:
+    _seed_columns(settings, vocabulary, choose_widths(settings, len(vocabulary.words), n_documents))
+
+
+def _seed_columns(
+    settings: GraphSettings, vocabulary: Vocabulary, widths: Sequence[int]
+) -> list[Ints]:
+    require(
+        len(settings.seed_words) <= widths[0],
+        f"There are {len(settings.seed_words)} lists of seed words for {widths[0]} topics; "
+        "raise --topics.",
+    )
+    seeds = []
+    for words in settings.seed_words:
+        found = vocabulary.encode(pa.array(words, pa.string()))
+        for word, length in zip(words, found.lengths, strict=True):
+            require(
+                length, f"The seed word {word!r} is not in the vocabulary; choose a commoner one."
+            )
+        seeds.append(np.unique(found.words))
+    return seeds
+
+
 def build_network(
     shards: Shards,
     settings: GraphSettings,
@@ -74,11 +110,14 @@ def build_network(
 ) -> Network:
     counts, train = shards.document_counts, shards.train
     widths = choose_widths(settings, len(counts), train.n_rows, progress)
+    is_large = len(counts) >= _LARGE_CLUSTER * widths[0]
+    n_links = settings.parents or (_PARENTS_IF_LARGE if is_large else _PARENTS_IF_SMALL)
+    seeds = _seed_columns(settings, shards.vocabulary, widths) if settings.seed_words else []
     if settings.method == "linkage":
-        made = linkage.linkage_layers(train, widths, settings.parents, pool)
+        made = linkage.linkage_layers(train, widths, n_links, pool)
     else:
         random = generator(seed, Stream.GRAPH)
-        made = embedding.embedding_layers(train, counts, widths, settings.parents, random, pool)
+        made = embedding.embedding_layers(train, counts, widths, n_links, random, pool, seeds)
     stack = []
     with progress.task("Clustering words into layers", len(widths)) as advance:
         for layer in made:
@@ -89,8 +128,25 @@ def build_network(
         failures = np.repeat(
             [_PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE], [structure.n_edges, structure.n_nodes]
         )
-        return Network(structure, -np.log(failures))
-    return Network(structure, _start_from_frequencies(structure, stack, is_own, shards.frequencies))
+        thetas = -np.log(failures)
+    else:
+        thetas = _start_from_frequencies(structure, stack, is_own, shards.frequencies)
+    return _pinned(Network(structure, thetas), seeds) if seeds else Network(structure, thetas)
+
+
+def _pinned(network: Network, seeds: Sequence[Ints]) -> Network:
+    """Topic `t` gets a frozen edge to each word of the list `t`."""
+    structure, weights = network.structure, network.weights.tolil()
+    for topic, words in enumerate(seeds, network.n_visible):
+        weights[topic, words] = -min(
+            _SEED_WEIGHT, _ALL_SEEDS_WEIGHT / len(words)
+        )  # Marked by sign.
+    edges = weights.tocoo()
+    frozen = np.r_[edges.data < 0, np.zeros(structure.n_nodes, bool)]
+    pinned = Structure.build(
+        network.n_visible, structure.layers, edges.row, edges.col, None, frozen
+    )
+    return Network(pinned, np.r_[np.abs(edges.data), network.leaks])
 
 
 def _stack(stack: Sequence[Layer]) -> tuple[Structure, Bools]:

@@ -29,12 +29,16 @@ def embedding_layers(
     n_links: int,
     random: np.random.Generator,
     pool: Pool = SERIAL,
+    seeds: Sequence[Ints] = (),
 ) -> Iterator[Layer]:
+    """The first clusters of words are centred on `seeds`."""
     dimensions = min(_DIMENSIONS, widths[0] + 1, len(document_counts))
     vectors = _word_vectors(split, document_counts, dimensions, random, pool)
     masses = np.sqrt(np.maximum(document_counts, 1))
+    fixed = [_unit(vectors[words].sum(axis=0, keepdims=True))[0] for words in seeds]
     for width in widths:
-        cluster, centres = _spherical_kmeans(vectors, masses, width, random)
+        cluster, centres = _spherical_kmeans(vectors, masses, width, random, fixed)
+        fixed = []
         links = [
             link_nearest(-vectors[at : at + _BLOCK] @ centres.T, cluster[at : at + _BLOCK], n_links)
             for at in range(0, len(vectors), _BLOCK)
@@ -70,12 +74,17 @@ def _gram_times(shards: Split, basis: Floats, rarity: Floats) -> Floats:
 
 
 def _spherical_kmeans(
-    vectors: Floats, masses: Floats, n_clusters: int, random: np.random.Generator
+    vectors: Floats,
+    masses: Floats,
+    n_clusters: int,
+    random: np.random.Generator,
+    fixed: list[Floats],
 ) -> tuple[Ints, Floats]:
     centres, gap = np.empty((n_clusters, vectors.shape[1])), np.ones(len(vectors))
     for index in range(n_clusters):  # k-means++
         chance = masses * gap**2 + 1e-30
-        centres[index] = vectors[random.choice(len(vectors), p=chance / chance.sum())]
+        drawn = vectors[random.choice(len(vectors), p=chance / chance.sum())]
+        centres[index] = fixed[index] if index < len(fixed) else drawn
         gap = np.minimum(gap, np.maximum(1 - vectors @ centres[index], 0))
     for _ in range(_KMEANS_ROUNDS):
         blocks = (vectors[at : at + _BLOCK] for at in range(0, len(vectors), _BLOCK))
@@ -83,6 +92,6 @@ def _spherical_kmeans(
         members = sparse.csr_array(
             (masses, (cluster, np.arange(len(vectors)))), shape=(n_clusters, len(vectors))
         )
-        filled = np.unique(cluster)
+        filled = np.unique(cluster[cluster >= len(fixed)])
         centres[filled] = _unit(members @ vectors)[filled]
     return cluster, centres

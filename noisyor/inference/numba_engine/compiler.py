@@ -34,12 +34,17 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
-def entry_point(function: Function) -> Function:
+def entry_point(function: Function, options: dict[str, Any] = _OPTIONS) -> Function:
     """Compile a function that Python calls, and keep it on disk where there is room to write."""
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        return cast(Function, numba.njit(**options)(function))
+
+
+def standalone(function: Function) -> Function:
+    """An entry point that calls no kernel, and may make arrays."""
+    return entry_point(function, _OPTIONS | {"_nrt": True})
 
 
 def source_digest() -> str:

@@ -1,0 +1,31 @@
+"""Each layer's coherence, diversity and use, on test documents."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from noisyor.evaluation.coherence import diversity, npmi
+from noisyor.evaluation.top_words import top_columns
+from noisyor.network.arrays import Floats
+from noisyor.network.network import Network
+from noisyor.preprocessing.shards import Split
+
+_TOP_WORDS = 10
+_IN_USE = 1e-3  # The least share of documents in which a topic is on.
+
+
+def describe_layers(
+    network: Network, frequencies: Floats, shares: Floats, test: Split
+) -> list[dict[str, Any]]:
+    """`shares` is each topic's share of the test documents."""
+    columns = top_columns(network, frequencies, _TOP_WORDS)
+    coherences = npmi(columns, test)
+    return [
+        {
+            "npmi": float(coherences[first:stop].mean()),
+            "diversity": diversity(columns[first:stop]),
+            "in_use": float((shares[first:stop] >= _IN_USE).mean()),
+        }
+        for first, stop in pairwise(np.cumsum([0, *network.structure.layers]).tolist())
+    ]

@@ -1,0 +1,59 @@
+"""The first part of the train stage: structure search, with a checkpoint after each round."""
+
+import time
+
+from noisyor.network.files import GRAPH, load_network, save_network
+from noisyor.pipeline.model import load
+from noisyor.pipeline.stages import Run
+from noisyor.pipeline.tracking import Tracker, points
+from noisyor.seeding import Stream, generator
+from noisyor.training.search.rounds import Replay, SearchState, search
+
+_MOST_REPLAYED_ROWS = 50_000
+
+
+def search_structure(run: Run, tracker: Tracker, threads: int | None) -> None:
+    folder, config, settings = run.folder, run.config, run.config.train.search
+    if not settings.rounds:
+        return
+    state, seconds, curve = SearchState(load_network(folder.graph, GRAPH)[0]), 0.0, []
+    if last := folder.last_search():
+        network, stored = load_network(last, GRAPH, "elbos", "is_final", "seconds", "points")
+        state = SearchState(network, tuple(stored["elbos"]), stored["is_final"])
+        seconds, curve = stored["seconds"], stored["points"]
+        if state.is_final:
+            return
+        run.progress.note(f"Resuming the search after round {len(state.elbos)}.")
+    began = time.perf_counter() - seconds
+    rounds = search(state, run.shards.train, settings, config.seed, run.pool, threads, _replay(run))
+    title = "Searching for the structure (it may settle early)"
+    with run.progress.task(title, settings.rounds, len(state.elbos)) as advance:
+        for state in rounds:
+            number, n_edges = len(state.elbos), state.network.structure.n_edges
+            new = points(
+                number, {"search_validation_elbo": state.elbos[-1], "search_edges": n_edges}
+            )
+            curve = [*curve, *new]
+            fields = {"elbos": state.elbos, "is_final": state.is_final, "points": curve}
+            target = folder.checkpoints / f"search-{number:03d}"
+            GRAPH.discard(target)
+            timing = {"seconds": time.perf_counter() - began}
+            save_network(state.network, target, GRAPH, run.stamp("train") | fields | timing)
+            if last:
+                GRAPH.discard(last)
+            last = target
+            tracker.log(new)
+            advance(1, f"validation Elbo {state.elbos[-1]:.2f}")
+    run.progress.note(
+        f"Search: {len(state.elbos)} rounds, and {state.network.structure.n_edges:,} edges."
+    )
+
+
+def _replay(run: Run) -> Replay | None:
+    """As many rows as the earlier model had, so that old and new weigh as they should."""
+    if run.config.continue_from is None:
+        return None
+    earlier = load(run.config.continue_from)
+    with run.progress.task("Drawing documents from the earlier model"):
+        random = generator(run.config.seed, Stream.REPLAY)
+        return earlier.network_.sample(min(earlier.n_documents, _MOST_REPLAYED_ROWS), random)

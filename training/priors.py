@@ -1,0 +1,25 @@
+"""The regularisation that structure search and Adam share, in events. Chosen on validation text."""
+
+import numpy as np
+
+from noisyor.network.arrays import Floats
+from noisyor.network.structure import Structure
+
+EDGE_DISCOUNT = 0.7  # Taken from what each edge explains, since a single meeting is mostly chance.
+SILENT_ROWS = 1.0  # Added to the rows where a parent is on, so that no edge is certain.
+LEAK_BONUS = 0.5  # Added to what each leak explains, so that no word becomes impossible.
+RARE_EVENTS = 10.0
+
+
+def log_prior_gradient(structure: Structure) -> Floats:
+    """In each parameter's logarithm, for the whole corpus."""
+    by_theta = np.repeat([-EDGE_DISCOUNT, LEAK_BONUS], [structure.n_edges, structure.n_nodes])
+    return np.bincount(structure.ties, by_theta) / np.bincount(structure.ties)
+
+
+def adam_epsilon(batch_rows: int, corpus_rows: int) -> float:
+    """The gradient's spread for an edge that explains a few events in the whole corpus.
+
+    With less, Adam would shrink such an edge at full speed through every batch that lacks them.
+    """
+    return float(np.sqrt(RARE_EVENTS / (batch_rows * corpus_rows)))
