@@ -8,8 +8,8 @@ import jax.numpy as jnp
 
 from noisyor.inference.interface import AnyArray, Engine
 from noisyor.network.structure import Structure
-from noisyor.training.batches import Sharded, batches
 from noisyor.training import priors
+from noisyor.training.batches import Sharded, batches
 from noisyor.training.settings import Phase, TrainSettings
 from noisyor.training.step import TrainState, Update, compiled_ascend, new_learner
 from noisyor.training.team import ALONE, Team
@@ -39,14 +39,21 @@ def train(
     frozen = jnp.asarray(structure.frozen) if structure.frozen.any() else None
     prior, epsilon = None, Update._field_defaults["epsilon"]
     if settings.regularize:
-        prior = jnp.asarray(priors.log_prior_gradient(structure) / sum(split.shard_rows), jnp.float32)
+        prior = jnp.asarray(
+            priors.log_prior_gradient(structure) / sum(split.shard_rows), jnp.float32
+        )
         epsilon = priors.adam_epsilon(n_rows, sum(split.shard_rows))
     upcoming = batches(split, n_rows, seed, state.step, team.rank, team.size)
     fed = engine.feed(islice(upcoming, max(0, settings.steps - state.step)))
     for phase in settings.phases:
         decay_steps = settings.decay * (phase.stop_step - phase.first_step)
         update = Update(
-            n_rows, settings.learning_rate, settings.log_weights, settings.floor, decay_steps, epsilon
+            n_rows,
+            settings.learning_rate,
+            settings.log_weights,
+            settings.floor,
+            decay_steps,
+            epsilon,
         )
         if state.step == phase.first_step:
             state = state._replace(learner=new_learner(state.learner.parameters))

@@ -25,7 +25,7 @@ _PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE = 0.5, 0.9
 _FROM_LEAK, _FROM_OWN, _FROM_OTHERS, _CHILDREN_ON = 0.5, 0.5, 0.3, 5
 _TOPIC_RATES = (1e-4, 0.3)
 # Near clusters are good guesses where they are large, and mostly chance where they are small.
-_LARGE_CLUSTER, _PARENTS_IF_LARGE, _PARENTS_IF_SMALL = 20, 5, 2
+_LARGE_CLUSTER, _PARENTS_IF_LARGE, _PARENTS_IF_SMALL = 20, 5, 1
 _SEED_WEIGHT, _ALL_SEEDS_WEIGHT = 0.5, 1.5
 
 

@@ -100,6 +100,21 @@ class Draft:
         )
         return Edges(found[:, 0].astype(np.int32), found[:, 1].astype(np.int32), *found[:, 2:].T)
 
+    def log_likelihoods(self) -> Floats:
+        """Each node's part of the rows' log joint. Call it after `fit`."""
+        edges, log_odds = self.edges, self.drives + np.log(-np.expm1(-self.drives))
+        pressure = np.bincount(
+            edges.children, edges.weights * self.times_on[edges.parents], self.n_nodes
+        )
+        earned = np.bincount(self.on.indices, log_odds, self.n_nodes)
+        return np.asarray(earned - pressure - self.on.shape[0] * self.leaks)
+
+    def clear(self, topics: Bools) -> None:
+        """Take away the edges and the rows of the topics marked among the nodes."""
+        edges = self.edges
+        self.edges = edges.where(~topics[edges.parents] & ~topics[edges.children])
+        self.set_states(self.states @ sparse.diags_array(~topics[self.n_words :], dtype=float))
+
     def by_topic(self, values: Floats) -> sparse.csr_array:
         """A value for each edge, as (topics, nodes)."""
         ends = (self.edges.parents - self.n_words, self.edges.children)

@@ -1,7 +1,10 @@
 """One round's changes to the network, given the rows' states."""
 
+from copy import copy
+
 import numpy as np
 
+from noisyor.network.arrays import Bools
 from noisyor.network.network import Network
 from noisyor.training.search import topics
 from noisyor.training.search.draft import Draft, ranks_within
@@ -10,6 +13,7 @@ from noisyor.training.search.settings import SearchSettings
 _GAIN_TO_ENTER, _GAIN_TO_STAY = 2.0, 0.7  # In nats.
 _MOST_NEW_PARENTS = 6  # Candidates for one child compete, and each is scored as if alone.
 _ITERATIONS = 5
+_ECHO = 3.2  # A weight that brings its child on 96 times in 100.
 
 
 def revise(draft: Draft, settings: SearchSettings, random: np.random.Generator | None) -> Network:
@@ -18,7 +22,10 @@ def revise(draft: Draft, settings: SearchSettings, random: np.random.Generator |
         pinned = np.isin(np.arange(draft.n_nodes), draft.edges.parents[draft.is_frozen])
         topics.merge_duplicates(draft, pinned)
         draft.fit(1)
-        if (idle := topics.retire_idle(draft, pinned)).any():
+        idle = topics.find_idle(draft, pinned)
+        idle |= _needless_echoes(draft, ~idle & ~pinned)
+        if idle.any():
+            draft.clear(idle)
             draft.fit(1)
             topics.restart(draft, idle, random)
     draft.fit(1)
@@ -27,6 +34,29 @@ def revise(draft: Draft, settings: SearchSettings, random: np.random.Generator |
     _drop_edges(draft, settings)
     draft.fit(2)
     return draft.network()
+
+
+def _needless_echoes(draft: Draft, eligible: Bools) -> Bools:
+    """A topic that all but always brings one child on may have taken it from its real cause.
+
+    No single edge's gain shows that. So try without all such topics, and share out the difference.
+    """
+    suspects = np.isin(np.arange(draft.n_nodes), draft.edges.parents[draft.edges.weights > _ECHO])
+    suspects &= eligible
+    if not suspects.any():
+        return suspects
+    trial = copy(draft)
+    trial.clear(suspects)
+    trial.fit(1)
+    _add_edges(trial)
+    trial.fit(_ITERATIONS)
+    losses = draft.log_likelihoods() - trial.log_likelihoods()
+    theirs = draft.edges.where(suspects[draft.edges.parents] & ~suspects[draft.edges.children])
+    blame = np.maximum(theirs.gains, 1e-9)
+    blame /= np.bincount(theirs.children, blame)[theirs.children]
+    worth = losses + np.bincount(theirs.parents, blame * losses[theirs.children], draft.n_nodes)
+    needless: Bools = suspects & (worth < 0)
+    return needless
 
 
 def _add_edges(draft: Draft) -> None:

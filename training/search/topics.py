@@ -42,15 +42,12 @@ def _least_rows(draft: Draft) -> float:
     return float(max(share * n_rows, min(_LEAST_ROWS, n_rows / 8)))
 
 
-def retire_idle(draft: Draft, pinned: Bools) -> Bools:
-    """Clear the topics that are rarely on, or that only repeat one child. Call it after `fit`."""
+def find_idle(draft: Draft, pinned: Bools) -> Bools:
+    """The topics that are rarely on, or that only repeat one child. Call it after `fit`."""
     edges = draft.edges
     lesser = edges.where((ranks_within(edges.parents, edges.gains) > 0) & (edges.gains > 0))
-    beyond_one_child = np.bincount(lesser.parents, lesser.gains, draft.n_nodes)
-    is_copy = beyond_one_child < 0.05 * draft.times_on
+    is_copy = np.bincount(lesser.parents, lesser.gains, draft.n_nodes) < 0.05 * draft.times_on
     idle: Bools = ((draft.times_on < _least_rows(draft)) | is_copy) & (draft.layer > 0) & ~pinned
-    draft.edges = edges.where(~idle[edges.parents] & ~idle[edges.children])
-    draft.set_states(draft.states @ sparse.diags_array(~idle[draft.n_words :], dtype=float))
     return idle
 
 

@@ -1,0 +1,148 @@
+"""100 topics on a labelled corpus, beside LDA and CorEx, on one core and one vocabulary."""
+
+import argparse
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import tomotopy
+from corextopic.corextopic import Corex
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
+
+from benchmarks import workloads
+from noisyor.evaluation.coherence import diversity, npmi
+from noisyor.evaluation.elbo import SCORING
+from noisyor.evaluation.top_words import top_columns
+from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.network.arrays import Floats
+from noisyor.network.documents import Documents
+from noisyor.preprocessing.graph.build import GraphSettings
+from noisyor.preprocessing.shards import Shards
+from noisyor.preprocessing.tokenizers import TOKENIZERS
+from noisyor.preprocessing.vocabulary import TextSettings
+from noisyor.training.search.settings import SearchSettings
+from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
+
+_TOPICS, _WORDS, _LDA_ITERATIONS, _COREX_ITERATIONS = 100, 10, 500, 100
+
+
+class Part(NamedTuple):
+    """One split, in the shards' order."""
+
+    documents: Documents
+    tokens: list[list[str]]  # With repeats, which LDA uses.
+    labels: list[object]
+
+
+class Fitted(NamedTuple):
+    seconds: float
+    rankings: dict[str, list[list[int]]]
+    features: Callable[[Part], Floats]
+
+
+def _noisyor(shards: Shards, train: Part) -> Fitted:
+    warm_up = TrainSettings(1, 1, search=SearchSettings(2, sample_words=1000))  # Loads the kernels.
+    workloads.tuned(workloads.searched(shards, GraphSettings((2,)), warm_up), shards, warm_up)
+    began = time.process_time()
+    start = workloads.searched(shards, GraphSettings(), DEFAULT_TRAINING, threads=1)
+    network = workloads.tuned(start, shards, DEFAULT_TRAINING, threads=1)
+    seconds, n_words = time.process_time() - began, network.n_visible
+    weights = network.weights[n_words : n_words + _TOPICS, :n_words].toarray()
+    rankings = {
+        "noisyor": top_columns(network, shards.frequencies, _WORDS)[:_TOPICS],
+        "noisyor, by plain weight": np.argsort(-weights)[:, :_WORDS].tolist(),
+    }
+    engine = NumbaEngine(network.structure, 1)
+
+    def features(part: Part) -> Floats:
+        answer = engine.infer(network.parameters, part.documents, SCORING)
+        return np.asarray(answer.probabilities)[:, :_TOPICS]
+
+    return Fitted(seconds, rankings, features)
+
+
+def _lda(shards: Shards, train: Part) -> Fitted:
+    began, model = time.process_time(), tomotopy.LDAModel(k=_TOPICS, seed=0)
+    for words in filter(None, train.tokens):
+        model.add_doc(words)
+    model.train(_LDA_ITERATIONS, workers=1)
+    seconds, column = time.process_time() - began, shards.vocabulary.words.index
+    ranking = [[column(w) for w, _ in model.get_topic_words(t, _WORDS)] for t in range(_TOPICS)]
+
+    def features(part: Part) -> Floats:
+        shares = np.zeros((len(part.tokens), _TOPICS))
+        filled = [row for row, words in enumerate(part.tokens) if words]
+        shares[filled] = model.infer([model.make_doc(part.tokens[r]) for r in filled], workers=1)[0]
+        return shares
+
+    return Fitted(seconds, {"tomotopy LDA": ranking}, features)
+
+
+def _corex(shards: Shards, train: Part) -> Fitted:
+    def matrix(part: Part) -> sparse.csr_matrix:
+        return sparse.csr_matrix(part.documents.to_matrix(shards.train.n_words))
+
+    began = time.process_time()
+    model = Corex(n_hidden=_TOPICS, max_iter=_COREX_ITERATIONS, seed=0).fit(matrix(train))
+    seconds = time.process_time() - began
+    ranking = [
+        [int(word[0]) for word in topic] for topic in model.get_topics(_WORDS, print_words=False)
+    ]
+    return Fitted(
+        seconds, {"CorEx": ranking}, lambda part: model.transform(matrix(part), details=True)[0]
+    )
+
+
+def _part(shards: Shards, documents: Documents, path: Path) -> Part:
+    table, known = pq.read_table(path).take(documents.ids), set(shards.vocabulary.words)
+    found = TOKENIZERS["unicode"](table["text"].combine_chunks().cast(pa.string()))
+    tokens: list[list[str]] = [[] for _ in range(len(table))]
+    for row, word in zip(
+        found.rows.tolist(), found.words.take(found.codes).to_pylist(), strict=True
+    ):
+        if word in known:
+            tokens[row].append(word)
+    return Part(documents, tokens, table["label"].to_pylist())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpus", default="20newsgroups", help="a folder under $NOISYOR_DATA")
+    name = parser.parse_args().corpus
+    folder = Path(os.environ.get("NOISYOR_DATA", "")) / name
+    if not folder.is_dir():
+        parser.error(f"{folder} is missing, and labels cannot be generated")
+    with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
+        shards = workloads.corpus(Path(scratch), name, TextSettings())
+        train, test = (
+            _part(shards, Documents.concatenate(list(split)), folder / f"{which}.parquet")
+            for which, split in [("train", shards.train), ("test", shards.test)]
+        )
+        print(f"{'':26}{'NPMI':>7}{'distinct':>10}{'accuracy':>10}{'on roots':>10}{'CPU s':>8}")
+        for system in (_noisyor, _lda, _corex):
+            fitted = system(shards, train)
+            seen, unseen = fitted.features(train), fitted.features(test)
+            # LDA's shares are small numbers, and a classifier does better on their square roots.
+            plain, rooted = (
+                LogisticRegression(max_iter=1000)
+                .fit(seen**power, train.labels)
+                .score(unseen**power, test.labels)
+                for power in (1, 0.5)
+            )
+            for title, ranking in fitted.rankings.items():
+                words = f"{npmi(ranking, shards.test).mean():7.3f}{diversity(ranking):10.0%}"
+                print(
+                    f"{title:26}{words}{plain:10.1%}{rooted:10.1%}{fitted.seconds:8.1f}", flush=True
+                )
+
+
+if __name__ == "__main__":
+    main()

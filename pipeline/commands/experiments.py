@@ -1,0 +1,5 @@
+"""`factorize`, `deconvolve` and `reproduce`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`explain` and `mbest`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,42 @@
+"""Arguments and flags, with their help."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+Input = Annotated[
+    str | None,
+    typer.Argument(metavar="INPUT", help="A file, a folder, a quoted glob, a URI or tfds:NAME."),
+]
+Out = Annotated[str, option("--out", "DIR", "The run's folder, or s3://BUCKET/PREFIX.")]
+Test = Annotated[str | None, option("--test", "INPUT", "Test documents. Else 10% is held out.")]
+Column = Annotated[str | None, option("--text-column", "NAME", "The column that holds the text.")]
+Encoding = Annotated[str | None, option("--encoding", "NAME", "If the files are not UTF-8.")]
+Preset = Annotated[str | None, option("--preset", "default|paper", "The settings to start from.")]
+File = Annotated[Path | None, option("--config", "FILE", "Settings in YAML.")]
+Sets = Annotated[list[str] | None, option("--set", "KEY=VALUE", "One setting. Repeat at will.")]
+Tokenizer = Annotated[
+    str | None, option("--tokenizer", "unicode|paper|tftext", "How to find words.")
+]
+Topics = Annotated[str | None, option("--topics", "100,20,5", "Layer widths, from the words up.")]
+Engine = Annotated[
+    str | None, option("--engine", "auto|numba|jax|pgmax", "auto takes a GPU if there is one.")
+]
+Seed = Annotated[int | None, option("--seed", "N", "Decides the split, graph and batches.")]
+Seeds = Annotated[
+    str | None, option("--seeds", "0-9", "Train several, side by side, on one split.")
+]
+Workers = Annotated[int | None, option("--workers", "N", "Ray workers, of one CPU or GPU each.")]
+Earlier = Annotated[str | None, option("--continue-from", "MODEL", "Go on from a trained model.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace what other data or settings left in DIR.")
+]
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model or a run folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

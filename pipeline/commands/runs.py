@@ -1,0 +1,154 @@
+"""`run`, its stages one by one, and `demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from noisyor.errors import require
+from noisyor.pipeline.commands.options import (
+    Column,
+    Earlier,
+    Encoding,
+    Engine,
+    File,
+    Input,
+    Out,
+    Overwrite,
+    Preset,
+    Seed,
+    Seeds,
+    Sets,
+    Test,
+    Tokenizer,
+    Topics,
+    Workers,
+)
+from noisyor.pipeline.commands.topics import print_topics
+
+if TYPE_CHECKING:
+    from noisyor.pipeline.run_folder import Stage
+
+commands = typer.Typer()
+
+_SETTING_OF_PARAMETER = {
+    "source": "data.train",
+    "test": "data.test",
+    "text_column": "data.text_column",
+    "encoding": "data.encoding",
+    "preset": "preset",
+    "tokenizer": "text.tokenizer",
+    "topics": "graph.topics",
+    "engine": "engine",
+    "seed": "seed",
+    "seeds": "seeds",
+    "continue_from": "continue_from",
+    "workers": "workers",
+}
+
+
+def _changes(given: dict[str, Any]) -> dict[str, Any]:
+    """A command's parameters as settings: the file, then the flags, then --set."""
+    from noisyor.pipeline.overrides import parse_assignments, read_yaml
+
+    from_file = read_yaml(Path(given["config"])) if given.get("config") else {}
+    flags = {key: given[p] for p, key in _SETTING_OF_PARAMETER.items() if given.get(p) is not None}
+    return from_file | flags | parse_assignments(given.get("sets") or [])
+
+
+def _start(last: "Stage", given: dict[str, Any]) -> None:
+    from noisyor.pipeline.terminal import Terminal
+
+    terminal = Terminal()
+    with terminal.task("Loading"):
+        from noisyor.pipeline.overrides import resolve
+        from noisyor.pipeline.run_folder import RunFolder
+        from noisyor.pipeline.runner import run_from_texts
+    config, folder = resolve(_changes(given)), RunFolder(given["out"])
+    run_from_texts(config, folder, last, given["overwrite"], terminal)
+
+
+def _continue(stage: "Stage", given: dict[str, Any]) -> None:
+    from noisyor.pipeline.run_folder import RunFolder
+    from noisyor.pipeline.runner import run_stage
+    from noisyor.pipeline.terminal import Terminal
+
+    run_stage(stage, _changes(given), RunFolder(given["out"]), given["overwrite"], Terminal())
+
+
+def _print_results(out: str) -> None:
+    from noisyor.pipeline.results import describe_results
+
+    print(describe_results(out))
+
+
+@commands.command("run", help="Go from texts to a trained model, its test Elbo and an MLflow run.")
+@commands.command("prepare", help="The first stage alone: write the vocabulary and the shards.")
+def _from_texts(
+    context: typer.Context,
+    out: Out,
+    source: Input = None,
+    test: Test = None,
+    text_column: Column = None,
+    encoding: Encoding = None,
+    preset: Preset = None,
+    config: File = None,
+    sets: Sets = None,
+    tokenizer: Tokenizer = None,
+    topics: Topics = None,
+    engine: Engine = None,
+    workers: Workers = None,
+    seed: Seed = None,
+    seeds: Seeds = None,
+    continue_from: Earlier = None,
+    overwrite: Overwrite = False,
+) -> None:
+    whole = context.info_name == "run"
+    _start("evaluate" if whole else "prepare", context.params)
+    if whole:
+        _print_results(out)
+
+
+@commands.command("evaluate", help="The last stage alone: score the model on the test set.")
+@commands.command("train", help="The third stage alone: train, or go on from the last checkpoint.")
+@commands.command(
+    "graph", help="The second stage alone: build the network that training starts from."
+)
+def _later_stage(
+    context: typer.Context,
+    out: Out,
+    config: File = None,
+    sets: Sets = None,
+    topics: Topics = None,
+    engine: Engine = None,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    _continue(context.info_name, context.params)  # type: ignore[arg-type]
+    if context.info_name == "evaluate":
+        _print_results(out)
+
+
+@commands.command("demo")
+def _demo(
+    context: typer.Context,
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The run's folder.")] = Path(
+        "runs/demo"
+    ),
+    sets: Sets = None,
+    topics: Topics = None,
+    engine: Engine = None,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train on State of the Union paragraphs, with no download, and print the topics."""
+    from noisyor.pipeline.demo import write_paragraphs
+
+    require(not out.is_file(), f"{out} is a file; --out names a folder.")
+    source = out.expanduser() / "state-of-the-union.txt"
+    if not source.exists():
+        write_paragraphs(source)
+    _start("evaluate", context.params | {"source": str(source)})
+    print_topics(str(out))
+    print()
+    _print_results(str(out))

@@ -1,0 +1,5 @@
+"""`transform`."""
+
+import typer
+
+commands = typer.Typer()
