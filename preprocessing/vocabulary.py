@@ -28,6 +28,7 @@ class TextSettings:
     stop_words: Literal["english", "none"] | tuple[str, ...] = "english"
     min_length: int = 2
     keep_numbers: bool = False
+    extra_stop_words: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         require(self.vocabulary_size >= 2, "vocabulary_size must be at least 2.")
@@ -130,7 +131,12 @@ def choose_vocabulary(counts: pa.Table, n_documents: int, settings: TextSettings
 
 
 def _stop_words(settings: TextSettings) -> frozenset[str]:
-    if isinstance(settings.stop_words, str):
-        return stop_words.ENGLISH if settings.stop_words == "english" else frozenset()
-    listed = pa.array(settings.stop_words, pa.string())
-    return frozenset(TOKENIZERS[settings.tokenizer](listed).words.to_pylist())
+    named = stop_words.ENGLISH if settings.stop_words == "english" else frozenset()
+    listed = [*(settings.extra_stop_words or ())]
+    if not isinstance(settings.stop_words, str):
+        listed += settings.stop_words
+    if not listed:
+        return named
+    return named.union(
+        TOKENIZERS[settings.tokenizer](pa.array(listed, pa.string())).words.to_pylist()
+    )

@@ -80,6 +80,8 @@ def test_each_filter_removes_its_words():
         ({}, "wolf bear"),
         ({"stop_words": "none"}, "wolf the bear"),
         ({"stop_words": ("WOLF",)}, "the bear"),
+        ({"extra_stop_words": ("WOLF",), "keep_numbers": True}, "bear 1999"),
+        ({"extra_stop_words": ("Wolf",), "stop_words": "none"}, "the bear"),
         ({"keep_numbers": True}, "wolf bear 1999"),
         ({"min_length": 1}, "x wolf bear"),
         ({"min_documents": 1, "stop_words": ("the",)}, "wolf bear once"),

@@ -17,6 +17,12 @@ Input = Annotated[
 Out = Annotated[str, option("--out", "DIR", "The run's folder, or s3://BUCKET/PREFIX.")]
 Test = Annotated[str | None, option("--test", "INPUT", "Test documents. Else 10% is held out.")]
 Column = Annotated[str | None, option("--text-column", "NAME", "The column that holds the text.")]
+Columns = Annotated[
+    list[str] | None, option("--text-column", "NAME", "The text's column. Repeat to join several.")
+]
+StopWords = Annotated[
+    str | None, option("--stop-words", "FILE", "More words to leave out, one on each line.")
+]
 Encoding = Annotated[str | None, option("--encoding", "NAME", "If the files are not UTF-8.")]
 Preset = Annotated[str | None, option("--preset", "default|paper", "The settings to start from.")]
 File = Annotated[Path | None, option("--config", "FILE", "Settings in YAML.")]

@@ -1,6 +1,6 @@
-"""Which of a table's columns holds the text."""
+"""Which of a table's columns hold the text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from noisyor.errors import InputError
 
@@ -26,12 +26,30 @@ def find_column(names: Sequence[str], wanted: str, path: str) -> int:
     return matches[0]
 
 
+def find_columns(names: Sequence[str], wanted: Sequence[str], path: str) -> list[int]:
+    """In the order wanted, and each once."""
+    return list(dict.fromkeys(find_column(names, name, path) for name in wanted or [""]))
+
+
+def joined(cells: Iterable[str]) -> str:
+    """A row's cells as one document. The line break keeps their words apart."""
+    return "\n".join(filter(None, cells))
+
+
+def split_names(name: str, names: Iterable[str]) -> str | tuple[str, ...]:
+    """`title,body` names two columns, unless one is called just that."""
+    if normalised(name) in map(normalised, names):
+        return name
+    return tuple(part.strip() for part in name.split(",") if part.strip()) or name
+
+
 def choose_column(sample: Mapping[str, Sequence[object]], path: str) -> str:
     """The one column that reads like text, judging by the first rows."""
     prose = [name for name, values in sample.items() if _is_prose(values)]
     if len(prose) > 1:
         raise InputError(
-            f"{path} has several columns of text ({_listed(prose)}); choose one with --text-column."
+            f"{path} has several columns of text ({_listed(prose)}); choose one with "
+            "--text-column, or repeat that flag to join several."
         )
     named = [name for name in sample if normalised(name) == USUAL_NAME]
     wordy = [name for name, values in sample.items() if any(map(_count_words, values))]

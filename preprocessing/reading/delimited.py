@@ -9,7 +9,13 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from noisyor.errors import InputError
-from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, USUAL_NAME, find_column, normalised
+from noisyor.preprocessing.reading.columns import (
+    SAMPLE_ROWS,
+    USUAL_NAME,
+    find_columns,
+    joined,
+    normalised,
+)
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
 from noisyor.preprocessing.reading.streams import read_lines
@@ -39,10 +45,8 @@ def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
     layout = _find_layout(file, settings)
     if not layout.names:
         return
-    index, width = (
-        find_column(layout.names, settings.text_column or "", file.path),
-        len(layout.names),
-    )
+    indices = find_columns(layout.names, settings.text_columns, file.path)
+    last, width = max(indices), len(layout.names)
     reader = _reader(read_lines(file, settings.encoding), layout.delimiter, layout.quoted)
     line = 1
     try:
@@ -51,8 +55,8 @@ def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
                 pass
             elif width == 1:
                 yield layout.delimiter.join(row)  # A lone column's commas need no quotes.
-            elif len(row) > index and not any(cell.strip() for cell in row[width:]):
-                yield row[index]
+            elif len(row) > last and not any(cell.strip() for cell in row[width:]):
+                yield joined(row[index] for index in indices)
             elif any(cell.strip() for cell in row):
                 raise InputError(
                     f"{file.path}, line {line}, has {len(row)} cells where the header has {width}; "
@@ -87,7 +91,7 @@ def _find_layout(file: SourceFile, settings: DataSettings) -> _Layout:
             length += len(line)
             if length > _HEAD_LENGTH:
                 break
-    wanted = normalised(settings.text_column or USUAL_NAME)
+    wanted = normalised((*settings.text_columns, USUAL_NAME)[0])
     candidates = []
     for delimiter in "\t,;|" if file.format == "tsv" else ",;\t|":
         quoted = _uses_quotes(head, delimiter) if settings.quoted is None else settings.quoted

@@ -15,7 +15,7 @@ from pyarrow import fs
 
 from noisyor.errors import InputError, require
 from noisyor.preprocessing.extras import require_tfds_extra
-from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, find_column
+from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, find_columns, joined
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
 from noisyor.preprocessing.reading.streams import open_bytes
@@ -35,23 +35,28 @@ def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
 
 
 def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
-    name = None
+    chosen: list[str] = []
     for number, features in enumerate(_features(file), 1):
-        if name is None:
+        if not chosen:
             names = sorted(features)
-            name = names[find_column(names, settings.text_column or "", file.path)]
-        place, values = f"{file.path}, record {number},", features[name].bytes_list.value
-        if len(values) > 1 or features[name].WhichOneof("kind") not in (None, "bytes_list"):
-            raise InputError(f"{place} has no single text in {name!r}; choose with --text-column.")
-        try:
-            text = values[0].decode(settings.encoding) if values else ""
-        except UnicodeDecodeError as error:
-            raise InputError(
-                f"{place} is not valid {settings.encoding}; give its encoding with --encoding."
-            ) from error
-        if len(text) > MAX_DOCUMENT_LENGTH:
-            raise too_long(place)
-        yield text
+            chosen = [names[i] for i in find_columns(names, settings.text_columns, file.path)]
+        place = f"{file.path}, record {number},"
+        yield joined(_text_of(features[name], name, place, settings.encoding) for name in chosen)
+
+
+def _text_of(feature: Any, name: str, place: str, encoding: str) -> str:
+    values = feature.bytes_list.value
+    if len(values) > 1 or feature.WhichOneof("kind") not in (None, "bytes_list"):
+        raise InputError(f"{place} has no single text in {name!r}; choose with --text-column.")
+    try:
+        text: str = values[0].decode(encoding) if values else ""
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{place} is not valid {encoding}; give its encoding with --encoding."
+        ) from error
+    if len(text) > MAX_DOCUMENT_LENGTH:
+        raise too_long(place)
+    return text
 
 
 def _features(file: SourceFile) -> Generator[Any, None, None]:

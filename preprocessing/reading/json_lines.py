@@ -7,7 +7,13 @@ from itertools import islice
 from typing import Any
 
 from noisyor.errors import InputError
-from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, USUAL_NAME, find_column, normalised
+from noisyor.preprocessing.reading.columns import (
+    SAMPLE_ROWS,
+    USUAL_NAME,
+    find_column,
+    joined,
+    normalised,
+)
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.reading.streams import read_lines
@@ -22,26 +28,36 @@ def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
 
 
 def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
-    column = settings.text_column or ""
-    wanted, first_keys, seen = normalised(column), None, False
+    columns = settings.text_columns or ("",)
+    first_keys, unseen = None, set(columns)
     for number, record in _records(file, settings):
         first_keys = first_keys or list(record)
-        key = column
-        if key not in record:
-            key = next((name for name in record if normalised(name) == wanted), column)
-        seen |= key in record
-        value = record.get(key)  # Some writers leave a null's key out.
-        if isinstance(value, list | dict):
-            raise InputError(
-                f"{file.path}, line {number}, has a list or an object in {key!r}; "
-                "put a string there, or choose another field with --text-column."
-            )
-        if value is None or (isinstance(value, float) and math.isnan(value)):
-            yield ""
-        else:  # JSON can spell half of a surrogate pair, which UTF-8 cannot.
-            yield str(value).encode(errors="replace").decode()
-    if first_keys and not seen and not (file.span and file.span.start):
-        find_column(first_keys, column, file.path)
+        keys = [_key_of(column, record) for column in columns]
+        if unseen:
+            unseen -= {column for column, key in zip(columns, keys, strict=True) if key in record}
+        yield joined([_text_of(record, key, file, number) for key in dict.fromkeys(keys)])
+    if first_keys and not (file.span and file.span.start):
+        for column in sorted(unseen):
+            find_column(first_keys, column, file.path)
+
+
+def _key_of(column: str, record: dict[str, Any]) -> str:
+    if column in record:
+        return column
+    return next((name for name in record if normalised(name) == normalised(column)), column)
+
+
+def _text_of(record: dict[str, Any], key: str, file: SourceFile, number: int) -> str:
+    value = record.get(key)  # Some writers leave a null's key out.
+    if isinstance(value, list | dict):
+        raise InputError(
+            f"{file.path}, line {number}, has a list or an object in {key!r}; "
+            "put a string there, or choose another field with --text-column."
+        )
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    # JSON can spell half of a surrogate pair, which UTF-8 cannot.
+    return str(value).encode(errors="replace").decode()
 
 
 def _records(file: SourceFile, settings: DataSettings) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -55,7 +71,7 @@ def _records(file: SourceFile, settings: DataSettings) -> Iterator[tuple[int, di
         if isinstance(record, list):
             raise _not_a_record(file, number, "it is a list")
         is_object = isinstance(record, dict)
-        yield number, record if is_object else {settings.text_column or USUAL_NAME: record}
+        yield number, record if is_object else {(*settings.text_columns, USUAL_NAME)[0]: record}
 
 
 def _not_a_record(file: SourceFile, number: int, cause: str) -> InputError:

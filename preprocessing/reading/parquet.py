@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from noisyor.errors import InputError
-from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, find_column
+from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, find_columns, joined
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
 from noisyor.preprocessing.reading.streams import compression_of, open_bytes, open_raw
@@ -40,30 +40,38 @@ def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
 def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
     with _open(file) as table:
         schema = table.schema_arrow
-        field = schema.field(find_column(schema.names, settings.text_column or "", file.path))
-        if not _holds_text(field.type):
-            raise InputError(
-                f"{file.path}, row 1, has {field.type} and not text in {field.name!r}; "
-                "store strings there, or choose another column with --text-column."
-            )
+        indices = find_columns(schema.names, settings.text_columns, file.path)
+        names = [schema.names[index] for index in indices]
+        for field in map(schema.field, indices):
+            if not _holds_text(field.type):
+                raise InputError(
+                    f"{file.path}, row 1, has {field.type} and not text in {field.name!r}; "
+                    "store strings there, or choose another column with --text-column."
+                )
         groups = range(table.num_row_groups) if file.span is None else file.span
         row = sum(table.metadata.row_group(index).num_rows for index in range(groups.start))
-        for batch in table.iter_batches(_ROWS_AT_ONCE, groups, [field.name], use_threads=False):
-            cells = batch.column(0).cast(pa.large_binary()).fill_null(b"")
-            long = pc.index(pc.greater(pc.binary_length(cells), MAX_DOCUMENT_LENGTH), True).as_py()
-            if long >= 0:
-                raise too_long(f"{file.path}, row {row + long + 1},")
-            is_bytes = field.type in (pa.binary(), pa.large_binary())
-            encoding = settings.encoding if is_bytes else "utf-8"
-            for cell in cells.to_pylist():
-                row += 1
-                try:
-                    yield cell.decode(encoding)
-                except UnicodeDecodeError as error:
-                    raise InputError(
-                        f"{file.path}, row {row}, is not valid {encoding}; mend it, or for a "
-                        "column of bytes give its encoding, such as --encoding cp1252."
-                    ) from error
+        for batch in table.iter_batches(_ROWS_AT_ONCE, groups, names, use_threads=False):
+            columns = [_decoded(batch.column(name), file, row, settings) for name in names]
+            yield from columns[0] if len(names) == 1 else map(joined, zip(*columns, strict=True))
+            row += batch.num_rows
+
+
+def _decoded(
+    column: pa.Array, file: SourceFile, rows_before: int, settings: DataSettings
+) -> Iterator[str]:
+    cells = column.cast(pa.large_binary()).fill_null(b"")
+    long = pc.index(pc.greater(pc.binary_length(cells), MAX_DOCUMENT_LENGTH), True).as_py()
+    if long >= 0:
+        raise too_long(f"{file.path}, row {rows_before + long + 1},")
+    encoding = settings.encoding if column.type in (pa.binary(), pa.large_binary()) else "utf-8"
+    for row, cell in enumerate(cells.to_pylist(), rows_before + 1):
+        try:
+            yield cell.decode(encoding)
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"{file.path}, row {row}, is not valid {encoding}; mend it, or for a "
+                "column of bytes give its encoding, such as --encoding cp1252."
+            ) from error
 
 
 def _holds_text(kind: pa.DataType) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from noisyor.preprocessing.reading import delimited, examples, json_lines, parquet, spans
-from noisyor.preprocessing.reading.columns import choose_column
+from noisyor.preprocessing.reading.columns import choose_column, split_names
 from noisyor.preprocessing.reading.files import SourceFile, find_files
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
 from noisyor.preprocessing.reading.streams import read_lines
@@ -32,18 +32,15 @@ class Piece:
     def describe(self) -> str:
         """What counts as one document."""
         if self.files[0].format in _TABLE_READERS:
-            return f"column {self.settings.text_column!r}"
+            names = self.settings.text_columns
+            return f"column{'s' * (len(names) > 1)} {' + '.join(map(repr, names))}"
         return "one a line" if self.files[0].format == "lines" else "one a file"
 
 
 def plan_pieces(source: str, settings: DataSettings, piece_bytes: int = PIECE_BYTES) -> list[Piece]:
     """Cut and group an input's files, and settle the text column from the first that has any."""
     files = find_files(source, settings.format)
-    for file in files:
-        if settings.text_column is not None or file.format not in _TABLE_READERS:
-            break
-        if sample := _TABLE_READERS[file.format].sample(file, settings):
-            settings = replace(settings, text_column=choose_column(sample, file.path))
+    settings = _with_columns(files, settings)
     piece_bytes = max(piece_bytes, sum(file.size for file in files) // _MOST_PIECES)
     groups: list[list[SourceFile]] = []
     room = 0
@@ -55,6 +52,19 @@ def plan_pieces(source: str, settings: DataSettings, piece_bytes: int = PIECE_BY
             groups[-1].append(part)
             room -= part.size
     return [Piece(tuple(group), settings) for group in groups]
+
+
+def _with_columns(files: list[SourceFile], settings: DataSettings) -> DataSettings:
+    given = settings.text_columns
+    if len(given) > 1 or (given and "," not in given[0]):
+        return settings
+    for file in files:
+        if file.format not in _TABLE_READERS:
+            break
+        if sample := _TABLE_READERS[file.format].sample(file, settings):
+            found = split_names(given[0], sample) if given else choose_column(sample, file.path)
+            return replace(settings, text_column=found)
+    return settings
 
 
 def read_piece(piece: Piece) -> Iterator[pa.Array]:
@@ -73,7 +83,10 @@ def read_piece(piece: Piece) -> Iterator[pa.Array]:
 
 def _read_file(file: SourceFile, settings: DataSettings) -> Iterator[str]:
     if file.format in _TABLE_READERS:
-        yield from _TABLE_READERS[file.format].read(file, settings)
+        for text in _TABLE_READERS[file.format].read(file, settings):
+            if len(text) > MAX_DOCUMENT_LENGTH:  # The readers have checked each cell alone.
+                raise too_long(f"A row of {file.path} that starts with {text[:40]!r}")
+            yield text
     elif file.format == "lines":
         yield from (line.rstrip("\r\n") for line in read_lines(file, settings.encoding))
     else:

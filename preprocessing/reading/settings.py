@@ -27,7 +27,7 @@ class DataSettings:
     train: str = ""
     test: str | None = None
     held_out: float = 0.1
-    text_column: str | None = None
+    text_column: str | tuple[str, ...] | None = None  # Several are joined, in this order.
     format: FileFormat | None = None
     encoding: str = "utf-8"
     quoted: bool | None = None
@@ -37,6 +37,11 @@ class DataSettings:
     @property
     def sources(self) -> list[str]:
         return [self.train] if self.test is None else [self.train, self.test]
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        named = self.text_column
+        return (named,) if isinstance(named, str) else tuple(named or ())
 
     def __post_init__(self) -> None:
         require(0 < self.held_out < 1, "held_out must be above 0 and below 1.")

@@ -1,0 +1,70 @@
+"""A bounded sample of the training texts, which is all of them that a run folder ever holds."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from noisyor import storage
+from noisyor.places import Place
+from noisyor.pool import SERIAL, Pool
+from noisyor.preprocessing.prepare import Corpus
+from noisyor.preprocessing.tasks import PlacedPiece
+from noisyor.progress import SILENT, Progress
+
+EXAMPLES = storage.Format("example set", 1)
+MOST_EXAMPLES = 10_000
+LONGEST_EXAMPLE = 1_200  # In characters.
+_TEXTS_FILE = "texts.parquet"
+_SCHEMA = pa.schema({"row": pa.int64(), "text": pa.string()})
+
+
+def write_examples(
+    corpus: Corpus,
+    folder: Place,
+    progress: Progress = SILENT,
+    pool: Pool = SERIAL,
+    count: int = MOST_EXAMPLES,
+) -> None:
+    """Keep the start of each text that the shuffle puts among the first training rows."""
+    pieces = [piece for piece in corpus.pieces if piece.train_rows]
+    parts = pool.shown(partial(_sample, count=count), pieces, "Keeping examples", progress)
+    table = pa.concat_tables(parts).sort_by("row").combine_chunks()
+    content = pa.BufferOutputStream()
+    pq.write_table(table, content, compression="zstd", write_page_checksum=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    storage.write_atomically(folder / _TEXTS_FILE, content.getvalue().to_pybytes())
+    EXAMPLES.finish(folder, {"rows": len(table), "longest": LONGEST_EXAMPLE})
+
+
+def read_examples(folder: Place) -> dict[int, str]:
+    """Each text by its row in the input."""
+    EXAMPLES.read(folder)
+    path = folder / _TEXTS_FILE
+    if not path.is_file():
+        raise storage.damaged(path, "it is missing")
+    content = pa.BufferReader(path.read_bytes())
+    try:
+        with pq.ParquetFile(content, page_checksum_verification=True) as file:
+            table = file.read(use_threads=False)
+        return dict(zip(table["row"].to_pylist(), table["text"].to_pylist(), strict=True))
+    except (OSError, KeyError, pa.ArrowException) as error:
+        raise storage.damaged(path, str(error).strip()) from error
+
+
+def _sample(placed: PlacedPiece, count: int) -> pa.Table:
+    rows, kept = [], []
+    for texts, first, positions in placed.batches():
+        for index in np.flatnonzero(positions < min(count, placed.train_rows)).tolist():
+            rows.append(first + index)
+            kept.append(_shortened(texts[index].as_py().strip()))
+    return pa.table([rows, kept], schema=_SCHEMA)
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= LONGEST_EXAMPLE:
+        return text
+    start = text[: LONGEST_EXAMPLE - 2]
+    whole_words = start.rsplit(None, 1)[0]
+    return (whole_words if 2 * len(whole_words) > len(start) else start) + " …"
