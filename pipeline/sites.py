@@ -45,8 +45,8 @@ class Site:
                 folder.discard_from("evaluate")
                 tracker = open_tracker(folder, run.config, run.progress, destination)
                 threads = (run.threads or run.config.threads) if self.pool is SERIAL else 1
-            search_structure(run, tracker, threads)
-            self.train(run, tracker)
+                search_structure(run, tracker, threads)
+                self.train(run, tracker)
             if "evaluate" in wanted:
                 if not folder.is_done("evaluate"):
                     self.evaluate(run)

@@ -101,7 +101,7 @@ def is_listening(port):
 
 
 def has_checkpoint(run):
-    return any(run.glob("checkpoints/*/manifest.json"))
+    return any(run.glob("checkpoints/step-*/manifest.json"))
 
 
 def metrics_of(run):

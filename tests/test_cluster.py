@@ -16,7 +16,9 @@ from tests.commands import SHORT, UNTRACKED, finish, metrics_of, sets, spawn, su
 from tests.servers import only_run, steps_of
 
 ON_CPUS = ["--engine", "numba", "--topics", "4,2"]
-LONG = sets(train__max_product_steps=1700, checkpoints__every_steps=100)
+LONG = sets(
+    train__max_product_steps=1700, train__variational_steps=300, checkpoints__every_steps=100
+)
 
 
 @pytest.fixture(scope="module")

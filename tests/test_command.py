@@ -66,7 +66,7 @@ def test_the_same_command_again_does_nothing(run, themed_file):
     [
         (["--seed", "1"], "seed = 0, not 1", []),
         (["--topics", "3"], "graph.topics = [4, 2], not [3]", ["shards"]),
-        (sets(train__batch_size=9), "train.batch_size = 128, not 9", ["shards", "graph"]),
+        (sets(train__batch_size=9), "train.batch_size = None, not 9", ["shards", "graph"]),
     ],
 )
 def test_other_settings_overwrite_only_when_asked(run, themed_file, change, cause, kept):
@@ -106,13 +106,23 @@ def test_a_second_run_on_one_folder_is_refused(run, themed_file):
         assert "Another run" in refused("run", themed_file, "--out", run, *QUICK)
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_ten_documents_give_both_topics(tmp_path, seed):
-    texts = ["Bears and tigers hunt", "Carrots and tomatoes grow"] * 5
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(
+    "patterns",
+    [
+        ["{0} and {1}"] * 5,
+        ["{0} and {1} {2}"] * 5,
+        ["{0} {1} {2}", "{0} {1} {3}", "{1} {2} {3}", "{0} {1} {2} {3}", "{0} {1}"],
+    ],
+)
+def test_ten_documents_give_both_topics(tmp_path, patterns, seed):
+    themes = [("bears", "tigers", "lions", "wolves"), ("carrots", "tomatoes", "onions", "beans")]
+    texts = [pattern.format(*theme) for theme in themes for pattern in patterns]
     source, out = corpora.write_lines(tmp_path / "a.txt", texts), tmp_path / "run"
     succeed("run", source, "--out", out, "--topics", 2, "--seed", seed, *UNTRACKED)
-    found = sorted(map(sorted, noisyor.load(out).top_words(3)))
-    assert found == [["bears", "hunt", "tigers"], ["carrots", "grow", "tomatoes"]]
+    found = sorted(noisyor.load(out).top_words(4), key=lambda words: "carrots" in words)
+    for words, theme in zip(found, themes, strict=True):
+        assert set(theme[:2]) <= set(words) <= set(theme)
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])

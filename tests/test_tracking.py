@@ -10,7 +10,9 @@ from tests import commands, servers
 from tests.commands import SHORT, metrics_of, sets, spawn, succeed
 from tests.servers import only_run, steps_of
 
-LONG = sets(train__max_product_steps=4000, checkpoints__every_steps=100)
+LONG = sets(
+    train__max_product_steps=4000, train__variational_steps=300, checkpoints__every_steps=100
+)
 
 
 def test_with_no_server_a_database_appears_in_the_working_folder(tmp_path, themed_file):
@@ -31,7 +33,7 @@ def test_the_server_gets_settings_curves_timings_words_and_model(tmp_path, theme
     succeed("run", themed_file, "--out", out, *SHORT, *sets(text__stop_words=long_list))
     run, metrics = only_run(client, "whole"), metrics_of(out)
     assert run.info.status == "FINISHED"
-    assert run.data.params["train.batch_size"] == "128"
+    assert run.data.params["train.max_product_steps"] == "60"
     for name in ("train_elbo", "update_seconds", "documents_per_second"):
         assert steps_of(client, run, name) == list(range(1, 81))
     assert steps_of(client, run, "test_sample_elbo") == list(range(8, 81, 8))

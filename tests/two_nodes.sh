@@ -76,7 +76,7 @@ grep -m1 "cannot see the run folder" "$work/refused.log"
 echo "== A run in the store outlives a node"
 submit --out s3://bucket/run >"$work/job.log" 2>&1 &
 job=$!
-eventually in_store "assert list((bucket / 'run/checkpoints').iterdir())"
+eventually in_store "assert any('step-' in p.name for p in (bucket / 'run/checkpoints').iterdir())"
 ip link set link3 down # First, so that it says no goodbye.
 kill -KILL "$node"
 SECONDS=0

@@ -40,7 +40,7 @@ def train(
     prior, epsilon = None, Update._field_defaults["epsilon"]
     if settings.regularize:
         prior = jnp.asarray(
-            priors.log_prior_gradient(structure) / sum(split.shard_rows), jnp.float32
+            priors.log_prior_gradient(structure, sum(split.shard_rows)), jnp.float32
         )
         epsilon = priors.adam_epsilon(n_rows, sum(split.shard_rows))
     upcoming = batches(split, n_rows, seed, state.step, team.rank, team.size)

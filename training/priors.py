@@ -9,12 +9,19 @@ EDGE_DISCOUNT = 0.7  # Taken from what each edge explains, since a single meetin
 SILENT_ROWS = 1.0  # Added to the rows where a parent is on, so that no edge is certain.
 LEAK_BONUS = 0.5  # Added to what each leak explains, so that no word becomes impossible.
 RARE_EVENTS = 10.0
+_ENOUGH_ROWS = 100
 
 
-def log_prior_gradient(structure: Structure) -> Floats:
-    """In each parameter's logarithm, for the whole corpus."""
-    by_theta = np.repeat([-EDGE_DISCOUNT, LEAK_BONUS], [structure.n_edges, structure.n_nodes])
-    return np.bincount(structure.ties, by_theta) / np.bincount(structure.ties)
+def strictness(n_rows: int) -> float:
+    """Scales what an edge or a topic must show, since a handful of rows has few nats to give."""
+    return min(1.0, n_rows / _ENOUGH_ROWS)
+
+
+def log_prior_gradient(structure: Structure, n_rows: int) -> Floats:
+    """In each parameter's logarithm, for one row of the corpus."""
+    events = [-EDGE_DISCOUNT * strictness(n_rows), LEAK_BONUS]
+    by_theta = np.repeat(events, [structure.n_edges, structure.n_nodes])
+    return np.bincount(structure.ties, by_theta) / np.bincount(structure.ties) / n_rows
 
 
 def adam_epsilon(batch_rows: int, corpus_rows: int) -> float:

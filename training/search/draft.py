@@ -47,6 +47,11 @@ class Draft:
         self.edges = Edges(structure.parents, structure.children, weights, np.zeros(len(weights)))
         self._frozen_keys = self._keys(self.edges)[structure.frozen[structure.ties[: len(weights)]]]
         self._words = words.astype(bool)
+        self.strictness = strictness = priors.strictness(words.shape[0])
+        self._discount, self._silent = (
+            strictness * priors.EDGE_DISCOUNT,
+            strictness * priors.SILENT_ROWS,
+        )
         self.set_states(states)
 
     def _keys(self, edges: Edges) -> Ints:
@@ -76,7 +81,7 @@ class Draft:
         nodes, chances = self._entries[1], self.times_on[parents]
         for _ in range(iterations):
             by_edge, by_leak, _, _ = kernels.share_out(nodes, *active, weights, self.leaks, False)
-            fitted = (by_edge - priors.EDGE_DISCOUNT) / (chances + priors.SILENT_ROWS)
+            fitted = (by_edge - self._discount) / (chances + self._silent)
             weights = np.where(frozen, weights, np.clip(fitted, *_WEIGHT_LIMITS))
             self.leaks = np.clip((by_leak + priors.LEAK_BONUS) / self.on.shape[0], *_LEAK_LIMITS)
         _, _, self.drives, worth = kernels.share_out(nodes, *active, weights, self.leaks, True)
@@ -96,7 +101,7 @@ class Draft:
             (children_of.indptr.astype(np.int64), children_of.indices.astype(np.int32)),
             reach,
             self.n_nodes,
-            (priors.EDGE_DISCOUNT, priors.SILENT_ROWS, least),
+            (self._discount, self._silent, least),
         )
         return Edges(found[:, 0].astype(np.int32), found[:, 1].astype(np.int32), *found[:, 2:].T)
 

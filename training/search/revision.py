@@ -64,7 +64,9 @@ def _add_edges(draft: Draft) -> None:
     own_layer = draft.layer_starts[draft.layer[draft.n_words :]]
     children = draft.by_topic(draft.edges.weights)
     reach = np.zeros_like(own_layer), own_layer
-    new = draft.missing_edges(draft.states.tocsc(), children, reach, _GAIN_TO_ENTER)
+    new = draft.missing_edges(
+        draft.states.tocsc(), children, reach, _GAIN_TO_ENTER * draft.strictness
+    )
     new = new.where(ranks_within(new.children, new.gains) < _MOST_NEW_PARENTS)
     draft.add(new._replace(parents=new.parents + draft.n_words))
 
@@ -72,6 +74,6 @@ def _add_edges(draft: Draft) -> None:
 def _drop_edges(draft: Draft, settings: SearchSettings) -> None:
     gains = np.where(draft.is_frozen, np.inf, draft.edges.gains)
     has_room = ranks_within(draft.edges.children, gains) < settings.max_parents
-    worthy = np.flatnonzero((gains > _GAIN_TO_STAY) & has_room)
+    worthy = np.flatnonzero((gains > _GAIN_TO_STAY * draft.strictness) & has_room)
     best = worthy[np.argsort(-gains[worthy], kind="stable")[: settings.max_edges]]
     draft.edges = draft.edges.where(np.union1d(best, np.flatnonzero(draft.is_frozen)))

@@ -97,14 +97,15 @@ def _seeds(
     nodes = nodes[drawn[: _TRIES_PER_TOPIC * n_wanted + _SPARE_TRIES]]
     itself = sparse.eye_array(draft.n_nodes, format="csr")[nodes]
     reach = np.full(len(nodes), below.start), np.full(len(nodes), below.stop)
-    edges = draft.missing_edges(unexplained[:, nodes], itself, reach, _LEAST_EDGE_GAIN)
+    least = _LEAST_EDGE_GAIN * draft.strictness
+    edges = draft.missing_edges(unexplained[:, nodes], itself, reach, least)
     edges = edges.where(ranks_within(edges.parents, edges.gains) < _FIRST_CHILDREN)
-    gains = np.bincount(edges.parents, edges.gains - _LEAST_EDGE_GAIN / 2, len(nodes))
+    gains = np.bincount(edges.parents, edges.gains - least / 2, len(nodes))
     firsts = np.searchsorted(edges.parents, np.arange(len(nodes) + 1))
     return [
         (int(nodes[index]), edges.where(np.arange(firsts[index], firsts[index + 1])))
         for index in np.argsort(-gains, kind="stable")
-        if gains[index] >= _LEAST_TOPIC_GAIN
+        if gains[index] >= _LEAST_TOPIC_GAIN * draft.strictness
     ]
 
 
