@@ -47,14 +47,13 @@ def run_from_texts(
             began, pool = time.perf_counter(), site.pool
             corpus = survey_corpus(data, config.split_seed, progress, pool)
             documents = corpus.digest
-            if (
-                earlier
-            ):  # The shards then follow from its vocabulary, and the rest from its weights.
+            if earlier:  # The shards follow from its vocabulary, and the rest from its weights.
                 weights = hashlib.sha256(earlier.network_.parameters.tobytes()).hexdigest()
                 documents = storage.fingerprint(documents, earlier.encoder.words, weights)
             run = Run(folder, config, documents, progress, pool)
             stale = _stale_stages(run, overwrite)
             if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
+                columns = corpus.pieces[0].source.settings.text_columns  # type: ignore[union-attr]
                 corpus = divide_large_pieces(corpus, folder.scratch, progress, pool)
                 vocabulary = (
                     earlier.encoder
@@ -64,7 +63,7 @@ def run_from_texts(
                 check_graph(config.graph, vocabulary, corpus.n_train)
                 _clear(run, stale)
                 SHARDS.discard(folder.shards)
-                stages.prepare(run, corpus, vocabulary, began)
+                stages.prepare(run, corpus, vocabulary, columns, began)
             else:
                 _clear_later(run, stale)
                 progress.note("The shards are up to date.")

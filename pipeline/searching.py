@@ -3,13 +3,9 @@
 import time
 
 from noisyor.network.files import GRAPH, load_network, save_network
-from noisyor.pipeline.model import load
 from noisyor.pipeline.stages import Run
 from noisyor.pipeline.tracking import Tracker, points
-from noisyor.seeding import Stream, generator
-from noisyor.training.search.rounds import Replay, SearchState, search
-
-_MOST_REPLAYED_ROWS = 50_000
+from noisyor.training.search.rounds import SearchState, search
 
 
 def search_structure(run: Run, tracker: Tracker, threads: int | None) -> None:
@@ -25,7 +21,7 @@ def search_structure(run: Run, tracker: Tracker, threads: int | None) -> None:
             return
         run.progress.note(f"Resuming the search after round {len(state.elbos)}.")
     began = time.perf_counter() - seconds
-    rounds = search(state, run.shards.train, settings, config.seed, run.pool, threads, _replay(run))
+    rounds = search(state, run.shards.train, settings, config.seed, run.pool, threads, run.replay)
     title = "Searching for the structure (it may settle early)"
     with run.progress.task(title, settings.rounds, len(state.elbos)) as advance:
         for state in rounds:
@@ -47,13 +43,3 @@ def search_structure(run: Run, tracker: Tracker, threads: int | None) -> None:
     run.progress.note(
         f"Search: {len(state.elbos)} rounds, and {state.network.structure.n_edges:,} edges."
     )
-
-
-def _replay(run: Run) -> Replay | None:
-    """As many rows as the earlier model had, so that old and new weigh as they should."""
-    if run.config.continue_from is None:
-        return None
-    earlier = load(run.config.continue_from)
-    with run.progress.task("Drawing documents from the earlier model"):
-        random = generator(run.config.seed, Stream.REPLAY)
-        return earlier.network_.sample(min(earlier.n_documents, _MOST_REPLAYED_ROWS), random)

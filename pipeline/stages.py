@@ -7,8 +7,6 @@ from functools import cached_property
 from itertools import chain
 from typing import Any
 
-import numpy as np
-
 from noisyor import __version__, storage
 from noisyor.evaluation import elbo
 from noisyor.evaluation.layers import describe_layers
@@ -31,6 +29,7 @@ from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import Progress
 from noisyor.storage import Manifest
 from noisyor.training import checkpoints, loop
+from noisyor.training.replay import Rehearsed, Replay, draw_replay
 from noisyor.training.step import TrainState, initial_state, trained_network
 from noisyor.training.team import ALONE, Team
 
@@ -63,6 +62,14 @@ class Run:
         return load_network(self.folder.last_search() or self.folder.graph, GRAPH)[0]
 
     @cached_property
+    def replay(self) -> Replay | None:
+        if self.config.continue_from is None:
+            return None
+        earlier = load(self.config.continue_from)
+        with self.progress.task("Drawing documents from the earlier model"):
+            return draw_replay(earlier.network_, earlier.n_documents, self.config.seed)
+
+    @cached_property
     def engine(self) -> Engine[Any]:
         name, threads = self.engine_name or self.config.engine, self.threads or self.config.threads
         with self.progress.task("Starting the engine"):
@@ -90,9 +97,14 @@ class Run:
         return history
 
 
-def prepare(run: Run, corpus: Corpus, vocabulary: Vocabulary, began: float) -> None:
+def prepare(
+    run: Run, corpus: Corpus, vocabulary: Vocabulary, text_columns: tuple[str, ...], began: float
+) -> None:
     def fields() -> Manifest:
-        return run.stamp("prepare") | {"seconds": time.perf_counter() - began}
+        return run.stamp("prepare") | {
+            "text_columns": text_columns,
+            "seconds": time.perf_counter() - began,
+        }
 
     shards = write_shards(corpus, vocabulary, run.folder.shards, run.progress, run.pool, fields)
     empty = [shards.manifest[split]["empty_rows"] for split in ("train", "test")]
@@ -128,9 +140,8 @@ def _first_state(run: Run, found: Resumed) -> TrainState:
 
 def _steps(run: Run, team: Team, state: TrainState) -> Iterator[loop.Step]:
     config, structure = run.config, run.start.structure
-    return loop.train(
-        run.engine, structure, run.shards.train, config.train, config.seed, state, team
-    )
+    rows = run.shards.train if run.replay is None else Rehearsed(run.shards.train, run.replay.words)
+    return loop.train(run.engine, structure, rows, config.train, config.seed, state, team)
 
 
 def assist(run: Run, team: Team, found: Resumed) -> None:
@@ -172,14 +183,15 @@ def lead(run: Run, team: Team, found: Resumed, devices: list[str], tracker: Trac
             monitor.follow(chain([first], steps), advance)
     network = trained_network(run.start, state)
     MODEL.discard(run.folder.model)
-    frequencies, count = shards.frequencies, shards.train.n_rows
-    if config.continue_from is not None:
-        earlier = load(config.continue_from)
-        sizes = [earlier.n_documents, count]
-        frequencies, count = np.average([earlier.frequencies, frequencies], 0, sizes), sum(sizes)
-    model = TopicModel(
-        network, shards.vocabulary, frequencies, run.stamp("train") | {"documents": count}
-    )
+    facts = run.stamp("train") | {
+        "preset": config.preset,
+        "documents": shards.train.n_rows,
+        "text_columns": shards.manifest["text_columns"],
+    }
+    if config.continue_from is None:
+        model = TopicModel(network, shards.vocabulary, shards.frequencies, facts)
+    else:
+        model = load(config.continue_from).continued(network, shards.frequencies, facts)
     model.save(run.folder.model)
 
 

@@ -27,6 +27,7 @@ def test_a_run_leaves_what_the_manual_says(themed_run):
     assert list(metrics["seconds"]) == ["prepare", "graph", "train", "evaluate"]
     assert {path.name for path in (themed_run / "model").iterdir()} == {
         "model.json",
+        "names.csv",
         "weights.safetensors",
     }
 

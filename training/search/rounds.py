@@ -15,6 +15,7 @@ from noisyor.network.network import Network
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.shards import Split
 from noisyor.seeding import Stream, generator
+from noisyor.training.replay import Replay
 from noisyor.training.search.draft import Draft
 from noisyor.training.search.revision import revise
 from noisyor.training.search.settings import SearchSettings
@@ -22,8 +23,6 @@ from noisyor.training.search.settings import SearchSettings
 _ROWS_PER_TASK, _ROWS_AT_ONCE = 8192, 1024
 _VALIDATION_SHARE, _VALIDATION_ROWS = 0.05, range(50, 2049)
 _PATIENCE = 2  # Rounds, over which the gain is measured.
-
-Replay = tuple[sparse.csr_array, sparse.csr_array]
 
 
 class SearchState(NamedTuple):
@@ -41,11 +40,7 @@ def search(
     threads: int | None = None,
     replay: Replay | None = None,
 ) -> Iterator[SearchState]:
-    """Yield after each round.
-
-    `replay` is words and states drawn from an earlier model. They stand in for its documents, and
-    its topics then keep their ids.
-    """
+    """Yield after each round. With a `replay`, topics keep their ids."""
     while not state.is_final and len(state.elbos) < settings.rounds:
         number, network = len(state.elbos), state.network
         n_held = min(int(_VALIDATION_SHARE * split.shard_rows[0]), _VALIDATION_ROWS[-1])
