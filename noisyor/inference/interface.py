@@ -39,7 +39,10 @@ class MaxProduct:
 
 @dataclass(frozen=True)
 class Variational:
-    """How to fit each row's mean-field posterior."""
+    """How to fit each row's mean-field posterior.
+
+    `local` holds at 0 the topics above no present word, except in a row with unobserved leaves.
+    """
 
     start: Literal["state", "half"] = "state"
     local: bool = True

@@ -22,6 +22,7 @@ from noisyor.inference.noise import hash_ids, logistic_noise
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.arrays import Bools, Floats
 from noisyor.network.documents import Documents
+from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 
 _ITERATIONS, _DAMPING = 100, 0.5
@@ -103,9 +104,13 @@ class PgmaxEngine:
         iterations = _ITERATIONS if search.sweeps is None else max(1, search.sweeps)
         damping = _DAMPING if search.damping is None else search.damping
         parts: list[Any] = [np.zeros((0, structure.n_hidden), np.float32)]
+        weights = Network(structure, np.asarray(parameters)).weights
+        into_words = weights[structure.n_visible :, : structure.n_visible].T
         for batch in documents.batches(self.rows_per_call):
             present = batch.to_matrix(structure.n_visible).astype(bool).toarray()
-            rows = (present, hash_ids(batch.ids), np.uint32(key), search.temperature)
+            # An unobserved leaf is clamped to off, and its parents get back what that costs them.
+            relief = (batch.gaps.to_matrix(structure.n_visible) @ into_words).toarray()
+            rows = (present, relief, hash_ids(batch.ids), np.uint32(key), search.temperature)
             parts.append(self._beliefs(thetas, *rows, iterations, damping))
         return np.concatenate(parts)
 
@@ -113,6 +118,7 @@ class PgmaxEngine:
         self,
         thetas: jax.Array,
         present: jax.Array,
+        relief: jax.Array,
         row_hashes: jax.Array,
         key: jax.Array,
         temperature: float,
@@ -122,7 +128,7 @@ class PgmaxEngine:
         topics = hash_ids(np.arange(self._structure.n_visible, self._structure.n_nodes))
         noise = temperature * logistic_noise(key, row_hashes[:, None], topics[None], jnp)
         clamped = jnp.where(present, -_IMPOSSIBLE, _IMPOSSIBLE)
-        odds = jnp.hstack([clamped, noise, jnp.full((len(present), 1), -_IMPOSSIBLE)])
+        odds = jnp.hstack([clamped, noise + relief, jnp.full((len(present), 1), -_IMPOSSIBLE)])
         evidence = jnp.stack([jnp.minimum(-odds, 0), jnp.minimum(odds, 0)], axis=2)
         cause_off = [jnp.zeros_like(thetas), jnp.full_like(thetas, _IMPOSSIBLE)]
         cause_on = [-thetas, jnp.log(-jnp.expm1(-thetas))]

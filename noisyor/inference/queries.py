@@ -7,9 +7,9 @@ from scipy import sparse
 
 from noisyor.inference.engines import make_engine
 from noisyor.inference.interface import EngineName, Recipe
-from noisyor.network.arrays import Matrix, as_binary
-from noisyor.network.documents import Documents
+from noisyor.network.arrays import Matrix
 from noisyor.network.network import Network
+from noisyor.network.unobserved import as_documents
 from noisyor.progress import Progress
 
 _ROWS_AT_ONCE = 2048  # Bounds an engine's dense (rows, topics) answer.
@@ -20,12 +20,15 @@ class _Warnings(Progress):
         warnings.warn(message, stacklevel=5)
 
 
-def map_states(network: Network, X: Matrix, engine: EngineName = "auto") -> sparse.csr_array:
+def map_states(
+    network: Network, X: Matrix, engine: EngineName = "auto", *, unobserved: Matrix | None = None
+) -> sparse.csr_array:
     """Each row's likeliest hidden state, as a sparse (rows, hidden nodes) matrix of 0 and 1.
 
     The states come from max-product and greedy flips, so they are not certain to be the best.
+    `unobserved`, shaped like `X`, marks leaves that drop out.
     """
-    documents = Documents.from_matrix(as_binary(X, network.n_visible, "X"))
+    documents = as_documents(network.structure, X, unobserved)
     chosen = make_engine(engine, network.structure, progress=_Warnings())
     blocks = [sparse.csr_array((0, network.structure.n_hidden), dtype=np.int32)]
     for batch in documents.batches(_ROWS_AT_ONCE):

@@ -16,21 +16,37 @@ class Documents:
     ids: Ints  # int64 (rows,)
     starts: Ints  # int64 (rows + 1,), from 0
     words: Ints  # int32
+    # The same rows' leaves that were not recorded. They are neither present nor absent.
+    unobserved: "Documents | None" = None
 
     @classmethod
-    def from_matrix(cls, matrix: sparse.csr_array) -> "Documents":
-        ids = np.arange(matrix.shape[0])
-        return cls(ids, matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32))
+    def from_matrix(
+        cls, matrix: sparse.csr_array, unobserved: sparse.csr_array | None = None
+    ) -> "Documents":
+        ids, gaps = (
+            np.arange(matrix.shape[0]),
+            None if unobserved is None else cls.from_matrix(unobserved),
+        )
+        return cls(ids, matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), gaps)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Documents"]) -> "Documents":
         if len(parts) == 1:
             return parts[0]
+        has_gaps = any(part.unobserved is not None for part in parts)
         return cls(
             np.concatenate([part.ids for part in parts]),
             starts_of(np.concatenate([part.lengths for part in parts])),
             np.concatenate([part.words for part in parts]),
+            cls.concatenate([part.gaps for part in parts]) if has_gaps else None,
         )
+
+    @property
+    def gaps(self) -> "Documents":
+        """`unobserved`, with empty rows in place of None."""
+        if self.unobserved is None:
+            return Documents(self.ids, np.zeros_like(self.starts), self.words[:0])
+        return self.unobserved
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -46,13 +62,15 @@ class Documents:
     def slice(self, first: int, stop: int) -> "Documents":
         starts = self.starts[first : stop + 1]
         words = self.words[starts[0] : starts[-1]]
-        return Documents(self.ids[first:stop], starts - starts[0], words)
+        gaps = None if self.unobserved is None else self.unobserved.slice(first, stop)
+        return Documents(self.ids[first:stop], starts - starts[0], words, gaps)
 
     def take(self, rows: Ints) -> "Documents":
         # SciPy gathers rows in one compiled pass. The words go as values, which keep their type.
         shape = (len(self), np.iinfo(np.int32).max)
         taken = sparse.csr_array((self.words, self.words, self.starts), shape=shape)[rows]
-        return Documents(self.ids[rows], taken.indptr.astype(np.int64), taken.data)
+        gaps = None if self.unobserved is None else self.unobserved.take(rows)
+        return Documents(self.ids[rows], taken.indptr.astype(np.int64), taken.data, gaps)
 
     def batches(self, size: int) -> Iterator["Documents"]:
         return (self.slice(first, first + size) for first in range(0, len(self), size))

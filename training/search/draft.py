@@ -32,9 +32,15 @@ def ranks_within(groups: Ints, scores: Floats) -> Ints:
 
 
 class Draft:
-    """Frozen edges stay as they are. Tied weights and frozen leaks are not supported."""
+    """Frozen edges and leaks stay as they are. Tied weights are not supported."""
 
-    def __init__(self, network: Network, words: sparse.csr_array, states: sparse.csr_array) -> None:
+    def __init__(
+        self,
+        network: Network,
+        words: sparse.csr_array,
+        states: sparse.csr_array,
+        gaps: sparse.csr_array | None = None,
+    ) -> None:
         structure = network.structure
         self.n_words, self.n_nodes, self.layers = (
             words.shape[1],
@@ -46,7 +52,10 @@ class Draft:
         weights, self.leaks = structure.expand(network.parameters)
         self.edges = Edges(structure.parents, structure.children, weights, np.zeros(len(weights)))
         self._frozen_keys = self._keys(self.edges)[structure.frozen[structure.ties[: len(weights)]]]
+        self._frozen_leaks = structure.frozen[structure.ties[len(weights) :]]
         self._words = words.astype(bool)
+        self._gaps = gaps = sparse.csr_array(words.shape, dtype=np.int32) if gaps is None else gaps
+        self._times_observed = words.shape[0] - np.bincount(gaps.indices, minlength=self.n_nodes)
         self.strictness = strictness = priors.strictness(words.shape[0])
         self._discount, self._silent = (
             strictness * priors.EDGE_DISCOUNT,
@@ -69,6 +78,15 @@ class Draft:
         self._entries = on.indptr.astype(np.int64), on.indices.astype(np.int32, copy=False)
         self.times_on = np.bincount(on.indices, minlength=self.n_nodes)
 
+    def _chances(self) -> Ints:
+        """For each edge, the rows in which its parent is on and its child is recorded."""
+        parents, children = self.edges[:2]
+        chances: Ints = self.times_on[parents]
+        if self._gaps.nnz and (to_words := children < self.n_words).any():
+            unrecorded = (self.states.T.astype(np.int32) @ self._gaps).tocsr().sorted_indices()
+            chances[to_words] -= unrecorded[parents[to_words] - self.n_words, children[to_words]]
+        return chances
+
     def add(self, new: Edges) -> None:
         joined = Edges._make(map(np.concatenate, zip(self.edges, new, strict=True)))
         self.edges = joined.where(np.argsort(self._keys(joined)))
@@ -78,12 +96,13 @@ class Draft:
         parents, children, weights, _ = self.edges
         edge_starts, frozen = np.searchsorted(children, np.arange(self.n_nodes + 1)), self.is_frozen
         active = kernels.active_edges(*self._entries, edge_starts, parents.astype(np.int32))
-        nodes, chances = self._entries[1], self.times_on[parents]
+        nodes, chances = self._entries[1], self._chances()
         for _ in range(iterations):
             by_edge, by_leak, _, _ = kernels.share_out(nodes, *active, weights, self.leaks, False)
             fitted = (by_edge - self._discount) / (chances + self._silent)
             weights = np.where(frozen, weights, np.clip(fitted, *_WEIGHT_LIMITS))
-            self.leaks = np.clip((by_leak + priors.LEAK_BONUS) / self.on.shape[0], *_LEAK_LIMITS)
+            fitted = (by_leak + priors.LEAK_BONUS) / np.maximum(self._times_observed, 1)
+            self.leaks = np.where(self._frozen_leaks, self.leaks, np.clip(fitted, *_LEAK_LIMITS))
         _, _, self.drives, worth = kernels.share_out(nodes, *active, weights, self.leaks, True)
         self.edges = Edges(parents, children, weights, worth - chances * weights)
 
@@ -97,6 +116,7 @@ class Draft:
         """From each column of `rows_of`, as a parent. Call it after `fit`."""
         found = kernels.missing_edges(
             (*self._entries, np.log(-np.expm1(-self.drives))),
+            (self._gaps.indptr.astype(np.int64), self._gaps.indices.astype(np.int32)),
             (rows_of.indptr.astype(np.int64), rows_of.indices.astype(np.int32)),
             (children_of.indptr.astype(np.int64), children_of.indices.astype(np.int32)),
             reach,
@@ -108,11 +128,9 @@ class Draft:
     def log_likelihoods(self) -> Floats:
         """Each node's part of the rows' log joint. Call it after `fit`."""
         edges, log_odds = self.edges, self.drives + np.log(-np.expm1(-self.drives))
-        pressure = np.bincount(
-            edges.children, edges.weights * self.times_on[edges.parents], self.n_nodes
-        )
+        pressure = np.bincount(edges.children, edges.weights * self._chances(), self.n_nodes)
         earned = np.bincount(self.on.indices, log_odds, self.n_nodes)
-        return np.asarray(earned - pressure - self.on.shape[0] * self.leaks)
+        return np.asarray(earned - pressure - self._times_observed * self.leaks)
 
     def clear(self, topics: Bools) -> None:
         """Take away the edges and the rows of the topics marked among the nodes."""
@@ -127,6 +145,6 @@ class Draft:
 
     def network(self) -> Network:
         frozen, (parents, children, weights, _) = self.is_frozen, self.edges
-        fixed = np.r_[frozen, np.zeros(self.n_nodes, bool)]
+        fixed = np.r_[frozen, self._frozen_leaks]
         structure = Structure.build(self.n_words, self.layers, parents, children, frozen=fixed)
         return Network(structure, np.r_[weights, self.leaks])

@@ -61,6 +61,7 @@ def share_out(
 @standalone
 def missing_edges(
     on: tuple[Ints, Ints, Floats],
+    gaps: tuple[Ints, Ints],
     rows_of: tuple[Ints, Ints],
     children_of: tuple[Ints, Ints],
     reach: tuple[Ints, Ints],
@@ -72,13 +73,17 @@ def missing_edges(
     A parent is a set of rows. If a node is on in `n` of its `N`, where its probability now has the
     geometric mean `p`, a new edge can raise that to `q = (n - discount) / (N + silent)`.
     `on` has each entry's log probability too, and `reach` each parent's range of nodes.
+    Rows whose `gaps` hold the node do not count in `N`.
     """
     (starts, nodes, log_probabilities), (discount, silent, least) = on, terms
     counts, sums = np.zeros(n_nodes, np.int32), np.zeros(n_nodes)
     seen, found, size = np.empty(n_nodes + 1, np.int32), np.empty((n_nodes, 4)), 0
     for parent in range(len(reach[0])):
         rows, n_seen = rows_of[1][rows_of[0][parent] : rows_of[0][parent + 1]], 0
+        unrecorded = np.zeros(n_nodes if len(gaps[1]) else 0, np.int32)
         for row in rows:
+            for gap in range(gaps[0][row], gaps[0][row + 1]):
+                unrecorded[gaps[1][gap]] += 1
             for entry in range(starts[row], starts[row + 1]):
                 node = nodes[entry]
                 if node >= reach[1][parent]:
@@ -93,13 +98,11 @@ def missing_edges(
         for node in seen[:n_seen]:
             count = counts[node]
             if count >= 2 and node >= reach[0][parent]:
-                now, raised = (
-                    math.exp(sums[node] / count),
-                    (count - discount) / (len(rows) + silent),
-                )
+                chances = len(rows) - (unrecorded[node] if len(unrecorded) else 0)
+                now, raised = math.exp(sums[node] / count), (count - discount) / (chances + silent)
                 if raised > now:
                     weight = math.log((1 - now) / (1 - raised))
-                    gain = count * math.log(raised / now) - (len(rows) - count) * weight
+                    gain = count * math.log(raised / now) - (chances - count) * weight
                     found[size, 0], found[size, 1] = parent, node
                     found[size, 2], found[size, 3] = weight, gain
                     size += gain > least

@@ -39,12 +39,12 @@ def search(
     pool: Pool = SERIAL,
     threads: int | None = None,
     replay: Replay | None = None,
+    keep_topics: bool = False,
 ) -> Iterator[SearchState]:
-    """Yield after each round. With a `replay`, topics keep their ids."""
+    """Yield after each round. With a `replay` or `keep_topics`, only edges come and go."""
     while not state.is_final and len(state.elbos) < settings.rounds:
         number, network = len(state.elbos), state.network
-        n_held = min(int(_VALIDATION_SHARE * split.shard_rows[0]), _VALIDATION_ROWS[-1])
-        n_held *= n_held in _VALIDATION_ROWS  # A tiny corpus is judged on its training rows.
+        n_held = count_validation_rows(split)
         documents = _sample(
             split, n_held, settings.sample_words, generator(seed, Stream.SAMPLE, number)
         )
@@ -53,20 +53,26 @@ def search(
         elbos = (*state.elbos, float(np.concatenate(joints)[: n_held or None].mean()))
         is_final = len(elbos) == settings.rounds or _has_settled(elbos, settings.tolerance)
         first = 0 if is_final else n_held
-        words = documents.to_matrix(split.n_words)[first:]
-        states = sparse.vstack(blocks, format="csr")[first:]
+        rows, states = (
+            documents.slice(first, len(documents)),
+            sparse.vstack(blocks, format="csr")[first:],
+        )
         if replay is not None:
-            words, states = (
-                sparse.vstack(pair, format="csr")
-                for pair in zip((words, states), replay, strict=True)
-            )
-        random = (
-            None if is_final or replay is not None else generator(seed, Stream.RESTARTS, number)
+            rows = Documents.concatenate([rows, Documents.from_matrix(replay.words)])
+            states = sparse.vstack([states, replay.states], format="csr")
+        draft = Draft(
+            network, rows.to_matrix(split.n_words), states, rows.gaps.to_matrix(split.n_words)
         )
-        state = SearchState(
-            revise(Draft(network, words, states), settings, random), elbos, is_final
-        )
+        edges_only = is_final or keep_topics or replay is not None
+        random = None if edges_only else generator(seed, Stream.RESTARTS, number)
+        state = SearchState(revise(draft, settings, random), elbos, is_final)
         yield state
+
+
+def count_validation_rows(split: Split) -> int:
+    """They open the first shard. A tiny corpus has none, and is judged on its training rows."""
+    n_held = min(int(_VALIDATION_SHARE * split.shard_rows[0]), _VALIDATION_ROWS[-1])
+    return n_held * (n_held in _VALIDATION_ROWS)
 
 
 def _has_settled(elbos: tuple[float, ...], tolerance: float) -> bool:
@@ -81,7 +87,7 @@ def _sample(split: Split, n_held: int, n_words: int, random: np.random.Generator
     for index in random.permutation(len(split.shard_rows)).tolist():
         shard = split.read(index).slice(0 if index else n_held, split.shard_rows[index])
         # A row costs something even with no words.
-        sizes = shard.starts[1:] + np.arange(1, len(shard) + 1)
+        sizes = shard.starts[1:] + shard.gaps.starts[1:] + np.arange(1, len(shard) + 1)
         if sizes[-1] > n_words:
             count = int(np.searchsorted(sizes, n_words)) + 1
             parts.append(shard.take(random.permutation(len(shard))[:count]))

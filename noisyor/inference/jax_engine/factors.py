@@ -95,7 +95,12 @@ class FactorGraph:
         cost = planned_sum(layout.edges_by_parent, self._weights)
         leak_odds = log_odds(take(self._leaks, layout.inner_node))
         self.cost, self.leak_odds = stored((cost[:, None], leak_odds[:, None]))
-        self.all_leaks = self._leaks.sum()
+        self.all_leaks, self.unobserved = self._leaks.sum(), batch.unobserved
+        if batch.unobserved is not None:  # Such a leaf costs its parents nothing, and has no leak.
+            kept = jnp.where(take(batch.unobserved, layout.edge_word), 0, weights[:-1, None])
+            self.cost = planned_sum(layout.edges_by_parent, stored(kept))
+            word_leaks = self._leaks[: len(batch.unobserved) - 1, None]
+            self.all_leaks -= jnp.where(batch.unobserved[:-1], word_leaks, 0).sum(axis=0)
         # No link sends more than its weight less its child's log probability, so no sum overflows.
         most = cost + layout.leaf_children * (1 - jnp.log(on_probability(self._leaks.min()))) + 1
         self._unit = jnp.broadcast_to(stored(most / 2**30)[:, None], self.shape)

@@ -62,7 +62,13 @@ def _gradient(graph: FactorGraph, on: Array, credits: Credits) -> Array:
     if values:
         credit += scattered_sum(jnp.concatenate(values), jnp.concatenate(thetas), n_thetas)
     n_rows = jnp.full(n_thetas - graph.n_edges, graph.is_real_row.sum(), jnp.float32)
-    gradient = credit - jnp.concatenate([take(stored(over_rows(on)), layout.edge_parent), n_rows])
+    if graph.unobserved is None:
+        chances = take(stored(over_rows(on)), layout.edge_parent)
+    else:
+        gaps = take(graph.unobserved, layout.edge_word)
+        chances = over_rows(jnp.where(gaps, 0, take(on, layout.edge_parent)))
+        n_rows = n_rows.at[: len(graph.unobserved) - 1].add(-graph.unobserved[:-1].sum(axis=1))
+    gradient = credit - jnp.concatenate([chances, n_rows])
     return (
         gradient
         if layout.by_parameter is None

@@ -34,6 +34,7 @@ class Layout(NamedTuple):
     topic_position: Any  # (topics,)
     word_position: Any  # (inner words,)
     edge_parent: Any  # (edges,), an inner node's position
+    edge_word: Any  # (edges,), the child, or the number of words if that is a topic
     inner_slot: Any  # (edges + nodes,), a theta's place in the inner groups' tables, or -1
     ties: Any | None  # (edges + nodes,)
     by_parameter: SumPlan | None
@@ -86,6 +87,7 @@ def build_layout(structure: Structure) -> tuple[Layout, Depth]:
         topic_position=position[n_visible:],
         word_position=position[:n_visible][is_inner[:n_visible]],
         edge_parent=edge_parent,
+        edge_word=np.minimum(structure.children, n_visible),
         inner_slot=inner_slot,
         ties=structure.ties if tied else None,
         by_parameter=plan_sum(thetas, structure.ties, structure.n_parameters) if tied else None,

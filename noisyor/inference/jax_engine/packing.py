@@ -18,6 +18,7 @@ _HEADROOM = 1.15  # So that a batch a little longer than the first needs no new 
 class Packed(NamedTuple):
     tokens: tuple[Any, ...]  # For each leaf group, (2, capacity): column in the group, and row.
     rows: Any  # (2 + inner words, rows): whether it is real, its hash, and which of those it holds
+    unobserved: Any | None  # (words + 1, rows). The last line, for topics, is false.
 
 
 def _round_up(size: float, smallest: int) -> int:
@@ -41,6 +42,7 @@ class Packer:
             self._cells[group.node] += len(group.edge)
         self._n_inner_words, self._n_groups = len(inner_words), len(layout.leaf_groups)
         self._cells_per_row = sum(g.edge.size + len(g.node) for g in layout.inner_groups)
+        self._n_edges = len(layout.edge_parent)
         self._most_cells = min(memory // _BYTES_PER_CELL, 2**30)  # Cells are indexed by int32.
         self._capacities: dict[int, list[int]] = {}
         self._lock = threading.Lock()
@@ -56,10 +58,13 @@ class Packer:
         known = [size for size in self._capacities if wanted <= size <= 4 * wanted]
         n_rows = min(known, default=_round_up(wanted, 8))
         cells = np.r_[0, self._cells[documents.words].cumsum()][documents.starts]
+        per_row = self._cells_per_row
+        if documents.unobserved is not None:  # Two passing arrays, where a cell has two dozen.
+            per_row += (self._n_edges + len(self._group)) // 8
         while n_rows > 1:
             fullest = np.diff(np.r_[cells[::n_rows], cells[-1]]).max()
             # Rounding a capacity up can add three quarters.
-            if n_rows * self._cells_per_row + 1.75 * fullest <= self._most_cells:
+            if n_rows * per_row + 1.75 * fullest <= self._most_cells:
                 break
             n_rows = 2 ** (math.ceil(math.log2(n_rows)) - 1)
         return n_rows
@@ -82,4 +87,8 @@ class Packer:
         rows[0, : len(documents)] = 1
         rows[1, : len(documents)] = hash_ids(documents.ids)
         rows[2 + column[group < 0], row[group < 0]] = 1
-        return Packed(tuple(tokens), rows)
+        unobserved = None
+        if (gaps := documents.unobserved) is not None:
+            unobserved = np.zeros((len(self._group) + 1, n_rows), bool)
+            unobserved[gaps.words, np.repeat(np.arange(len(gaps)), gaps.lengths)] = True
+        return Packed(tuple(tokens), rows, unobserved)

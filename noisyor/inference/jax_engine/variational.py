@@ -65,7 +65,8 @@ def fit_mean_field(
     """Start from `state`, or from one half. Each row stops by itself, whatever its batch does."""
     free = jnp.broadcast_to(graph.is_topic, graph.shape)
     if settings.local:
-        free &= _ancestors(graph, (graph.observed if state is None else state) > 0, depth.height)
+        near = _ancestors(graph, (graph.observed if state is None else state) > 0, depth.height)
+        free &= near if graph.unobserved is None else near | graph.unobserved.any(axis=0)[None]
     start = jnp.where(free, 0.5, graph.observed) if state is None else state
     idle = 1.0 if state is None else IDLE_PARENT_SHARE
     shares = [
