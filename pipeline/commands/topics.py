@@ -1,10 +1,12 @@
 """`topics`."""
 
 import json
+import sys
 from typing import Annotated
 
 import typer
 
+from noisyor.errors import require
 from noisyor.pipeline.commands.options import AsJson, Model
 
 commands = typer.Typer()
@@ -15,10 +17,21 @@ def print_topics(
     model: Model,
     words: Annotated[int, typer.Option("--words", metavar="N", help="Words for each topic.")] = 10,
     as_json: AsJson = False,
+    edges: Annotated[
+        bool, typer.Option("--edges", help="Print the edges between topics, as CSV.")
+    ] = False,
 ) -> None:
-    """Print each topic's top words."""
+    """Print the topics as a tree, each beneath its strongest parent."""
+    require(not (as_json and edges), "Choose one of --json and --edges; the JSON holds the edges.")
+    from noisyor.pipeline import topics
     from noisyor.pipeline.model import load
-    from noisyor.pipeline.topics import topic_records, topics_as_text
 
-    records = topic_records(load(model), words)
-    print(json.dumps({"topics": records}) if as_json else topics_as_text(records))
+    records = topics.topic_records(load(model), words)
+    if as_json:
+        print(json.dumps({"topics": records}))
+    elif edges:
+        print(topics.edges_as_csv(records), end="")
+    else:
+        tree = topics.topics_as_text(records)
+        is_unicode = (sys.stdout.encoding or "utf").lower().startswith("utf")
+        print(tree if is_unicode else tree.translate(topics.PLAIN_LINES))

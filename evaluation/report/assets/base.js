@@ -1,0 +1,83 @@
+"use strict";
+// The data, and small helpers. Text goes into the page as text nodes, and never as markup.
+
+const byId = (id) => document.getElementById(id);
+const content = JSON.parse(byId("content").textContent);
+const quoted = JSON.parse(byId("documents").textContent);
+const { topics, words, metrics } = content;
+const everything = { id: -1, inside: [] }; // What holds the topics that have no home.
+const view = { chosen: null, zoom: everything, matches: null };
+
+function element(tag, attributes = {}, ...children) {
+  const isDrawn = ["svg", "path", "text"].includes(tag);
+  const node = isDrawn
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  if (tag === "button") node.type = "button";
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === "style") {
+      for (const [key, setting] of Object.entries(value)) node.style.setProperty(key, setting);
+    } else if (name === "on") {
+      for (const [event, listener] of Object.entries(value)) node.addEventListener(event, listener);
+    } else {
+      node.setAttribute(name, value);
+    }
+  }
+  node.append(...children);
+  return node;
+}
+
+const whole = (number) => number.toLocaleString("en-US");
+const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
+const signed = (number, digits) => number.toFixed(digits).replace("-", "−");
+const quiet = (text) => element("span", { class: "quiet" }, text);
+const clipped = (text) => element("span", { class: "clip", dir: "auto" }, text);
+const dot = (topic) => element("span", { class: "dot", style: { "--hue": topic.hue } });
+const wordsOf = (topic) => topic.words.map(([word]) => words[word]);
+const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+
+function percent(share) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return `${(100 * share).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%`;
+}
+
+function bar(size, hue, parts, action) {
+  const style = { "--size": `${100 * size}%`, "--hue": hue };
+  const row = action
+    ? element("button", { class: "bar", style, on: { click: action } }, ...parts)
+    : element("div", { class: "bar", style }, ...parts);
+  return element("li", {}, row);
+}
+
+function connectTopics() {
+  topics.forEach((topic, id) => Object.assign(topic, { id, parents: [], children: [], inside: [] }));
+  for (const id of content.named) topics[id].isNamed = true; // Other names are the first words.
+  for (const topic of topics) {
+    topic.holder = topics[topic.home] ?? everything;
+    topic.holder.inside.push(topic);
+  }
+  for (const [parent, child, chance] of [...content.links].sort((a, b) => b[2] - a[2])) {
+    topics[child].parents.push({ topic: topics[parent], chance });
+    topics[parent].children.push({ topic: topics[child], chance });
+  }
+  measure(everything);
+  // Steps of the golden angle keep neighbouring families apart.
+  everything.inside.forEach((topic, place) => paint(topic, 250 + 137.5 * place, 50));
+}
+
+// The square root keeps rare topics large enough to read.
+function measure(node) {
+  const own = node === everything ? 0 : Math.sqrt(node.share + 0.002);
+  node.size = Math.max(own, own / 3 + sum(node.inside.map(measure)));
+  node.count = sum(node.inside.map((each) => each.count + 1));
+  node.inside.sort((a, b) => b.size - a.size);
+  return node.size;
+}
+
+function paint(topic, hue, spread) {
+  topic.hue = Math.round(hue) % 360;
+  topic.inside.forEach((each, place) => {
+    const offset = each.inside.length ? ((place * 0.618 + 0.5) % 1) - 0.5 : 0;
+    paint(each, hue + spread * offset, spread / 2);
+  });
+}

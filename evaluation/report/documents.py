@@ -1,0 +1,126 @@
+"""Reading sample documents with the model: how common each topic is, and its best examples."""
+
+from collections.abc import Mapping
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from noisyor.evaluation.elbo import SCORING
+from noisyor.evaluation.report.causes import Causes
+from noisyor.evaluation.report.marking import mark_words
+from noisyor.evaluation.top_words import top_columns
+from noisyor.inference.interface import Engine
+from noisyor.network.arrays import Floats, Ints, starts_of
+from noisyor.network.documents import Documents
+from noisyor.network.network import Network
+from noisyor.preprocessing.vocabulary import Vocabulary
+
+_ROWS_AT_ONCE = 1024
+_ON = 0.5
+_TELLING_WORDS = 40
+_EXAMPLES_A_TOPIC, _CANDIDATES_A_TOPIC = 6, 24
+_MOST_QUOTED = 2_000_000  # Characters. Every topic has a first example before any has a second.
+_ALIKE = 0.5  # Of their words. Corpora repeat themselves, and examples should not.
+_LENGTH_PRIOR = 20  # In words. Without it, the best examples would all be three words long.
+
+
+class Sample(NamedTuple):
+    documents: Documents
+    topics: sparse.csr_array  # (rows, topics): the probabilities of those that are on
+
+    @property
+    def shares(self) -> Floats:
+        return np.asarray((self.topics > 0).mean(axis=0))
+
+
+def infer_topics(engine: Engine[Any], network: Network, documents: Documents) -> Sample:
+    blocks = []
+    for batch in documents.batches(_ROWS_AT_ONCE):
+        found = np.asarray(engine.infer(network.parameters, batch, SCORING).probabilities)
+        blocks.append(sparse.csr_array(np.where(found >= _ON, found, 0)))
+    return Sample(documents, sparse.vstack(blocks, format="csr"))
+
+
+def quote_examples(
+    network: Network,
+    vocabulary: Vocabulary,
+    frequencies: Floats,
+    sample: Sample,
+    texts_by_row: Mapping[int, str],
+) -> dict[str, Any]:
+    """The documents to show, and each topic's among them.
+
+    A document's topics come from all of it. Among those in which a topic is on, the best are those
+    whose quoted part is richest in its top words.
+    """
+    ids = sample.documents.ids.tolist()
+    texts = [texts_by_row.get(row, "") for row in ids]
+    shown = vocabulary.encode(pa.array(texts, pa.string()))
+    words = shown.to_matrix(network.n_visible)
+    richness = sparse.diags_array(1 / (shown.lengths + _LENGTH_PRIOR)) @ words
+    merit = (richness @ _telling_words(network, frequencies).T).multiply(sample.topics)
+    ranked = _best_rows(merit.tocsc(), words)
+    places, causes = _within_budget(ranked, texts), Causes(network)
+    found = (causes.of(_indices(words, row), _indices(sample.topics, row)) for row in places)
+    by_word = [{vocabulary.words[word]: topic for word, topic in each.items()} for each in found]
+    parts = mark_words([texts[row] for row in places], by_word, vocabulary.tokenizer)
+    return {
+        "best": [[places[row] for row in rows if row in places] for rows in ranked],
+        "documents": [
+            {
+                "row": ids[row],
+                "topics": [(topic, round(p, 2)) for topic, p in _entries(sample.topics, row)],
+                "parts": marked,
+            }
+            for row, marked in zip(places, parts, strict=True)
+        ],
+    }
+
+
+def _telling_words(network: Network, frequencies: Floats) -> sparse.csr_array:
+    """(topics, words): each topic's top words, worth less and less."""
+    columns = top_columns(network, frequencies, _TELLING_WORDS)
+    worth = [1 / (place + 10) for best in columns for place in range(len(best))]
+    flat = np.array([column for best in columns for column in best], np.int64)
+    starts = starts_of(np.array(list(map(len, columns))))
+    return sparse.csr_array((worth, flat, starts), shape=(len(columns), network.n_visible))
+
+
+def _indices(matrix: sparse.csr_array, row: int) -> Ints:
+    return np.asarray(matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]])
+
+
+def _entries(matrix: Any, line: int) -> list[tuple[int, Any]]:
+    """Of a CSR matrix's row, or of a CSC matrix's column."""
+    span = slice(*matrix.indptr[line : line + 2])
+    return list(zip(matrix.indices[span].tolist(), matrix.data[span].tolist(), strict=True))
+
+
+def _best_rows(merit: sparse.csc_array, words: sparse.csr_array) -> list[list[int]]:
+    merit.eliminate_zeros()
+    ranked = []
+    for topic in range(merit.shape[1]):
+        chosen: dict[int, set[int]] = {}
+        for row, _ in sorted(_entries(merit, topic), key=lambda e: -e[1])[:_CANDIDATES_A_TOPIC]:
+            held = set(_indices(words, row).tolist())
+            if all(len(held & other) <= _ALIKE * len(held | other) for other in chosen.values()):
+                chosen[row] = held
+            if len(chosen) == _EXAMPLES_A_TOPIC:
+                break
+        ranked.append(list(chosen))
+    return ranked
+
+
+def _within_budget(ranked: list[list[int]], texts: list[str]) -> dict[int, int]:
+    """Each quoted row's place among the quoted."""
+    places: dict[int, int] = {}
+    length = 0
+    for rank, rows in enumerate(zip_longest(*ranked)):
+        for row in rows:
+            if row is not None and row not in places and (not rank or length < _MOST_QUOTED):
+                places[row] = len(places)
+                length += len(texts[row])
+    return places

@@ -1,0 +1,60 @@
+"""Finding a text's tokens where they stand in it, so that they can be coloured."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from noisyor.preprocessing.tokenizers import TOKENIZERS, TokenizerName
+
+Part = str | tuple[str, int]  # Plain text, or a word and the topic that caused it.
+_CHUNK = re.compile(r"\S+")
+_CORE = re.compile(r"\w(?:.*\w)?")
+
+
+def mark_words(
+    texts: Sequence[str], causes: Sequence[Mapping[str, int]], tokenizer: TokenizerName
+) -> list[list[Part]]:
+    """Each text in parts that join to give it back. `causes` has each text's topics by word."""
+    chunks = list(dict.fromkeys(chunk for text in texts for chunk in _CHUNK.findall(text)))
+    tokens = _tokens_of(chunks, tokenizer)
+    return [list(_parts(text, found, tokens)) for text, found in zip(texts, causes, strict=True)]
+
+
+def _tokens_of(chunks: list[str], tokenizer: TokenizerName) -> dict[str, list[str]]:
+    if not chunks:
+        return {}
+    found = TOKENIZERS[tokenizer](pa.array(chunks, pa.string()))
+    words = found.words.take(found.codes).to_pylist()
+    ends = pairwise(np.searchsorted(found.rows, np.arange(len(chunks) + 1)).tolist())
+    return {chunk: words[first:stop] for chunk, (first, stop) in zip(chunks, ends, strict=True)}
+
+
+def _parts(text: str, causes: Mapping[str, int], tokens: dict[str, list[str]]) -> Iterator[Part]:
+    done = 0
+    for chunk in _CHUNK.finditer(text):
+        if causes.keys().isdisjoint(tokens[chunk[0]]):
+            continue
+        for token, first, stop in _places(chunk[0], tokens[chunk[0]]):
+            # Pairs of characters overlap, and the earlier one keeps what they share.
+            first, stop = max(chunk.start() + first, done), chunk.start() + stop
+            if token in causes and first < stop:
+                yield from filter(None, [text[done:first], (text[first:stop], causes[token])])
+                done = stop
+    if done < len(text):
+        yield text[done:]
+
+
+def _places(chunk: str, tokens: list[str]) -> Iterator[tuple[str, int, int]]:
+    """A token that was respelled, as by NFKC or by dropped punctuation, gets its whole chunk."""
+    lower, after = chunk.lower(), 0
+    core = _CORE.search(chunk)
+    for token in tokens:
+        first = lower.find(token.lower(), after) if len(lower) == len(chunk) else -1
+        if first < 0:
+            yield token, *(core.span() if core else (0, len(chunk)))
+        else:
+            yield token, first, first + len(token)
+            after = first + max(1, len(token) - 1)
