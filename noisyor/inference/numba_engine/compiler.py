@@ -47,11 +47,11 @@ def standalone(function: Function) -> Function:
     return entry_point(function, _OPTIONS | {"_nrt": True})
 
 
-def source_digest() -> str:
+def source_digest(*more: Path) -> str:
     """Changes with any kernel. Numba's cache watches only the entry point's own file."""
     here = Path(__file__).parent
     sources = [*sorted(here.glob("*.py")), here.parent / "noise.py", here.parent / "interface.py"]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return hashlib.sha256(b"".join(path.read_bytes() for path in (*sources, *more))).hexdigest()
 
 
 def _instruction(signature: Any, emit: Callable[..., Any]) -> Any:

@@ -4,20 +4,24 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 
 import numpy as np
 
 from noisyor.inference.interface import AnyArray, Gradient, Posterior, Recipe, Variational
 from noisyor.inference.noise import hash_ids
 from noisyor.inference.numba_engine import layout, team
+from noisyor.inference.numba_engine.dense import path as dense
+from noisyor.inference.numba_engine.dense.layout import aligned_floats
 from noisyor.inference.numba_engine.gradients import Tallies
 from noisyor.inference.numba_engine.rows import Plan, Rows
-from noisyor.network.arrays import Bools, Floats
+from noisyor.network.arrays import Bools
 from noisyor.network.documents import Documents
 from noisyor.network.structure import Structure
 
 _SWEEPS, _DAMPING = 10, 0.0
 _THETAS_PER_CHUNK = 4096
+_UNUSED = Variational()
 
 
 def default_threads() -> int:
@@ -54,6 +58,14 @@ class NumbaEngine:
         self._chunk_starts = np.r_[firsts, n_nodes].astype(np.uint32)
         self._helpers = ThreadPoolExecutor(max(1, threads - 1), "noisyor-numba")
         self._lock = threading.Lock()
+        self._is_dense = dense.suits(structure)
+
+    @cached_property
+    def _dense(self) -> dense.DensePath:
+        return dense.DensePath(self._structure, self._threads, self._helpers)
+
+    def _goes_dense(self, recipe: Recipe, states: Bools | None) -> bool:
+        return self._is_dense and states is None and dense.serves(recipe)
 
     @property
     def description(self) -> str:
@@ -70,8 +82,14 @@ class NumbaEngine:
         key: int = 0,
         states: Bools | None = None,
     ) -> Posterior:
+        plan = _plan(recipe, key, False)
         with self._lock:
-            rows = self._run(parameters, documents, _plan(recipe, key, False), states).rows
+            if self._goes_dense(recipe, states):
+                solved, _ = self._dense.solve(parameters, documents, plan)
+                if plan.find_state:
+                    return Posterior(solved.topics > 0, solved.elbos, None, None)
+                return Posterior(None, None, solved.topics, solved.elbos)
+            rows = self._run(parameters, documents, plan, states).rows
         has_state, has_vi = recipe.needs_state, recipe.variational is not None
         return Posterior(
             rows.states.view(np.bool_) if has_state else None,
@@ -88,8 +106,12 @@ class NumbaEngine:
         key: int = 0,
         states: Bools | None = None,
     ) -> Gradient:
+        plan = _plan(recipe, key, True)
         with self._lock:
-            job = self._run(parameters, batch, _plan(recipe, key, True), states)
+            if self._goes_dense(recipe, states):
+                solved, topics_on = self._dense.solve(parameters, batch, plan)
+                return Gradient(solved.gradient, solved.elbos.sum(), topics_on)
+            job = self._run(parameters, batch, plan, states)
             topics_on = self._times_on.sum() - len(batch.words)
         gradient = job.gradient
         if not self._untied:
@@ -113,9 +135,9 @@ class NumbaEngine:
             self._rows(documents, plan, states),
             self._tallies,
             self._times_on,
-            _aligned_floats(len(self._ties) * plan.want_gradient),
+            aligned_floats(len(self._ties) * plan.want_gradient),
         )
-        if not team.work.signatures:  # type: ignore[attr-defined]
+        if not team.work.overloads:  # type: ignore[attr-defined]
             self._compile(job)
         for thread in range(1, min(self._threads, len(documents))):
             self._helpers.submit(team.work, job, self._scratch[thread], thread)
@@ -147,14 +169,8 @@ class NumbaEngine:
         )
 
 
-def _aligned_floats(size: int) -> Floats:
-    """JAX uses an array that starts on a cache line in place, and wakes a thread to copy others."""
-    spare = np.empty(size + 16, np.float32)
-    return spare[-spare.ctypes.data % 64 // 4 :][:size]
-
-
 def _plan(recipe: Recipe, key: int, want_gradient: bool) -> Plan:
-    search, fit = recipe.max_product, recipe.variational or Variational()
+    search, fit = recipe.max_product, recipe.variational or _UNUSED
     return Plan(
         find_state=recipe.needs_state,
         temperature=float(search.temperature),

@@ -15,7 +15,7 @@ from noisyor.inference.numba_engine.layout import Flips, Local, MeanField, Table
 from noisyor.inference.numba_engine.numerics import on_probability
 from noisyor.network.arrays import Floats, Ints
 
-_UNIT = 2.0**-24
+UNIT = 2.0**-24
 # A credit is at most 1 / theta. Training keeps free thetas at 1e-7 or more, so this caps only the
 # credit of frozen ones, and 50,000 capped credits fit in a sum.
 _MOST_CREDIT = 1.1e7
@@ -30,8 +30,8 @@ class Tallies(NamedTuple):
 
 
 @inlined
-def _fixed(value: float) -> int:
-    return int(min(value, _MOST_CREDIT) * (1 / _UNIT) + 0.5)
+def fixed(value: float) -> int:
+    return int(min(value, _MOST_CREDIT) * (1 / UNIT) + 0.5)
 
 
 @kernel
@@ -41,8 +41,8 @@ def credit_state(
     for slot in range(size):
         node = local.members[slot]
         if local.value[node]:
-            credit = _fixed(1 / on_probability(flips.drive[slot]))
-            tallies.times_on[thread, node] += _fixed(1.0)
+            credit = fixed(1 / on_probability(flips.drive[slot]))
+            tallies.times_on[thread, node] += fixed(1.0)
             tallies.leak_credit[thread, node] += credit
             if local.link_starts[slot] != local.link_starts[slot + 1]:
                 for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
@@ -71,10 +71,10 @@ def credit_mean_field(
             cause = local.value[wiring.parent[edge]]
             explained += cause * share
             leak_slope += cause * share * slope
-            tallies.edge_credit[thread, edge] += _fixed(probability * cause * slope)
+            tallies.edge_credit[thread, edge] += fixed(probability * cause * slope)
         leak_slope += max(1 - explained, 0.0) * (1 + tables.odds_against[node])
-        tallies.leak_credit[thread, node] += _fixed(probability * leak_slope)
-        tallies.times_on[thread, node] += _fixed(probability)
+        tallies.leak_credit[thread, node] += fixed(probability * leak_slope)
+        tallies.times_on[thread, node] += fixed(probability)
 
 
 @kernel
@@ -90,7 +90,7 @@ def _drain(sums: Ints, index: int) -> float:
         if sums[thread, index]:  # Most are zero, and a write would evict another core's copy.
             total += sums[thread, index]
             sums[thread, index] = 0
-    return total * _UNIT
+    return total * UNIT
 
 
 @kernel

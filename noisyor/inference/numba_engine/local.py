@@ -13,14 +13,25 @@ from noisyor.network.arrays import Ints
 _scramble = inlined(noise.scramble)
 
 
+@inlined
+def hash_id(row_id: int) -> int:
+    """The scalar form of `noise.hash_ids`."""
+    high = _scramble(np.uint32((row_id >> 32) + 1))
+    return int(_scramble(np.uint32(np.uint32(row_id) ^ high)))
+
+
+@inlined
+def logistic_draw(key: int, row_hash: int, node_hash: int) -> float:
+    """The scalar form of `noise.logistic_noise`."""
+    bits = _scramble(np.uint32(_scramble(np.uint32(row_hash ^ key)) + node_hash))
+    uniform = ((bits >> (32 - noise.UNIFORM_BITS)) + 0.5) / 2**noise.UNIFORM_BITS
+    return math.log(uniform / (1 - uniform))
+
+
 @kernel
 def draw_noise(wiring: Wiring, local: Local, key: int, row_hash: int, temperature: float) -> None:
-    """The scalar form of `noise.logistic_noise`."""
-    row_key = _scramble(np.uint32(row_hash ^ key))
     for node in wiring.topic_node:
-        bits = _scramble(np.uint32(row_key + wiring.node_hash[node]))
-        uniform = ((bits >> (32 - noise.UNIFORM_BITS)) + 0.5) / 2**noise.UNIFORM_BITS
-        local.noise[node] = temperature * math.log(uniform / (1 - uniform))
+        local.noise[node] = temperature * logistic_draw(key, row_hash, wiring.node_hash[node])
 
 
 @kernel
