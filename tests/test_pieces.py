@@ -36,6 +36,7 @@ def write(path, texts):
         return
     rows = {
         ".jsonl": [json.dumps({"text": text}) for text in texts],
+        ".json": json.dumps([{"text": text} for text in texts], indent=1).splitlines(),
         ".csv": ["id,text", *(f'"a\nb",{text}' for text in texts)],
     }.get(path.suffix, texts)
     content = "".join(f"{row}\r\n" for row in rows).encode(
@@ -44,7 +45,9 @@ def write(path, texts):
     path.write_bytes(gzip.compress(content) if path.suffix == ".gz" else content)
 
 
-@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.parquet", "a.csv", "a.txt.gz", "a16.txt"])
+@pytest.mark.parametrize(
+    "name", ["a.txt", "a.jsonl", "a.json", "a.parquet", "a.csv", "a.txt.gz", "a16.txt"]
+)
 def test_one_large_file_becomes_many_tasks_and_the_same_shards(
     tmp_path, monkeypatch, name, themed_file, themed_shards
 ):

@@ -7,6 +7,7 @@ import io
 import json
 import lzma
 import tracemalloc
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from noisyor import InputError
+from noisyor.preprocessing.reading import json_array
 from noisyor.preprocessing.reading.pieces import plan_pieces, read_piece
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings
 
@@ -56,6 +58,7 @@ CLEAN = {
     "a.csv": table().encode(),
     "a.tsv": table(delimiter="\t").encode(),
     "a.jsonl": "".join(json.dumps({"id": 1, "body": text}) + "\n" for text in TEXTS).encode(),
+    "a.json": json.dumps([{"id": 1, "body": text} for text in TEXTS], indent=1).encode(),
     "a.parquet": as_parquet(label=["x", "y", "z"], review=TEXTS),
 }
 PACKERS = {
@@ -108,6 +111,27 @@ def test_whatever_pythons_writer_writes_is_read_back(tmp_path_factory, texts, de
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_bytes(table(texts=texts, delimiter=delimiter, lineterminator="\r\n").encode())
     assert texts_of(path, text_column="text") == texts
+
+
+@given(
+    st.lists(st.text() | st.floats(allow_nan=False) | st.integers() | st.none(), min_size=1),
+    st.integers(1, 30),
+    st.sampled_from([None, 1]),
+    st.booleans(),
+)
+def test_a_json_array_is_read_wherever_its_blocks_end(tmp_path_factory, cells, size, indent, bare):
+    path = tmp_path_factory.getbasetemp() / "any.json"
+    path.write_text(json.dumps(cells if bare else [{"text": c} for c in cells], indent=indent))
+    with mock.patch.object(json_array, "_BLOCK", size):
+        found = texts_of(path, text_column="text")
+    assert found == ["" if cell is None else str(cell) for cell in cells]
+
+
+def test_a_json_array_on_one_line_may_pass_the_limit_of_a_document(read):
+    texts = ["long words " * 10**5] * 20
+    assert read("a.json", json.dumps(texts)) == texts
+    with pytest.raises(InputError, match="longer than the limit"):
+        read("a.json.gz", gzip.compress(b'["', 1) + gzip.compress(b"a" * 10**7, 1) * 100)
 
 
 def test_a_tsv_that_never_quotes_keeps_its_quotation_marks(read):
@@ -165,7 +189,13 @@ def test_a_chosen_column_settles_a_doubt(read):
         ("a.jsonl", '{"text": "a b c"}\n{"text": ["a"]}', r"a\.jsonl, line 2, has a list"),
         ("a.jsonl", '{"text": "a b c"}\n{"text": {"a": 1}}', "line 2, has a list or an object"),
         ("a.jsonl", '{"text": "a b c"}\n{"text": "a', "line 2, is not a JSON object"),
-        ("a.json", json.dumps([{"text": "a b c"}], indent=1), "one whole object on each line"),
+        ("a.json", json.dumps({"text": "a b c"}, indent=1), "or one array of objects"),
+        ("a.json", '[{"text": "a b c"},\n{"text": ["a"]}]', "line 2, has a list"),
+        ("a.json", '[{"text": "a b c"},\n{"text": "a', "line 2, is not valid JSON"),
+        ("a.json", '[{"text": "a b c"},\n', "line 2, is not valid JSON"),
+        ("a.json", '[{"text": "a b c"}\n{"text": "d"}]', "line 2,.*',' is missing"),
+        ("a.json", '["a b c"]\n["d e f"]', "more follows the array"),
+        pytest.param("a.json", "[" * 10**5, "is not valid JSON", id="deep"),
         ("a.csv", 'id,text\n1,a b c\n2,"never closed\n3,d e f\n', "line 3, has a stray"),
         ("a.csv", "id,text\n1,a b c\n2,d, e f\n3,g h i\n", "line 3, has 3 cells"),
         ("a.csv", b"PK\x03\x04rest", "Office file"),

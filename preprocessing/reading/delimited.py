@@ -59,8 +59,9 @@ def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
                 yield joined(row[index] for index in indices)
             elif any(cell.strip() for cell in row):
                 raise InputError(
-                    f"{file.path}, line {line}, has {len(row)} cells where the header has {width}; "
-                    f"mend the row, and put quotes round text that holds {layout.delimiter!r}."
+                    f"{file.path}, line {line}, has {len(row)} cell{'s' * (len(row) > 1)} where "
+                    f"the header has {width}; mend the row, "
+                    f"and put quotes round text that holds {layout.delimiter!r}."
                 )
             line = reader.line_num + 1
     except csv.Error as error:

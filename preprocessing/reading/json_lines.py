@@ -1,4 +1,4 @@
-"""JSON Lines: an object, or a bare string, on each line."""
+"""JSON: an object, or a bare string, on each line or in one array."""
 
 import json
 import math
@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from noisyor.errors import InputError
+from noisyor.preprocessing.reading import json_array
 from noisyor.preprocessing.reading.columns import (
     SAMPLE_ROWS,
     USUAL_NAME,
@@ -61,21 +62,26 @@ def _text_of(record: dict[str, Any], key: str, file: SourceFile, number: int) ->
 
 
 def _records(file: SourceFile, settings: DataSettings) -> Iterator[tuple[int, dict[str, Any]]]:
-    for number, line in enumerate(read_lines(file, settings.encoding), file.first_line):
-        if line.isspace():
-            continue
-        try:
-            record = json.loads(line.lstrip("\ufeff"), strict=False)
-        except (ValueError, RecursionError) as error:
-            raise _not_a_record(file, number, getattr(error, "msg", str(error))) from error
+    values = json_array.items if json_array.is_array(file, settings.encoding) else _lines
+    for number, record in values(file, settings.encoding):
         if isinstance(record, list):
             raise _not_a_record(file, number, "it is a list")
         is_object = isinstance(record, dict)
         yield number, record if is_object else {(*settings.text_columns, USUAL_NAME)[0]: record}
 
 
+def _lines(file: SourceFile, encoding: str) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(read_lines(file, encoding), file.first_line):
+        if line.isspace():
+            continue
+        try:
+            yield number, json.loads(line.lstrip("\ufeff"), strict=False)
+        except (ValueError, RecursionError) as error:
+            raise _not_a_record(file, number, getattr(error, "msg", str(error))) from error
+
+
 def _not_a_record(file: SourceFile, number: int, cause: str) -> InputError:
     return InputError(
         f"{file.path}, line {number}, is not a JSON object ({cause}); write one whole object on "
-        "each line, as `jq -c '.[]'` does for an array."
+        "each line, or one array of objects."
     )

@@ -71,16 +71,21 @@ def open_bytes(file: SourceFile) -> Iterator[io.BufferedReader]:
             yield buffered
 
 
-def read_lines(file: SourceFile, encoding: str) -> Generator[str, None, None]:
-    """Lines with their endings. Only LF, CR and CRLF end one. A byte order mark wins."""
+def read_lines(
+    file: SourceFile, encoding: str, longest: int = MAX_DOCUMENT_LENGTH + 3
+) -> Generator[str, None, None]:
+    """Lines with their endings. Only LF, CR and CRLF end one. A byte order mark wins.
+
+    With a smaller `longest`, a long line comes in parts and is not refused.
+    """
     with open_bytes(file) as buffered:
         head = b"" if file.span and file.span.start else buffered.peek(8)
         for magic, advice in _NOT_TEXT.items():
             require(not head.startswith(magic), f"{file.path} is {advice}.")
         encoding = next((e for m, e in _BYTE_ORDER_MARKS.items() if head.startswith(m)), encoding)
         with io.TextIOWrapper(buffered, encoding, "noisyor.mark", newline="") as text:
-            lines = iter(lambda: text.readline(MAX_DOCUMENT_LENGTH + 3), "")
-            for number, line in enumerate(lines, file.first_line):
+            number = file.first_line
+            while line := text.readline(longest):
                 if len(line) > MAX_DOCUMENT_LENGTH + 2:
                     raise too_long(f"{file.path}, line {number},")
                 if "\0" in line and _is_binary(line):
@@ -94,6 +99,7 @@ def read_lines(file: SourceFile, encoding: str) -> Generator[str, None, None]:
                         "encoding, such as --encoding cp1252."
                     )
                 yield line
+                number += line[-1] in "\r\n"
 
 
 def _is_binary(line: str) -> bool:
