@@ -1,5 +1,56 @@
 """`explain` and `mbest`."""
 
+import json
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from noisyor.pipeline.commands.options import AsJson, Model, option
+
 commands = typer.Typer()
+
+Count = Annotated[int, typer.Option("-m", metavar="M", help="How many, best first.")]
+TimeLimit = Annotated[
+    float, typer.Option("--time-limit", metavar="S", help="Then give the best found, flagged.")
+]
+
+
+@commands.command()
+def explain(
+    model: Model,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="One document, in quotes.")],
+    m: Count = 10,
+    time_limit: TimeLimit = 60,
+    as_json: AsJson = False,
+) -> None:
+    """Print a document's M likeliest sets of topics, with proof that none is missing."""
+    from noisyor.pipeline.explaining import explanations_as_text, explanations_of
+    from noisyor.pipeline.model import load
+    from noisyor.pipeline.terminal import Terminal
+
+    record = explanations_of(load(model), text, m, time_limit, Terminal())
+    print(json.dumps(record) if as_json else explanations_as_text(record))
+
+
+@commands.command()
+def mbest(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE.uai", help="A MARKOV or BAYES model, gzipped or not.")
+    ],
+    evidence: Annotated[
+        Path | None, option("--evidence", "FILE", "Observed variables, in UAI's format.")
+    ] = None,
+    m: Count = 50,
+    method: Annotated[
+        str, typer.Option("--method", metavar="stripes|nilsson|bmmf", help="bmmf proves nothing.")
+    ] = "stripes",
+    time_limit: TimeLimit = 60,
+    as_json: AsJson = False,
+) -> None:
+    """Print a graphical model's M best assignments, with proof that none is missing."""
+    from noisyor.pipeline.assignments import assignments_as_text, assignments_of
+    from noisyor.pipeline.terminal import Terminal
+
+    record = assignments_of(file, evidence, m, method, time_limit, Terminal())
+    print(json.dumps(record) if as_json else assignments_as_text(record))
