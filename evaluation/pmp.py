@@ -79,6 +79,15 @@ def reconstruct(problem: Problem, uses: Bools, cells: Bools) -> Bools:
     return np.logical_or.reduceat(fired, starts_of(np.bincount(problem.columns))[:-1], axis=1)
 
 
+def held_out_error(
+    problem: Problem, train: Bools, test: Bools, random: np.random.Generator, iterations: int
+) -> tuple[Bools, float]:
+    """The cells that `train` gives, and the share of `test` that is wrong with those clamped."""
+    _, cells = sample(problem, train, random, iterations)
+    uses, _ = sample(problem, test, random, iterations, cells)
+    return cells, float(np.mean(reconstruct(problem, uses, cells) != test))
+
+
 def beliefs(
     problem: Problem, rows: Bools, uses: Floats, cells: Floats, iterations: int
 ) -> tuple[Floats, Floats]:

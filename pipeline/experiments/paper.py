@@ -1,0 +1,80 @@
+"""What the noisy-OR paper's experiments share: its start, its recipes, and its measures."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from noisyor.errors import require
+from noisyor.evaluation.elbo import SCORING
+from noisyor.evaluation.recovery import reconstruction_error
+from noisyor.inference.engines import make_engine
+from noisyor.inference.interface import MaxProduct
+from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.network.arrays import Bools, Floats
+from noisyor.network.network import Network
+from noisyor.pipeline.experiments.shape import Measure, Setup
+from noisyor.pipeline.matrices.rows import as_documents
+from noisyor.preprocessing.shards import Split
+from noisyor.training.loop import train
+from noisyor.training.settings import PAPER_TRAINING, TrainSettings
+from noisyor.training.step import initial_state, trained_network
+
+PRIOR, LEAK = -np.log(0.9), -np.log(0.99)
+ELBO, ERROR = Measure("elbo", "Test Elbo"), Measure("error", "Test error, %")
+STEP_TIMES = (Measure("max_product_ms", "MP step, ms"), Measure("variational_ms", "VI step, ms"))
+
+
+def check_case(case: str, known: Sequence[str]) -> None:
+    require(case in known, f"There is no case {case!r}; choose from {', '.join(known)}.")
+
+
+def noisy_start(shape: tuple[int, ...], random: np.random.Generator) -> Floats:
+    return -np.log(random.uniform(0.4, 0.6, shape))
+
+
+def recipe(
+    method: str, setup: Setup, steps: int, batch_size: int, rate: float, temperature: float = 0
+) -> TrainSettings:
+    """`steps` of "max-product", "full-vi" or "local-vi"."""
+    taken, is_variational = setup.steps(steps), method != "max-product"
+    return replace(
+        PAPER_TRAINING,
+        max_product_steps=0 if is_variational else taken,
+        variational_steps=taken if is_variational else 0,
+        batch_size=batch_size,
+        learning_rate=rate,
+        max_product=MaxProduct(temperature, polish=False),
+        variational=replace(PAPER_TRAINING.variational, local=method == "local-vi"),
+    )
+
+
+def timed_training(
+    start: Network, split: Split, settings: TrainSettings, seed: int, setup: Setup
+) -> tuple[Network, dict[str, float]]:
+    """The network, and each phase's mean step in CPU milliseconds."""
+    engine = make_engine(setup.engine, start.structure, threads=1)
+    state, ends = initial_state(start, settings, seed), defaultdict[str, list[float]](list)
+    for step in train(engine, start.structure, split, settings, seed, state):
+        state = step.state
+        if state.step in (step.phase.first_step + 1, step.phase.stop_step):  # The first compiles.
+            state.learner.parameters.block_until_ready()
+            ends[step.phase.name].append(time.process_time())
+    times = {
+        f"{phase.name}_ms": 1000 * float(np.ptp(ends[phase.name])) / n_timed
+        for phase in settings.phases
+        if (n_timed := phase.stop_step - phase.first_step - 1)
+    }
+    return trained_network(start, state), times
+
+
+def reconstruction_measures(network: Network, rows: Bools) -> dict[str, float]:
+    """Whatever trained the network, its states are polished modes, and VI starts from them."""
+    engine = NumbaEngine(network.structure, threads=1)
+    answer = engine.infer(network.parameters, as_documents(rows), SCORING)
+    return {
+        "elbo": float(max(np.asarray(answer.log_joint).mean(), np.asarray(answer.bound).mean())),
+        "error": 100 * reconstruction_error(network, rows, np.asarray(answer.states)),
+    }

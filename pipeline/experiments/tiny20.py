@@ -1,0 +1,94 @@
+"""Roweis's 100 words of 20 Newsgroups, with 44 topics and a new 70% for training each seed."""
+
+import io
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.io import loadmat
+
+from noisyor.evaluation.elbo import SCORING
+from noisyor.evaluation.likelihood import estimate_likelihood
+from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.network.arrays import Bools
+from noisyor.network.network import Network
+from noisyor.pipeline.experiments import paper
+from noisyor.pipeline.experiments.downloads import Source, checksum, obtain, unreadable
+from noisyor.pipeline.experiments.shape import (
+    CPU_SECONDS,
+    Experiment,
+    Inputs,
+    Measure,
+    Outcome,
+    Setup,
+    Trial,
+)
+from noisyor.pipeline.matrices.rows import as_documents, as_shards
+from noisyor.preprocessing.graph.build import PAPER_GRAPH, build_network
+from noisyor.progress import Progress
+
+SOURCE = Source(
+    "tiny20/20news_w100.mat",
+    "https://cs.nyu.edu/~roweis/data/20news_w100.mat",
+    "6667c5459e22eb544a854bff1443edaaea71735cf1af7b12cc5d986e74af7064",
+)
+_TRAINING_SHARE, _RATE = 0.7, 0.01
+_CHAINS, _TEMPERATURES = 8, 30
+
+
+def _load(case: str, setup: Setup, progress: Progress) -> Inputs:
+    paper.check_case(case, EXPERIMENT.cases)
+    content = obtain(SOURCE, setup.data, progress)
+    try:
+        rows = sparse.csr_array(loadmat(io.BytesIO(content))["documents"]).toarray().T > 0
+    except Exception as error:  # SciPy's reader raises many kinds.
+        raise unreadable(SOURCE, error) from error
+    return Inputs(rows, checksum(content))
+
+
+def _run(trial: Trial, rows: Bools, setup: Setup) -> Outcome:
+    shuffled = np.random.default_rng(trial.seed).permutation(rows)
+    train, test = np.split(shuffled, [int(_TRAINING_SHARE * len(rows))])
+    shards, n_words = as_shards(train), rows.shape[1]
+    widths = (n_words // 3, n_words // 9)
+    if trial.method == "best":
+        raise NotImplementedError
+    if trial.method == "hybrid":
+        settings = paper.recipe("full-vi", setup, 500, len(train), _RATE)
+        settings = replace(settings, max_product_steps=setup.steps(1000))
+    else:
+        settings = paper.recipe(trial.method, setup, 1500, len(train), _RATE)
+    start = build_network(shards, replace(PAPER_GRAPH, topics=widths), trial.seed)
+    network, times = paper.timed_training(start, shards.train, settings, trial.seed, setup)
+    return Outcome(measure(network, test, trial.seed) | times, {"parameters": network.parameters})
+
+
+def measure(network: Network, test: Bools, seed: int) -> dict[str, float]:
+    """Equal rows are scored once."""
+    distinct, counts = np.unique(test, axis=0, return_counts=True)
+    documents = as_documents(distinct)
+    answer = NumbaEngine(network.structure, threads=1).infer(network.parameters, documents, SCORING)
+    states = np.asarray(answer.states)
+    likelihood = estimate_likelihood(network, documents, states, seed, _CHAINS, _TEMPERATURES)
+    mode, bound, sampled = (
+        float(np.average(np.asarray(values), weights=counts))
+        for values in (answer.log_joint, answer.bound, likelihood.per_document)
+    )
+    return {"elbo": max(mode, bound), "elbo_mp": mode, "likelihood": sampled}
+
+
+EXPERIMENT = Experiment(
+    title="tiny20, in nats a document",
+    cases=("tiny20",),
+    methods=("full-vi", "local-vi", "max-product", "hybrid", "best"),
+    measures=(
+        paper.ELBO,
+        Measure("elbo_mp", "At the mode"),
+        Measure("likelihood", "Log likelihood"),
+        *paper.STEP_TIMES,
+        CPU_SECONDS,
+    ),
+    seeds=10,
+    load=_load,
+    run=_run,
+)

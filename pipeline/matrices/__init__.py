@@ -1,0 +1,1 @@
+"""Boolean matrix factorisation and blind deconvolution."""
