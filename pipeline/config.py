@@ -61,6 +61,12 @@ class EvaluationSettings:
 
 
 @dataclass(frozen=True)
+class ReportSettings:
+    examples: bool = True
+    log_examples: bool = False
+
+
+@dataclass(frozen=True)
 class ClusterSettings:
     gpu: bool | None = None
     wait_seconds: float | None = None
@@ -85,6 +91,7 @@ class Config:
     graph: GraphSettings = GraphSettings()
     train: TrainSettings = DEFAULT_TRAINING
     evaluation: EvaluationSettings = EvaluationSettings()
+    report: ReportSettings = ReportSettings()
     checkpoints: CheckpointSettings = CheckpointSettings()
     tracking: TrackingSettings = field(default_factory=TrackingSettings)
     cluster: ClusterSettings = ClusterSettings()

@@ -14,6 +14,7 @@ import yaml
 from noisyor.errors import InputError, require
 from noisyor.pipeline.config import MOST_SEEDS, PRESETS, TEXT_DEFAULTS, Config
 from noisyor.places import Place, open_file
+from noisyor.preprocessing.reading.word_lists import read_word_list
 
 Flat = dict[str, Any]  # By dotted name.
 
@@ -136,15 +137,30 @@ def resolve(changes: Flat, base: Config | None = None) -> Config:
     for name, value in changes.items():
         if name not in flat and not name.startswith(_TAG):
             raise InputError(f"There is no setting {name!r}; did you mean {_nearest(name, flat)}?")
-        if name == "graph.topics" and isinstance(value, int | str):
-            value = [width.strip() for width in str(value).split(",")]
-        if name == "seeds" and isinstance(value, int | str):
-            value = _listed_seeds(str(value))
-        flat[name] = str(value) if _is_text(name) and value is not None else value
+        flat[name] = _as_stored(name, value)
     config = _validated(flat)
     for name, value in flatten(config).items():
         require(not isinstance(value, float) or math.isfinite(value), f"{name} must be finite.")
     return config
+
+
+def _as_stored(name: str, value: Any) -> Any:
+    """Spell out the short forms that people may write."""
+    if name == "graph.topics" and isinstance(value, int | str):
+        return [width.strip() for width in str(value).split(",")]
+    if name == "seeds" and isinstance(value, int | str):
+        return _listed_seeds(str(value))
+    if name == "data.text_column" and isinstance(value, list | tuple):
+        return str(value[0]) if len(value) == 1 else [*map(str, value)] or None
+    if name == "text.extra_stop_words" and isinstance(value, str):
+        return list(read_word_list(value))  # So that a run follows from its settings alone.
+    if name == "text.stop_words" and isinstance(value, str):
+        require(
+            value in ("english", "none"),
+            f"text.stop_words cannot be {value[:80]!r}: it is english, none or a list such as "
+            "[der, die]. Give a file with --stop-words.",
+        )
+    return str(value) if _is_text(name) and value is not None else value
 
 
 def _listed_seeds(text: str) -> list[int]:

@@ -13,17 +13,19 @@ from noisyor.pipeline import locks
 from noisyor.pipeline.config import Config
 from noisyor.pipeline.overrides import Flat, flatten, is_run_settings, read_yaml, resolve, to_yaml
 from noisyor.places import Place
+from noisyor.preprocessing.examples import EXAMPLES
 from noisyor.preprocessing.shards import SHARDS
 from noisyor.progress import SILENT, Progress
 from noisyor.training.checkpoints import CHECKPOINT, list_checkpoints
 
-Stage = Literal["prepare", "graph", "train", "evaluate"]
-STAGES: tuple[Stage, ...] = ("prepare", "graph", "train", "evaluate")
+Stage = Literal["prepare", "graph", "train", "evaluate", "report"]
+STAGES: tuple[Stage, ...] = ("prepare", "graph", "train", "evaluate", "report")
 _SETTINGS_OF: dict[Stage, set[str]] = {
     "prepare": {"text"},
     "graph": {"seed", "graph"},
     "train": {"engine", "train"},
     "evaluate": set(),
+    "report": set(),
 }
 
 
@@ -41,10 +43,12 @@ class RunFolder:
         self.name = path.resolve().name if isinstance(path, Path) else path.name
         self.config = path / "config.yaml"
         self.shards = shards or path / "shards"
+        self.examples = self.shards.parent / "examples"
         self.graph = path / "graph"
         self.checkpoints = path / "checkpoints"
         self.model = path / "model"
         self.metrics = path / "metrics.json"
+        self.report = path / "report.html"
         self.mlflow = path / "mlflow.json"
         self.seeds = path / "seeds"
         self.scratch = path / ".noisyor-scratch"  # Emptied whenever a run starts or ends.
@@ -68,8 +72,9 @@ class RunFolder:
             f"{self.path} is a file; --out names a folder.",
         )
         if not (self.config.is_file() and is_run_settings(self.config)):
-            names = (self.config, self.shards, self.graph, self.checkpoints, self.model)
-            for taken in (*names, self.metrics, self.mlflow, self.seeds):
+            folders = (self.shards, self.examples, self.graph, self.checkpoints, self.model)
+            files = (self.config, self.metrics, self.report, self.mlflow)
+            for taken in (*files, *folders, self.seeds):
                 require(
                     not taken.exists(), f"{taken} was not written by a run; choose another --out."
                 )
@@ -101,6 +106,13 @@ class RunFolder:
                         places.remove_tree(self.path)
 
     def read_config(self) -> Config:
+        sweep = self.path.parent.parent
+        require(
+            self.path.parent.name != "seeds"
+            or not SHARDS.is_complete(sweep / "shards")
+            or self.shards.is_dir(),
+            f"{self.path} is one seed of a sweep; use --out {sweep}.",
+        )
         require(
             self.config.is_file() and SHARDS.is_complete(self.shards),
             f"{self.path} has no shards; start with `noisyor prepare INPUT --out {self.path}`.",
@@ -111,8 +123,8 @@ class RunFolder:
         storage.write_atomically(self.config, to_yaml(config).encode())
 
     def is_done(self, stage: Stage) -> bool:
-        if stage == "evaluate":
-            return self.metrics.is_file()
+        if stage in ("evaluate", "report"):
+            return (self.metrics if stage == "evaluate" else self.report).is_file()
         kinds = {"prepare": (SHARDS, self.shards), "graph": (GRAPH, self.graph)}
         kind, folder = kinds.get(stage, (MODEL, self.model))
         return kind.is_complete(folder)
@@ -153,7 +165,9 @@ class RunFolder:
     def discard_from(self, stage: Stage) -> None:
         """Delete the outputs of this stage and of later ones, latest first."""
         index = STAGES.index(stage)
-        self.metrics.unlink(missing_ok=True)
+        self.report.unlink(missing_ok=True)
+        if index <= STAGES.index("evaluate"):
+            self.metrics.unlink(missing_ok=True)
         if index <= STAGES.index("train"):
             self.mlflow.unlink(missing_ok=True)
             MODEL.discard(self.model)
@@ -166,4 +180,16 @@ class RunFolder:
                 self.member(seed).discard_from("graph")
             places.remove_tree(self.seeds)
         if index == 0 and self.shards.parent == self.path:
-            SHARDS.discard(self.shards)
+            self.discard_shards()
+
+    def discard_shards(self) -> None:
+        """The examples are rows of the shards, and go with them."""
+        EXAMPLES.discard(self.examples)
+        SHARDS.discard(self.shards)
+
+    def discard_texts(self) -> None:
+        """Delete all that quotes a document. The examples go last, as the sign of the rest."""
+        if self.examples.exists():
+            for folder in (self, *map(self.member, self.stored_seeds())):
+                folder.discard_from("report")
+            EXAMPLES.discard(self.examples)

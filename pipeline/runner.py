@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from noisyor.progress import SILENT, Progress
 def run_from_texts(
     config: Config,
     folder: RunFolder,
-    last: Stage = "evaluate",
+    last: Stage = "report",
     overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> None:
@@ -37,7 +38,7 @@ def run_from_texts(
     check_installed(config.engine)
     check_tokenizer(config.text.tokenizer)
     earlier = None if config.continue_from is None else load(config.continue_from)
-    destination = _destination(config, progress) if last == "evaluate" else None
+    destination = _destination(config, progress) if last in ("evaluate", "report") else None
     with folder.locked(progress):
         data = tfds_source.as_files(config.data, progress)
         for source in data.sources:  # A slip in a name should not wait for Ray.
@@ -62,11 +63,13 @@ def run_from_texts(
                 )
                 check_graph(config.graph, vocabulary, corpus.n_train)
                 _clear(run, stale)
-                SHARDS.discard(folder.shards)
+                folder.discard_shards()
+                stages.keep_examples(run, corpus)
                 stages.prepare(run, corpus, vocabulary, columns, began)
             else:
                 _clear_later(run, stale)
                 progress.note("The shards are up to date.")
+                stages.keep_examples(run, corpus)
             _continue(run, STAGES[1 : STAGES.index(last) + 1], site, destination)
 
 
@@ -86,7 +89,10 @@ def run_stage(
         == (saved.data, saved.preset, saved.continue_from),
         "The preset and the data settings are fixed by `noisyor prepare`; run that again.",
     )
-    require(not config.seeds, "A sweep's stages do not run one by one; use `noisyor run`.")
+    require(
+        not config.seeds or stage == "report",
+        "A sweep's stages do not run one by one; use `noisyor run`.",
+    )
     destination = None if stage == "graph" else _destination(config, progress)
     earlier = STAGES[STAGES.index(stage) - 1]
     with folder.locked(progress):
@@ -101,7 +107,8 @@ def run_stage(
                 f"The {found[0]} stage of {folder.path} used {found[1]}; leave that setting as it "
                 f"was, or change it in `noisyor {found[0]} --overwrite`."
             )
-        with open_site(config, progress) as site:
+        # A report is not worth starting Ray for.
+        with nullcontext(Site()) if stage == "report" else open_site(config, progress) as site:
             site.check_visible(folder)
             run = Run(folder, config, documents, progress, site.pool)
             _clear_later(run, _stale_stages(run, overwrite))
@@ -177,6 +184,8 @@ def _clear(run: Run, stale: dict[RunFolder, Stage]) -> None:
         run.folder.discard_from("train" if run.config.seeds else "evaluate")
     for folder, stage in reversed(stale.items()):
         folder.discard_from(stage)
+    if not run.config.report.examples:
+        run.folder.discard_texts()
     run.folder.write_config(run.config)
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from noisyor.pipeline import stages
+from noisyor.pipeline import reporting, stages
 from noisyor.pipeline.config import Config
 from noisyor.pipeline.destination import Destination
 from noisyor.pipeline.run_folder import STAGES, RunFolder, Stage
@@ -33,6 +33,8 @@ class Site:
         ):
             unpublish(folder)
             folder.discard_from("evaluate")
+        if "report" in wanted and reporting.is_outdated(run):
+            folder.discard_from("report")
         missing = [stage for stage in wanted if not folder.is_done(stage)]
         for stage in wanted:
             if stage not in missing:
@@ -47,13 +49,17 @@ class Site:
                 threads = (run.threads or run.config.threads) if self.pool is SERIAL else 1
                 search_structure(run, tracker, threads)
                 self.train(run, tracker)
-            if "evaluate" in wanted:
-                if not folder.is_done("evaluate"):
-                    self.evaluate(run)
-                if not is_published(folder):
-                    if not tracker.is_open:  # A server that was down may be back.
-                        tracker = open_tracker(folder, run.config, run.progress, destination)
-                    stages.publish(run, tracker)
+            if "evaluate" in wanted and not folder.is_done("evaluate"):
+                folder.discard_from("report")
+                self.evaluate(run)
+            if "report" in wanted and not folder.is_done("report"):
+                unpublish(folder)
+                reporting.write_report(run)
+            if {"evaluate", "report"} & set(wanted) and not is_published(folder):
+                if not tracker.is_open:  # A server that was down may be back.
+                    tracker = open_tracker(folder, run.config, run.progress, destination)
+                if tracker.is_open:
+                    stages.publish(run, tracker, reporting.pages_to_log(run))
         except BaseException as error:
             tracker.pause("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
             raise

@@ -22,6 +22,7 @@ from noisyor.pipeline.run_folder import RunFolder, Stage, origin
 from noisyor.pipeline.topics import topic_records, topics_as_text
 from noisyor.pipeline.tracking import Point, Tracker, points
 from noisyor.pool import SERIAL, Pool
+from noisyor.preprocessing.examples import EXAMPLES, write_examples
 from noisyor.preprocessing.graph.build import build_network
 from noisyor.preprocessing.prepare import Corpus, write_shards
 from noisyor.preprocessing.shards import Shards
@@ -113,6 +114,11 @@ def prepare(
         f"{len(vocabulary.words):,} words."
         + (f" {empty[0]:,} and {empty[1]:,} of them hold none of these." if any(empty) else "")
     )
+
+
+def keep_examples(run: Run, corpus: Corpus) -> None:
+    if run.config.report.examples and not EXAMPLES.is_complete(run.folder.examples):
+        write_examples(corpus, run.folder.examples, run.progress, run.pool)
 
 
 def graph(run: Run) -> None:
@@ -235,10 +241,8 @@ def evaluate(run: Run, engine: Callable[[], Engine[Any]]) -> None:
     storage.write_json(run.folder.metrics, metrics)
 
 
-def publish(run: Run, tracker: Tracker) -> None:
-    """Give the tracker everything that a finished run has to show."""
-    if not tracker.is_open:
-        return
+def publish(run: Run, tracker: Tracker, pages: dict[str, str]) -> None:
+    """Give the tracker everything that a finished run has to show, and `pages` by file name."""
     metrics, history = storage.read_json(run.folder.metrics), run.history()
     finals = {name: value for name, value in metrics.items() if name.startswith("test_")}
     finals |= {f"seconds_{stage}": seconds for stage, seconds in metrics["seconds"].items()}
@@ -246,4 +250,4 @@ def publish(run: Run, tracker: Tracker) -> None:
         finals |= {f"layer_{layer}_{name}": value for name, value in quality.items()}
     topics = topics_as_text(topic_records(load(run.folder.model))) + "\n"
     curves = [*history.points, *points(metrics["steps"], finals)]
-    tracker.finish(curves, run.tags(history), {"topics.txt": topics})
+    tracker.finish(curves, run.tags(history), pages | {"topics.txt": topics})

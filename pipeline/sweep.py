@@ -7,10 +7,9 @@ from typing import Any
 
 from noisyor import storage
 from noisyor.pipeline.destination import Destination
-from noisyor.pipeline.run_folder import STAGES
 from noisyor.pipeline.sites import Site
 from noisyor.pipeline.stages import Run
-from noisyor.pipeline.tracking import is_published, open_tracker, points
+from noisyor.pipeline.tracking import open_tracker, points
 from noisyor.progress import SILENT
 
 _SUMMARISED = ("test_elbo", "test_elbo_mp", "test_elbo_vi", "test_independent", "test_topics_on")
@@ -49,9 +48,10 @@ def run_sweep(run: Run, site: Site, destination: Destination | None) -> None:
                 advance(1, f"seed {each.config.seed}: test Elbo {elbo:.2f}")
         summary = _summary(members)
         storage.write_json(run.folder.metrics, summary)
-        for each in members:
-            if nested and not is_published(each.folder):
-                site.run_stages(each, STAGES[-1:], nested)
+        with run.progress.task("Checking the seeds' reports", len(members)) as advance:
+            for each in members:  # This also sends what a member could not.
+                site.run_stages(each, ("report",), nested)
+                advance(1)
         values = {name: summary[name] for name in _SUMMARISED}
         values |= {f"{name}_stderr": error for name, error in summary["stderr"].items()}
         # The step is the number of seeds, so that a sweep which grows shows its newest mean.

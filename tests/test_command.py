@@ -47,8 +47,10 @@ def test_stage_by_stage_gives_the_same_model(tmp_path, themed_file, themed_run):
     assert "noisyor graph" in refused("train", *out)
     succeed("graph", *out, "--topics", "4,2")
     assert succeed("train", *out).out == ""
+    assert "noisyor evaluate" in refused("report", *out)
     assert "Test Elbo" in succeed("evaluate", *out).out
     assert weights_of(tmp_path) == weights_of(themed_run)
+    assert succeed("report", *out).out == f"{tmp_path / 'report.html'}\n"
 
 
 def test_the_stored_settings_repeat_the_run(tmp_path, themed_run):
@@ -58,7 +60,7 @@ def test_the_stored_settings_repeat_the_run(tmp_path, themed_run):
 
 def test_the_same_command_again_does_nothing(run, themed_file):
     before = files_of(run)
-    assert succeed("run", themed_file, "--out", run, *QUICK).err.count("up to date") == 4
+    assert succeed("run", themed_file, "--out", run, *QUICK).err.count("up to date") == 5
     assert files_of(run) == before
 
 

@@ -1,12 +1,15 @@
 """MLflow: a local database, and a real server that comes and goes."""
 
+import re
+import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 
 import mlflow
 import pytest
 
 import noisyor
-from tests import commands, servers
+from tests import commands, corpora, servers
 from tests.commands import SHORT, metrics_of, sets, spawn, succeed
 from tests.servers import only_run, steps_of
 
@@ -43,6 +46,29 @@ def test_the_server_gets_settings_curves_timings_words_and_model(tmp_path, theme
     assert "word1999" in (tmp_path / "config.yaml").read_text()
     words = noisyor.load(tmp_path / "model").top_words()[0]
     assert " ".join(words) in (tmp_path / "topics.txt").read_text()
+
+
+def test_the_logged_report_quotes_documents_only_when_asked(tmp_path, client):
+    texts = [f"{text} secret{row}" for row, text in enumerate(corpora.themed(200))]
+    source, out = corpora.write_lines(tmp_path / "a.txt", texts), tmp_path / "private"
+
+    def logged():
+        run, copy = only_run(client, "private"), Path(tempfile.mkdtemp(dir=tmp_path))
+        assert run.info.status == "FINISHED"
+        client.download_artifacts(run.info.run_id, "", str(copy))
+        files = corpora.files_of(copy)
+        quoting = [str(path) for path, content in files.items() if re.search(rb"secret\d", content)]
+        return files[Path("report.html")].decode(), quoting
+
+    succeed("run", source, "--out", out, *SHORT)
+    assert logged()[1] == []
+    (out / "model/names.csv").write_text("topic,name\n0,Renamed topic\n")
+    succeed("report", "--out", out)
+    assert "Renamed topic" in logged()[0]
+    succeed("report", "--out", out, *sets(report__log_examples=True))
+    assert logged() == ((out / "report.html").read_text(), ["report.html"])
+    succeed("report", "--out", out, *sets(report__examples=False))
+    assert logged()[1] == []
 
 
 def test_a_resumed_run_continues_the_same_mlflow_run(tmp_path, themed_file, client):

@@ -23,7 +23,7 @@ _ON = 0.5
 _TELLING_WORDS = 40
 _EXAMPLES_A_TOPIC, _CANDIDATES_A_TOPIC = 6, 24
 _MOST_QUOTED = 2_000_000  # Characters. Every topic has a first example before any has a second.
-_ALIKE = 0.5  # Of their words. Corpora repeat themselves, and examples should not.
+_ALIKE = 0.5  # Of their words. Corpora repeat themselves, so such an example goes last.
 _LENGTH_PRIOR = 20  # In words. Without it, the best examples would all be three words long.
 
 
@@ -103,14 +103,16 @@ def _best_rows(merit: sparse.csc_array, words: sparse.csr_array) -> list[list[in
     merit.eliminate_zeros()
     ranked = []
     for topic in range(merit.shape[1]):
-        chosen: dict[int, set[int]] = {}
+        candidates: dict[frozenset[int], int] = {}
         for row, _ in sorted(_entries(merit, topic), key=lambda e: -e[1])[:_CANDIDATES_A_TOPIC]:
-            held = set(_indices(words, row).tolist())
-            if all(len(held & other) <= _ALIKE * len(held | other) for other in chosen.values()):
-                chosen[row] = held
-            if len(chosen) == _EXAMPLES_A_TOPIC:
-                break
-        ranked.append(list(chosen))
+            candidates.setdefault(frozenset(_indices(words, row).tolist()), row)
+        fresh: list[frozenset[int]] = []
+        for held in candidates:
+            is_new = all(len(held & other) <= _ALIKE * len(held | other) for other in fresh)
+            if is_new and len(fresh) < _EXAMPLES_A_TOPIC:
+                fresh.append(held)
+        best = list(dict.fromkeys([*fresh, *candidates]))[:_EXAMPLES_A_TOPIC]
+        ranked.append([candidates[held] for held in best])
     return ranked
 
 

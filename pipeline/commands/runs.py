@@ -7,7 +7,7 @@ import typer
 
 from noisyor.errors import require
 from noisyor.pipeline.commands.options import (
-    Column,
+    Columns,
     Earlier,
     Encoding,
     Engine,
@@ -19,6 +19,7 @@ from noisyor.pipeline.commands.options import (
     Seed,
     Seeds,
     Sets,
+    StopWords,
     Test,
     Tokenizer,
     Topics,
@@ -37,6 +38,7 @@ _SETTING_OF_PARAMETER = {
     "text_column": "data.text_column",
     "encoding": "data.encoding",
     "preset": "preset",
+    "stop_words": "text.extra_stop_words",
     "tokenizer": "text.tokenizer",
     "topics": "graph.topics",
     "engine": "engine",
@@ -52,7 +54,9 @@ def _changes(given: dict[str, Any]) -> dict[str, Any]:
     from noisyor.pipeline.overrides import parse_assignments, read_yaml
 
     from_file = read_yaml(Path(given["config"])) if given.get("config") else {}
-    flags = {key: given[p] for p, key in _SETTING_OF_PARAMETER.items() if given.get(p) is not None}
+    flags = {
+        key: given[p] for p, key in _SETTING_OF_PARAMETER.items() if given.get(p) not in (None, ())
+    }
     return from_file | flags | parse_assignments(given.get("sets") or [])
 
 
@@ -82,19 +86,20 @@ def _print_results(out: str) -> None:
     print(describe_results(out))
 
 
-@commands.command("run", help="Go from texts to a trained model, its test Elbo and an MLflow run.")
+@commands.command("run", help="Go from texts to a trained model, its report and an MLflow run.")
 @commands.command("prepare", help="The first stage alone: write the vocabulary and the shards.")
 def _from_texts(
     context: typer.Context,
     out: Out,
     source: Input = None,
     test: Test = None,
-    text_column: Column = None,
+    text_column: Columns = None,
     encoding: Encoding = None,
     preset: Preset = None,
     config: File = None,
     sets: Sets = None,
     tokenizer: Tokenizer = None,
+    stop_words: StopWords = None,
     topics: Topics = None,
     engine: Engine = None,
     workers: Workers = None,
@@ -104,12 +109,12 @@ def _from_texts(
     overwrite: Overwrite = False,
 ) -> None:
     whole = context.info_name == "run"
-    _start("evaluate" if whole else "prepare", context.params)
+    _start("report" if whole else "prepare", context.params)
     if whole:
         _print_results(out)
 
 
-@commands.command("evaluate", help="The last stage alone: score the model on the test set.")
+@commands.command("evaluate", help="The fourth stage alone: score the model on the test set.")
 @commands.command("train", help="The third stage alone: train, or go on from the last checkpoint.")
 @commands.command(
     "graph", help="The second stage alone: build the network that training starts from."
@@ -127,6 +132,15 @@ def _later_stage(
     _continue(context.info_name, context.params)  # type: ignore[arg-type]
     if context.info_name == "evaluate":
         _print_results(out)
+
+
+@commands.command("report")
+def _report(context: typer.Context, out: Out, config: File = None, sets: Sets = None) -> None:
+    """The last stage alone: write report.html, as after renaming topics."""
+    from noisyor.pipeline.results import list_reports
+
+    _continue("report", context.params | {"overwrite": False})
+    print(list_reports(out))
 
 
 @commands.command("demo")
@@ -148,7 +162,7 @@ def _demo(
     source = out.expanduser() / "state-of-the-union.txt"
     if not source.exists():
         write_paragraphs(source)
-    _start("evaluate", context.params | {"source": str(source)})
+    _start("report", context.params | {"source": str(source)})
     print_topics(str(out))
     print()
     _print_results(str(out))
