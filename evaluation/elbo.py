@@ -82,6 +82,6 @@ def independent_words(rates: Floats, shards: Iterable[Documents]) -> float:
     log_odds = np.log(rates) - np.log1p(-rates)
     total, n_rows = 0.0, 0
     for shard in shards:
-        total += log_odds[shard.words].sum()
+        total += log_odds[shard.words].sum() - np.log1p(-rates[shard.gaps.words]).sum()
         n_rows += len(shard)
     return float(np.log1p(-rates).sum() + total / n_rows)

@@ -9,15 +9,16 @@ if TYPE_CHECKING:
     from noisyor.inference.queries import map_states
     from noisyor.network.joint import log_joint
     from noisyor.network.network import Network
-    from noisyor.pipeline.model import load
+    from noisyor.pipeline.estimator import NoisyOR, load
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Network", "__version__", "load", "log_joint", "map_states"]
+__all__ = ["InputError", "Network", "NoisyOR", "__version__", "load", "log_joint", "map_states"]
 
 # Imported on first use, so that the command line starts without NumPy, Numba or JAX.
 _HOMES = {
     "Network": "noisyor.network.network",
-    "load": "noisyor.pipeline.model",
+    "NoisyOR": "noisyor.pipeline.estimator",
+    "load": "noisyor.pipeline.estimator",
     "log_joint": "noisyor.network.joint",
     "map_states": "noisyor.inference.queries",
 }

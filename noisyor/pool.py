@@ -1,6 +1,6 @@
 """Where independent tasks run, without knowing about clusters."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from noisyor.progress import Progress
@@ -20,7 +20,7 @@ class Pool:
         """About how many tasks run at once."""
         return 1
 
-    def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results come in the order of the items, so that sums of floats repeat."""
         return map(task, items)
 

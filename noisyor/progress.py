@@ -1,5 +1,6 @@
 """How long work tells the user what it is doing, without knowing about terminals."""
 
+import warnings
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
@@ -23,6 +24,13 @@ class Progress:
 
     def warn(self, message: str) -> None:
         """Tell the user of something that they may want to change."""
+
+
+class Warnings(Progress):
+    """Passes warnings on to a Python caller."""
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=4)
 
 
 SILENT = Progress()

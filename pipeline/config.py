@@ -10,7 +10,7 @@ from noisyor.places import refuse_credentials
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.tokenizers import TokenizerName
-from noisyor.preprocessing.vocabulary import PAPER_TEXT, TextSettings
+from noisyor.preprocessing.vocabulary import GIVEN_TEXT, PAPER_TEXT, TextSettings
 from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings
 
 PresetName = Literal["default", "paper"]
@@ -78,6 +78,7 @@ class Config:
     seeds: tuple[int, ...] | None = None
     engine: EngineName = "auto"
     continue_from: str | None = None
+    network: str | None = None
     workers: int | None = None
     threads: int | None = None
     data: DataSettings = DataSettings()
@@ -108,10 +109,24 @@ class Config:
             self.continue_from is None or (self.graph.topics is None and not self.graph.seed_words),
             "A continued model keeps its own layers; leave out --topics and graph.seed_words.",
         )
+        require(
+            self.network is None
+            or (
+                self.continue_from is None
+                and self.graph.topics is None
+                and not self.graph.seed_words
+            ),
+            "A given network has its own layers; leave out --topics, --continue-from and seed words.",
+        )
+        require(
+            not (self.data.unobserved and self.evaluation.baselines),
+            "The baselines need every cell; leave out evaluation.baselines, or --unobserved.",
+        )
         for address in (
             *self.data.sources,
             self.data.tfds.data_dir or "",
             self.continue_from or "",
+            self.network or "",
         ):
             refuse_credentials(address)
 
@@ -129,4 +144,6 @@ TEXT_DEFAULTS: dict[TokenizerName, TextSettings] = {
     "unicode": TextSettings(),
     "paper": PAPER_TEXT,
     "tftext": TextSettings("tftext"),
+    "given": GIVEN_TEXT,
+    "table": TextSettings("table"),
 }

@@ -1,32 +1,46 @@
 """A trained topic model: a network, and what turns text into its rows."""
 
-import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from noisyor import storage
+from noisyor import __version__, storage
 from noisyor.errors import InputError, require
 from noisyor.evaluation.top_words import top_columns
-from noisyor.network.arrays import Floats
+from noisyor.network.arrays import Floats, Ints
+from noisyor.network.documents import Documents
 from noisyor.network.files import MODEL, load_network, save_network
 from noisyor.network.network import Network
-from noisyor.pipeline.names import MOST_NAME_LENGTH, check_name, read_names, write_names
+from noisyor.network.unobserved import check_leaves
+from noisyor.pipeline.inputs import Table, Texts, as_rows
+from noisyor.pipeline.names import MOST_NAME_LENGTH, NAMES_FILE, check_name, read_names, write_names
 from noisyor.places import Place, as_place
-from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
-from noisyor.preprocessing.tokenizers import TOKENIZERS
+from noisyor.preprocessing.graph.given import USUAL_LEAK, GivenNetwork, approximate_marginals
+from noisyor.preprocessing.reading.columns import listed
+from noisyor.preprocessing.reading.tables import check_names
+from noisyor.preprocessing.tokenizers import TOKEN_END, TOKENIZERS
 from noisyor.preprocessing.vocabulary import Vocabulary
+from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 
-_TEXTS_AT_ONCE, _WORDS_IN_A_NAME = 4096, 3
+_WORDS_IN_A_NAME = 3
 _STAGED = ".replacement"
-_ORIGIN = ("documents", "made_from", "noisyor_version", "text_columns", "preset", "named_columns")
+_ORIGIN = (
+    "documents",
+    "made_from",
+    "noisyor_version",
+    "text_columns",
+    "preset",
+    "named_columns",
+    "topic_names",
+    "unobserved",
+)
 
 
 class TopicModel:
@@ -57,10 +71,22 @@ class TopicModel:
         """Those of the training files."""
         return tuple(self.origin.get("text_columns", ()))
 
+    @property
+    def is_table(self) -> bool:
+        return self.encoder.tokenizer == "table"
+
+    @property
+    def has_names(self) -> bool:
+        """A bare matrix's columns have only numbers."""
+        return bool(self.origin.get("named_columns", True))
+
     @cached_property
     def _default_names(self) -> list[str]:
+        if "topic_names" in self.origin:  # A given network's.
+            return list(self.origin["topic_names"])
+        comma = ", " if self.encoder.tokenizer in ("given", "table") else " "
         named = enumerate(self.top_words(_WORDS_IN_A_NAME))
-        return [" ".join(words)[:MOST_NAME_LENGTH] or f"topic {topic}" for topic, words in named]
+        return [comma.join(words)[:MOST_NAME_LENGTH].strip() or f"topic {t}" for t, words in named]
 
     @cached_property
     def topic_names_(self) -> list[str]:
@@ -79,21 +105,43 @@ class TopicModel:
         origin = self.origin | origin | {"documents": sum(sizes)}
         return TopicModel(network, self.encoder, mean, origin, self.edited_names)
 
-    def binarize(self, texts: Iterable[str | None]) -> sparse.csr_array:
-        """A sparse (documents, words) matrix of 0 and 1, as training saw its documents."""
-        require(
-            isinstance(texts, Iterable)
-            and not isinstance(texts, str | bytes | Mapping)
-            and not hasattr(texts, "columns"),
-            f"Pass a list of texts, such as [text] or table['text'], not a {type(texts).__name__}.",
+    def with_words(self, words: list[str]) -> "TopicModel":
+        vocabulary = replace(self.encoder, words=tuple(words))
+        return TopicModel(
+            self.network_, vocabulary, self.frequencies, self.origin, self.edited_names
         )
-        n_words = self.network_.n_visible
-        blocks = [sparse.csr_array((0, n_words), dtype=np.int32)]
-        checked = (_as_text(value, row) for row, value in enumerate(texts))
-        while batch := list(islice(checked, _TEXTS_AT_ONCE)):
-            documents = self.encoder.encode(pa.array(batch, pa.large_string()))
-            blocks.append(documents.to_matrix(n_words))
-        return sparse.vstack(blocks, format="csr")
+
+    def encode(self, texts: Texts) -> tuple[Documents, Ints]:
+        """The rows, and each text's number of unknown tokens."""
+        if texts.are_tokens and self.encoder.tokenizer not in ("given", "table"):
+            texts = Texts([text.replace(TOKEN_END, " ") for text in texts.values], False)
+        batches = [pa.array([], pa.string()), *texts.batches()]
+        parts, unknown = zip(*map(self.encoder.encode_counting, batches), strict=True)
+        documents = replace(Documents.concatenate(parts), ids=np.arange(len(texts.values)))
+        return documents, np.concatenate(unknown)
+
+    def documents(self, rows: Texts | Table) -> Documents:
+        if isinstance(rows, Texts):
+            documents, unknown = self.encode(rows)
+            for row in np.flatnonzero(unknown)[:1] if self.is_table else ():
+                raise InputError(
+                    f"Row {row} names something that is not among this model's columns "
+                    f"({listed(self.encoder.words)}); pass a table, or lists of those names."
+                )
+            return documents
+        if rows.names and self.has_names:
+            rows = rows.arranged(self.encoder.words)
+        found, needed = rows.present.shape[1], self.network_.n_visible
+        require(
+            found == needed,
+            f"X has {found} features, but NoisyOR is expecting {needed} features as input.",
+        )
+        documents = rows.documents
+        check_leaves(self.network_.structure, documents, self.encoder.words)
+        return documents
+
+    def binarize(self, X: Any) -> sparse.csr_array:
+        return self.documents(as_rows(X)).to_matrix(self.network_.n_visible)
 
     def top_words(self, count: int = 10) -> list[list[str]]:
         """The best words of each topic, through all layers from the words upward."""
@@ -134,22 +182,34 @@ class TopicModel:
         )
 
 
-def _as_text(value: Any, row: int) -> str:
-    if isinstance(value, pa.Scalar):
-        value = value.as_py()
-    if isinstance(value, str):
-        if len(value) > MAX_DOCUMENT_LENGTH:
-            raise too_long(f"Text {row}")
-        return value.encode(errors="replace").decode()
-    is_nan = isinstance(value, float | np.floating) and math.isnan(value)
-    if value is None or is_nan or type(value).__name__ == "NAType":  # pandas.NA
-        return ""
-    raise InputError(f"Text {row} is a {type(value).__name__}; pass a string, or None if missing.")
+def untrained(given: GivenNetwork, progress: Progress) -> TopicModel:
+    """The model of a network whose weights are all given. Its leaves are the columns."""
+    require(
+        given.has_all_weights, "The network lacks some weights; give them all, or train it first."
+    )
+    if given.without_leak:
+        progress.warn(
+            f"No leak is given for {listed(given.without_leak)}, so it is {USUAL_LEAK}. To set one, "
+            "add a row with no parent."
+        )
+    network, columns, topics = given.build(given.leaves)
+    check_names(columns)
+    facts = {"noisyor_version": __version__, "documents": 0, "topic_names": topics}
+    frequencies = approximate_marginals(network)[: len(columns)]
+    return TopicModel(network, Vocabulary("table", columns, None), frequencies, facts)
 
 
-def load(folder: str | os.PathLike[str] | Place) -> TopicModel:
-    """Open a model folder, or the model of a run folder."""
+def load(folder: str | os.PathLike[str] | Place, progress: Progress = SILENT) -> TopicModel:
+    """Open a model folder, the model of a run folder, or a network's file."""
     path = as_place(folder)
+    if path.is_file():
+        if path.name in (MODEL.manifest, NAMES_FILE):
+            return load(path.parent)
+        require(
+            path.name.lower().endswith((".csv", ".tsv", ".jsonl", ".parquet")),
+            f"{path} is no model; name a model's folder, a run's folder or a network's CSV file.",
+        )
+        return untrained(GivenNetwork.read(str(path)), progress)
     require(
         not (path / "seeds").is_dir(),
         f"{path} holds a sweep; name one of its runs, which are in {path / 'seeds'}.",
@@ -170,12 +230,16 @@ def load(folder: str | os.PathLike[str] | Place) -> TopicModel:
         f"{path} uses the tokenizer {tokenizer!r}, which this release lacks; upgrade noisyor.",
     )
     try:
+        topics = manifest.get("topic_names", ())
         frequencies = np.array(manifest["frequencies"], np.float64)
         sound = (
             all(isinstance(word, str) for word in words)
             and (len(words),) == (len(set(words)),) == frequencies.shape == (network.n_visible,)
             and (frequencies > 0).all()
             and (limit is None or limit >= 1)
+            and manifest["documents"] >= 0
+            and all(isinstance(name, str) for name in [*topics, *manifest.get("text_columns", ())])
+            and len(topics) in (0, network.structure.n_hidden)
         )
     except (TypeError, ValueError):
         sound = False

@@ -14,6 +14,7 @@ import yaml
 from noisyor.errors import InputError, require
 from noisyor.pipeline.config import MOST_SEEDS, PRESETS, TEXT_DEFAULTS, Config
 from noisyor.places import Place, open_file
+from noisyor.training.settings import GIVEN_TRAINING
 
 Flat = dict[str, Any]  # By dotted name.
 
@@ -21,6 +22,7 @@ _HEADER = {"format": "run settings", "format_version": 1}
 _MAX_FILE_BYTES = 2**20
 _TEXT_SETTINGS = {
     "continue_from",
+    "network",
     "data.train",
     "data.test",
     "data.text_column",
@@ -41,6 +43,12 @@ def _is_text(name: str) -> bool:
 
 def flatten(config: Config) -> Flat:
     return _dotted(asdict(config))
+
+
+def as_flat(settings: object) -> Flat:
+    """A Python caller's settings, nested or by dotted name."""
+    require(settings is None or isinstance(settings, Mapping), "settings must be a dict.")
+    return _dotted(settings if isinstance(settings, Mapping) else {})
 
 
 def _dotted(tree: Mapping[Any, Any], prefix: str = "") -> Flat:
@@ -132,6 +140,8 @@ def resolve(changes: Flat, base: Config | None = None) -> Config:
         base = PRESETS[choice.preset]
         if "text.tokenizer" in named:
             base = replace(base, text=TEXT_DEFAULTS[choice.text.tokenizer])
+        if changes.get("network") and choice.preset == "default":
+            base = replace(base, train=GIVEN_TRAINING)
     flat = flatten(base)
     for name, value in changes.items():
         if name not in flat and not name.startswith(_TAG):

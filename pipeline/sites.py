@@ -92,3 +92,17 @@ def open_site(config: Config, progress: Progress) -> Iterator[Site]:
         from noisyor.pipeline.cluster.cluster import Cluster
 
         yield Cluster(config, is_on_a_cluster(), home, progress)
+
+
+@contextmanager
+def open_pool(workers: int | None, progress: Progress) -> Iterator[Pool]:
+    """For tasks that need no run folder."""
+    if not workers or (workers == 1 and not is_on_a_cluster()):
+        yield SERIAL
+        return
+    from noisyor.pipeline.cluster.session import ray_session
+
+    with ray_session(is_on_a_cluster(), progress) as home:
+        from noisyor.pipeline.cluster.tasks import RayPool
+
+        yield RayPool(home, is_on_a_cluster(), workers)

@@ -103,15 +103,19 @@ def build_vocabulary(
     count = partial(tasks.count_piece, tokenizer=settings.tokenizer)
     counts = merge_counts(pool.shown(count, pieces, "Counting words", progress))
     vocabulary = choose_vocabulary(counts, corpus.n_train, settings)
+    warn_if_unspaced(vocabulary, progress)
+    return vocabulary
+
+
+def warn_if_unspaced(vocabulary: Vocabulary, progress: Progress) -> None:
     unspaced = sum(map(is_unspaced, vocabulary.words))
-    if settings.tokenizer != "tftext" and 10 * unspaced > len(vocabulary.words):
+    if vocabulary.tokenizer in ("unicode", "paper") and 10 * unspaced > len(vocabulary.words):
         progress.warn(
             "Much of the text is in a script without spaces, so its words are pairs of characters "
             "(with the paper's tokenizer, whole phrases). For Japanese, --tokenizer tftext does "
             "better. For real words, put spaces between them first, with a segmenter such as "
-            "jieba, MeCab or ICU, and use --tokenizer paper."
+            "jieba, MeCab or ICU, and use --tokenizer given."
         )
-    return vocabulary
 
 
 def write_shards(
@@ -131,7 +135,7 @@ def write_shards(
         tasks.write_bucket, folder=folder, rows_per_shard=rows_per_shard, n_words=n_words
     )
     splits: Manifest = {name: {"shard_rows": [], "empty_rows": 0} for name in ("train", "test")}
-    counts = np.zeros(n_words, np.int64)
+    counts = np.zeros((2, n_words), np.int64)
     summaries = pool.shown(write, buckets, "Writing the shards", progress)
     for summary, bucket in zip(summaries, buckets, strict=True):
         splits[bucket.split]["shard_rows"] += summary.shard_rows
@@ -141,7 +145,9 @@ def write_shards(
         [sum(split["shard_rows"]) for split in splits.values()] == [corpus.n_train, corpus.n_test],
         "The input changed while it was being read; run the command again.",
     )
-    stored = {"words": vocabulary.words, "documents": counts.tolist()}
+    stored = {"words": vocabulary.words, "documents": counts[0].tolist()}
+    if counts[1].any():
+        stored["unobserved"] = counts[1].tolist()
     storage.write_json(folder / VOCABULARY_FILE, stored)
     places.remove_tree(scratch)
     header = {"tokenizer": vocabulary.tokenizer, "max_tokens": vocabulary.max_tokens}

@@ -1,7 +1,7 @@
 """The stored shards: Parquet files of (row id, sorted word ids), a vocabulary and a manifest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -24,16 +24,21 @@ def shard_path(folder: Place, split: str, index: int) -> Place:
 
 
 def to_table(documents: Documents) -> pa.Table:
-    words = pa.ListArray.from_arrays(pa.array(documents.starts, pa.int32()), documents.words)
-    return pa.table({"row": documents.ids, "words": words})
+    def lists(rows: Documents) -> pa.Array:
+        return pa.ListArray.from_arrays(pa.array(rows.starts, pa.int32()), rows.words)
+
+    gaps = {} if documents.unobserved is None else {"unobserved": lists(documents.unobserved)}
+    return pa.table({"row": documents.ids, "words": lists(documents)} | gaps)
 
 
 def from_table(table: pa.Table) -> Documents:
-    words = table["words"].combine_chunks()
-    starts = np.array(words.offsets, np.int64)
-    return Documents(
-        np.array(table["row"], np.int64), starts - starts[0], np.array(words.flatten(), np.int32)
-    )
+    def rows(name: str) -> Documents:
+        lists = table[name].combine_chunks()
+        starts, words = np.array(lists.offsets, np.int64), np.array(lists.flatten(), np.int32)
+        return Documents(np.array(table["row"], np.int64), starts - starts[0], words)
+
+    gaps = rows("unobserved") if "unobserved" in table.column_names else None
+    return replace(rows("words"), unobserved=gaps if gaps and len(gaps.words) else None)
 
 
 def write_shard(path: Place, documents: Documents) -> None:
@@ -66,7 +71,7 @@ class Split:
         except (OSError, KeyError, pa.ArrowException) as error:
             raise storage.damaged(path, str(error).strip()) from error
         # The kernels do not check indices.
-        in_range = documents.words.view(np.uint32) < self.n_words
+        in_range = np.r_[documents.words, documents.gaps.words].view(np.uint32) < self.n_words
         if len(documents) != self.shard_rows[index] or not in_range.all():
             raise storage.damaged(path, "its rows or words are not those of the manifest")
         return documents
@@ -76,10 +81,10 @@ class Split:
         return Split(self.paths[first:stop], self.shard_rows[first:stop], self.n_words)
 
     def parts(self, n_shards: int) -> list["Split"]:
-        return [self.part(at, at + n_shards) for at in range(0, len(self.paths), n_shards)]
+        return [self.part(at, at + n_shards) for at in range(0, len(self.shard_rows), n_shards)]
 
     def __iter__(self) -> Iterator[Documents]:
-        return map(self.read, range(len(self.paths)))
+        return map(self.read, range(len(self.shard_rows)))
 
 
 @dataclass(frozen=True)
@@ -89,11 +94,13 @@ class Shards:
     train: Split
     test: Split
     manifest: dict[str, Any]
+    unobserved_counts: Ints | int = 0
 
     @property
     def frequencies(self) -> Floats:
         """The share of training documents that hold each word, smoothed by half a document."""
-        return np.asarray((self.document_counts + 0.5) / (self.train.n_rows + 1))
+        recorded = self.train.n_rows - self.unobserved_counts
+        return np.asarray((self.document_counts + 0.5) / (recorded + 1))
 
     @classmethod
     def open(cls, folder: Place) -> "Shards":
@@ -107,6 +114,5 @@ class Shards:
             return Split(paths, rows, len(words))
 
         vocabulary = Vocabulary(manifest["tokenizer"], words, manifest["max_tokens"])
-        return cls(
-            vocabulary, np.array(stored["documents"]), split("train"), split("test"), manifest
-        )
+        counts, gaps = np.array(stored["documents"]), np.array(stored.get("unobserved", 0))
+        return cls(vocabulary, counts, split("train"), split("test"), manifest, gaps)

@@ -67,7 +67,7 @@ class Bucket(NamedTuple):
 class BucketSummary(NamedTuple):
     shard_rows: list[int]
     n_empty: int
-    document_counts: Ints
+    document_counts: Ints  # (2, words): present, and unobserved
 
 
 def survey_piece(piece: Piece) -> Digest:
@@ -138,7 +138,7 @@ def write_bucket(bucket: Bucket, folder: Place, rows_per_shard: int, n_words: in
         documents = whole.take(order[first : first + rows_per_shard])
         shards.write_shard(shards.shard_path(folder, bucket.split, index), documents)
         sizes.append(len(documents))
-    counts = np.bincount(whole.words, minlength=n_words)
+    counts = np.array([np.bincount(rows.words, minlength=n_words) for rows in (whole, whole.gaps)])
     return BucketSummary(sizes, int((whole.lengths == 0).sum()), counts)
 
 

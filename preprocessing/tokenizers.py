@@ -1,7 +1,8 @@
 """Texts to tokens. A stored model names its tokenizer, so what a name means must never change."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +12,9 @@ import pyarrow.compute as pc
 from noisyor.network.arrays import Ints
 from noisyor.preprocessing.extras import require_tfds_extra
 
-TokenizerName = Literal["unicode", "paper", "tftext"]
+TokenizerName = Literal["unicode", "paper", "tftext", "given", "table"]
+# How a list of tokens, or a table's row, is written as a text.
+TOKEN_END, NOT_RECORDED = "\x1f", "\x1e"
 
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
@@ -48,6 +51,21 @@ def _tftext(texts: pa.Array) -> Tokens:
     return _words_of_chunks(script_runs(texts), words_of_run)
 
 
+def joined_tokens(tokens: Iterable[str]) -> str:
+    return TOKEN_END.join(token.replace(TOKEN_END, " ") for token in tokens) + TOKEN_END
+
+
+def _given(texts: pa.Array, otherwise: str) -> Tokens:
+    """Tokens just as they are. A text that `joined_tokens` did not write is cut at `otherwise`."""
+    is_joined = pc.match_substring(texts, TOKEN_END)
+    if not pc.all(is_joined).as_py():
+        cut = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), otherwise, TOKEN_END)
+        texts = pc.if_else(is_joined, texts, cut)
+    tokens = _flatten(pc.split_pattern(texts, TOKEN_END))
+    kept = np.asarray(pc.binary_length(tokens.words))[tokens.codes] > 0
+    return Tokens(tokens.rows[kept], tokens.codes[kept], tokens.words)
+
+
 def check_tokenizer(name: TokenizerName) -> None:
     if name == "tftext":
         require_tfds_extra("The tftext tokenizer", "tensorflow_text")
@@ -76,4 +94,6 @@ TOKENIZERS: dict[TokenizerName, Callable[[pa.Array], Tokens]] = {
     "unicode": _unicode,
     "paper": _paper,
     "tftext": _tftext,
+    "given": partial(_given, otherwise=r"\s+"),
+    "table": partial(_given, otherwise=r"\s*,\s*"),
 }

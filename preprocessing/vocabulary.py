@@ -1,7 +1,7 @@
 """Counting words, choosing which to keep, and turning texts into binary documents."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisyor.errors import InputError, require
-from noisyor.network.arrays import Ints
+from noisyor.network.arrays import Bools, Ints
 from noisyor.network.documents import Documents
 from noisyor.preprocessing import stop_words
-from noisyor.preprocessing.tokenizers import TOKENIZERS, TokenizerName, is_unspaced
+from noisyor.preprocessing.tokenizers import NOT_RECORDED, TOKENIZERS, TokenizerName, is_unspaced
 
 _COUNTS = pa.schema({"word": pa.string(), "tokens": pa.int64(), "documents": pa.int64()})
 
@@ -40,6 +40,8 @@ class TextSettings:
 
 # Keras keeps two of the paper's 10,000 slots for padding and for unknown words.
 PAPER_TEXT = TextSettings("paper", 9_998, 500, 1, 1.0, "none", 1, True)
+# Whoever brings their own tokens has chosen them.
+GIVEN_TEXT = TextSettings("given", stop_words="none", min_length=1, keep_numbers=True)
 
 
 @dataclass(frozen=True)
@@ -52,19 +54,30 @@ class Vocabulary:
 
     @cached_property
     def _lookup(self) -> pa.Array:
-        return pa.array(self.words, pa.string())
+        gaps = [NOT_RECORDED + word for word in self.words] if self.tokenizer == "table" else []
+        return pa.array([*self.words, *gaps], pa.string())
 
     def encode(self, texts: pa.Array, first_id: int = 0) -> Documents:
         """Which words each text holds, among its first `max_tokens` tokens, known or not."""
-        tokens = TOKENIZERS[self.tokenizer](texts)
+        return self.encode_counting(texts, first_id)[0]
+
+    def encode_counting(self, texts: pa.Array, first_id: int = 0) -> tuple[Documents, Ints]:
+        """The rows, and how many of each text's tokens are not in the vocabulary."""
+        tokens, ids = TOKENIZERS[self.tokenizer](texts), first_id + np.arange(len(texts))
         columns = np.asarray(pc.index_in(tokens.words, self._lookup).fill_null(-1))[tokens.codes]
         kept = columns >= 0
+        unknown = np.bincount(tokens.rows[~kept], minlength=len(texts))
         if self.max_tokens is not None:
             row_starts = np.searchsorted(tokens.rows, np.arange(len(texts)))
             kept &= np.arange(len(kept)) - row_starts[tokens.rows] < self.max_tokens
-        rows, words = _distinct_pairs(tokens.rows[kept], columns[kept])
-        starts = np.searchsorted(rows, np.arange(len(texts) + 1))
-        return Documents(first_id + np.arange(len(texts)), starts, words)
+
+        def gathered(chosen: Bools, offset: int) -> Documents:
+            rows, words = _distinct_pairs(tokens.rows[chosen], columns[chosen] - offset)
+            return Documents(ids, np.searchsorted(rows, np.arange(len(texts) + 1)), words)
+
+        is_gap = columns >= len(self.words)
+        gaps = gathered(is_gap, len(self.words)) if self.tokenizer == "table" else None
+        return replace(gathered(kept & ~is_gap, 0), unobserved=gaps), unknown
 
 
 def _distinct_pairs(rows: Ints, columns: Ints) -> tuple[Ints, Ints]:

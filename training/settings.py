@@ -72,6 +72,14 @@ DEFAULT_TRAINING = TrainSettings(
     regularize=True,
     search=SearchSettings(),
 )
+# With no search to bring the weights near, Adam has all the way to go.
+GIVEN_TRAINING = TrainSettings(
+    max_product_steps=300,
+    variational_steps=700,
+    batch_size=None,
+    decay=True,
+    variational=Variational(local=False),
+)
 PAPER_TRAINING = TrainSettings(
     max_product_steps=3600,
     variational_steps=400,

@@ -1,6 +1,5 @@
 """Inference on a user's own matrix."""
 
-import warnings
 
 import numpy as np
 from scipy import sparse
@@ -10,14 +9,9 @@ from noisyor.inference.interface import EngineName, Recipe
 from noisyor.network.arrays import Matrix
 from noisyor.network.network import Network
 from noisyor.network.unobserved import as_documents
-from noisyor.progress import Progress
+from noisyor.progress import Warnings
 
 _ROWS_AT_ONCE = 2048  # Bounds an engine's dense (rows, topics) answer.
-
-
-class _Warnings(Progress):
-    def warn(self, message: str) -> None:
-        warnings.warn(message, stacklevel=5)
 
 
 def map_states(
@@ -29,7 +23,7 @@ def map_states(
     `unobserved`, shaped like `X`, marks leaves that drop out.
     """
     documents = as_documents(network.structure, X, unobserved)
-    chosen = make_engine(engine, network.structure, progress=_Warnings())
+    chosen = make_engine(engine, network.structure, progress=Warnings())
     blocks = [sparse.csr_array((0, network.structure.n_hidden), dtype=np.int32)]
     for batch in documents.batches(_ROWS_AT_ONCE):
         states = chosen.infer(network.parameters, batch, Recipe()).states

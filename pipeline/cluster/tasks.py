@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import ray
@@ -40,8 +40,8 @@ def fetch(reference: Any) -> Any:
 
 
 class RayPool(Pool):
-    def __init__(self, home: str | None, is_shared: bool) -> None:
-        self._home = home
+    def __init__(self, home: str | None, is_shared: bool, at_once: int | None = None) -> None:
+        self._home, self._at_once = home, at_once
         # A head with no CPUs may be all that an autoscaling cluster has so far.
         self._least_width = 2 if is_shared else 1
 
@@ -49,15 +49,15 @@ class RayPool(Pool):
     def width(self) -> int:
         return max(self._least_width, int(ray.cluster_resources().get("CPU", 0)))
 
-    def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Only a few results exist at a time, however many items there are."""
-        shared, most = ray.put(task), 2 * self.width
+        shared, most = ray.put(task), self._at_once or 2 * self.width
         pending: deque[Any] = deque()
         try:
             for item in items:
                 if len(pending) >= most:
                     yield fetch(pending.popleft())
-                    most = 2 * self.width
+                    most = self._at_once or 2 * self.width
                 pending.append(_call.remote(shared, item, self._home))
             while pending:
                 yield fetch(pending.popleft())

@@ -28,7 +28,7 @@ Preset = Annotated[str | None, option("--preset", "default|paper", "The settings
 File = Annotated[Path | None, option("--config", "FILE", "Settings in YAML.")]
 Sets = Annotated[list[str] | None, option("--set", "KEY=VALUE", "One setting. Repeat at will.")]
 Tokenizer = Annotated[
-    str | None, option("--tokenizer", "unicode|paper|tftext", "How to find words.")
+    str | None, option("--tokenizer", "unicode|paper|tftext|given", "How to find words.")
 ]
 Topics = Annotated[str | None, option("--topics", "100,20,5", "Layer widths, from the words up.")]
 Engine = Annotated[
@@ -44,5 +44,9 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace what other data or settings left in DIR.")
 ]
 
+Given = Annotated[str | None, option("--network", "FILE", "Your own edges: parent, child, weight.")]
+Unobserved = Annotated[
+    bool, typer.Option("--unobserved", help="In a table, an empty cell means 'not recorded'.")
+]
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model or a run folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -12,6 +12,7 @@ from noisyor.pipeline.commands.options import (
     Encoding,
     Engine,
     File,
+    Given,
     Input,
     Out,
     Overwrite,
@@ -22,6 +23,7 @@ from noisyor.pipeline.commands.options import (
     Test,
     Tokenizer,
     Topics,
+    Unobserved,
     Workers,
 )
 from noisyor.pipeline.commands.topics import print_topics
@@ -43,8 +45,14 @@ _SETTING_OF_PARAMETER = {
     "seed": "seed",
     "seeds": "seeds",
     "continue_from": "continue_from",
+    "network": "network",
+    "unobserved": "data.unobserved",
     "workers": "workers",
 }
+
+
+def _is_set(flag: object) -> bool:
+    return flag is not None and flag is not False
 
 
 def _changes(given: dict[str, Any]) -> dict[str, Any]:
@@ -52,7 +60,7 @@ def _changes(given: dict[str, Any]) -> dict[str, Any]:
     from noisyor.pipeline.overrides import parse_assignments, read_yaml
 
     from_file = read_yaml(Path(given["config"])) if given.get("config") else {}
-    flags = {key: given[p] for p, key in _SETTING_OF_PARAMETER.items() if given.get(p) is not None}
+    flags = {key: given[p] for p, key in _SETTING_OF_PARAMETER.items() if _is_set(given.get(p))}
     return from_file | flags | parse_assignments(given.get("sets") or [])
 
 
@@ -101,6 +109,8 @@ def _from_texts(
     seed: Seed = None,
     seeds: Seeds = None,
     continue_from: Earlier = None,
+    network: Given = None,
+    unobserved: Unobserved = False,
     overwrite: Overwrite = False,
 ) -> None:
     whole = context.info_name == "run"

@@ -13,7 +13,9 @@ from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.graph import embedding, layers, linkage
+from noisyor.preprocessing.graph.given import GivenNetwork, Named
 from noisyor.preprocessing.graph.layers import Layer
+from noisyor.preprocessing.reading.columns import listed
 from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
@@ -132,6 +134,20 @@ def build_network(
     else:
         thetas = _start_from_frequencies(structure, stack, is_own, shards.frequencies)
     return _pinned(Network(structure, thetas), seeds) if seeds else Network(structure, thetas)
+
+
+def given_network(
+    given: GivenNetwork, shards: Shards, will_search: bool, progress: Progress
+) -> Named:
+    words = shards.vocabulary.words
+    named, mentioned = given.build(words, shards.frequencies), set(given.names)
+    if alone := [word for word in words if word not in mentioned]:
+        progress.warn(f"The network has no edge to {listed(alone)}, which gets a leak alone.")
+    require(
+        not will_search or named.network.structure.parents.min() >= len(words),
+        "The search cannot change a network in which a column has children; leave it off.",
+    )
+    return named
 
 
 def _pinned(network: Network, seeds: Sequence[Ints]) -> Network:

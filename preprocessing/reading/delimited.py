@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice
 from typing import Any, NamedTuple
@@ -41,12 +41,23 @@ def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
     }
 
 
+sample_cells = sample
+
+
 def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
+    return map(joined, read_cells(file, settings, settings.text_columns))
+
+
+def read_cells(
+    file: SourceFile, settings: DataSettings, names: Sequence[str]
+) -> Iterator[list[str]]:
+    """Which lines count as rows follows from `settings`, whatever `names` are."""
     layout = _find_layout(file, settings)
     if not layout.names:
         return
-    indices = find_columns(layout.names, settings.text_columns, file.path)
-    last, width = max(indices), len(layout.names)
+    last = max(find_columns(layout.names, settings.text_columns, file.path))
+    indices, width = find_columns(layout.names, names, file.path), len(layout.names)
+    n_blank = 0  # A spreadsheet may end in rows of empty cells, which are no cases of a table.
     reader = _reader(read_lines(file, settings.encoding), layout.delimiter, layout.quoted)
     line = 1
     try:
@@ -54,9 +65,15 @@ def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
             if count < layout.skipped:
                 pass
             elif width == 1:
-                yield layout.delimiter.join(row)  # A lone column's commas need no quotes.
+                yield [layout.delimiter.join(row)]  # A lone column's commas need no quotes.
+            elif settings.table and len(row) > last and not any(map(str.strip, row)):
+                n_blank += 1
             elif len(row) > last and not any(cell.strip() for cell in row[width:]):
-                yield joined(row[index] for index in indices)
+                if n_blank:
+                    yield from [[""] * len(indices)] * n_blank
+                    n_blank = 0
+                row += [""] * (width - len(row))
+                yield [row[index] for index in indices]
             elif any(cell.strip() for cell in row):
                 raise InputError(
                     f"{file.path}, line {line}, has {len(row)} cells where the header has {width}; "

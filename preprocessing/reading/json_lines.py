@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -25,6 +25,32 @@ def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
         for name, value in record.items():
             columns.setdefault(name, []).append(value[:200] if isinstance(value, str) else None)
     return columns
+
+
+def sample_cells(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
+    records = [record for _, record in islice(_records(file, settings), SAMPLE_ROWS)]
+    names = dict.fromkeys(name for record in records for name in record)
+    return {name: [record.get(name) for record in records] for name in names}
+
+
+def read_cells(
+    file: SourceFile, settings: DataSettings, names: Sequence[str]
+) -> Iterator[list[str]]:
+    """Each value spelt as JSON."""
+    keys, unseen, first = list(map(normalised, names)), set(names), None
+    for _, record in _records(file, settings):
+        first = first or list(record)
+        loose = (
+            record if record.keys() >= set(names) else {normalised(k): v for k, v in record.items()}
+        )
+        values = [record.get(name, loose.get(key)) for name, key in zip(names, keys, strict=True)]
+        if unseen:
+            unseen = {
+                name for name in unseen if name not in record and normalised(name) not in loose
+            }
+        yield list(map(json.dumps, values))
+    for name in sorted(unseen - set(settings.text_columns)) if first else ():
+        find_column(first or [], name, file.path, "--keep")
 
 
 def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -35,6 +35,26 @@ def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
             cells = first.column(name).cast(pa.large_binary()).to_pylist()  # type: ignore[union-attr]
             columns[name] = [cell and cell[:800].decode(errors="replace") for cell in cells]
         return columns
+
+
+def sample_cells(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
+    """Text comes cut short, as in `sample`."""
+    columns = sample(file, settings)
+    with _open(file) as table:
+        names = [field.name for field in table.schema_arrow if pa.types.is_primitive(field.type)]
+        first = next(table.iter_batches(SAMPLE_ROWS, columns=names), None) if names else None
+        for field in table.schema_arrow:
+            if pa.types.is_nested(field.type):
+                columns[field.name] = ["a list"]
+    return columns | (first.to_pydict() if first else {})
+
+
+def read_columns(file: SourceFile, names: Sequence[str], n_rows: int) -> Iterator[pa.Table]:
+    with _open(file) as table:
+        stored = table.schema_arrow.names
+        chosen = [stored[index] for index in find_columns(stored, names, file.path)]
+        for batch in table.iter_batches(n_rows, file.span, chosen, use_threads=False):
+            yield pa.Table.from_arrays(batch.select(chosen).columns, list(names))
 
 
 def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from noisyor.preprocessing.reading import delimited, examples, json_lines, parquet, spans
+from noisyor.preprocessing.reading import delimited, examples, json_lines, parquet, spans, tables
 from noisyor.preprocessing.reading.columns import choose_column, split_names
 from noisyor.preprocessing.reading.files import SourceFile, find_files
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
@@ -31,6 +31,8 @@ class Piece:
 
     def describe(self) -> str:
         """What counts as one document."""
+        if self.settings.table:
+            return f"a table of {len(self.settings.text_columns):,} columns"
         if self.files[0].format in _TABLE_READERS:
             names = self.settings.text_columns
             return f"column{'s' * (len(names) > 1)} {' + '.join(map(repr, names))}"
@@ -40,12 +42,13 @@ class Piece:
 def plan_pieces(source: str, settings: DataSettings, piece_bytes: int = PIECE_BYTES) -> list[Piece]:
     """Cut and group an input's files, and settle the text column from the first that has any."""
     files = find_files(source, settings.format)
-    settings = _with_columns(files, settings)
+    settings = with_columns(files, settings)
     piece_bytes = max(piece_bytes, sum(file.size for file in files) // _MOST_PIECES)
     groups: list[list[SourceFile]] = []
     room = 0
     for file in files:
-        for part in spans.cut(file, settings.encoding, piece_bytes):
+        # A table is read from its start, so that a fault's row is known.
+        for part in [file] if settings.table else spans.cut(file, settings.encoding, piece_bytes):
             if part.size >= room:
                 groups.append([])
                 room = piece_bytes
@@ -54,7 +57,7 @@ def plan_pieces(source: str, settings: DataSettings, piece_bytes: int = PIECE_BY
     return [Piece(tuple(group), settings) for group in groups]
 
 
-def _with_columns(files: list[SourceFile], settings: DataSettings) -> DataSettings:
+def with_columns(files: list[SourceFile], settings: DataSettings) -> DataSettings:
     given = settings.text_columns
     if len(given) > 1 or (given and "," not in given[0]):
         return settings
@@ -65,6 +68,12 @@ def _with_columns(files: list[SourceFile], settings: DataSettings) -> DataSettin
             found = split_names(given[0], sample) if given else choose_column(sample, file.path)
             return replace(settings, text_column=found)
     return settings
+
+
+def sample_of(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
+    """The first texts of each column. Plain text has none."""
+    reader = _TABLE_READERS.get(file.format)
+    return {} if reader is None else dict(reader.sample(file, settings))
 
 
 def read_piece(piece: Piece) -> Iterator[pa.Array]:
@@ -82,7 +91,9 @@ def read_piece(piece: Piece) -> Iterator[pa.Array]:
 
 
 def _read_file(file: SourceFile, settings: DataSettings) -> Iterator[str]:
-    if file.format in _TABLE_READERS:
+    if settings.table:
+        yield from tables.read(file, settings)
+    elif file.format in _TABLE_READERS:
         for text in _TABLE_READERS[file.format].read(file, settings):
             if len(text) > MAX_DOCUMENT_LENGTH:  # The readers have checked each cell alone.
                 raise too_long(f"A row of {file.path} that starts with {text[:40]!r}")

@@ -31,6 +31,9 @@ class DataSettings:
     format: FileFormat | None = None
     encoding: str = "utf-8"
     quoted: bool | None = None
+    table: bool | None = None  # Whether the input is a binary table. None looks at it.
+    unobserved: bool = False
+    ignore_columns: tuple[str, ...] = ()
     split_seed: int | None = None
     tfds: TfdsSettings = TfdsSettings()
 
@@ -44,6 +47,7 @@ class DataSettings:
         return (named,) if isinstance(named, str) else tuple(named or ())
 
     def __post_init__(self) -> None:
+        require(not (self.unobserved and self.table is False), "unobserved needs a table.")
         require(0 < self.held_out < 1, "held_out must be above 0 and below 1.")
         require(0 <= (self.split_seed or 0) < 2**63, "split_seed must be from 0 to 2^63 - 1.")
         try:

@@ -132,12 +132,14 @@ class NumbaEngine:
 
     def _rows(self, documents: Documents, plan: Plan, states: Bools | None) -> Rows:
         n_rows, n_topics = len(documents), self._structure.n_hidden
-        answers = 0 if plan.want_gradient else n_rows
+        answers, gaps = 0 if plan.want_gradient else n_rows, documents.gaps
         given = np.zeros((0, n_topics), bool) if states is None else states
         # Anything but writable C arrays of these types would be compiled for separately.
         return Rows(
             starts=np.require(documents.starts, np.int64, ["C", "W"]),
             words=np.require(documents.words, np.int32, ["C", "W"]),
+            gap_starts=np.require(gaps.starts, np.int64, ["C", "W"]),
+            gaps=np.require(gaps.words, np.int32, ["C", "W"]),
             hashes=hash_ids(documents.ids) if plan.temperature else np.zeros(n_rows, np.uint32),
             given_states=np.require(given, np.bool_, ["C", "W"]),
             states=np.zeros((answers * plan.find_state, n_topics), np.uint8),

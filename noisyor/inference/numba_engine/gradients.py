@@ -78,6 +78,18 @@ def credit_mean_field(
 
 
 @kernel
+def credit_unobserved(
+    wiring: Wiring, local: Local, gaps: Ints, tallies: Tallies, thread: int
+) -> None:
+    """Cancel what the row is charged for these leaves' being off."""
+    for word in gaps:
+        node = wiring.word_node[word]
+        tallies.leak_credit[thread, node] += _fixed(1.0)
+        for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
+            tallies.edge_credit[thread, edge] += _fixed(local.value[wiring.parent[edge]])
+
+
+@kernel
 def collect_times_on(tallies: Tallies, times_on: Floats, first: int, stop: int) -> None:
     for node in range(np.uint32(first), np.uint32(stop)):
         times_on[node] = _drain(tallies.times_on, node)

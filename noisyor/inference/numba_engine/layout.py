@@ -101,6 +101,7 @@ class Scratch(NamedTuple):
     messages: Messages
     flips: Flips
     mean_field: MeanField
+    row_cost: Floats  # (nodes,), `Tables.cost` without a row's unobserved leaves
 
 
 def compile_wiring(structure: Structure) -> tuple[Wiring, Ints]:
@@ -173,4 +174,5 @@ def new_scratch(wiring: Wiring) -> Scratch:
         Messages(by_node(), by_node(), by_edge(), by_edge(), by_edge()),
         Flips(by_node(), by_node(), by_node(np.int32), by_edge(np.int32), by_edge(np.uint32)),
         MeanField(by_node(np.bool_), by_node(), by_node(), *(by_edge() for _ in range(4))),
+        by_node(),
     )

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from noisyor.inference.numba_engine import flip_bound, gradients, polish, variational
+from noisyor.inference.numba_engine import flip_bound, gradients, polish, unobserved, variational
 from noisyor.inference.numba_engine import local as gather
 from noisyor.inference.numba_engine.compiler import kernel
 from noisyor.inference.numba_engine.gradients import Tallies
@@ -35,6 +35,8 @@ class Rows(NamedTuple):
 
     starts: Ints
     words: Ints
+    gap_starts: Ints
+    gaps: Ints  # Unobserved leaves.
     hashes: Ints
     given_states: Bools
     states: Floats
@@ -59,6 +61,7 @@ def _find_state(
     local, given = scratch.local, len(rows.given_states) > 0
     if plan.temperature:
         gather.draw_noise(wiring, local, plan.key, rows.hashes[row], plan.temperature)
+    if plan.temperature or len(rows.gaps):
         flip_bound.find_wordless_support(wiring, tables, local, scratch.pruning)
     if plan.prune and not given:
         size = flip_bound.gather_candidates(wiring, tables, local, scratch.pruning, words)
@@ -94,12 +97,17 @@ def solve_row(
 ) -> None:
     local, field, size = scratch.local, scratch.mean_field, 0
     words = rows.words[rows.starts[row] : rows.starts[row + 1]]
+    gaps = rows.gaps[rows.gap_starts[row] : rows.gap_starts[row + 1]]
+    if len(gaps):
+        tables = unobserved.without_leaves(wiring, tables, gaps, scratch.row_cost)
     if plan.find_state:
         size = _find_state(wiring, tables, scratch, plan, rows, row, words)
         rows.log_joint[row] = polish.score_state(tables, local, scratch.flips, size)
         _write_topics(wiring, local, size, rows.states, row)
     if plan.vi_rounds:
-        size = gather.gather_ancestors(wiring, local, words, size, plan.vi_everywhere)
+        size = gather.gather_ancestors(
+            wiring, local, words, size, plan.vi_everywhere or len(gaps) > 0
+        )
         variational.start_mean_field(wiring, tables, local, field, size, not plan.find_state)
         schedule = (plan.vi_rounds, plan.vi_sweeps, plan.vi_refits, plan.vi_tolerance)
         rows.bound[row] = variational.fit_mean_field(wiring, tables, local, field, size, *schedule)
@@ -108,4 +116,10 @@ def solve_row(
             gradients.credit_mean_field(wiring, tables, local, field, size, tallies, thread)
     elif plan.want_gradient:
         gradients.credit_state(wiring, local, scratch.flips, size, tallies, thread)
+    if len(gaps):
+        spared = unobserved.leaks_of(wiring, tables, gaps)
+        rows.log_joint[row] += spared
+        rows.bound[row] += spared
+        if plan.want_gradient:
+            gradients.credit_unobserved(wiring, local, gaps, tallies, thread)
     gather.release(wiring, local, size)

@@ -1,0 +1,81 @@
+"""Each document's topics, under a trained model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from noisyor.errors import require
+from noisyor.evaluation.elbo import SCORING
+from noisyor.inference.engines import make_engine
+from noisyor.inference.interface import Engine
+from noisyor.network.arrays import Floats, Ints
+from noisyor.network.documents import Documents
+from noisyor.network.network import Network
+
+THRESHOLD = 0.1
+_CELLS_AT_ONCE, _MOST_ROWS_AT_ONCE = 2**22, 2048  # An engine's answer is dense.
+
+
+class Tags(NamedTuple):
+    probabilities: sparse.csr_array  # (rows, topics)
+    elbo: Floats
+
+    def as_table(self, names: list[str]) -> pa.Table:
+        topics, named, chances = likeliest_first(self.probabilities, names)
+        return pa.table(
+            {"topics": topics, "names": named, "probabilities": chances, "elbo": self.elbo.round(4)}
+        )
+
+
+def likeliest_first(probabilities: sparse.csr_array, names: list[str]) -> list[pa.Array]:
+    """Each row's columns, their names and their probabilities, as three arrays of lists."""
+    starts: Ints = probabilities.indptr
+    rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    order = np.lexsort((probabilities.indices, -probabilities.data, rows))
+    columns = probabilities.indices[order].astype(np.int64)
+    values = (
+        columns,
+        pa.array(names, pa.string()).take(columns),
+        probabilities.data[order].round(6),
+    )
+    return [pa.ListArray.from_arrays(pa.array(starts, pa.int32()), each) for each in values]
+
+
+def check_threshold(threshold: object) -> None:
+    require(
+        isinstance(threshold, int | float | np.integer | np.floating) and 0 <= threshold <= 1,
+        f"threshold must be a probability from 0 to 1, not {threshold!r}.",
+    )
+
+
+@dataclass
+class Tagger:
+    """It can be sent to another process until its first use."""
+
+    network: Network
+    threshold: float = THRESHOLD
+    engine: str = "numba"
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        check_threshold(self.threshold)
+
+    @cached_property
+    def _engine(self) -> Engine[Any]:
+        return make_engine(self.engine, self.network.structure, self.threads)
+
+    def tag(self, documents: Documents, threshold: float | None = None) -> Tags:
+        threshold = self.threshold if threshold is None else threshold
+        check_threshold(threshold)
+        n_topics = self.network.structure.n_hidden
+        blocks, elbos = [sparse.csr_array((0, n_topics))], [np.zeros(0)]
+        for batch in documents.batches(min(_MOST_ROWS_AT_ONCE, _CELLS_AT_ONCE // n_topics + 1)):
+            answer = self._engine.infer(self.network.parameters, batch, SCORING)
+            found = np.asarray(answer.probabilities, np.float64)
+            blocks.append(sparse.csr_array(np.where(found >= threshold, found, 0)))
+            elbos.append(np.maximum(np.asarray(answer.bound), np.asarray(answer.log_joint)))
+        return Tags(sparse.vstack(blocks, format="csr"), np.concatenate(elbos))

@@ -1,0 +1,106 @@
+"""A binary table. Each row becomes a text of its columns' names, and goes the way of all texts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from noisyor.errors import require
+from noisyor.network.arrays import starts_of
+from noisyor.preprocessing import cells
+from noisyor.preprocessing.reading import records
+from noisyor.preprocessing.reading.columns import find_columns, is_prose, listed, normalised
+from noisyor.preprocessing.reading.files import SourceFile, find_files
+from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.tokenizers import NOT_RECORDED, TOKEN_END
+from noisyor.progress import SILENT, Progress
+
+MOST_COLUMNS = 100_000
+
+
+def settle_table(settings: DataSettings, progress: Progress = SILENT) -> DataSettings:
+    """Decide whether the input is a binary table, and if so list its columns in `text_column`."""
+    wanted = settings.table or settings.unobserved
+    if settings.table is False or (settings.text_column and not wanted):
+        return settings
+    file = find_files(settings.train, settings.format)[0]
+    if not wanted and file.format not in records.READERS:
+        return settings
+    sample = records.sample(file, settings)
+    require(
+        len(sample) <= MOST_COLUMNS, f"{file.path} is past the limit of {MOST_COLUMNS:,} columns."
+    )
+    names, states = list(sample), {name: list(map(cells.state_of, sample[name])) for name in sample}
+    ignored = settings.ignore_columns and find_columns(names, settings.ignore_columns, file.path)
+    kept = [name for index, name in enumerate(names) if index not in (ignored or ())]
+    odd = [name for name in kept if 2 * states[name].count(cells.UNREADABLE) > len(states[name])]
+    binary = [name for name in kept if min(states[name], default=cells.EMPTY) < cells.EMPTY]
+    has_text = any(is_prose(sample[name]) or name.strip().lower() == "text" for name in odd)
+    if not wanted and (has_text or len(set(binary) - set(odd)) < 2):
+        return settings
+    require(
+        not all(cells.state_of(name) < cells.EMPTY for name in names) or len(names) < 2,
+        f"{file.path} has no header; add a first line that names the columns.",
+    )
+    left_out = {name for name in odd if len(set(map(str, sample[name]))) == len(sample[name])}
+    if left_out and not settings.text_column:
+        progress.note(f"Leaving out {listed(sorted(left_out))}, which differs in every row.")
+    columns = settings.text_columns or [n.strip() for n in kept if n not in left_out and n.strip()]
+    require(
+        len(columns) >= 2, f"{file.path} needs at least 2 binary columns, and has {len(columns)}."
+    )
+    check_names(columns)
+    return replace(settings, table=True, text_column=tuple(columns))
+
+
+def check_names(names: Sequence[str]) -> None:
+    bad = [name for name in names if not name or TOKEN_END in name or NOT_RECORDED in name]
+    require(not bad, f"The column {listed(bad)} has no usable name; rename it.")
+
+
+def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
+    """With `settings.unobserved`, a column that the file lacks was not recorded."""
+    found = as_found(file, settings)
+    names, lacking = (
+        found.text_columns,
+        sorted(set(settings.text_columns) - set(found.text_columns)),
+    )
+    always = TOKEN_END + "".join(NOT_RECORDED + name + TOKEN_END for name in lacking)
+    spelt = pa.array([prefix + name for prefix in ("", NOT_RECORDED) for name in names])
+    first = 1
+    for table in records.read_columns(file, found, names):
+        columns = [
+            pc.utf8_trim(column, '"') if records.is_json(field) else column
+            for field, column in zip(table.schema, table.columns, strict=True)
+        ]
+        states = np.stack(list(map(cells.states_of, columns)), axis=1)
+
+        def cell(
+            row: int, column: int, first: int = first, table: pa.Table = table
+        ) -> tuple[str, object]:
+            return f"{file.path}, row {first + row},", table.column(column)[row].as_py()
+
+        cells.check_states(states, names, cell, None if settings.unobserved else "add --unobserved")
+        rows, column = np.nonzero(states)
+        tokens = spelt.take(column + len(names) * (states[rows, column] == cells.EMPTY))
+        starts = pa.array(starts_of(np.bincount(rows, minlength=len(table))), pa.int32())
+        for text in pc.binary_join(pa.ListArray.from_arrays(starts, tokens), TOKEN_END).to_pylist():
+            yield text + always
+        first += len(table)
+
+
+def as_found(file: SourceFile, settings: DataSettings) -> DataSettings:
+    """Without the columns that the file may lack, and does."""
+    lacking = set(lacking_columns(file, settings) if settings.unobserved else ())
+    names = tuple(name for name in settings.text_columns if name not in lacking)
+    require(names, f"{file.path} has none of {listed(settings.text_columns)}; check the file.")
+    return replace(settings, text_column=names)
+
+
+def lacking_columns(file: SourceFile, settings: DataSettings) -> list[str]:
+    if file.format == "jsonl":  # Any line may bring a new key.
+        return []
+    found = set(map(normalised, records.sample(file, settings)))
+    return [name for name in settings.text_columns if normalised(name) not in found]
