@@ -116,7 +116,7 @@ class Config:
                 and self.graph.topics is None
                 and not self.graph.seed_words
             ),
-            "A given network has its own layers; leave out --topics, --continue-from and seed words.",
+            "A given network has its own layers; drop --topics, --continue-from and seed words.",
         )
         require(
             not (self.data.unobserved and self.evaluation.baselines),

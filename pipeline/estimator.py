@@ -44,7 +44,7 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     preset : "default", or "paper" for the paper's preprocessing, graph and training.
     tokenizer : "unicode", "paper" or "tftext". None takes the preset's.
     seed_words : lists of words. Topic `t` is pinned to the list `t`.
-    network : your own structure, as a file, a table or a list of (parent, child[, weight[, frozen]]).
+    network : your own edges, as a file, a table or a list of (parent, child[, weight[, frozen]]).
     unobserved : whether an empty cell means "not recorded". Otherwise it is refused.
     threshold : the least probability that `transform` keeps.
     settings : any of the command's `text.`, `graph.` and `train.` settings, by dotted name.
@@ -90,7 +90,7 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self.fit(X).transform(X)
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
-        """Learn from more rows, keeping the topics' ids and the vocabulary. At first it is `fit`."""
+        """Learn from more rows, keeping topic ids and the vocabulary. At first it is `fit`."""
         if not hasattr(self, "_model"):
             return self.fit(X)
         config = self._config(False, self._model)
@@ -201,7 +201,8 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _adopt(self, fitted: TopicModel) -> Self:
         self._model = fitted
         for name in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            if hasattr(self, name):
+                delattr(self, name)
         if fitted.is_table:
             self.n_features_in_ = fitted.network_.n_visible
             if fitted.has_names:

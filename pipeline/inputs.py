@@ -54,7 +54,7 @@ class Table(NamedTuple):
         unknown = [name for name in names if name not in position]
         require(not unknown, f"The model has no column {listed(unknown)}; rename it, or drop it.")
         is_missing = ~np.isin(np.arange(len(wanted)), [position[name] for name in names])
-        missing = [wanted[column] for column in np.flatnonzero(is_missing)]
+        missing = [wanted[column] for column in np.flatnonzero(is_missing).tolist()]
         require(
             not missing or self.unobserved is not None,
             f"X lacks the column {listed(missing)}; add it, or pass unobserved=True if it was not "

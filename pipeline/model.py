@@ -189,8 +189,8 @@ def untrained(given: GivenNetwork, progress: Progress) -> TopicModel:
     )
     if given.without_leak:
         progress.warn(
-            f"No leak is given for {listed(given.without_leak)}, so it is {USUAL_LEAK}. To set one, "
-            "add a row with no parent."
+            f"No leak is given for {listed(given.without_leak)}, so it is {USUAL_LEAK}. To set "
+            "one, add a row with no parent."
         )
     network, columns, topics = given.build(given.leaves)
     check_names(columns)

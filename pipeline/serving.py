@@ -88,7 +88,7 @@ def write_mlflow_model(model_folder: Path, target: Path) -> None:
                 str(target),
                 python_model=str(script),
                 artifacts={"model": str(model_folder)},
-                signature=ModelSignature(Schema(inputs), _OUTPUTS, parameters),
+                signature=ModelSignature(Schema([*inputs]), _OUTPUTS, parameters),
                 pip_requirements=[
                     f"noisyor{'[tfds]' * (model.encoder.tokenizer == 'tftext')}=={__version__}"
                 ],

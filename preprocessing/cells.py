@@ -26,7 +26,7 @@ def states_of(column: pa.Array | pa.ChunkedArray) -> Ints:
     if pa.types.is_nested(column.type):
         return np.full(len(column), UNREADABLE, np.int8)
     spelt = pc.utf8_lower(pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null("")))
-    return _STATES[np.asarray(pc.index_in(spelt, _KNOWN).fill_null(len(_KNOWN)))]
+    return np.asarray(_STATES[pc.index_in(spelt, _KNOWN).fill_null(len(_KNOWN)).to_numpy()])
 
 
 def check_states(

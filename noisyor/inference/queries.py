@@ -1,6 +1,5 @@
 """Inference on a user's own matrix."""
 
-
 import numpy as np
 from scipy import sparse
 

@@ -37,12 +37,12 @@ def revise(draft: Draft, settings: SearchSettings, random: np.random.Generator |
 
 
 def _needless_echoes(draft: Draft, eligible: Bools) -> Bools:
-    """A topic that all but always brings one child on may have taken it from its real cause.
+    """A topic may have taken children from their real causes, and come on only to pass them on.
 
     No single edge's gain shows that. So try without all such topics, and share out the difference.
     """
     suspects = np.isin(np.arange(draft.n_nodes), draft.edges.parents[draft.edges.weights > _ECHO])
-    suspects &= eligible
+    suspects = (suspects | topics.find_followers(draft)) & eligible
     if not suspects.any():
         return suspects
     trial = copy(draft)

@@ -7,6 +7,7 @@ from noisyor.network.arrays import Bools, Ints
 from noisyor.training.search.draft import Draft, Edges, ranks_within
 
 _SAME_ROWS, _SAME_CHILDREN = 0.7, 0.9  # Jaccard's index of states, and the cosine of weights.
+_FOLLOWING = 0.25  # The correlation of two topics' states.
 # A topic is idle under a share of the rows, which is less where there are many topics.
 _LEAST_SHARE, _LEAST_OF_EVEN_SHARE, _LEAST_ROWS = 2e-3, 0.1, 4
 _TRIES_PER_TOPIC, _SPARE_TRIES, _FIRST_CHILDREN = 4, 100, 8
@@ -34,6 +35,19 @@ def merge_duplicates(draft: Draft, pinned: Bools) -> None:
     if is_taken.any():
         passing = (np.ones(len(heir)), (np.arange(len(heir)), heir))
         draft.set_states(states @ sparse.csr_array(passing, shape=together.shape))
+
+
+def find_followers(draft: Draft) -> Bools:
+    """The topics that come on with a more useful one of their own layer. Call it after `fit`."""
+    n_words, n_rows, states = draft.n_words, draft.on.shape[0], draft.states.astype(np.float32)
+    together, rates = (states.T @ states).tocoo(), draft.times_on[n_words:] / n_rows
+    one, other = together.coords
+    spreads = np.sqrt(rates * (1 - rates))
+    covariances = together.data / n_rows - rates[one] * rates[other]
+    worth = np.bincount(draft.edges.parents, draft.edges.gains, draft.n_nodes)[n_words:]
+    follows = (covariances > _FOLLOWING * spreads[one] * spreads[other]) & (worth[one] < worth[other])
+    follows &= draft.layer[n_words + one] == draft.layer[n_words + other]
+    return np.isin(np.arange(draft.n_nodes), n_words + one[follows])
 
 
 def _least_rows(draft: Draft) -> float:
