@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.special import logsumexp
 
 import noisyor
@@ -10,6 +11,7 @@ from noisyor import Network
 from noisyor.inference.interface import MaxProduct, Recipe, Variational
 from noisyor.inference.numba_engine.dense import lanes, path
 from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.network.documents import Documents
 from noisyor.network.structure import Structure
 from tests import oracles
 
@@ -129,3 +131,20 @@ def test_any_number_of_threads_gives_the_same_bits(recipe):
 def test_deep_or_sparse_networks_take_the_general_kernels():
     assert not path.suits(oracles.layered_network(0, (90, 30, 10)).structure)
     assert not path.suits(oracles.layered_network(0, (900, 300)).structure)
+
+
+@pytest.mark.parametrize("recipe", [Recipe(MaxProduct(1, polish=False)), FULL_VI])
+def test_unobserved_cells_are_not_taken_for_absent_ones(recipe):
+    network = SHAPES["one vector"]
+    gaps = np.zeros((40, 40), bool)
+    gaps[:, :15] = True
+    present, unobserved = (sparse.csr_array(cells) for cells in (rows_of(network) & ~gaps, gaps))
+    engine, how = NumbaEngine(network.structure, threads=1), (recipe, 7)
+    documents = Documents.from_matrix(present, unobserved)
+    answer = engine.infer(network.parameters, documents, *how)
+    sums = engine.gradient(network.parameters, documents, *how)
+    elbos = answer.bound if recipe.variational else answer.log_joint
+    np.testing.assert_allclose(sums.elbo, elbos.sum(), rtol=1e-5)
+    np.testing.assert_allclose(sums.parameters[: 15 * 8], 0, atol=1e-4)  # The edges into the gaps.
+    as_absent = engine.gradient(network.parameters, Documents.from_matrix(present), *how)
+    assert sums.elbo > as_absent.elbo + 10

@@ -64,8 +64,8 @@ class NumbaEngine:
     def _dense(self) -> dense.DensePath:
         return dense.DensePath(self._structure, self._threads, self._helpers)
 
-    def _goes_dense(self, recipe: Recipe, states: Bools | None) -> bool:
-        return self._is_dense and states is None and dense.serves(recipe)
+    def _goes_dense(self, documents: Documents, recipe: Recipe, states: Bools | None) -> bool:
+        return self._is_dense and states is None and dense.serves(documents, recipe)
 
     @property
     def description(self) -> str:
@@ -84,7 +84,7 @@ class NumbaEngine:
     ) -> Posterior:
         plan = _plan(recipe, key, False)
         with self._lock:
-            if self._goes_dense(recipe, states):
+            if self._goes_dense(documents, recipe, states):
                 solved, _ = self._dense.solve(parameters, documents, plan)
                 if plan.find_state:
                     return Posterior(solved.topics > 0, solved.elbos, None, None)
@@ -108,7 +108,7 @@ class NumbaEngine:
     ) -> Gradient:
         plan = _plan(recipe, key, True)
         with self._lock:
-            if self._goes_dense(recipe, states):
+            if self._goes_dense(batch, recipe, states):
                 solved, topics_on = self._dense.solve(parameters, batch, plan)
                 return Gradient(solved.gradient, solved.elbos.sum(), topics_on)
             job = self._run(parameters, batch, plan, states)

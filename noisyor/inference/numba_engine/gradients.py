@@ -84,9 +84,9 @@ def credit_unobserved(
     """Cancel what the row is charged for these leaves' being off."""
     for word in gaps:
         node = wiring.word_node[word]
-        tallies.leak_credit[thread, node] += _fixed(1.0)
+        tallies.leak_credit[thread, node] += fixed(1.0)
         for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-            tallies.edge_credit[thread, edge] += _fixed(local.value[wiring.parent[edge]])
+            tallies.edge_credit[thread, edge] += fixed(local.value[wiring.parent[edge]])
 
 
 @kernel

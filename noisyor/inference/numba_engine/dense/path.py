@@ -26,7 +26,10 @@ def suits(structure: Structure) -> bool:
     )
 
 
-def serves(recipe: Recipe) -> bool:
+def serves(documents: Documents, recipe: Recipe) -> bool:
+    # Any batch of a table with gaps, even a full one: a row's bits must not depend on its batch.
+    if documents.unobserved is not None:
+        return False
     if recipe.variational is None:
         return not recipe.max_product.polish
     return recipe.variational.start == "half" and not recipe.variational.local
