@@ -7,12 +7,22 @@ from noisyor.errors import InputError
 
 if TYPE_CHECKING:
     from noisyor.inference.queries import map_states
+    from noisyor.mbest.explanations import m_best
     from noisyor.network.joint import log_joint
     from noisyor.network.network import Network
     from noisyor.pipeline.estimator import NoisyOR, load
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Network", "NoisyOR", "__version__", "load", "log_joint", "map_states"]
+__all__ = [
+    "InputError",
+    "Network",
+    "NoisyOR",
+    "__version__",
+    "load",
+    "log_joint",
+    "m_best",
+    "map_states",
+]
 
 # Imported on first use, so that the command line starts without NumPy, Numba or JAX.
 _HOMES = {
@@ -20,6 +30,7 @@ _HOMES = {
     "NoisyOR": "noisyor.pipeline.estimator",
     "load": "noisyor.pipeline.estimator",
     "log_joint": "noisyor.network.joint",
+    "m_best": "noisyor.mbest.explanations",
     "map_states": "noisyor.inference.queries",
 }
 

@@ -23,8 +23,8 @@ from noisyor.mbest.search import DEFAULT_SECONDS, Deadline, Ranking, check_count
 from noisyor.network.arrays import Bools, Floats, Ints
 
 _IMPOSSIBLE = -1e4  # Far below any score, yet leaves single precision something to work with.
-_DAMPING, _SETTLED = 0.5, 1e-4
-_SWEEPS, _BATCHES = 10, 20  # Whether messages have settled is checked after each batch of sweeps.
+_DAMPING, _SETTLED = 0.8, 1e-4  # At 0.5, messages between regions often never settle.
+_SWEEPS, _BATCHES = 10, 100  # Whether messages have settled is checked after each batch.
 
 
 class _Subspace(NamedTuple):

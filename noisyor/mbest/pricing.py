@@ -20,7 +20,7 @@ class Choice(NamedTuple):
 
 
 def best_sets(bases: Floats, weights: Floats, prices: Floats, enough: Floats) -> Choice:
-    """Maximise `log_odds(base + weights @ set) - prices @ set` for each row, if it beats `enough`."""
+    """Maximise `log_odds(base + weights @ set) - prices @ set` in each row, if above `enough`."""
     order = np.argsort(-weights / (prices + 1e-12), axis=1, kind="stable")
     width = np.count_nonzero(weights, axis=1).max(initial=1)
     unsorted, order = np.zeros(weights.shape, bool), order[:, :width]

@@ -72,7 +72,7 @@ class Regions:
         return pairs + [(variable,) for variable in scope if variable not in paired]
 
     def departures(self, assignment: Ints) -> Bools:
-        """Whether each state differs from the assignment's. The padding, which is last, does not."""
+        """Whether each state differs from the assignment's. The last, the padding, does not."""
         differs = np.ones(len(self.model.unary) + 1, bool)
         differs[self.model.starts[:-1] + assignment] = differs[-1] = False
         return differs

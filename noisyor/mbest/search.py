@@ -1,8 +1,8 @@
 """Best-first search over bounded tasks, and the merge that makes pruning exact.
 
 A solver may drop any assignment that has a strictly better neighbour, one variable away. The
-leaders take those back: whenever an assignment joins the best M, its neighbours are tried too. Every
-dropped assignment lies below one that was kept, by such steps, so none above the floor is lost.
+leaders take those back: whenever an assignment joins the best M, its neighbours are tried too.
+Every dropped assignment lies below one that was kept, by such steps, so none that matters is lost.
 """
 
 import heapq
