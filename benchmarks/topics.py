@@ -5,6 +5,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from benchmarks import workloads
+from noisyor.evaluation.affinity import affinities
 from noisyor.evaluation.coherence import diversity, npmi
 from noisyor.evaluation.elbo import SCORING
 from noisyor.evaluation.top_words import top_columns
@@ -45,7 +47,7 @@ class Part(NamedTuple):
 class Fitted(NamedTuple):
     seconds: float
     rankings: dict[str, list[list[int]]]
-    features: Callable[[Part], Floats]
+    features: dict[str, Callable[[Part], Floats]]
 
 
 def _noisyor(shards: Shards, train: Part) -> Fitted:
@@ -66,7 +68,11 @@ def _noisyor(shards: Shards, train: Part) -> Fitted:
         answer = engine.infer(network.parameters, part.documents, SCORING)
         return np.asarray(answer.probabilities)[:, :_TOPICS]
 
-    return Fitted(seconds, rankings, features)
+    def affinity(part: Part) -> Floats:
+        found = affinities(network, shards.frequencies, part.documents.to_matrix(n_words))
+        return np.asarray(found[:, :_TOPICS].toarray())
+
+    return Fitted(seconds, rankings, {"probabilities": features, "affinities": affinity})
 
 
 def _lda(shards: Shards, train: Part) -> Fitted:
@@ -83,7 +89,7 @@ def _lda(shards: Shards, train: Part) -> Fitted:
         shares[filled] = model.infer([model.make_doc(part.tokens[r]) for r in filled], workers=1)[0]
         return shares
 
-    return Fitted(seconds, {"tomotopy LDA": ranking}, features)
+    return Fitted(seconds, {"tomotopy LDA": ranking}, {"shares": features})
 
 
 def _corex(shards: Shards, train: Part) -> Fitted:
@@ -96,9 +102,8 @@ def _corex(shards: Shards, train: Part) -> Fitted:
     ranking = [
         [int(word[0]) for word in topic] for topic in model.get_topics(_WORDS, print_words=False)
     ]
-    return Fitted(
-        seconds, {"CorEx": ranking}, lambda part: model.transform(matrix(part), details=True)[0]
-    )
+    features = {"probabilities": lambda part: model.transform(matrix(part), details=True)[0]}
+    return Fitted(seconds, {"CorEx": ranking}, features)
 
 
 def _part(shards: Shards, documents: Documents, path: Path) -> Part:
@@ -111,6 +116,22 @@ def _part(shards: Shards, documents: Documents, path: Path) -> Part:
         if word in known:
             tokens[row].append(word)
     return Part(documents, tokens, table["label"].to_pylist())
+
+
+def _accuracy(features: Callable[[Part], Floats], train: Part, test: Part) -> float:
+    """Logistic regression. A fifth of the training rows choose its C, and whether to take roots."""
+    seen, labels, held = features(train), train.labels, len(train.labels) // 5
+
+    def fitted(power: float, strength: float, first: int) -> LogisticRegression:
+        return LogisticRegression(C=strength, max_iter=1000).fit(
+            seen[first:] ** power, labels[first:]
+        )
+
+    power, strength = max(
+        product((1, 0.5), (1, 10, 100)),
+        key=lambda choice: fitted(choice[0], choice[1], held).score(seen[:held] ** choice[0], labels[:held]),
+    )
+    return float(fitted(power, strength, 0).score(features(test) ** power, test.labels))
 
 
 def main() -> None:
@@ -126,22 +147,14 @@ def main() -> None:
             _part(shards, Documents.concatenate(list(split)), folder / f"{which}.parquet")
             for which, split in [("train", shards.train), ("test", shards.test)]
         )
-        print(f"{'':26}{'NPMI':>7}{'distinct':>10}{'accuracy':>10}{'on roots':>10}{'CPU s':>8}")
         for system in (_noisyor, _lda, _corex):
             fitted = system(shards, train)
-            seen, unseen = fitted.features(train), fitted.features(test)
-            # LDA's shares are small numbers, and a classifier does better on their square roots.
-            plain, rooted = (
-                LogisticRegression(max_iter=1000)
-                .fit(seen**power, train.labels)
-                .score(unseen**power, test.labels)
-                for power in (1, 0.5)
-            )
             for title, ranking in fitted.rankings.items():
-                words = f"{npmi(ranking, shards.test).mean():7.3f}{diversity(ranking):10.0%}"
-                print(
-                    f"{title:26}{words}{plain:10.1%}{rooted:10.1%}{fitted.seconds:8.1f}", flush=True
-                )
+                coherence, distinct = npmi(ranking, shards.test).mean(), diversity(ranking)
+                print(f"{title}: NPMI {coherence:.3f}, {distinct:.0%} distinct")
+            print(f"  {fitted.seconds:.1f} CPU s")
+            for title, features in fitted.features.items():
+                print(f"  accuracy on {title}: {_accuracy(features, train, test):.1%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from noisyor.errors import require
+from noisyor.evaluation.affinity import affinities
 from noisyor.evaluation.prediction import predict_unobserved
 from noisyor.evaluation.top_words import top_columns
 from noisyor.inference.numba_engine.engine import usable_cores
@@ -46,6 +47,8 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     seed_words : lists of words. Topic `t` is pinned to the list `t`.
     network : your own edges, as a file, a table or a list of (parent, child[, weight[, frozen]]).
     unobserved : whether an empty cell means "not recorded". Otherwise it is refused.
+    output : what `transform` gives. "probability" is each topic's of being on. "affinity" is a
+        graded closeness, on which classifiers do better.
     threshold : the least probability that `transform` keeps.
     settings : any of the command's `text.`, `graph.` and `train.` settings, by dotted name.
     engine : "auto", "numba", "jax" or "pgmax".
@@ -63,6 +66,7 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         seed_words: Sequence[Sequence[str]] | None = None,
         network: Any = None,
         unobserved: bool = False,
+        output: str = "probability",
         threshold: float = THRESHOLD,
         settings: Mapping[str, Any] | None = None,
         engine: str = "auto",
@@ -70,13 +74,9 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = None,
         verbose: bool = False,
     ) -> None:
-        self.topics, self.preset, self.tokenizer, self.seed_words = (
-            topics,
-            preset,
-            tokenizer,
-            seed_words,
-        )
-        self.network, self.unobserved, self.threshold = network, unobserved, threshold
+        self.topics, self.preset, self.tokenizer = topics, preset, tokenizer
+        self.seed_words, self.network, self.unobserved = seed_words, network, unobserved
+        self.output, self.threshold = output, threshold
         self.settings, self.engine, self.n_jobs = settings, engine, n_jobs
         self.random_state, self.verbose = random_state, verbose
 
@@ -100,6 +100,9 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Any) -> sparse.csr_array:
         """Sparse (rows, topics): each topic's probability of being on, from `threshold` up."""
+        self._check_output()
+        if self.output == "affinity":
+            return affinities(self.network_, self._fitted().frequencies, self.binarize(X))
         return self._tags(X, self.threshold).probabilities
 
     def score_samples(self, X: Any) -> Floats:
@@ -241,6 +244,13 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         documents = self._documents(X)
         return Tagger(self.network_, threshold, self.engine, self._threads()).tag(documents)
 
+    def _check_output(self) -> None:
+        check_threshold(self.threshold)
+        require(
+            self.output in ("probability", "affinity"),
+            f"output must be 'probability' or 'affinity', not {self.output!r}.",
+        )
+
     def _seed(self) -> int:
         state = self.random_state
         is_number = isinstance(state, int | np.integer)
@@ -258,7 +268,7 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return Terminal() if self.verbose else Warnings()
 
     def _config(self, of_tokens: bool, earlier: TopicModel | None = None) -> Config:
-        check_threshold(self.threshold)
+        self._check_output()
         changes = as_flat(self.settings)
         for name in changes:
             require(
@@ -270,20 +280,17 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             "text.tokenizer": self.tokenizer or ("given" if of_tokens else None),
             "graph.topics": self.topics if self.topics is None else np.ravel(self.topics).tolist(),
             "graph.seed_words": self.seed_words,
-            "network": None if self.network is None else "given",
             "data.unobserved": self.unobserved,
             "engine": self.engine,
             "threads": self._threads(),
             "seed": self._seed(),
         }
         if earlier is not None:  # It keeps its own graph.
-            is_given = "topic_names" in earlier.origin
-            named |= {
-                "graph.topics": None,
-                "graph.seed_words": None,
-                "network": "given" if is_given else None,
-            }
-        return resolve({key: value for key, value in named.items() if value is not None} | changes)
+            named |= {"graph.topics": None, "graph.seed_words": None}
+        elif self.network is not None:
+            named["network"] = "given"
+        chosen = {key: value for key, value in named.items() if value is not None}
+        return resolve(chosen | changes, is_given=earlier is not None and earlier.is_given)
 
 
 def load(folder: str | os.PathLike[str]) -> NoisyOR:

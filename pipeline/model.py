@@ -76,13 +76,18 @@ class TopicModel:
         return self.encoder.tokenizer == "table"
 
     @property
+    def is_given(self) -> bool:
+        """Whether the user wrote its structure."""
+        return "topic_names" in self.origin
+
+    @property
     def has_names(self) -> bool:
         """A bare matrix's columns have only numbers."""
         return bool(self.origin.get("named_columns", True))
 
     @cached_property
     def _default_names(self) -> list[str]:
-        if "topic_names" in self.origin:  # A given network's.
+        if self.is_given:
             return list(self.origin["topic_names"])
         comma = ", " if self.encoder.tokenizer in ("given", "table") else " "
         named = enumerate(self.top_words(_WORDS_IN_A_NAME))

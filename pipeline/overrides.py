@@ -133,7 +133,7 @@ def parse_assignments(assignments: Sequence[str]) -> Flat:
     return _dotted(flat)
 
 
-def resolve(changes: Flat, base: Config | None = None) -> Config:
+def resolve(changes: Flat, base: Config | None = None, is_given: bool = False) -> Config:
     """Apply `changes` to `base`, or to the preset and the tokenizer that they name."""
     if base is None:
         named = {key: changes[key] for key in ("preset", "text.tokenizer") if key in changes}
@@ -141,7 +141,7 @@ def resolve(changes: Flat, base: Config | None = None) -> Config:
         base = PRESETS[choice.preset]
         if "text.tokenizer" in named:
             base = replace(base, text=TEXT_DEFAULTS[choice.text.tokenizer])
-        if changes.get("network") and choice.preset == "default":
+        if (is_given or changes.get("network")) and choice.preset == "default":
             base = replace(base, train=GIVEN_TRAINING)
     flat = flatten(base)
     for name, value in changes.items():

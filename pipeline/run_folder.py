@@ -155,7 +155,8 @@ class RunFolder:
             for key in wanted if stored else []:
                 if (before := stored.get(key)) != wanted[key]:  # type: ignore[union-attr]
                     changed = f"{key} = {str(before)[:60]}, not {str(wanted[key])[:60]}"
-                    return stage, "other documents" if key == "documents" else changed
+                    others = "other rows or edges" if config.network else "other documents"
+                    return stage, others if key == "documents" else changed
         if config.seeds and self.is_done("graph"):
             return "graph", "one seed, not a sweep"
         if not config.seeds and self.stored_seeds():

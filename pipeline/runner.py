@@ -12,16 +12,25 @@ from noisyor.inference.engines import check_installed
 from noisyor.pipeline import stages, sweep, tfds_source
 from noisyor.pipeline.config import Config
 from noisyor.pipeline.destination import Destination, check_server
-from noisyor.pipeline.model import load
+from noisyor.pipeline.model import TopicModel, load
 from noisyor.pipeline.overrides import Flat, resolve
 from noisyor.pipeline.run_folder import STAGES, RunFolder, Stage
 from noisyor.pipeline.sites import Site, is_on_a_cluster, open_site
 from noisyor.pipeline.stages import Run
 from noisyor.preprocessing.graph.build import check_graph
-from noisyor.preprocessing.prepare import build_vocabulary, divide_large_pieces, survey_corpus
+from noisyor.preprocessing.graph.given import GivenNetwork
+from noisyor.preprocessing.prepare import (
+    Corpus,
+    build_vocabulary,
+    divide_large_pieces,
+    survey_corpus,
+)
 from noisyor.preprocessing.reading.files import find_files
+from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.reading.tables import settle_table
 from noisyor.preprocessing.shards import SHARDS
 from noisyor.preprocessing.tokenizers import check_tokenizer
+from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
 
 
@@ -38,39 +47,69 @@ def run_from_texts(
     check_installed(config.engine)
     check_tokenizer(config.text.tokenizer)
     earlier = None if config.continue_from is None else load(config.continue_from)
+    given = (
+        None if config.network is None else GivenNetwork.read(config.network, config.data.encoding)
+    )
     destination = _destination(config, progress) if last in ("evaluate", "report") else None
     with folder.locked(progress):
         data = tfds_source.as_files(config.data, progress)
         for source in data.sources:  # A slip in a name should not wait for Ray.
             find_files(source, data.format)
+        data = _text_or_table(data, config, earlier, progress)
+        if given:
+            given.build(data.text_columns)  # Nor should a slip in the network.
         with open_site(config, progress) as site:
             site.check_visible(folder, data)
             began, pool = time.perf_counter(), site.pool
             corpus = survey_corpus(data, config.split_seed, progress, pool)
-            documents = corpus.digest
-            if earlier:  # The shards follow from its vocabulary, and the rest from its weights.
-                weights = hashlib.sha256(earlier.network_.parameters.tobytes()).hexdigest()
-                documents = storage.fingerprint(documents, earlier.encoder.words, weights)
-            run = Run(folder, config, documents, progress, pool)
+            run = Run(folder, config, _digest(corpus, data, earlier, given), progress, pool)
             stale = _stale_stages(run, overwrite)
             if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
                 columns = corpus.pieces[0].source.settings.text_columns  # type: ignore[union-attr]
                 corpus = divide_large_pieces(corpus, folder.scratch, progress, pool)
-                vocabulary = (
-                    earlier.encoder
-                    if earlier
-                    else build_vocabulary(corpus, config.text, progress, pool)
-                )
+                if earlier:
+                    vocabulary = earlier.encoder
+                elif data.table:
+                    vocabulary = Vocabulary("table", columns, None)
+                else:
+                    vocabulary = build_vocabulary(corpus, config.text, progress, pool)
                 check_graph(config.graph, vocabulary, corpus.n_train)
                 _clear(run, stale)
                 folder.discard_shards()
                 stages.keep_examples(run, corpus)
-                stages.prepare(run, corpus, vocabulary, columns, began)
+                stages.prepare(run, corpus, vocabulary, () if data.table else columns, began)
             else:
                 _clear_later(run, stale)
                 progress.note("The shards are up to date.")
                 stages.keep_examples(run, corpus)
             _continue(run, STAGES[1 : STAGES.index(last) + 1], site, destination)
+
+
+def _text_or_table(
+    data: DataSettings, config: Config, earlier: TopicModel | None, progress: Progress
+) -> DataSettings:
+    if earlier and earlier.is_table:
+        return replace(data, table=True, text_column=earlier.encoder.words)
+    if earlier:
+        require(not data.unobserved, "--unobserved needs a model of a table.")
+        return replace(data, table=False)
+    if config.network or config.text.tokenizer == "table":
+        require(data.table is not False, "A given network needs a table; leave out data.table.")
+        data = replace(data, table=True)
+    return settle_table(data, progress)
+
+
+def _digest(
+    corpus: Corpus, data: DataSettings, earlier: TopicModel | None, given: GivenNetwork | None
+) -> str:
+    """Of all that was read from outside the run's folder."""
+    others: list[object] = [data.text_columns] if data.table else []
+    if earlier:  # The shards follow from its vocabulary, and the rest from its weights.
+        weights = hashlib.sha256(earlier.network_.parameters.tobytes()).hexdigest()
+        others += [earlier.encoder.words, weights]
+    if given:
+        others.append(repr(given.links))
+    return storage.fingerprint(corpus.digest, *others) if others else corpus.digest
 
 
 def run_stage(
@@ -85,9 +124,9 @@ def run_stage(
     config = resolve(changes, saved)
     check_installed(config.engine)
     require(
-        (config.data, config.preset, config.continue_from)
-        == (saved.data, saved.preset, saved.continue_from),
-        "The preset and the data settings are fixed by `noisyor prepare`; run that again.",
+        (config.data, config.preset, config.continue_from, config.network)
+        == (saved.data, saved.preset, saved.continue_from, saved.network),
+        "The preset, the network and the data are fixed by `noisyor prepare`; run that again.",
     )
     require(
         not config.seeds or stage == "report",
@@ -161,7 +200,8 @@ def _with_lasting_inputs(config: Config, folder: RunFolder) -> Config:
         f"{earlier} would be replaced by the run that continues it; choose another --out.",
     )
     lasting_data = replace(data, train=lasting(data.train), test=test)
-    return replace(config, data=lasting_data, continue_from=earlier)
+    network = config.network and lasting(config.network)
+    return replace(config, data=lasting_data, continue_from=earlier, network=network)
 
 
 def _stale_stages(run: Run, overwrite: bool) -> dict[RunFolder, Stage]:

@@ -21,7 +21,8 @@ def search_structure(run: Run, tracker: Tracker, threads: int | None) -> None:
             return
         run.progress.note(f"Resuming the search after round {len(state.elbos)}.")
     began = time.perf_counter() - seconds
-    rounds = search(state, run.shards.train, settings, config.seed, run.pool, threads, run.replay)
+    how = (settings, config.seed, run.pool, threads, run.replay)
+    rounds = search(state, run.shards.train, *how, keep_topics=config.network is not None)
     title = "Searching for the structure (it may settle early)"
     with run.progress.task(title, settings.rounds, len(state.elbos)) as advance:
         for state in rounds:

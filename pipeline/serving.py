@@ -1,6 +1,7 @@
 """A trained model as an MLflow model, which `mlflow models serve` can run."""
 
 import logging
+import threading
 import warnings
 from pathlib import Path
 from typing import Any
@@ -47,11 +48,11 @@ class ServedModel(PythonModel):
     def load_context(self, context: Any) -> None:
         self._model = load(context.artifacts["model"])
         self._tagger = Tagger(self._model.network_)
-        self._tagger.tag(
-            self._model.documents(Texts([""], True))
-        )  # Compile before a request waits.
+        self._turn = threading.Lock()  # An engine works on one batch at a time.
+        # Compile before a request waits.
+        self._tagger.tag(self._model.documents(Texts([""], True)))
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         model = self._model
         try:
             if model.is_table:
@@ -61,15 +62,17 @@ class ServedModel(PythonModel):
                 rows = Texts(
                     [joined(as_text(c, number) for c in row) for number, row in cells], False
                 )
-            tags = self._tagger.tag(model.documents(rows), (params or {}).get("threshold"))
+            with self._turn:
+                tags = self._tagger.tag(model.documents(rows), (params or {}).get("threshold"))
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
         return pd.DataFrame(pa.Table.to_pydict(tags.as_table(model.topic_names_)))
 
 
-def write_mlflow_model(model_folder: Path, target: Path) -> None:
-    """From code, with no pickle. `target` must not exist."""
-    model, script = load(model_folder), target.with_name("served_model.py")
+def write_mlflow_model(model: TopicModel, scratch: Path) -> Path:
+    """From code, with no pickle. Returns its folder, inside the empty folder `scratch`."""
+    model_folder, script, target = (scratch / name for name in ("model", "served.py", "logged"))
+    model.save(model_folder)
     script.write_text(_SCRIPT)
     if model.is_table:  # Any type, since a cell may be 1, true, "yes" or null.
         inputs = [
@@ -95,3 +98,4 @@ def write_mlflow_model(model_folder: Path, target: Path) -> None:
             )
     finally:
         logger.setLevel(level)
+    return target

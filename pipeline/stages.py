@@ -14,6 +14,7 @@ from noisyor.inference.engines import make_engine
 from noisyor.inference.interface import Engine, EngineName
 from noisyor.network.files import GRAPH, MODEL, load_network, save_network
 from noisyor.network.network import Network
+from noisyor.network.unobserved import check_leaves
 from noisyor.pipeline.config import Config
 from noisyor.pipeline.measures import requested_measures
 from noisyor.pipeline.model import TopicModel, load
@@ -23,7 +24,8 @@ from noisyor.pipeline.topics import topic_records, topics_as_text
 from noisyor.pipeline.tracking import Point, Tracker, points
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.examples import EXAMPLES, write_examples
-from noisyor.preprocessing.graph.build import build_network
+from noisyor.preprocessing.graph.build import build_network, given_network
+from noisyor.preprocessing.graph.given import GivenNetwork
 from noisyor.preprocessing.prepare import Corpus, write_shards
 from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.vocabulary import Vocabulary
@@ -109,9 +111,10 @@ def prepare(
 
     shards = write_shards(corpus, vocabulary, run.folder.shards, run.progress, run.pool, fields)
     empty = [shards.manifest[split]["empty_rows"] for split in ("train", "test")]
+    rows, words = ("rows", "columns") if vocabulary.tokenizer == "table" else ("documents", "words")
     run.progress.note(
-        f"Shards: {corpus.n_train:,} training and {corpus.n_test:,} test documents, over "
-        f"{len(vocabulary.words):,} words."
+        f"Shards: {corpus.n_train:,} training and {corpus.n_test:,} test {rows}, over "
+        f"{len(vocabulary.words):,} {words}."
         + (f" {empty[0]:,} and {empty[1]:,} of them hold none of these." if any(empty) else "")
     )
 
@@ -122,14 +125,19 @@ def keep_examples(run: Run, corpus: Corpus) -> None:
 
 
 def graph(run: Run) -> None:
-    began = time.perf_counter()
-    if run.config.continue_from is None:
-        network = build_network(
-            run.shards, run.config.graph, run.config.seed, run.progress, run.pool
-        )
+    began, config, shards, fields = time.perf_counter(), run.config, run.shards, run.stamp("graph")
+    if config.network is not None:
+        given = GivenNetwork.read(config.network, config.data.encoding)
+        will_search = config.train.search.rounds > 0
+        network, _, fields["topic_names"] = given_network(given, shards, will_search, run.progress)
+    elif config.continue_from is not None:
+        network = load(config.continue_from).network_
     else:
-        network = load(run.config.continue_from).network_
-    fields = run.stamp("graph") | {"seconds": time.perf_counter() - began}
+        network = build_network(shards, config.graph, config.seed, run.progress, run.pool)
+    if config.data.unobserved and network.structure.parents.min() < network.n_visible:
+        for rows in chain(shards.train, shards.test):
+            check_leaves(network.structure, rows, shards.vocabulary.words)
+    fields["seconds"] = time.perf_counter() - began
     save_network(network, run.folder.graph, GRAPH, fields)
     layers = ", ".join(map(str, network.structure.layers))
     run.progress.note(f"Graph: layers of {layers} topics, and {network.structure.n_edges:,} edges.")
@@ -194,6 +202,10 @@ def lead(run: Run, team: Team, found: Resumed, devices: list[str], tracker: Trac
         "documents": shards.train.n_rows,
         "text_columns": shards.manifest["text_columns"],
     }
+    if config.data.unobserved:
+        facts["unobserved"] = True
+    if config.network is not None:
+        facts["topic_names"] = GRAPH.read(run.folder.graph, "topic_names")["topic_names"]
     if config.continue_from is None:
         model = TopicModel(network, shards.vocabulary, shards.frequencies, facts)
     else:

@@ -2,14 +2,17 @@
 
 import importlib
 import os
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from noisyor import __version__, places, storage
 from noisyor.pipeline.config import Config
 from noisyor.pipeline.destination import Destination, describe_failure
+from noisyor.pipeline.model import load
 from noisyor.pipeline.overrides import flatten, to_yaml
 from noisyor.pipeline.run_folder import RunFolder
 from noisyor.progress import Progress
@@ -171,12 +174,18 @@ class MlflowTracker(Tracker):
             with places.on_disk(self._folder.metrics) as path:
                 self._client.log_artifact(self.run_id, str(path))
             if self._folder.model.is_dir():
-                with places.on_disk(self._folder.model) as path:
-                    self._client.log_artifacts(self.run_id, str(path), "model")
+                self._log_model()
             self._client.set_terminated(self.run_id)
             self._remember(finished=True)
 
         self._stop(publish)
+
+    def _log_model(self) -> None:
+        from noisyor.pipeline.serving import write_mlflow_model
+
+        with tempfile.TemporaryDirectory() as scratch:
+            target = write_mlflow_model(load(self._folder.model), Path(scratch))
+            self._client.log_artifacts(self.run_id, str(target), "model")
 
     def pause(self, status: str | None = None) -> None:
         self._stop(lambda: status and self._client.set_terminated(self.run_id, status))

@@ -11,6 +11,7 @@ from noisyor.places import Place
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.prepare import Corpus
 from noisyor.preprocessing.tasks import PlacedPiece
+from noisyor.preprocessing.tokenizers import NOT_RECORDED, TOKEN_END, joined_tokens
 from noisyor.progress import SILENT, Progress
 
 EXAMPLES = storage.Format("example set", 1)
@@ -58,11 +59,15 @@ def _sample(placed: PlacedPiece, count: int) -> pa.Table:
     for texts, first, positions in placed.batches():
         for index in np.flatnonzero(positions < min(count, placed.train_rows)).tolist():
             rows.append(first + index)
-            kept.append(_shortened(texts[index].as_py().strip()))
+            kept.append(_shortened(texts[index].as_py()))
     return pa.table([rows, kept], schema=_SCHEMA)
 
 
 def _shortened(text: str) -> str:
+    if TOKEN_END in text:  # A list of tokens, or a table's row.
+        present = (t for t in text.split(TOKEN_END) if t and not t.startswith(NOT_RECORDED))
+        return joined_tokens(present)[:LONGEST_EXAMPLE].rpartition(TOKEN_END)[0] + TOKEN_END
+    text = text.strip()
     if len(text) <= LONGEST_EXAMPLE:
         return text
     start = text[: LONGEST_EXAMPLE - 2]

@@ -76,6 +76,14 @@ def test_texts_tokens_and_a_matrix_give_one_answer_alone_or_together(tmp_path, f
     np.testing.assert_array_equal(alone, together)
 
 
+def test_affinity_points_to_a_topic_that_one_word_does_not_switch_on(fitted):
+    model = pickle.loads(pickle.dumps(fitted)).set_params(output="affinity")
+    near, nothing = model.transform(["slate", "zebra"]).toarray()
+    assert "slate" in fitted.top_words(6)[near[:4].argmax()]
+    assert np.linalg.norm(near[:4]) == pytest.approx(1)
+    assert not nothing.any()
+
+
 def test_tokens_are_taken_as_they_are():
     model = NoisyOR(2, random_state=0).fit([["New York", "the", "7"], ["a", "B"], []] * 9)
     assert sorted(map(sorted, model.top_words())) == [["7", "New York", "the"], ["B", "a"]]
@@ -154,6 +162,7 @@ def test_what_cannot_be_rows_is_refused(rows, message):
     ("parameters", "message"),
     [
         ({"topics": 500}, "does not fit"),
+        ({"output": "shares"}, "'affinity'"),
         ({"threshold": 2}, "from 0 to 1"),
         ({"settings": {"train.learning_rat": 1}}, "did you mean train.learning_rate"),
         ({"settings": {"workers": 2}}, "not 'workers'"),

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from noisyor.preprocessing.tokenizers import TOKENIZERS, TokenizerName
+from noisyor.preprocessing.tokenizers import TOKEN_END, TOKENIZERS, TokenizerName
 
 Part = str | tuple[str, int]  # Plain text, or a word and the topic that caused it.
 _CHUNK = re.compile(r"\S+")
@@ -20,7 +20,18 @@ def mark_words(
     """Each text in parts that join to give it back. `causes` has each text's topics by word."""
     chunks = list(dict.fromkeys(chunk for text in texts for chunk in _CHUNK.findall(text)))
     tokens = _tokens_of(chunks, tokenizer)
-    return [list(_parts(text, found, tokens)) for text, found in zip(texts, causes, strict=True)]
+    return [
+        list(_listed(text, found) if TOKEN_END in text else _parts(text, found, tokens))
+        for text, found in zip(texts, causes, strict=True)
+    ]
+
+
+def _listed(text: str, causes: Mapping[str, int]) -> Iterator[Part]:
+    """A table's row, or a list of tokens, is shown with commas."""
+    for place, token in enumerate(filter(None, text.split(TOKEN_END))):
+        if place:
+            yield ", "
+        yield (token, causes[token]) if token in causes else token
 
 
 def _tokens_of(chunks: list[str], tokenizer: TokenizerName) -> dict[str, list[str]]:

@@ -71,10 +71,13 @@ def _start(last: "Stage", given: dict[str, Any]) -> None:
 
     terminal = Terminal()
     with terminal.task("Loading"):
+        from noisyor.pipeline.model import load
         from noisyor.pipeline.overrides import resolve
         from noisyor.pipeline.run_folder import RunFolder
         from noisyor.pipeline.runner import run_from_texts
     config, folder = resolve(_changes(given)), RunFolder(given["out"])
+    if config.continue_from and load(config.continue_from).is_given:
+        config = resolve(_changes(given), is_given=True)
     run_from_texts(config, folder, last, given["overwrite"], terminal)
 
 
@@ -92,7 +95,7 @@ def _print_results(out: str) -> None:
     print(describe_results(out))
 
 
-@commands.command("run", help="Go from texts to a trained model, its report and an MLflow run.")
+@commands.command("run", help="Go from texts or a table to a model, its report and an MLflow run.")
 @commands.command("prepare", help="The first stage alone: write the vocabulary and the shards.")
 def _from_texts(
     context: typer.Context,

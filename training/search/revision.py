@@ -13,6 +13,7 @@ from noisyor.training.search.settings import SearchSettings
 _GAIN_TO_ENTER, _GAIN_TO_STAY = 2.0, 0.7  # In nats.
 _MOST_NEW_PARENTS = 6  # Candidates for one child compete, and each is scored as if alone.
 _ITERATIONS = 5
+_SPARE = 0.2  # The idle part of a layer that is wider than the data needs.
 _ECHO = 3.2  # A weight that brings its child on 96 times in 100.
 
 
@@ -23,7 +24,7 @@ def revise(draft: Draft, settings: SearchSettings, random: np.random.Generator |
         topics.merge_duplicates(draft, pinned)
         draft.fit(1)
         idle = topics.find_idle(draft, pinned)
-        idle |= _needless_echoes(draft, ~idle & ~pinned)
+        idle |= _needless_echoes(draft, idle, pinned)
         if idle.any():
             draft.clear(idle)
             draft.fit(1)
@@ -36,13 +37,17 @@ def revise(draft: Draft, settings: SearchSettings, random: np.random.Generator |
     return draft.network()
 
 
-def _needless_echoes(draft: Draft, eligible: Bools) -> Bools:
+def _needless_echoes(draft: Draft, idle: Bools, pinned: Bools) -> Bools:
     """A topic may have taken children from their real causes, and come on only to pass them on.
 
     No single edge's gain shows that. So try without all such topics, and share out the difference.
     """
     suspects = np.isin(np.arange(draft.n_nodes), draft.edges.parents[draft.edges.weights > _ECHO])
-    suspects = (suspects | topics.find_followers(draft)) & eligible
+    # Where topics are scarce, as in text, two that come on together are both real.
+    has_spare = np.bincount(draft.layer, idle) >= _SPARE * np.bincount(draft.layer)
+    if has_spare.any():
+        suspects |= topics.find_followers(draft) & has_spare[draft.layer]
+    suspects &= ~idle & ~pinned
     if not suspects.any():
         return suspects
     trial = copy(draft)

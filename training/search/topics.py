@@ -45,7 +45,9 @@ def find_followers(draft: Draft) -> Bools:
     spreads = np.sqrt(rates * (1 - rates))
     covariances = together.data / n_rows - rates[one] * rates[other]
     worth = np.bincount(draft.edges.parents, draft.edges.gains, draft.n_nodes)[n_words:]
-    follows = (covariances > _FOLLOWING * spreads[one] * spreads[other]) & (worth[one] < worth[other])
+    follows = (covariances > _FOLLOWING * spreads[one] * spreads[other]) & (
+        worth[one] < worth[other]
+    )
     follows &= draft.layer[n_words + one] == draft.layer[n_words + other]
     return np.isin(np.arange(draft.n_nodes), n_words + one[follows])
 
