@@ -17,7 +17,6 @@ from noisyor.pipeline.experiments.shape import (
     Setup,
     Trial,
 )
-from noisyor.pipeline.matrices.rows import as_split
 from noisyor.progress import Progress
 
 _DENSITY, _LARGEST = 0.25, 600
@@ -54,15 +53,14 @@ def _run(trial: Trial, shape: tuple[int, int], setup: Setup) -> Outcome:
     if trial.method == "best":
         raise NotImplementedError
     start = dense_layer(paper.noisy_start((rank, size), random), paper.PRIOR, paper.LEAK, False)
-    settings = paper.recipe(trial.method, setup, 40_000, 20, 1e-3, temperature=1)
-    network, times = paper.timed_training(start, as_split(train), settings, trial.seed, setup)
+    network, times = paper.train_dense(start, train, 40_000, trial, setup)
     return Outcome(paper.reconstruction_measures(network, test) | times)
 
 
 EXPERIMENT = Experiment(
     title="Boolean matrix factorisation",
     cases=[f"n{size}_r{size * fifths // 5}" for size in (100, 200, 400) for fifths in (1, 2, 3)],
-    methods=("max-product", "full-vi", "pmp", "best"),
+    methods=("max-product", "in-order", "full-vi", "pmp", "best"),
     measures=(paper.ERROR, paper.ELBO, *paper.STEP_TIMES, CPU_SECONDS),
     seeds=3,
     load=_load,

@@ -22,7 +22,6 @@ from noisyor.pipeline.experiments.shape import (
     Setup,
     Trial,
 )
-from noisyor.pipeline.matrices.rows import as_split
 from noisyor.progress import Progress
 
 _HOME = (
@@ -98,8 +97,7 @@ def _run(trial: Trial, data: _Data, setup: Setup) -> Outcome:
     else:
         weights = paper.noisy_start((data.n_topics, rows.shape[1]), random)
         start = dense_layer(weights, np.full(data.n_topics, paper.PRIOR), paper.LEAK, False)
-        settings = paper.recipe(trial.method, setup, 45_000, 20, 1e-3, temperature=1)
-        network, times = paper.timed_training(start, as_split(rows), settings, trial.seed, setup)
+        network, times = paper.train_dense(start, rows, 45_000, trial, setup)
     features = used_features(network)
     found = count_recovered(data.truth, features)
     measures = {"recovered": found, "all_recovered": 100.0 * (found == len(data.truth))}
@@ -109,7 +107,7 @@ def _run(trial: Trial, data: _Data, setup: Setup) -> Outcome:
 EXPERIMENT = Experiment(
     title="Features recovered, of 8, with K topics",
     cases=[f"{name}_K{n_topics}" for name in _SAMPLES for n_topics in (8, 10, 16, 32)],
-    methods=("max-product", "full-vi", "best"),
+    methods=("max-product", "in-order", "full-vi", "best"),
     measures=(
         Measure("recovered", "Recovered", 1),
         Measure("all_recovered", "Runs with all, %", 0),

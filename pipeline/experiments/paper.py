@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from noisyor.errors import require
 from noisyor.evaluation.elbo import SCORING
 from noisyor.evaluation.recovery import reconstruction_error
 from noisyor.inference.engines import make_engine
-from noisyor.inference.interface import MaxProduct
+from noisyor.inference.interface import Engine, MaxProduct
+from noisyor.inference.numba_engine.dense.engine import PAPER_SCHEDULE, ParallelEngine
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.arrays import Bools, Floats
 from noisyor.network.network import Network
-from noisyor.pipeline.experiments.shape import Measure, Setup
-from noisyor.pipeline.matrices.rows import as_documents
+from noisyor.pipeline.experiments.shape import Measure, Setup, Trial
+from noisyor.pipeline.matrices.rows import as_documents, as_split
 from noisyor.preprocessing.shards import Split
 from noisyor.training.loop import train
 from noisyor.training.settings import PAPER_TRAINING, TrainSettings
@@ -38,8 +40,8 @@ def noisy_start(shape: tuple[int, ...], random: np.random.Generator) -> Floats:
 def recipe(
     method: str, setup: Setup, steps: int, batch_size: int, rate: float, temperature: float = 0
 ) -> TrainSettings:
-    """`steps` of "max-product", "full-vi" or "local-vi"."""
-    taken, is_variational = setup.steps(steps), method != "max-product"
+    """`steps` of "full-vi" or "local-vi", or else of max-product."""
+    taken, is_variational = setup.steps(steps), method.endswith("-vi")
     return replace(
         PAPER_TRAINING,
         max_product_steps=0 if is_variational else taken,
@@ -51,11 +53,24 @@ def recipe(
     )
 
 
+def train_dense(
+    start: Network, rows: Bools, steps: int, trial: Trial, setup: Setup
+) -> tuple[Network, dict[str, float]]:
+    """Here "max-product" has the paper's schedule of messages, and "in-order" has the engine's."""
+    settings = recipe(trial.method, setup, steps, 20, 1e-3, temperature=1)
+    if trial.method == "max-product":
+        settings = replace(settings, max_product=PAPER_SCHEDULE)
+    return timed_training(start, as_split(rows), settings, trial.seed, setup)
+
+
 def timed_training(
     start: Network, split: Split, settings: TrainSettings, seed: int, setup: Setup
 ) -> tuple[Network, dict[str, float]]:
     """The network, and each phase's mean step in CPU milliseconds."""
-    engine = make_engine(setup.engine, start.structure, threads=1)
+    if setup.engine == "numba" and settings.max_product == PAPER_SCHEDULE:
+        engine: Engine[Any] = ParallelEngine(start.structure, threads=1)
+    else:
+        engine = make_engine(setup.engine, start.structure, threads=1)
     state, ends = initial_state(start, settings, seed), defaultdict[str, list[float]](list)
     for step in train(engine, start.structure, split, settings, seed, state):
         state = step.state

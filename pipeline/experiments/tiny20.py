@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.io import loadmat
 
-from noisyor.evaluation.elbo import SCORING
+from noisyor.evaluation.elbo import independent_words
 from noisyor.evaluation.likelihood import estimate_likelihood
+from noisyor.inference.interface import Recipe, Variational
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.arrays import Bools
 from noisyor.network.network import Network
@@ -26,6 +27,7 @@ from noisyor.pipeline.experiments.shape import (
 from noisyor.pipeline.matrices.rows import as_documents, as_shards
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, build_network
 from noisyor.progress import Progress
+from noisyor.training.settings import PAPER_TRAINING
 
 SOURCE = Source(
     "tiny20/20news_w100.mat",
@@ -34,6 +36,8 @@ SOURCE = Source(
 )
 _TRAINING_SHARE, _RATE = 0.7, 0.01
 _CHAINS, _TEMPERATURES = 8, 30
+_FROM_MODE = Recipe(variational=Variational(local=False))
+_FROM_HALF = Recipe(variational=replace(PAPER_TRAINING.variational, local=False))
 
 
 def _load(case: str, setup: Setup, progress: Progress) -> Inputs:
@@ -60,21 +64,30 @@ def _run(trial: Trial, rows: Bools, setup: Setup) -> Outcome:
         settings = paper.recipe(trial.method, setup, 1500, len(train), _RATE)
     start = build_network(shards, replace(PAPER_GRAPH, topics=widths), trial.seed)
     network, times = paper.timed_training(start, shards.train, settings, trial.seed, setup)
-    return Outcome(measure(network, test, trial.seed) | times, {"parameters": network.parameters})
+    return Outcome(
+        measure(network, train, test, trial.seed) | times, {"parameters": network.parameters}
+    )
 
 
-def measure(network: Network, test: Bools, seed: int) -> dict[str, float]:
-    """Equal rows are scored once."""
+def measure(network: Network, train: Bools, test: Bools, seed: int) -> dict[str, float]:
+    """Equal rows are scored once. The gain varies less between splits than the rest."""
     distinct, counts = np.unique(test, axis=0, return_counts=True)
-    documents = as_documents(distinct)
-    answer = NumbaEngine(network.structure, threads=1).infer(network.parameters, documents, SCORING)
+    documents, engine = as_documents(distinct), NumbaEngine(network.structure, threads=1)
+    answer = engine.infer(network.parameters, documents, _FROM_MODE)
+    papers = engine.infer(network.parameters, documents, _FROM_HALF)
     states = np.asarray(answer.states)
     likelihood = estimate_likelihood(network, documents, states, seed, _CHAINS, _TEMPERATURES)
-    mode, bound, sampled = (
+    mode, from_mode, from_half, sampled = (
         float(np.average(np.asarray(values), weights=counts))
-        for values in (answer.log_joint, answer.bound, likelihood.per_document)
+        for values in (answer.log_joint, answer.bound, papers.bound, likelihood.per_document)
     )
-    return {"elbo": max(mode, bound), "elbo_mp": mode, "likelihood": sampled}
+    independent = independent_words(as_shards(train).frequencies, [as_documents(test)])
+    return {
+        "elbo": max(mode, from_mode, from_half),
+        "elbo_paper": max(mode, from_half),
+        "likelihood": sampled,
+        "gain": sampled - independent,
+    }
 
 
 EXPERIMENT = Experiment(
@@ -83,8 +96,9 @@ EXPERIMENT = Experiment(
     methods=("full-vi", "local-vi", "max-product", "hybrid", "best"),
     measures=(
         paper.ELBO,
-        Measure("elbo_mp", "At the mode"),
+        Measure("elbo_paper", "With VI from 0.5"),
         Measure("likelihood", "Log likelihood"),
+        Measure("gain", "Over independent words", 3),
         *paper.STEP_TIMES,
         CPU_SECONDS,
     ),

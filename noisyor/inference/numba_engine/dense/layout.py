@@ -19,6 +19,7 @@ class Layer(NamedTuple):
     n_words: int
     n_topics: int
     width: int  # The padded number of topics.
+    in_parallel: bool  # The schedule of the messages.
     edge_ties: Ints  # grid. A missing edge has the spare parameter after the last, which is 0.
     leak_ties: Ints  # (nodes,)
     topic_hash: Ints  # (topics,)
@@ -40,6 +41,8 @@ class Workspace(NamedTuple):
     offer: Floats  # (width,)
     firing_odds: Floats  # grid
     upward: Floats  # grid
+    offers: Floats  # grid, kept only by the parallel schedule like the next
+    rivals: Floats  # grid
     probability: Floats  # (width,), in float64
     pull: Floats  # (width,), the root of the probability over the largest
     share: Floats  # grid
@@ -55,7 +58,7 @@ def aligned_floats(size: int) -> Floats:
     return spare[-spare.__array_interface__["data"][0] % 64 // 4 :][:size]
 
 
-def new_layer(structure: Structure) -> Layer:
+def new_layer(structure: Structure, in_parallel: bool) -> Layer:
     n_words, n_topics, n_nodes = structure.n_visible, structure.n_hidden, structure.n_nodes
     width = -(-n_topics // WIDTH) * WIDTH
     ties = np.full((n_words, width), structure.n_parameters, np.uint32)
@@ -64,6 +67,7 @@ def new_layer(structure: Structure) -> Layer:
         n_words,
         n_topics,
         width,
+        in_parallel,
         ties.ravel(),
         structure.ties[structure.n_edges :].astype(np.uint32),
         hash_ids(np.arange(n_words, n_nodes)),
@@ -79,7 +83,7 @@ def new_layer(structure: Structure) -> Layer:
 
 def new_workspace(layer: Layer) -> Workspace:
     rows = ("belief", "support", "offer", "pull")
-    grids = ("firing_odds", "upward", "share", "share_slope", "weight_slope")
+    grids = ("firing_odds", "upward", "offers", "rivals", "share", "share_slope", "weight_slope")
     sizes = dict.fromkeys(rows, layer.width) | dict.fromkeys(grids, len(layer.weight))
     return Workspace(
         members=np.zeros(layer.width + 1, np.uint32),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from noisyor.inference.numba_engine.compiler import inlined, kernel
-from noisyor.inference.numba_engine.dense import lanes
+from noisyor.inference.numba_engine.dense import lanes, parallel
 from noisyor.inference.numba_engine.dense.lanes import WIDTH, Lanes, larger, load, smaller, store
 from noisyor.inference.numba_engine.dense.layout import NEVER, Layer, Workspace
 from noisyor.inference.numba_engine.gradients import fixed
@@ -72,18 +72,27 @@ def _update_word(work: Workspace, start: int, width: int, leak_odds: float, step
 
 
 @kernel
-def find_state(layer: Layer, work: Workspace, plan: Plan, words: Ints, row_hash: int) -> int:
-    """Leave the topics that are on as the members, and return their number."""
-    size = _gather_members(layer, work, plan, words, row_hash)
-    width, step = (size + WIDTH - 1) // WIDTH * WIDTH, lanes.spread(1 - plan.damping)
-    _gather_links(layer, work, words, size, width)
-    for _ in range(plan.sweeps if size else 0):
+def _sweep_in_order(layer: Layer, work: Workspace, plan: Plan, words: Ints, width: int) -> None:
+    step = lanes.spread(1 - plan.damping)
+    for _ in range(plan.sweeps):
         longest = lanes.spread(0)
         for index, word in enumerate(words):
             moved = _update_word(work, index * width, width, layer.leak_odds[word], step)
             longest = larger(longest, moved)
         if lanes.first(lanes.largest(longest)) <= plan.tolerance:
             break
+
+
+@kernel
+def find_state(layer: Layer, work: Workspace, plan: Plan, words: Ints, row_hash: int) -> int:
+    """Leave the topics that are on as the members, and return their number."""
+    size = _gather_members(layer, work, plan, words, row_hash)
+    width = (size + WIDTH - 1) // WIDTH * WIDTH
+    _gather_links(layer, work, words, size, width)
+    if size and layer.in_parallel:
+        parallel.pass_messages(layer, work, plan, words, width)
+    elif size:
+        _sweep_in_order(layer, work, plan, words, width)
     n_on = 0
     for slot in range(size):
         work.members[n_on] = work.members[slot]

@@ -36,8 +36,14 @@ def serves(documents: Documents, recipe: Recipe) -> bool:
 
 
 class DensePath:
-    def __init__(self, structure: Structure, threads: int, helpers: ThreadPoolExecutor) -> None:
-        self._layer, self._helpers = layout.new_layer(structure), helpers
+    def __init__(
+        self,
+        structure: Structure,
+        threads: int,
+        helpers: ThreadPoolExecutor,
+        in_parallel: bool = False,
+    ) -> None:
+        self._layer, self._helpers = layout.new_layer(structure, in_parallel), helpers
         self._workspaces = [layout.new_workspace(self._layer) for _ in range(threads)]
 
     def solve(self, parameters: AnyArray, documents: Documents, plan: Plan) -> tuple[Batch, float]:
