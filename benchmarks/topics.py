@@ -129,7 +129,9 @@ def _accuracy(features: Callable[[Part], Floats], train: Part, test: Part) -> fl
 
     power, strength = max(
         product((1, 0.5), (1, 10, 100)),
-        key=lambda choice: fitted(choice[0], choice[1], held).score(seen[:held] ** choice[0], labels[:held]),
+        key=lambda choice: fitted(choice[0], choice[1], held).score(
+            seen[:held] ** choice[0], labels[:held]
+        ),
     )
     return float(fitted(power, strength, 0).score(features(test) ** power, test.labels))
 

@@ -103,6 +103,11 @@ class TopicModel:
         pairs = enumerate(zip(self.topic_names_, self._default_names, strict=True))
         return {topic: name for topic, (name, default) in pairs if name != default}
 
+    @property
+    def named_topics(self) -> set[int]:
+        """Those whose names are the user's, and not their top words."""
+        return set(range(len(self.topic_names_)) if self.is_given else self.edited_names)
+
     def continued(self, network: Network, frequencies: Floats, origin: Manifest) -> "TopicModel":
         """This model after more training, on documents that the last two arguments describe."""
         sizes = [self.n_documents, origin["documents"]]

@@ -85,7 +85,7 @@ def _read_sample(
     engine = make_engine("numba", network.structure, threads=1)
     sample = infer_topics(engine, network, shard.read(0).slice(0, MOST_EXAMPLES))
     content = describe_topics(network, words.words, frequencies, model.topic_names_, sample.shares)
-    content |= {"sampled": len(sample.documents), "named": sorted(model.edited_names)}
+    content |= {"sampled": len(sample.documents), "named": sorted(model.named_topics)}
     if examples is None:
         return content, None
     return content, quote_examples(network, words, frequencies, sample, read_examples(examples))

@@ -18,13 +18,13 @@ PLAIN_LINES = str.maketrans("├└│─", "|`|-")  # For a terminal that lacks
 
 def topic_records(model: TopicModel, n_words: int = 10) -> list[Record]:
     """Layer 1 is nearest the words. `under` is the parent that the tree draws a topic beneath."""
-    tree, edited = hierarchy_of(model.network_), model.edited_names
+    tree, named = hierarchy_of(model.network_), model.named_topics
     columns = (model.topic_names_, tree.layers.tolist(), model.top_words(n_words))
     records: list[Record] = [
         {
             "id": topic,
             "name": name,
-            "renamed": topic in edited,
+            "renamed": topic in named,
             "layer": layer,
             "words": words,
             "under": None if tree.homes[topic] == NO_HOME else int(tree.homes[topic]),
@@ -69,7 +69,7 @@ def _branch(head: Record, records: list[Record]) -> Iterator[str]:
 
 
 def _label(record: Record) -> str:
-    words = " ".join(record["words"])
+    words = (", " if any(" " in word for word in record["words"]) else " ").join(record["words"])
     label = f"{record['name']}: {words}" if record["renamed"] else words or record["name"]
     others = [link["id"] for link in record["parents"][1:] if link["probability"] >= _NOTABLE_LINK]
     if others:

@@ -167,12 +167,12 @@ def test_the_whole_step_exports_for_cuda(recipe):
     gradient = partial(programs.gradient, engine.layout, recipe=recipe, depth=engine.depth)
     learner, shape = jax.tree.flatten(new_learner(NETWORK.parameters))
 
-    def step(leaves, tokens, rows, key):
+    def step(leaves, key, *packed):
         before = jax.tree.unflatten(shape, leaves)
-        summed = gradient(before.parameters, type(piece)(tokens, rows), key, None).parameters
+        summed = gradient(before.parameters, type(piece)(*packed), key, None).parameters
         return jax.tree.leaves(ascend(before, summed, None, Update(n_rows, 0.03, True, 1e-6)))
 
-    exported = jax.export.export(jax.jit(step), platforms=["cuda"])(learner, *piece, np.uint32(0))
+    exported = jax.export.export(jax.jit(step), platforms=["cuda"])(learner, np.uint32(0), *piece)
     assert exported.platforms == ("cuda",)
     assert [out.shape for out in exported.out_avals] == [leaf.shape for leaf in learner]
     assert "callback" not in exported.mlir_module()

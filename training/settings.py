@@ -72,13 +72,14 @@ DEFAULT_TRAINING = TrainSettings(
     regularize=True,
     search=SearchSettings(),
 )
-# With no search to bring the weights near, Adam has all the way to go.
+# With no search to bring the weights near, Adam has all the way to go. The user will read them,
+# so the states are sampled: VI and the best state both overrate a cause that has few findings.
 GIVEN_TRAINING = TrainSettings(
-    max_product_steps=300,
-    variational_steps=700,
+    max_product_steps=1000,
+    variational_steps=0,
     batch_size=None,
     decay=True,
-    variational=Variational(local=False),
+    max_product=MaxProduct(temperature=1.0),
 )
 PAPER_TRAINING = TrainSettings(
     max_product_steps=3600,
