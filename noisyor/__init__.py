@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from noisyor.network.joint import log_joint
     from noisyor.network.network import Network
     from noisyor.pipeline.estimator import NoisyOR, load
+    from noisyor.pipeline.matrices.features import deconvolve, factorize
 
 __version__ = "0.1.0"
 __all__ = [
@@ -18,6 +19,8 @@ __all__ = [
     "Network",
     "NoisyOR",
     "__version__",
+    "deconvolve",
+    "factorize",
     "load",
     "log_joint",
     "m_best",
@@ -28,6 +31,8 @@ __all__ = [
 _HOMES = {
     "Network": "noisyor.network.network",
     "NoisyOR": "noisyor.pipeline.estimator",
+    "deconvolve": "noisyor.pipeline.matrices.features",
+    "factorize": "noisyor.pipeline.matrices.features",
     "load": "noisyor.pipeline.estimator",
     "log_joint": "noisyor.network.joint",
     "m_best": "noisyor.mbest.explanations",

@@ -1,14 +1,73 @@
 """`factorize`, `deconvolve` and `reproduce`."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from noisyor.errors import InputError
 from noisyor.pipeline.commands.options import option
 
 commands = typer.Typer()
+
+_Out = Annotated[Path, option("--out", "DIR", "Where the features, uses and picture go.")]
+_Seed = Annotated[int, option("--seed", "N", "Decides the start and the batches (0).")]
+_Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in DIR.")]
+
+
+def _sides(flag: str, text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,6})(?:\s*[xX,]\s*(\d{1,6}))?", text.strip())
+    if not match:
+        raise InputError(f"{flag} must be a height and a width, as in 6x8, not {text!r}.")
+    return int(match[1]), int(match[2] or match[1])
+
+
+@commands.command()
+def factorize(
+    source: Annotated[
+        Path, typer.Argument(metavar="MATRIX", help="A .csv, .tsv, .txt, .parquet, .npy or .npz.")
+    ],
+    rank: Annotated[int, option("--rank", "N", "The most features to find.")],
+    out: _Out,
+    shape: Annotated[str | None, option("--shape", "8x8", "Draw the features as images.")] = None,
+    seed: _Seed = 0,
+    overwrite: _Overwrite = False,
+) -> None:
+    """Write a binary matrix as the Boolean product of two smaller ones."""
+    from noisyor.pipeline.matrices import features, files, pictures
+    from noisyor.pipeline.terminal import Terminal
+
+    terminal, sides = Terminal(), None if shape is None else _sides("--shape", shape)
+    files.check_folder(out, source, overwrite)
+    matrix = files.read_matrix(source, terminal)
+    if sides and len(matrix.shape) == 2:
+        pictures.check_shape(sides, matrix.shape[1])
+    found = features.factorize(matrix, rank, random_state=seed, progress=terminal)
+    print(files.write_result(found, out, sides, seed))
+
+
+@commands.command()
+def deconvolve(
+    source: Annotated[
+        Path, typer.Argument(metavar="IMAGES", help="A folder of pictures, a .npy or a .npz.")
+    ],
+    n_features: Annotated[int, option("--features", "N", "The most features to find.")],
+    size: Annotated[str, option("--size", "6x6", "A feature's height and width, at most.")],
+    out: _Out,
+    seed: _Seed = 0,
+    overwrite: _Overwrite = False,
+) -> None:
+    """Find the small features whose copies make up binary images."""
+    from noisyor.pipeline.matrices import features, files
+    from noisyor.pipeline.terminal import Terminal
+
+    terminal, sides = Terminal(), _sides("--size", size)
+    files.check_folder(out, source, overwrite)
+    images = files.read_images(source, terminal)
+    found = features.deconvolve(images, n_features, sides, random_state=seed, progress=terminal)
+    print(files.write_result(found, out, None, seed))
 
 
 def _names(listed: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Boolean factorisation of generated n by n matrices of rank r, a quarter of whose entries are 1."""
+"""Boolean factorisation of generated n by n matrices of rank r, with a quarter of entries 1."""
 
 import re
 
@@ -17,6 +17,7 @@ from noisyor.pipeline.experiments.shape import (
     Setup,
     Trial,
 )
+from noisyor.pipeline.matrices.recipes import fit_factors
 from noisyor.progress import Progress
 
 _DENSITY, _LARGEST = 0.25, 600
@@ -51,7 +52,8 @@ def _run(trial: Trial, shape: tuple[int, int], setup: Setup) -> Outcome:
         _, error = pmp.held_out_error(problem, train, test, random, setup.steps(pmp.ITERATIONS))
         return Outcome({"error": 100 * error})
     if trial.method == "best":
-        raise NotImplementedError
+        network = fit_factors(train, rank, trial.seed, threads=1)
+        return Outcome(paper.reconstruction_measures(network, test))
     start = dense_layer(paper.noisy_start((rank, size), random), paper.PRIOR, paper.LEAK, False)
     network, times = paper.train_dense(start, train, 40_000, trial, setup)
     return Outcome(paper.reconstruction_measures(network, test) | times)

@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,17 @@ from noisyor.pipeline.experiments.shape import (
     Inputs,
     Measure,
     Outcome,
+    Results,
     Setup,
     Trial,
 )
+from noisyor.pipeline.matrices.pictures import draw_rows
+from noisyor.pipeline.matrices.recipes import fit_patterns
 from noisyor.pipeline.matrices.rows import as_split
 from noisyor.progress import Progress
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 SOURCE = Source(
     "deconvolution/conv_problem.npz",
@@ -78,7 +84,8 @@ def _run(trial: Trial, data: _Data | None, setup: Setup) -> Outcome:
         features, measures = cells.T.reshape(shape), {"error": 100 * error}
     else:
         if trial.method == "best":
-            raise NotImplementedError
+            network = fit_patterns(train.reshape(-1, *image), shape, trial.seed, threads=1)
+            times = dict[str, float]()
         else:
             weights, priors = paper.noisy_start(shape, random), np.full(shape[0], paper.PRIOR)
             start = convolutional_layer(weights, image, priors, paper.LEAK, False)
@@ -91,6 +98,14 @@ def _run(trial: Trial, data: _Data | None, setup: Setup) -> Outcome:
     ious = feature_ious(truth, features)
     measures |= {"iou": float(ious.mean()), "exact": float((ious == 1).sum())}
     return Outcome(measures, {"features": features, "truth": truth})
+
+
+def _draw(results: Results) -> "Figure":
+    """Each method's first seed, on the published images if they were run."""
+    case = max(trial.case for trial in results)
+    firsts = {t.method: results[t].arrays for t in sorted(results)[::-1] if t.case == case}
+    rows = {name: firsts[name]["features"] for name in EXPERIMENT.methods if name in firsts}
+    return draw_rows({"truth": next(iter(firsts.values()))["truth"]} | rows)
 
 
 EXPERIMENT = Experiment(
@@ -108,4 +123,5 @@ EXPERIMENT = Experiment(
     seeds=10,
     load=_load,
     run=_run,
+    draw=_draw,
 )

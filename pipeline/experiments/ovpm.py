@@ -9,7 +9,6 @@ import numpy as np
 from noisyor.errors import InputError
 from noisyor.evaluation.recovery import count_recovered, used_features
 from noisyor.network.arrays import Bools, Floats
-from noisyor.network.network import Network
 from noisyor.network.tied import dense_layer
 from noisyor.pipeline.experiments import paper
 from noisyor.pipeline.experiments.downloads import Source, checksum, obtain, unreadable
@@ -22,6 +21,7 @@ from noisyor.pipeline.experiments.shape import (
     Setup,
     Trial,
 )
+from noisyor.pipeline.matrices.recipes import fit_factors
 from noisyor.progress import Progress
 
 _HOME = (
@@ -85,15 +85,11 @@ def _load(case: str, setup: Setup, progress: Progress) -> Inputs:
     return Inputs(_Data(tables[0] > 0, truth, int(match[2])), "".join(sums))
 
 
-def best_network(rows: Bools, n_topics: int, seed: int) -> Network:
-    raise NotImplementedError
-
-
 def _run(trial: Trial, data: _Data, setup: Setup) -> Outcome:
     random = np.random.default_rng(trial.seed)
     rows = random.permutation(data.rows)[: int(_TRAINING_SHARE * len(data.rows))]
     if trial.method == "best":
-        network, times = best_network(rows, data.n_topics, trial.seed), dict[str, float]()
+        network, times = fit_factors(rows, data.n_topics, trial.seed, 1), dict[str, float]()
     else:
         weights = paper.noisy_start((data.n_topics, rows.shape[1]), random)
         start = dense_layer(weights, np.full(data.n_topics, paper.PRIOR), paper.LEAK, False)

@@ -24,6 +24,7 @@ from noisyor.training.loop import train
 from noisyor.training.settings import PAPER_TRAINING, TrainSettings
 from noisyor.training.step import initial_state, trained_network
 
+_DENSE_BATCH, _DENSE_RATE = 20, 1e-3
 PRIOR, LEAK = -np.log(0.9), -np.log(0.99)
 ELBO, ERROR = Measure("elbo", "Test Elbo"), Measure("error", "Test error, %")
 STEP_TIMES = (Measure("max_product_ms", "MP step, ms"), Measure("variational_ms", "VI step, ms"))
@@ -57,17 +58,22 @@ def train_dense(
     start: Network, rows: Bools, steps: int, trial: Trial, setup: Setup
 ) -> tuple[Network, dict[str, float]]:
     """Here "max-product" has the paper's schedule of messages, and "in-order" has the engine's."""
-    settings = recipe(trial.method, setup, steps, 20, 1e-3, temperature=1)
-    if trial.method == "max-product":
+    settings = recipe(trial.method, setup, steps, _DENSE_BATCH, _DENSE_RATE, temperature=1)
+    if in_parallel := trial.method == "max-product":
         settings = replace(settings, max_product=PAPER_SCHEDULE)
-    return timed_training(start, as_split(rows), settings, trial.seed, setup)
+    return timed_training(start, as_split(rows), settings, trial.seed, setup, in_parallel)
 
 
 def timed_training(
-    start: Network, split: Split, settings: TrainSettings, seed: int, setup: Setup
+    start: Network,
+    split: Split,
+    settings: TrainSettings,
+    seed: int,
+    setup: Setup,
+    in_parallel: bool = False,
 ) -> tuple[Network, dict[str, float]]:
     """The network, and each phase's mean step in CPU milliseconds."""
-    if setup.engine == "numba" and settings.max_product == PAPER_SCHEDULE:
+    if setup.engine == "numba" and in_parallel:
         engine: Engine[Any] = ParallelEngine(start.structure, threads=1)
     else:
         engine = make_engine(setup.engine, start.structure, threads=1)

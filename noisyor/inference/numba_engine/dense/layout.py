@@ -41,8 +41,9 @@ class Workspace(NamedTuple):
     offer: Floats  # (width,)
     firing_odds: Floats  # grid
     upward: Floats  # grid
-    offers: Floats  # grid, kept only by the parallel schedule like the next
-    rivals: Floats  # grid
+    edges: Floats  # Only the parallel schedule has these three.
+    words: Floats
+    totals: Floats
     probability: Floats  # (width,), in float64
     pull: Floats  # (width,), the root of the probability over the largest
     share: Floats  # grid
@@ -83,8 +84,10 @@ def new_layer(structure: Structure, in_parallel: bool) -> Layer:
 
 def new_workspace(layer: Layer) -> Workspace:
     rows = ("belief", "support", "offer", "pull")
-    grids = ("firing_odds", "upward", "offers", "rivals", "share", "share_slope", "weight_slope")
+    grids = ("firing_odds", "upward", "share", "share_slope", "weight_slope")
     sizes = dict.fromkeys(rows, layer.width) | dict.fromkeys(grids, len(layer.weight))
+    padded = (layer.n_words + WIDTH) * layer.in_parallel
+    sizes |= {"edges": 4 * padded * layer.width, "words": 3 * padded, "totals": WIDTH * layer.width}
     return Workspace(
         members=np.zeros(layer.width + 1, np.uint32),
         probability=np.zeros(layer.width),

@@ -72,8 +72,9 @@ def _update_word(work: Workspace, start: int, width: int, leak_odds: float, step
 
 
 @kernel
-def _sweep_in_order(layer: Layer, work: Workspace, plan: Plan, words: Ints, width: int) -> None:
-    step = lanes.spread(1 - plan.damping)
+def _sweep_in_order(layer: Layer, work: Workspace, plan: Plan, words: Ints, size: int) -> None:
+    width, step = (size + WIDTH - 1) // WIDTH * WIDTH, lanes.spread(1 - plan.damping)
+    _gather_links(layer, work, words, size, width)
     for _ in range(plan.sweeps):
         longest = lanes.spread(0)
         for index, word in enumerate(words):
@@ -87,12 +88,10 @@ def _sweep_in_order(layer: Layer, work: Workspace, plan: Plan, words: Ints, widt
 def find_state(layer: Layer, work: Workspace, plan: Plan, words: Ints, row_hash: int) -> int:
     """Leave the topics that are on as the members, and return their number."""
     size = _gather_members(layer, work, plan, words, row_hash)
-    width = (size + WIDTH - 1) // WIDTH * WIDTH
-    _gather_links(layer, work, words, size, width)
     if size and layer.in_parallel:
-        parallel.pass_messages(layer, work, plan, words, width)
+        parallel.pass_messages(layer, work, plan, words, size)
     elif size:
-        _sweep_in_order(layer, work, plan, words, width)
+        _sweep_in_order(layer, work, plan, words, size)
     n_on = 0
     for slot in range(size):
         work.members[n_on] = work.members[slot]

@@ -2,7 +2,11 @@
 
 Between topics that are alike it does not settle, and leaves none or many of them on, where sweeping
 in order picks one. The paper's start has only such topics, so what it learns depends on this.
+
+No word waits for another, so here the lanes are eight words: a row's grids are (blocks, members).
 """
+
+import numpy as np
 
 from noisyor.inference.numba_engine.compiler import inlined, kernel
 from noisyor.inference.numba_engine.dense import lanes
@@ -11,52 +15,70 @@ from noisyor.inference.numba_engine.dense.layout import NEVER, Layer, Workspace
 from noisyor.inference.numba_engine.rows import Plan
 from noisyor.network.arrays import Ints
 
-_WARM_UP = 8  # Offers take some iterations to reach the other two messages.
-_NUDGE = 1e-20  # Keeps a message that dies away from becoming subnormal, which is slow.
-
-
-@inlined
-def _update_word(work: Workspace, start: int, width: int, leak_odds: float, step: Lanes) -> Lanes:
-    """Adds its messages' changes to `support`, and returns each lane's longest whole way."""
-    best = second = lanes.spread(NEVER)
-    for at in range(start, start + width, WIDTH):
-        offer = load(work.offers, at)
-        second = larger(second, smaller(best, offer))
-        best = larger(best, offer)
-    best, second = lanes.two_largest(best, second)
-    against_most = smaller(larger(best, leak_odds), 0)
-    against_best = smaller(larger(second, leak_odds), 0)
-
-    longest = lanes.spread(0)
-    for lane in range(0, width, WIDTH):
-        at = start + lane
-        odds, upward = load(work.firing_odds, at), load(work.upward, at)
-        offer, rival = load(work.offers, at), load(work.rivals, at)
-        to_offer = odds + smaller(load(work.belief, lane) - upward, 0) - offer
-        to_rival = lanes.if_below(offer, best, against_most, against_best) - rival
-        to_upward = larger(odds - rival, 0) - upward
-        store(work.offers, at, offer + step * to_offer)
-        store(work.rivals, at, rival + step * to_rival + _NUDGE)
-        store(work.upward, at, upward + step * to_upward + _NUDGE)
-        store(work.support, lane, load(work.support, lane) + step * to_upward)
-        longest = larger(longest, larger(lanes.absolute(to_rival), lanes.absolute(to_upward)))
-    return longest
+# A message takes three hops to come round, and a swinging belief is still for a moment.
+_CALM_ITERATIONS = 6
+# An edge's four values lie together, like a word's three.
+_ODDS, _OFFER, _RIVAL, _UPWARD, _EDGE = (WIDTH * place for place in range(5))
+_LEAK, _BEST, _SECOND, _WORD = (WIDTH * place for place in range(4))
 
 
 @kernel
-def pass_messages(layer: Layer, work: Workspace, plan: Plan, words: Ints, width: int) -> None:
-    step = lanes.spread(1 - plan.damping)
-    for at in range(0, len(words) * width, WIDTH):
-        store(work.offers, at, lanes.if_below(load(work.firing_odds, at), NEVER / 2, NEVER, 0))
-        store(work.rivals, at, lanes.spread(0))
-    for lane in range(0, width, WIDTH):
-        store(work.support, lane, load(work.belief, lane))
-    for iteration in range(plan.sweeps):
-        longest = lanes.spread(0)
-        for index, word in enumerate(words):
-            moved = _update_word(work, index * width, width, layer.leak_odds[word], step)
-            longest = larger(longest, moved)
-        for lane in range(0, width, WIDTH):
-            store(work.belief, lane, load(work.support, lane))
-        if iteration >= _WARM_UP and lanes.first(lanes.largest(longest)) <= plan.tolerance:
+def _gather(layer: Layer, work: Workspace, words: Ints, size: int, n_blocks: int) -> None:
+    for block in range(n_blocks):
+        for part in (_LEAK, _BEST, _SECOND):
+            store(work.words, block * _WORD + part, lanes.spread(0))
+        for at in range(block * size * _EDGE, (block + 1) * size * _EDGE, _EDGE):
+            store(work.edges, at + _ODDS, lanes.spread(NEVER))
+            for part in (_OFFER, _RIVAL, _UPWARD):
+                store(work.edges, at + part, lanes.spread(0))
+    for index, word in enumerate(words):
+        block, lane = divmod(index, WIDTH)
+        work.words[block * _WORD + _LEAK + lane] = layer.leak_odds[word]
+        source, target = np.uint64(word * layer.width), np.uint64(block * size * _EDGE + lane)
+        for slot in range(np.uint32(size)):
+            odds = layer.firing_odds[source + work.members[slot]]
+            work.edges[target + np.uint64(slot * _EDGE)] = odds
+
+
+@inlined
+def _update_block(work: Workspace, block: int, size: int, step: Lanes) -> None:
+    edges, word = work.edges, block * _WORD
+    leak, best = load(work.words, word + _LEAK), load(work.words, word + _BEST)
+    against_most = smaller(larger(best, leak), 0)
+    against_best = smaller(larger(load(work.words, word + _SECOND), leak), 0)
+    next_best = next_second = lanes.spread(NEVER)
+    for slot in range(np.uint32(size)):
+        at = (block * size + slot) * _EDGE
+        odds, offer = load(edges, at + _ODDS), load(edges, at + _OFFER)
+        rival, upward = load(edges, at + _RIVAL), load(edges, at + _UPWARD)
+        against = lanes.if_below(offer, best, against_most, against_best)
+        offer = offer + step * (odds + smaller(work.belief[slot] - upward, 0) - offer)
+        upward = upward + step * (larger(odds - rival, 0) - upward)
+        store(edges, at + _OFFER, offer)
+        store(edges, at + _RIVAL, rival + step * (against - rival))
+        store(edges, at + _UPWARD, upward)
+        store(work.totals, slot * WIDTH, load(work.totals, slot * WIDTH) + upward)
+        next_second = larger(next_second, smaller(next_best, offer))
+        next_best = larger(next_best, offer)
+    store(work.words, word + _BEST, next_best)
+    store(work.words, word + _SECOND, next_second)
+
+
+@kernel
+def pass_messages(layer: Layer, work: Workspace, plan: Plan, words: Ints, size: int) -> None:
+    """From the members' beliefs alone to those given the words."""
+    step, n_blocks, calm = lanes.spread(1 - plan.damping), (len(words) + WIDTH - 1) // WIDTH, 0
+    _gather(layer, work, words, size, n_blocks)
+    for slot in range(np.uint32(size)):
+        work.support[slot] = work.belief[slot]
+    for _ in range(plan.sweeps):
+        for block in range(n_blocks):
+            _update_block(work, block, size, step)
+        longest = np.float32(0)
+        for slot in range(np.uint32(size)):
+            belief = work.support[slot] + lanes.first(lanes.total(load(work.totals, slot * WIDTH)))
+            store(work.totals, slot * WIDTH, lanes.spread(0))
+            longest, work.belief[slot] = max(longest, abs(belief - work.belief[slot])), belief
+        calm = calm + 1 if longest <= plan.tolerance else 0
+        if calm == _CALM_ITERATIONS:
             break

@@ -1,0 +1,129 @@
+"""The best recipes for one layer of features. Their constants were chosen on generated data."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from noisyor.evaluation.elbo import score
+from noisyor.inference.interface import MaxProduct
+from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.network.arrays import Bools, Floats, Matrix
+from noisyor.network.network import Network
+from noisyor.network.tied import STRONG, convolutional_layer, dense_layer, split_parameters
+from noisyor.pipeline.matrices.rows import as_shards, as_split
+from noisyor.preprocessing.graph.build import GraphSettings, build_network
+from noisyor.preprocessing.shards import Split
+from noisyor.progress import SILENT, Progress
+from noisyor.training.recipe import learn
+from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
+
+_LEAK, _FAINT_START, _FAINTEST_EDGE = 0.01, 0.1, 0.05
+_DENSE_PRIOR, _DENSE_ROWS_PER_FEATURE, _MOST_DENSE_WEIGHTS = 0.1, 20, 2**14
+# Sampled states and long steps, which carry the weights out of poor optima.
+_EXPLORING = TrainSettings(
+    max_product_steps=1500,
+    variational_steps=0,
+    batch_size=32,
+    learning_rate=0.1,
+    decay=True,
+    regularize=True,
+    floor=1e-4,
+    max_product=MaxProduct(temperature=1),
+)
+_ROUNDS, _COPIES_AT_START = 8, 1.0
+_A_ROUND = replace(
+    _EXPLORING,
+    max_product_steps=250,
+    batch_size=16,
+    learning_rate=0.05,
+    log_weights=False,
+    regularize=False,
+    max_product=MaxProduct(temperature=1, polish=False),
+)
+_SETTLING = replace(_A_ROUND, max_product_steps=100, log_weights=True, max_product=MaxProduct())
+
+
+def fit_factors(
+    rows: Matrix, rank: int, seed: int, threads: int | None = None, progress: Progress = SILENT
+) -> Network:
+    """The default recipe, from its own start and, given enough rows, from a dense layer too.
+
+    The search alone tends to cut features that overlap much into their shared and private parts.
+    """
+    shards, (n_rows, n_columns) = as_shards(rows), rows.shape
+    starts = [build_network(shards, GraphSettings(topics=(rank,)), seed)]
+    if n_rows >= _DENSE_ROWS_PER_FEATURE * rank and rank * n_columns <= _MOST_DENSE_WEIGHTS:
+        faint = np.random.default_rng(seed).exponential(_FAINT_START, (rank, n_columns))
+        dense = dense_layer(faint, np.full(rank, _DENSE_PRIOR), _LEAK, learn_leak=False)
+        dense = learn(dense, shards.train, _EXPLORING, seed, threads=threads, progress=progress)
+        weights = dense.weights
+        weights.data[weights.data < _FAINTEST_EDGE] = 0
+        starts.append(Network.from_arrays(weights, dense.leaks, n_columns))
+    found = [
+        learn(start, shards.train, DEFAULT_TRAINING, seed, threads=threads, progress=progress)
+        for start in starts
+    ]
+    return max(found, key=lambda each: _merit(each, each.structure.n_edges, shards.train, threads))
+
+
+def _merit(network: Network, n_weights: int, split: Split, threads: int | None) -> float:
+    """The training Elbo, less the Bayesian information criterion's charge for the weights."""
+    elbo = score(NumbaEngine(network.structure, threads), network.parameters, split).elbo
+    return float(elbo - n_weights * np.log(split.n_rows) / 2 / split.n_rows)
+
+
+def fit_patterns(
+    images: Bools,
+    shape: tuple[int, ...],
+    seed: int,
+    threads: int | None = None,
+    progress: Progress = SILENT,
+) -> Network:
+    """Short rounds of training. Each starts from the best so far, with a new feature or two."""
+    split, image = as_split(images.reshape(len(images), -1)), images.shape[1:]
+    random, margin = np.random.default_rng(seed), overhang(shape)
+    prior = _COPIES_AT_START / (image[0] * image[1])
+    weights, priors = _fresh(shape, random), np.full(shape[0], prior)
+    best: tuple[float, Network] | None = None
+    with progress.task("Searching for the features", _ROUNDS) as advance:
+        for _ in range(_ROUNDS):
+            start = convolutional_layer(weights, image, priors, _LEAK, False, margin)
+            network = learn(start, split, _A_ROUND, int(random.integers(2**32)), threads=threads)
+            n_strong = int((split_parameters(network, shape)[0] >= STRONG).sum())
+            merit = _merit(network, n_strong, split, threads)
+            if best is None or merit > best[0]:
+                best = merit, network
+            weights, priors, _ = split_parameters(best[1], shape)
+            weights, priors = np.stack(list(map(_centred, weights))), priors.copy()
+            renewed = _least_useful(weights, priors, random)
+            weights[renewed], priors[renewed] = _fresh(shape, random)[renewed], prior
+            advance(1)
+    assert best is not None
+    weights, priors, _ = split_parameters(best[1], shape)
+    start = convolutional_layer(weights, image, priors, _LEAK, True, margin)
+    return learn(start, split, _SETTLING, seed, threads=threads)
+
+
+def overhang(shape: tuple[int, ...]) -> int:
+    """A feature that does not fill its window must still reach the image's border."""
+    return min(min(shape[1:]) // 2, 1)
+
+
+def _fresh(shape: tuple[int, ...], random: np.random.Generator) -> Floats:
+    return -np.log(random.uniform(0.4, 0.6, shape))
+
+
+def _centred(weights: Floats) -> Floats:
+    """A feature that has grown against its window's edge gets room to go on."""
+    cells = np.argwhere(weights >= STRONG)
+    if not len(cells):
+        return weights
+    shift = ((np.array(weights.shape) - 1 - cells.max(axis=0) - cells.min(axis=0)) / 2).round()
+    return np.asarray(ndimage.shift(weights, shift, order=0, cval=_FAINT_START))
+
+
+def _least_useful(weights: Floats, priors: Floats, random: np.random.Generator) -> int:
+    """Drawn, so that a feature that is little used but right is not the only one ever tried."""
+    ink = priors * -np.expm1(-weights).sum(axis=(1, 2))
+    return int(np.argmin(np.log(ink) + random.gumbel(size=len(ink)) / 2))
