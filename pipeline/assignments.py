@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from noisyor.mbest.methods import check_method, solve
-from noisyor.mbest.search import check_count, check_seconds
+from noisyor.mbest.search import Deadline, check_count, check_seconds
 from noisyor.mbest.uai import read_evidence, read_model
 from noisyor.progress import Progress
 
@@ -19,6 +19,7 @@ def assignments_of(
     check_seconds(time_limit)
     model = read_model(file)
     observed = read_evidence(evidence, model, progress) if evidence else {}
+    deadline = Deadline(time_limit)
     with progress.task("Searching"):
         ranking = solve(model.observed(observed), m, method, time_limit)
     solutions = [
@@ -29,22 +30,22 @@ def assignments_of(
         progress.warn(f"{subject} impossible: the model gives it a probability of 0.")
     elif method == "bmmf":
         progress.note("bmmf may miss assignments; the default method proves that it does not.")
-    elif not solutions:
-        progress.warn("No possible assignment was found in time; raise --time-limit.")
     elif ranking.is_exhausted and len(solutions) < m:
         progress.note(f"The model has no possible assignment beyond these {len(solutions):,}.")
     else:
-        warn_of_gaps([found["gap"] for found in solutions], m, progress)
+        warn_of_gaps([found["gap"] for found in solutions], m, deadline, progress)
     return {"solutions": solutions, "impossible": ranking.is_impossible}
 
 
-def warn_of_gaps(gaps: list[float], m: int, progress: Progress) -> None:
+def warn_of_gaps(gaps: list[float], m: int, deadline: Deadline, progress: Progress) -> None:
     n_certified = gaps.count(0)
     if n_certified < m:
-        progress.warn(
-            f"The search stopped with {n_certified:,} of {m:,} ranks certified. "
+        advice = (
             "Raise --time-limit, or lower -m."
+            if deadline.remaining() <= 0
+            else "More time would not help: an LP was too large to build, or HiGHS failed on it."
         )
+        progress.warn(f"The search stopped with {n_certified:,} of {m:,} ranks certified. {advice}")
 
 
 def standing(found: Record) -> str:

@@ -28,7 +28,8 @@ def relax(posterior: LogPosterior, guess: Bools, leaders: Leaders) -> tuple[floa
     Bundles are added until the bound is down to the floor, is plainly not going there, or is tight.
     """
     bundles, floor = _Bundles(posterior, guess, leaders.deadline), leaders.floor
-    bound, point = posterior.ceiling(), guess.astype(np.float64)
+    bound = posterior.ceiling()
+    point: Floats = guess.astype(np.float64)
     with suppress(Abandoned):  # The bound so far is still true.
         for _ in range(_MOST_ROUNDS):
             value, point = bundles.solve()

@@ -12,7 +12,7 @@ from noisyor.mbest.model import GraphicalModel
 from noisyor.mbest.search import MARGIN, Deadline
 from noisyor.network.arrays import Bools, Floats, Ints
 
-_COMPARISONS = 300_000  # Entries compared in a visit, unless one rival alone takes more.
+_COMPARISONS = 100_000  # Entries compared in a visit, unless one rival alone takes more.
 
 
 def live_states(model: GraphicalModel, deadline: Deadline) -> Bools:
@@ -56,4 +56,4 @@ def _survivors(blocks: list[Floats]) -> Ints:
     rivals = possible[np.argsort(-hopes[possible])[: max(1, _COMPARISONS // rows.size)]]
     with np.errstate(invalid="ignore"):  # Where both are impossible, fmin skips the NaN.
         leads = np.fmin.reduceat(rows[rivals, None] - rows[None, possible], firsts, axis=2)
-    return possible[~(leads.sum(axis=2) > MARGIN).any(axis=0)]
+    return np.asarray(possible[~(leads.sum(axis=2) > MARGIN).any(axis=0)])

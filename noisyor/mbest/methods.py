@@ -1,9 +1,10 @@
 """The methods of `noisyor mbest`, by name."""
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 
 from noisyor.errors import require
-from noisyor.mbest.model import GraphicalModel
+from noisyor.mbest.model import GraphicalModel, Scope
 from noisyor.mbest.partition import nilsson, stripes
 from noisyor.mbest.search import Ranking
 from noisyor.mbest.solve import best_assignments
@@ -23,10 +24,13 @@ def check_method(name: str) -> None:
     )
 
 
-def solve(model: GraphicalModel, m: int, method: str, time_limit: float) -> Ranking:
+def solve(
+    model: GraphicalModel, m: int, method: str, time_limit: float, regions: Sequence[Scope] = ()
+) -> Ranking:
+    """`regions` are for bmmf. The other methods find their own."""
     check_method(method)
     if method == "bmmf":
         from noisyor.mbest.bmmf import bmmf
 
-        return bmmf(model, m, time_limit)
+        return bmmf(model, m, time_limit, regions)
     return best_assignments(model, m, stripes if method == "stripes" else nilsson, time_limit)

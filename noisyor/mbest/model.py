@@ -98,7 +98,7 @@ class GraphicalModel:
     def count_possible(self) -> int:
         """The states and the entries that are not ruled out."""
         tables = (self.unary, *(table for _, table in self.factors))
-        return sum(np.count_nonzero(table > -np.inf) for table in tables)
+        return sum(int(np.count_nonzero(table > -np.inf)) for table in tables)
 
     def ceiling(self) -> float:
         """A bound on every score: each table at its own best."""

@@ -47,7 +47,8 @@ class Core:
 
     def _relax(self) -> tuple[float, Floats]:
         """A bound on the best state, and a point near it."""
-        bound, point = self.posterior.ceiling(), np.zeros(0)
+        bound = self.posterior.ceiling()
+        point: Floats = np.zeros(0)
         if len(self.free):
             best_known = self.leaders.entries[0][1][self.free] > 0
             bound, point = relax(self.posterior, best_known, self.leaders)

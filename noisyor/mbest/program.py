@@ -88,7 +88,7 @@ class Program:
 
     def losses(self) -> Floats:
         """The least that the optimum loses if a column is made 1."""
-        return np.maximum(self._highs.getSolution().col_dual, 0)
+        return np.array(self._highs.getSolution().col_dual).clip(min=0)
 
     def prices(self) -> Floats:
         """What the optimum gains for a unit more of each row."""

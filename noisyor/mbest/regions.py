@@ -85,7 +85,7 @@ class Regions:
         links, columns = np.nonzero(differs[later] & differs[earlier])
         links = links + self.first_link[self.column_region[support[columns]]]
         both = np.bincount(links, point[support[columns]], len(self.link_pair))
-        return 1 - point[self.model.starts[:-1] + assignment], both
+        return 1 - point[self.model.starts[:-1] + assignment], np.asarray(both, np.float64)
 
     def largest_by_pair(self, by_link: Floats) -> Floats:
         largest = np.full(len(self.pairs), -np.inf)

@@ -1,14 +1,16 @@
 """The M best assignments of a graphical model."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from noisyor.mbest.dead_ends import live_states
-from noisyor.mbest.model import GraphicalModel
+from noisyor.mbest.model import GraphicalModel, Scope
 from noisyor.mbest.partition import Partition, SecondBest, Subspace, stripes
+from noisyor.mbest.polytope import Polytope
 from noisyor.mbest.search import (
     DEFAULT_SECONDS,
     TOLERANCE,
@@ -19,6 +21,7 @@ from noisyor.mbest.search import (
     Task,
     search,
 )
+from noisyor.mbest.triplets import missing_regions
 from noisyor.network.arrays import Bools, Ints
 
 MAX_COEFFICIENTS = 20_000_000  # In an LP, which takes about 100 bytes for each.
@@ -34,6 +37,24 @@ def best_assignments(
 ) -> Ranking:
     leaders = Leaders(model, m, Deadline(time_limit))
     return search(Problem(model, second_best, leaders).task(), leaders)
+
+
+def needed_triplets(model: GraphicalModel, time_limit: float = DEFAULT_SECONDS) -> list[Scope]:
+    """The triplets that tighten the MAP's LP after pruning. A model that has any is *hard*."""
+    deadline = Deadline(time_limit)
+    kept = live_states(model, deadline)
+    counts = np.bincount(model.owners, kept)
+    if not (counts.all() and (counts > 1).any()):
+        return []
+    core, names = model.restricted(kept), np.flatnonzero(counts > 1).tolist()
+    polytope, everything, added = Polytope(core, deadline), np.ones(len(core.unary), bool), []
+    with suppress(Abandoned):
+        while (optimum := polytope.maximise(everything, -np.inf)) and (
+            scopes := missing_regions(polytope.regions, optimum, _LONGEST_CYCLE)
+        ):
+            polytope.add_regions(scopes)
+            added += scopes
+    return [tuple(names[v] for v in scope) for scope in added if len(scope) == 3]
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class SpanningTrees:
         by_chance = np.lexsort((chances - _TIE * n_earlier, variables))
         chosen = np.zeros(len(variables), bool)
         chosen[by_chance[np.diff(variables[by_chance], prepend=-1) > 0]] = True
-        return columns[chosen[events]]
+        return np.asarray(columns[chosen[events]])
 
 
 def _forest_order(n_variables: int, pairs: Ints, weights: Floats) -> Ints:

@@ -77,7 +77,10 @@ def _names(listed: str) -> list[str]:
 @commands.command()
 def reproduce(
     name: Annotated[
-        str, typer.Argument(metavar="EXPERIMENT", help="tiny20, text, bmf, ovpm or deconvolution.")
+        str,
+        typer.Argument(
+            metavar="EXPERIMENT", help="tiny20, text, bmf, ovpm, deconvolution or mbest."
+        ),
     ],
     data: Annotated[
         Path | None, option("--data", "DIR", "Else $NOISYOR_DATA. What it lacks is fetched.")

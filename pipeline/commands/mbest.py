@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from noisyor.pipeline.commands.options import AsJson, Model, option
+from noisyor.pipeline.commands.options import AsJson, Columns, Encoding, Model, Unobserved, option
 
 commands = typer.Typer()
 
@@ -19,18 +19,34 @@ TimeLimit = Annotated[
 @commands.command()
 def explain(
     model: Model,
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="One document, in quotes.")],
+    text: Annotated[
+        str,
+        typer.Argument(
+            metavar="TEXT",
+            help="One document in quotes, or a file with --row. For a model of a table, a file or "
+            "the columns that are on: 'fever, cough'.",
+        ),
+    ],
     m: Count = 10,
+    row: Annotated[int | None, option("--row", "N", "Of the file, counting from 0.")] = None,
+    unobserved: Unobserved = False,
+    text_column: Columns = None,
+    encoding: Encoding = None,
     time_limit: TimeLimit = 60,
     as_json: AsJson = False,
 ) -> None:
     """Print a document's M likeliest sets of topics, with proof that none is missing."""
-    from noisyor.pipeline.explaining import explanations_as_text, explanations_of
+    from noisyor.pipeline.explaining import explanations_as_text, explanations_of, row_to_explain
     from noisyor.pipeline.model import load
     from noisyor.pipeline.terminal import Terminal
+    from noisyor.preprocessing.reading.settings import DataSettings
 
-    record = explanations_of(load(model), text, m, time_limit, Terminal())
-    print(json.dumps(record) if as_json else explanations_as_text(record))
+    terminal, columns = Terminal(), tuple(text_column or ()) or None
+    data = DataSettings(text_column=columns, encoding=encoding or "utf-8", unobserved=unobserved)
+    trained = load(model, terminal)
+    document = row_to_explain(trained, text, row, data, terminal)
+    record = explanations_of(trained, document, m, time_limit, terminal)
+    print(json.dumps(record) if as_json else explanations_as_text(trained, record))
 
 
 @commands.command()

@@ -18,7 +18,7 @@ from noisyor.pipeline.experiments.shape import Experiment, Setup, Trial
 from noisyor.pipeline.experiments.tasks import Task, perform_all
 from noisyor.progress import Progress
 
-NAMES = ("tiny20", "text", "bmf", "ovpm", "deconvolution")
+NAMES = ("tiny20", "text", "bmf", "ovpm", "deconvolution", "mbest")
 _MOST_SEEDS = 1000
 
 
