@@ -30,7 +30,7 @@ from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 
 _WORDS_IN_A_NAME = 3
-_STAGED = ".replacement"
+_STAGED, _IN_MLFLOW = ".replacement", "artifacts/model"
 _ORIGIN = (
     "documents",
     "made_from",
@@ -224,7 +224,7 @@ def load(folder: str | os.PathLike[str] | Place, progress: Progress = SILENT) ->
         not (path / "seeds").is_dir(),
         f"{path} holds a sweep; name one of its runs, which are in {path / 'seeds'}.",
     )
-    inner = ("model", "artifacts/model", _STAGED, f"model/{_STAGED}")  # The second is MLflow's.
+    inner = ("model", _IN_MLFLOW, f"model/{_IN_MLFLOW}", _STAGED, f"model/{_STAGED}")
     found = next(filter(MODEL.is_complete, [path, *(path / name for name in inner)]), None)
     if found is None:
         raise InputError(

@@ -10,9 +10,12 @@ from noisyor.errors import InputError
 from noisyor.network.arrays import Ints
 
 ABSENT, PRESENT, EMPTY, UNREADABLE = range(4)
+# Up to the eighteen decimals of `numpy.savetxt`.
+_DECIMALS = ["", *(point + "0" * count for point in ".," for count in range(19))]
+_NUMBER_ENDS = [decimals + power for decimals in _DECIMALS for power in ("", "e+00", "e0")]
 _SPELLINGS = {
-    **dict.fromkeys(["0", "0.0", "0.00", "0,0", "false", "f", "no", "n"], ABSENT),
-    **dict.fromkeys(["1", "1.0", "1.00", "1,0", "true", "t", "yes", "y"], PRESENT),
+    **dict.fromkeys([*("0" + end for end in _NUMBER_ENDS), "false", "f", "no", "n"], ABSENT),
+    **dict.fromkeys([*("1" + end for end in _NUMBER_ENDS), "true", "t", "yes", "y"], PRESENT),
     **dict.fromkeys(["", "na", "n/a", "nan", "null", "<na>", "?"], EMPTY),
 }
 _KNOWN, _STATES = pa.array(list(_SPELLINGS)), np.array([*_SPELLINGS.values(), UNREADABLE], np.int8)
@@ -47,5 +50,5 @@ def check_states(
             )
         raise InputError(
             f"{place} has {str(value)[:40]!r} in column {names[column]!r}; a table holds 0 or 1, "
-            "true or false, yes or no. Mend the cell, or leave the column out."
+            "true or false, yes or no. Mend it, or leave the column out (data.ignore_columns)."
         )

@@ -48,9 +48,7 @@ def test_a_run_is_up_to_date_and_gets_a_report(run):
     assert "granite" in (run / "report.html").read_text()
 
 
-@pytest.mark.parametrize(
-    ("lost", "resumed_from"), [("step-*120", 100), ("step-*", 0), ("*", 0)]
-)
+@pytest.mark.parametrize(("lost", "resumed_from"), [("step-*120", 100), ("step-*", 0), ("*", 0)])
 def test_training_goes_on_from_a_checkpoint_the_search_or_the_graph(run, lost, resumed_from):
     before = metrics_of(run)["test_elbo"]
     for folder in [run / "model", *(run / "checkpoints").glob(lost)]:

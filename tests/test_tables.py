@@ -84,6 +84,9 @@ def test_every_spelling_and_format_trains_one_model(tmp_path):
     table.astype(bool).to_parquet(tmp_path / "b.parquet")
     table.astype(bool).to_json(tmp_path / "c.jsonl", orient="records", lines=True)
     table.map(["No", "Yes"].__getitem__).to_csv(tmp_path / "d.tsv", sep="\t", index=False)
+    table.astype(float).assign(remarks="seen").to_csv(
+        tmp_path / "e.csv", float_format="%.18e", index=False
+    )
     found = set()
     for source in sorted(tmp_path.iterdir()):
         out = tmp_path / source.stem
@@ -134,6 +137,8 @@ def test_a_file_with_all_its_weights_answers_without_training(tmp_path):
         ([("flu", "rash", -1)], "row 8, has the weight '-1"),
         ([("flu", "rash", None, "yes")], "frozen, and needs a weight"),
         ([("flu", "")], "no child"),
+        ([("Flu", "rash")], "both 'flu' and 'Flu'"),
+        ([("NA", "rash", "NA")], "for a leak, leave that cell empty"),
     ],
 )
 def test_a_faulty_network_is_refused_by_name(tmp_path, more, message):

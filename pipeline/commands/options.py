@@ -16,7 +16,6 @@ Input = Annotated[
 ]
 Out = Annotated[str, option("--out", "DIR", "The run's folder, or s3://BUCKET/PREFIX.")]
 Test = Annotated[str | None, option("--test", "INPUT", "Test documents. Else 10% is held out.")]
-Column = Annotated[str | None, option("--text-column", "NAME", "The column that holds the text.")]
 Columns = Annotated[
     list[str] | None, option("--text-column", "NAME", "The text's column. Repeat to join several.")
 ]

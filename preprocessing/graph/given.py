@@ -19,6 +19,7 @@ from noisyor.preprocessing.reading.files import find_files
 from noisyor.preprocessing.reading.settings import DataSettings
 
 FIELDS = ("parent", "child", "weight", "probability", "frozen")
+_NOTES = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
 MOST_LINKS = 5_000_000
 USUAL_LEAK = 0.01
 _START_WEIGHT, _START_CAUSES = 0.7, 2.0
@@ -89,7 +90,11 @@ class GivenNetwork:
                 )
                 links[link[:2]] = link
         require(any(parent for parent, _ in links), f"{source} holds no edges; add some.")
-        return cls(tuple(links.values()))
+        given, spellings = cls(tuple(links.values())), dict[str, str]()
+        for name in given.names:  # A slip in a hidden node's name would make another node.
+            first = spellings.setdefault(normalised(name), name)
+            require(first == name, f"{source} has both {first!r} and {name!r}; spell them alike.")
+        return given
 
     @property
     def has_all_weights(self) -> bool:
@@ -161,7 +166,7 @@ def _check_fields(names: Sequence[str], place: str) -> None:
         f"{place} needs the columns parent and child, and has {listed(names) or 'none'}.",
     )
     # A column that is passed over in silence could be a misspelt `weight`.
-    others = [name for name in found if name not in (*FIELDS, "note", "comment")]
+    others = [name for name in found if name not in FIELDS + _NOTES]
     require(
         not others, f"{place} has the column {listed(others)}; use {', '.join(FIELDS)} or note."
     )
@@ -174,6 +179,10 @@ def _text(value: object) -> str:
 
 def _link(place: str, row: Mapping[str, object]) -> Link:
     parent, child, weight, probability, frozen = (_text(row.get(name)) for name in FIELDS)
+    weight, probability = (
+        "" if cells.state_of(text) == cells.EMPTY else text for text in (weight, probability)
+    )
+    require(parent != "NA", f"{place} has the parent NA; for a leak, leave that cell empty.")
     require(child, f"{place} has no child; name one.")
     require(not (weight and probability), f"{place} has a weight and a probability; keep one.")
     theta = _number(weight, MAX_THETA, place, "weight")

@@ -45,8 +45,9 @@ def settle_table(settings: DataSettings, progress: Progress = SILENT) -> DataSet
         f"{file.path} has no header; add a first line that names the columns.",
     )
     left_out = {name for name in odd if len(set(map(str, sample[name]))) == len(sample[name])}
+    left_out |= {name for name in kept if name not in binary and cells.UNREADABLE in states[name]}
     if left_out and not settings.text_column:
-        progress.note(f"Leaving out {listed(sorted(left_out))}, which differs in every row.")
+        progress.warn(f"Leaving out {listed(sorted(left_out))}, which does not hold 0 and 1.")
     columns = settings.text_columns or [n.strip() for n in kept if n not in left_out and n.strip()]
     require(
         len(columns) >= 2, f"{file.path} needs at least 2 binary columns, and has {len(columns)}."
