@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import os
+import urllib.error
 import urllib.request
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +42,8 @@ def obtain(source: Source, data: Path | None, progress: Progress) -> bytes:
             with urllib.request.urlopen(source.url, timeout=_SECONDS) as answer:
                 content = answer.read(_MOST_BYTES)
         except (OSError, http.client.HTTPException) as error:
+            if isinstance(error, urllib.error.HTTPError):
+                error.close()
             raise InputError(f"{source.url} cannot be fetched ({error}); {remedy}") from error
     if checksum(content) != source.sha256:
         raise InputError(f"What came from {source.url} has the wrong checksum; {remedy}")

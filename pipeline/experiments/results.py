@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from noisyor import __version__, storage
+from noisyor.errors import require
 from noisyor.pipeline.experiments.shape import Outcome, Trial
 
 TRIAL = storage.Format("trial", 1)
@@ -12,6 +13,16 @@ _ARRAYS = "arrays.safetensors"
 class ResultFolder:
     def __init__(self, path: Path, version: int) -> None:
         self.path, self._version = path, version
+
+    def claim(self) -> None:
+        """Make the folder, unless something else has its name."""
+        trials = self.path / "trials"
+        is_blocked = any(place.is_file() for place in (self.path, *self.path.parents))
+        require(
+            not is_blocked and (trials.is_dir() or not any(self.path.glob("*"))),
+            f"{self.path} is in use for something else; choose another --out.",
+        )
+        trials.mkdir(parents=True, exist_ok=True)
 
     def place(self, trial: Trial) -> Path:
         return self.path / "trials" / trial.case / trial.method / str(trial.seed)

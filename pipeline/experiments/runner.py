@@ -1,6 +1,5 @@
 """`noisyor reproduce`: run the trials that a folder lacks, and report all that it has."""
 
-import io
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from noisyor.pipeline.experiments.logbook import Logbook
 from noisyor.pipeline.experiments.results import ResultFolder
 from noisyor.pipeline.experiments.shape import Experiment, Setup, Trial
 from noisyor.pipeline.experiments.tasks import Task, perform_all
+from noisyor.pipeline.matrices.pictures import as_png
 from noisyor.progress import Progress
 
 NAMES = ("tiny20", "text", "bmf", "ovpm", "deconvolution", "mbest")
@@ -66,7 +66,7 @@ def reproduce(request: Request, progress: Progress) -> str:
     folder = ResultFolder(path, experiment.version)
     settings = {"engine": request.engine, "shorten": str(request.shorten)}
     logbook = Logbook(folder, settings, progress) if request.tracking else None
-    path.mkdir(parents=True, exist_ok=True)
+    folder.claim()
     with ExitStack() as stack:
         try:
             stack.enter_context(locks.hold(path / ".lock", progress))
@@ -121,9 +121,8 @@ def _report(
     text = f"{title}. Means ± standard errors.\n\n{table.as_markdown(experiment, rows)}"
     has_own = experiment.draw is not None and results
     figure = experiment.draw(results) if experiment.draw and has_own else None
-    picture = io.BytesIO()
-    (figure or table.as_chart(experiment, rows)).savefig(picture, format="png", dpi=90)
-    files = {"table.md": f"{text}\n".encode(), "figure.png": picture.getvalue()}
+    picture = as_png(figure or table.as_chart(experiment, rows))
+    files = {"table.md": f"{text}\n".encode(), "figure.png": picture}
     for name, content in files.items():
         storage.write_atomically(folder.path / name, content)
     return text, [folder.path / name for name in files]

@@ -25,9 +25,10 @@ from noisyor.pipeline.experiments.shape import (
     Trial,
 )
 from noisyor.pipeline.matrices.rows import as_documents, as_shards
-from noisyor.preprocessing.graph.build import PAPER_GRAPH, build_network
+from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_network
 from noisyor.progress import Progress
-from noisyor.training.settings import PAPER_TRAINING
+from noisyor.training.recipe import learn
+from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings
 
 SOURCE = Source(
     "tiny20/20news_w100.mat",
@@ -36,6 +37,12 @@ SOURCE = Source(
 )
 _TRAINING_SHARE, _RATE = 0.7, 0.01
 _CHAINS, _TEMPERATURES = 8, 30
+_WIDTHS = (33, 11)
+# As many topics. Chosen on a part of the training rows of a split that no table has.
+_BEST_WIDTHS = (40, 4)
+_BEST_TRAINING = replace(
+    DEFAULT_TRAINING, variational_steps=400, variational=Variational(local=False)
+)
 _FROM_MODE = Recipe(variational=Variational(local=False))
 _FROM_HALF = Recipe(variational=replace(PAPER_TRAINING.variational, local=False))
 
@@ -53,20 +60,24 @@ def _load(case: str, setup: Setup, progress: Progress) -> Inputs:
 def _run(trial: Trial, rows: Bools, setup: Setup) -> Outcome:
     shuffled = np.random.default_rng(trial.seed).permutation(rows)
     train, test = np.split(shuffled, [int(_TRAINING_SHARE * len(rows))])
-    shards, n_words = as_shards(train), rows.shape[1]
-    widths = (n_words // 3, n_words // 9)
+    shards = as_shards(train)
     if trial.method == "best":
-        raise NotImplementedError
-    if trial.method == "hybrid":
-        settings = paper.recipe("full-vi", setup, 500, len(train), _RATE)
-        settings = replace(settings, max_product_steps=setup.steps(1000))
+        start = build_network(shards, GraphSettings(topics=_BEST_WIDTHS), trial.seed)
+        network = learn(start, shards.train, _BEST_TRAINING, trial.seed, setup.engine, threads=1)
+        times = dict[str, float]()
     else:
-        settings = paper.recipe(trial.method, setup, 1500, len(train), _RATE)
-    start = build_network(shards, replace(PAPER_GRAPH, topics=widths), trial.seed)
-    network, times = paper.timed_training(start, shards.train, settings, trial.seed, setup)
-    return Outcome(
-        measure(network, train, test, trial.seed) | times, {"parameters": network.parameters}
-    )
+        start = build_network(shards, replace(PAPER_GRAPH, topics=_WIDTHS), trial.seed)
+        settings = _recipe(trial.method, len(train), setup)
+        network, times = paper.timed_training(start, shards.train, settings, trial.seed, setup)
+    measures = measure(network, train, test, trial.seed)
+    return Outcome(measures | times, {"parameters": network.parameters})
+
+
+def _recipe(method: str, n_rows: int, setup: Setup) -> TrainSettings:
+    if method != "hybrid":
+        return paper.recipe(method, setup, 1500, n_rows, _RATE)
+    settings = paper.recipe("full-vi", setup, 500, n_rows, _RATE)
+    return replace(settings, max_product_steps=setup.steps(1000))
 
 
 def measure(network: Network, train: Bools, test: Bools, seed: int) -> dict[str, float]:

@@ -75,10 +75,30 @@ def _read_text(path: Path) -> Any:
             len(row) == len(rows[0]),
             f"Row {number} of {path} has {len(row)} cells, and the first has {len(rows[0])}.",
         )
-    if all(cells.state_of(cell) != cells.UNREADABLE for cell in rows[0]):
-        return np.array(rows, object)
+    if all(_state(cell) != cells.UNREADABLE for cell in rows[0]):
+        return _as_numbers(rows, path)
     columns = list(zip(*rows, strict=True))
     return pa.table([pa.array(column[1:], pa.string()) for column in columns], rows[0])
+
+
+def _state(cell: str) -> int:
+    """NumPy writes a 1 as 1.000000000000000000e+00."""
+    try:
+        return cells.state_of(f"{float(cell):g}")
+    except ValueError:
+        return cells.state_of(cell)
+
+
+def _as_numbers(rows: list[list[str]], path: Path) -> Any:
+    known = {cell: _state(cell) for cell in {cell for row in rows for cell in row}}
+    states = np.array([[known[cell] for cell in row] for row in rows], np.int8)
+    cells.check_states(
+        states,
+        range(1, states.shape[1] + 1),
+        lambda row, column: (f"Row {row + 1} of {path}", rows[row][column]),
+        None,
+    )
+    return np.where(states == cells.EMPTY, np.float32("nan"), states)
 
 
 def _without_row_names(table: pa.Table, progress: Progress) -> pa.Table:

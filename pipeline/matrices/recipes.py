@@ -8,7 +8,7 @@ from scipy import ndimage
 from noisyor.evaluation.elbo import score
 from noisyor.inference.interface import MaxProduct
 from noisyor.inference.numba_engine.engine import NumbaEngine
-from noisyor.network.arrays import Bools, Floats, Matrix
+from noisyor.network.arrays import Bools, Floats
 from noisyor.network.network import Network
 from noisyor.network.tied import STRONG, convolutional_layer, dense_layer, split_parameters
 from noisyor.pipeline.matrices.rows import as_shards, as_split
@@ -16,10 +16,12 @@ from noisyor.preprocessing.graph.build import GraphSettings, build_network
 from noisyor.preprocessing.shards import Split
 from noisyor.progress import SILENT, Progress
 from noisyor.training.recipe import learn
+from noisyor.training.search.settings import SearchSettings
 from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
 
 _LEAK, _FAINT_START, _FAINTEST_EDGE = 0.01, 0.1, 0.05
-_DENSE_PRIOR, _DENSE_ROWS_PER_FEATURE, _MOST_DENSE_WEIGHTS = 0.1, 20, 2**14
+_DENSE_PRIOR, _DENSE_ROWS_PER_FEATURE, _MOST_DENSE_WEIGHTS = 0.1, 10, 2**14
+_FEW_ROWS, _REPEATS, _CLEAN = 1000, 4, 0.25
 # Sampled states and long steps, which carry the weights out of poor optima.
 _EXPLORING = TrainSettings(
     max_product_steps=1500,
@@ -31,6 +33,7 @@ _EXPLORING = TrainSettings(
     floor=1e-4,
     max_product=MaxProduct(temperature=1),
 )
+_BOLDER = replace(DEFAULT_TRAINING, search=SearchSettings(rounds=15, tolerance=0))
 _ROUNDS, _COPIES_AT_START = 8, 1.0
 _A_ROUND = replace(
     _EXPLORING,
@@ -45,7 +48,7 @@ _SETTLING = replace(_A_ROUND, max_product_steps=100, log_weights=True, max_produ
 
 
 def fit_factors(
-    rows: Matrix, rank: int, seed: int, threads: int | None = None, progress: Progress = SILENT
+    rows: Bools, rank: int, seed: int, threads: int | None = None, progress: Progress = SILENT
 ) -> Network:
     """The default recipe, from its own start and, given enough rows, from a dense layer too.
 
@@ -64,7 +67,17 @@ def fit_factors(
         learn(start, shards.train, DEFAULT_TRAINING, seed, threads=threads, progress=progress)
         for start in starts
     ]
-    return max(found, key=lambda each: _merit(each, each.structure.n_edges, shards.train, threads))
+
+    def merit(network: Network) -> float:
+        return _merit(network, network.structure.n_edges, shards.train, threads)
+
+    best = max(found, key=merit)
+    if n_rows > _FEW_ROWS or -np.expm1(-best.leaks[:n_columns]).mean() > _CLEAN * rows.mean():
+        return best
+    # The search's priors are for noisy text. In clean data a few rows are proof enough.
+    repeated = as_split(np.tile(rows, (_REPEATS, 1)))
+    bolder = learn(best, repeated, _BOLDER, seed, threads=threads, progress=progress)
+    return max(best, bolder, key=merit)
 
 
 def _merit(network: Network, n_weights: int, split: Split, threads: int | None) -> float:

@@ -1,0 +1,137 @@
+"""`factorize` and `deconvolve`, from Python and as commands."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+from scipy import sparse
+
+import noisyor
+from noisyor.evaluation.recovery import feature_ious
+from noisyor.network.tied import boolean_product
+from noisyor.pipeline.experiments.deconvolution import plant
+from noisyor.pipeline.inputs import as_rows
+from noisyor.pipeline.matrices import files
+from noisyor.progress import SILENT
+from tests import commands
+
+RANDOM = np.random.default_rng(0)
+FACTORS = RANDOM.random((4, 30)) < 0.3
+MATRIX, NEW_ROWS = (boolean_product(RANDOM.random((n, 4)) < 0.3, FACTORS) for n in (90, 20))
+PATTERNS = np.array([[[0, 1, 0], [1, 1, 1], [0, 1, 0]], [[1, 0, 1], [1, 0, 1], [1, 1, 1]]], bool)
+IMAGES = plant(PATTERNS, (30, 11, 13), RANDOM)
+FILES = ("features.csv", "uses.csv")
+NAMES = [f"c{index}" for index in range(30)]
+
+
+def as_set(rows):
+    return {tuple(row) for row in rows.astype(int).tolist()}
+
+
+def as_text(rows, delimiter=","):
+    return "".join(delimiter.join(map(str, row)) + "\n" for row in rows)
+
+
+def test_factorize_finds_the_factors_and_leaves_spare_ones_empty():
+    table = pa.table(list(MATRIX.T), NAMES)
+    found = noisyor.factorize(table, 6)
+    assert as_set(found.features[:4]) == as_set(FACTORS)
+    assert not found.features[4:].any()
+    assert found.error == 0
+    np.testing.assert_array_equal(boolean_product(found.uses, found.features), MATRIX)
+    reordered = pa.table(list(NEW_ROWS.T[::-1]), NAMES[::-1])
+    for rows in (reordered, sparse.csr_array(NEW_ROWS)):
+        np.testing.assert_array_equal(found.reconstruct(found.find_uses(rows)), NEW_ROWS)
+    with pytest.raises(noisyor.InputError, match="shape"):
+        found.find_uses(NEW_ROWS[:, 1:])
+
+
+def test_the_command_writes_factors_and_keeps_what_is_there(tmp_path):
+    source, out = tmp_path / "matrix.csv", tmp_path / "out"
+    source.write_text(as_text([["id", *NAMES], *np.c_[100 + np.arange(90), MATRIX].tolist()]))
+    flags = ["factorize", source, "--rank", 5, "--out", out]
+    assert "4 of 5 features" in commands.succeed(*flags).out
+    features, uses = (np.loadtxt(out / name, delimiter=",", skiprows=1) for name in FILES)
+    np.testing.assert_array_equal(boolean_product(uses, features), MATRIX)
+    assert (out / "features.csv").read_text().startswith("c0,c1,")
+    assert json.loads((out / "result.json").read_text())["error"] == 0
+    picture = (out / "features.png").read_bytes()
+    assert "--overwrite" in commands.refused(*flags)
+    assert "does not hold" in commands.refused(*flags, "--overwrite", "--shape", "4x4")
+    commands.succeed(*flags, "--overwrite", "--shape", "5x6")
+    assert (out / "features.png").read_bytes() != picture
+    again = ["factorize", out / "uses.csv", "--rank", 2, "--out", out, "--overwrite"]
+    assert "another --out" in commands.refused(*again)
+
+
+def test_deconvolve_finds_the_features_in_a_folder_of_pictures(tmp_path):
+    (tmp_path / "in").mkdir()
+    for index, image in enumerate(IMAGES):
+        Image.fromarray(~image).save(tmp_path / "in" / f"{index:02}.png")
+    flags = ["--features", 3, "--size", 4, "--out", tmp_path / "out"]
+    assert "0.00% of the cells" in commands.succeed("deconvolve", tmp_path / "in", *flags).out
+    with np.load(tmp_path / "out/features.npz") as found:
+        assert feature_ious(PATTERNS, found["features"]).tolist() == [1, 1]
+        canvas = np.zeros((30, 13, 15), bool)  # A place is one more than the top left pixel.
+        for image, feature, top, left in np.argwhere(found["uses"]):
+            canvas[image, top : top + 4, left : left + 4] |= found["features"][feature]
+    np.testing.assert_array_equal(canvas[:, 1:-1, 1:-1], IMAGES)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("m.npy", lambda path: np.save(path, MATRIX)),
+        ("m.npz", lambda path: sparse.save_npz(path, sparse.csr_array(MATRIX))),
+        ("m.txt", lambda path: np.savetxt(path, MATRIX)),
+        ("m.tsv", lambda path: path.write_text(as_text(MATRIX.tolist(), "\t"))),
+        ("m.csv", lambda path: path.write_text(as_text([NAMES, *(MATRIX * 1).tolist()], ";"))),
+        ("m.parquet", lambda path: pq.write_table(pa.table(list(MATRIX.T), NAMES), path)),
+    ],
+)
+def test_every_format_gives_the_same_matrix(tmp_path, name, write):
+    write(tmp_path / name)
+    table = as_rows(files.read_matrix(tmp_path / name, SILENT))
+    np.testing.assert_array_equal(table.present.toarray(), MATRIX)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("m.csv", b"", "empty"),
+        ("m.csv", b"0,1\n1\n", "Row 2"),
+        ("m.csv", b"a,b\n0,1\n1,\n", "empty or missing"),
+        ("m.csv", b"a,b\n0,1\n1,x\n", "'x'"),
+        ("m.csv", b"0,0\n0,0\n", "Every cell is 0"),
+        ("m.csv", b"\xff\xfe0,1", "cannot be read"),
+        ("m.npy", b"no array", "cannot be read"),
+        ("m.xlsx", b"", "must end in"),
+    ],
+)
+def test_bad_files_are_refused(tmp_path, name, content, cause):
+    (tmp_path / name).write_bytes(content)
+    flags = ["--rank", 1, "--out", tmp_path / "out"]
+    assert cause in commands.refused("factorize", tmp_path / name, *flags)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "cause"),
+    [
+        ("factorize", (MATRIX, 31), "rank"),
+        ("factorize", (MATRIX, 2.5), "rank"),
+        ("factorize", (MATRIX * -1.0, 2), "Negative"),
+        ("factorize", (["a text", "another"], 2), "binary matrix"),
+        ("deconvolve", (MATRIX, 2, 3), "images, height, width"),
+        ("deconvolve", (IMAGES, 0, 3), "number of features"),
+        ("deconvolve", (IMAGES, 2, (12, 3)), "fit images of 11 by 13"),
+        ("deconvolve", (IMAGES * np.arange(1, 14), 2, 3), "shades of grey"),
+        ("deconvolve", (IMAGES, 10**6, 3), "limit"),
+    ],
+)
+def test_bad_arguments_are_refused(name, arguments, cause):
+    with pytest.raises(noisyor.InputError, match=cause):
+        getattr(noisyor, name)(*arguments)
