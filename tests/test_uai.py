@@ -104,6 +104,10 @@ def test_both_evidence_layouts_are_read(write, evidence, ranks):
     assert found == [BEST[rank] for rank in ranks]
 
 
+def test_an_empty_evidence_file_is_warned_of(write):
+    assert "nothing is observed" in succeed("mbest", write(MODEL), "--evidence", write("", "e")).err
+
+
 def test_impossible_evidence_is_said_to_be_so(write):
     result = succeed("mbest", write(MODEL), "--evidence", write("2 0 0 1 1", "e"), "--json")
     assert json.loads(result.out) == {"solutions": [], "impossible": True}

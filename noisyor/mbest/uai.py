@@ -82,6 +82,7 @@ def read_evidence(path: Path, model: GraphicalModel, progress: Progress = SILENT
             tokens.word("more")
             n_tokens += 1
     if not n_tokens:
+        progress.warn(f"{path} is empty, so nothing is observed.")
         return {}
     evidence: dict[int, int] = {}
     with open_tokens(path) as tokens:
