@@ -45,7 +45,7 @@ def test_bmf_predicts_new_rows(tmp_path):
 
 
 def test_ovpm_recovers_every_feature(tmp_path):
-    for source, table in zip(ovpm.sources("IMG"), planted(1000, 3, 10, 0.3), strict=True):
+    for source, table in zip(ovpm.sources("IMG"), planted(1200, 3, 10, 0.3), strict=True):
         np.savetxt(place_of(source, tmp_path), table if table.dtype == bool else np.exp(-table))
     flags = ["--cases", "IMG_K8", "--methods", "max-product,best", "--shorten", 0.2]
     found = reproduce(tmp_path, "ovpm", *flags)
@@ -91,8 +91,8 @@ def test_recovery_counts_a_feature_once_and_takes_the_best_crop():
     truth = np.array([[2.0, 0, 0], [2, 0.5, 0], [0, 0, 2]])
     assert count_recovered(truth, np.array([[2, 0.1, 0], [0, 1.1, 2]])) == 1
     assert count_recovered(truth, truth[::-1] + 0.9) == 3
-    wanted = np.array([[[1, 0], [1, 1]], [[0, 1], [0, 0]]], bool)
-    assert feature_ious(wanted, np.pad(wanted[:1], [(0, 0), (1, 0), (1, 0)])).sum() >= 1
+    wanted = np.array([[[1, 0], [1, 1]], [[1, 1], [0, 0]]], bool)
+    assert feature_ious(wanted, np.pad(wanted[:1], [(0, 0), (1, 0), (1, 0)])).tolist() == [1, 0]
     assert feature_ious(wanted[:1], np.ones((1, 3, 3), bool)).tolist() == [0.75]
 
 

@@ -40,7 +40,7 @@ def obtain(source: Source, data: Path | None, progress: Progress) -> bytes:
     with progress.task(f"Fetching {source.url}"):
         try:
             with urllib.request.urlopen(source.url, timeout=_SECONDS) as answer:
-                content = answer.read(_MOST_BYTES)
+                content = bytes(answer.read(_MOST_BYTES))
         except (OSError, http.client.HTTPException) as error:
             if isinstance(error, urllib.error.HTTPError):
                 error.close()

@@ -20,7 +20,8 @@ _EXPERIMENT, _RECORD = "noisyor-reproduce", "mlflow.json"
 class Logbook:
     def __init__(self, folder: ResultFolder, settings: dict[str, str], progress: Progress) -> None:
         self._folder, self._settings, self._progress = folder, settings, progress
-        self._has_failed, self._client, self._parent = False, Any, ""
+        self._has_failed, self._parent = False, ""
+        self._client: Any = None
 
     def update(self, files: Iterable[Path] = ()) -> None:
         if self._has_failed:

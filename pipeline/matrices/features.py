@@ -47,7 +47,7 @@ class Features:
     @cached_property
     def features(self) -> Bools:
         """The cells that a feature puts on at least half the time."""
-        return self.probabilities >= -np.expm1(-STRONG)
+        return np.asarray(self.probabilities >= -np.expm1(-STRONG))
 
     def find_uses(self, X: Matrix) -> Bools:
         """The likeliest uses of these features in new rows or images."""

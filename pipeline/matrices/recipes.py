@@ -33,6 +33,8 @@ _EXPLORING = TrainSettings(
     floor=1e-4,
     max_product=MaxProduct(temperature=1),
 )
+_SOFT_WEIGHT = 2.0
+_SAMPLING = replace(_EXPLORING, max_product_steps=1200, batch_size=256, floor=1e-6)
 _BOLDER = replace(DEFAULT_TRAINING, search=SearchSettings(rounds=15, tolerance=0))
 _ROUNDS, _COPIES_AT_START = 8, 1.0
 _A_ROUND = replace(
@@ -72,7 +74,11 @@ def fit_factors(
         return _merit(network, network.structure.n_edges, shards.train, threads)
 
     best = max(found, key=merit)
-    if n_rows > _FEW_ROWS or -np.expm1(-best.leaks[:n_columns]).mean() > _CLEAN * rows.mean():
+    if n_rows > _FEW_ROWS:
+        # Modes turn a feature of a few cells into a copy of its strongest. Samples undo that.
+        softened = Network(best.structure, np.minimum(best.parameters, _SOFT_WEIGHT))
+        return learn(softened, shards.train, _SAMPLING, seed, threads=threads, progress=progress)
+    if -np.expm1(-best.leaks[:n_columns]).mean() > _CLEAN * rows.mean():
         return best
     # The search's priors are for noisy text. In clean data a few rows are proof enough.
     repeated = as_split(np.tile(rows, (_REPEATS, 1)))
