@@ -12,6 +12,7 @@ from scipy import sparse
 import noisyor
 from noisyor.evaluation.recovery import feature_ious
 from noisyor.network.tied import boolean_product
+from noisyor.pipeline.experiments import bmf
 from noisyor.pipeline.experiments.deconvolution import plant
 from noisyor.pipeline.inputs import as_rows
 from noisyor.pipeline.matrices import files
@@ -135,3 +136,15 @@ def test_bad_files_are_refused(tmp_path, name, content, cause):
 def test_bad_arguments_are_refused(name, arguments, cause):
     with pytest.raises(noisyor.InputError, match=cause):
         getattr(noisyor, name)(*arguments)
+
+
+def test_blended_features_are_pulled_apart():
+    train, test = bmf.generate(100, 20, np.random.default_rng(7))
+    found = noisyor.factorize(train, 20)
+    assert np.mean(found.reconstruct(found.find_uses(test)) != test) < 0.005
+
+
+def test_columns_that_are_always_on_are_background():
+    found = noisyor.factorize(np.tile([1, 0, 1, 1], (20, 1)), 1)
+    assert (found.background.tolist(), found.error) == ([True, False, True, True], 0)
+    assert found.picture().axes

@@ -19,6 +19,13 @@ def dense_layer(weights: Floats, priors: ArrayLike, leak: float, learn_leak: boo
     return _layer(n_columns, edges, own_prior, np.r_[weights.ravel(), priors, leak], learn_leak)
 
 
+def free_layer(weights: Floats, leaks: Floats) -> Network:
+    """With nothing tied, and no edge where (topics, columns) `weights` has 0."""
+    (n_topics, n_columns), (columns, topics) = weights.shape, np.nonzero(weights.T)
+    structure = Structure.build(n_columns, [n_topics], n_columns + topics, columns)
+    return Network(structure, np.r_[weights[topics, columns], leaks])
+
+
 def placements(feature: tuple[int, ...], image: tuple[int, ...], overhang: int = 0) -> Ints:
     """The pixel that a feature's cell covers at each place, as (down, across, height, width).
 

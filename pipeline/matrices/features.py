@@ -12,7 +12,13 @@ from noisyor.errors import InputError, require
 from noisyor.inference.queries import map_states
 from noisyor.network.arrays import Bools, Floats, Ints, Matrix
 from noisyor.network.network import Network
-from noisyor.network.tied import STRONG, convolutional_layer, split_parameters, word_weights
+from noisyor.network.tied import (
+    STRONG,
+    convolutional_layer,
+    free_layer,
+    split_parameters,
+    word_weights,
+)
 from noisyor.pipeline.inputs import Table, as_rows
 from noisyor.pipeline.matrices import pictures, recipes
 from noisyor.progress import SILENT, Progress
@@ -49,6 +55,11 @@ class Features:
         """The cells that a feature puts on at least half the time."""
         return np.asarray(self.probabilities >= -np.expm1(-STRONG))
 
+    @property
+    def background(self) -> Bools:
+        """The cells that are mostly on with no feature's help."""
+        return _background(self.network).reshape(self.shape)
+
     def find_uses(self, X: Matrix) -> Bools:
         """The likeliest uses of these features in new rows or images."""
         cells = _as_images(X) if len(self.shape) == 2 else _as_matrix(X, self.columns)[0]
@@ -59,7 +70,7 @@ class Features:
         return _states(self.network, cells).reshape(len(cells), *self.uses.shape[1:])
 
     def reconstruct(self, uses: Bools | None = None) -> Bools:
-        """The OR of the features that each row uses."""
+        """The OR of the background and the features that each row uses."""
         uses = self.uses if uses is None else np.asarray(uses, bool)
         require(
             uses.shape[1:] == self.uses.shape[1:],
@@ -97,12 +108,9 @@ def factorize(
     network = recipes.fit_factors(cells, int(rank), int(random_state), progress=progress)
     counts = _states(network, cells).sum(axis=0)
     order = np.argsort(-counts, kind="stable")
-    weights = np.zeros((rank, n_columns + rank))
-    weights[:, :n_columns] = (word_weights(network) * (counts > 0)[:, None])[order]
-    empty = sparse.csr_array((n_columns, n_columns + rank))
+    weights = (word_weights(network) * (counts > 0)[:, None])[order]
     leaks = np.r_[network.leaks[:n_columns], network.leaks[n_columns:][order]]
-    network = Network.from_arrays(sparse.vstack([empty, weights]), leaks, n_columns)
-    return _result(network, weights[:, :n_columns], cells, (rank,), names)
+    return _result(free_layer(weights, leaks), weights, cells, (rank,), names)
 
 
 def deconvolve(
@@ -171,7 +179,11 @@ def _states(network: Network, cells: Bools) -> Bools:
 def _reconstruct(network: Network, uses: Bools) -> Bools:
     strong = network.weights[network.n_visible :, : network.n_visible] >= STRONG
     states = sparse.csr_array(uses.reshape(len(uses), strong.shape[0]))
-    return np.asarray((states @ strong).toarray())
+    return np.asarray((states @ strong).toarray() | _background(network))
+
+
+def _background(network: Network) -> Bools:
+    return np.asarray(network.leaks[: network.n_visible] >= STRONG)
 
 
 def _is_whole(value: object) -> bool:

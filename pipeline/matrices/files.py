@@ -167,9 +167,8 @@ def write_result(found: Features, out: Path, shape: tuple[int, int] | None, seed
     with warnings.catch_warnings(action="ignore"):  # A column's name may lack glyphs.
         files = {"features.png": pictures.as_png(found.picture(shape))}
     arrays = io.BytesIO()
-    np.savez_compressed(
-        arrays, features=found.features, probabilities=found.probabilities, uses=found.uses
-    )
+    kept = ("features", "probabilities", "uses", "background")
+    np.savez_compressed(arrays, **{name: getattr(found, name) for name in kept})
     files["features.npz"] = arrays.getvalue()
     if found.features.ndim == 2:
         columns = found.columns or [f"column_{index}" for index in range(found.shape[0])]

@@ -1,5 +1,6 @@
 """The best recipes for one layer of features. Their constants were chosen on generated data."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,20 @@ from noisyor.inference.interface import MaxProduct
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.arrays import Bools, Floats
 from noisyor.network.network import Network
-from noisyor.network.tied import STRONG, convolutional_layer, dense_layer, split_parameters
+from noisyor.network.tied import (
+    STRONG,
+    convolutional_layer,
+    dense_layer,
+    free_layer,
+    split_parameters,
+    word_weights,
+)
 from noisyor.pipeline.matrices.rows import as_shards, as_split
 from noisyor.preprocessing.graph.build import GraphSettings, build_network
 from noisyor.preprocessing.shards import Split
 from noisyor.progress import SILENT, Progress
 from noisyor.training.recipe import learn
+from noisyor.training.search.rounds import SearchState, search
 from noisyor.training.search.settings import SearchSettings
 from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
 
@@ -36,6 +45,8 @@ _EXPLORING = TrainSettings(
 _SOFT_WEIGHT = 2.0
 _SAMPLING = replace(_EXPLORING, max_product_steps=1200, batch_size=256, floor=1e-6)
 _BOLDER = replace(DEFAULT_TRAINING, search=SearchSettings(rounds=15, tolerance=0))
+_RENEWALS, _MOST_DOUBT, _SPARES = 3, 0.1, 0.05
+_A_RENEWAL = SearchSettings(rounds=8, tolerance=0)
 _ROUNDS, _COPIES_AT_START = 8, 1.0
 _A_ROUND = replace(
     _EXPLORING,
@@ -62,9 +73,8 @@ def fit_factors(
         faint = np.random.default_rng(seed).exponential(_FAINT_START, (rank, n_columns))
         dense = dense_layer(faint, np.full(rank, _DENSE_PRIOR), _LEAK, learn_leak=False)
         dense = learn(dense, shards.train, _EXPLORING, seed, threads=threads, progress=progress)
-        weights = dense.weights
-        weights.data[weights.data < _FAINTEST_EDGE] = 0
-        starts.append(Network.from_arrays(weights, dense.leaks, n_columns))
+        weights = word_weights(dense)
+        starts.append(free_layer(weights * (weights >= _FAINTEST_EDGE), dense.leaks))
     found = [
         learn(start, shards.train, DEFAULT_TRAINING, seed, threads=threads, progress=progress)
         for start in starts
@@ -82,8 +92,28 @@ def fit_factors(
         return best
     # The search's priors are for noisy text. In clean data a few rows are proof enough.
     repeated = as_split(np.tile(rows, (_REPEATS, 1)))
-    bolder = learn(best, repeated, _BOLDER, seed, threads=threads, progress=progress)
-    return max(best, bolder, key=merit)
+    found = [best, learn(best, repeated, _BOLDER, seed, threads=threads, progress=progress)]
+    with progress.task("Replacing doubtful features", _RENEWALS) as advance:
+        for _ in range(_RENEWALS):
+            start = SearchState(_without_doubts(found[-1]))
+            *_, last = search(start, repeated, _A_RENEWAL, seed + len(found), threads=threads)
+            found.append(last.network)
+            advance(1)
+    return max(found, key=merit)
+
+
+def _without_doubts(network: Network) -> Network:
+    """In clean data, edges that often fail mark a blend of features. The search refills the gaps.
+
+    The least useful features go too, since pulling a blend apart takes a spare one.
+    """
+    weights, leaks, n_columns = word_weights(network), network.leaks.copy(), network.n_visible
+    firing = -np.expm1(-weights)
+    sizes, doubts = firing.sum(axis=1), (firing * (1 - firing)).sum(axis=1)
+    weights[(weights < _SOFT_WEIGHT) | (doubts > _MOST_DOUBT * sizes)[:, None]] = 0
+    weights[np.argsort(leaks[n_columns:] * sizes)[: math.ceil(_SPARES * len(sizes))]] = 0
+    leaks[:n_columns] = np.maximum(leaks[:n_columns], 2 * _LEAK)
+    return free_layer(weights, leaks)
 
 
 def _merit(network: Network, n_weights: int, split: Split, threads: int | None) -> float:
