@@ -16,6 +16,7 @@ import tomotopy
 import noisyor
 
 _TOPICS, _LDA_ITERATIONS = 100, 100  # Longer training does not change the cost of inference.
+_ALONE = 3000  # By default it infers each document alone, which is slow.
 _COMMAND = str(Path(sys.executable).with_name("noisyor"))
 _HEAVY = "import sys, noisyor; print({'ray', 'mlflow', 'tensorflow'} & set(sys.modules) or 'none')"
 
@@ -32,16 +33,19 @@ def _seconds(*command: object) -> tuple[float, float]:
     return clocks()[0] - wall, clocks()[1] - cpu
 
 
-def _tomotopy_seconds(model: noisyor.NoisyOR, texts: list[str]) -> float:
+def _tomotopy_seconds(model: noisyor.NoisyOR, texts: list[str]) -> dict[str, float]:
     """Inference alone, at its default 100 iterations, on texts that are tokens already."""
     words, lda = list(model.vocabulary_), tomotopy.LDAModel(k=_TOPICS, seed=0)
     tokens = [[words[word] for word in row] for row in model.binarize(texts).tolil().rows if row]
     for row in tokens:
         lda.add_doc(row)
     lda.train(_LDA_ITERATIONS, workers=1)
-    documents, began = list(map(lda.make_doc, tokens)), time.process_time()
-    lda.infer(documents, workers=1)
-    return time.process_time() - began
+    found = {}
+    for together, rows in [(False, tokens[:_ALONE]), (True, tokens)]:
+        documents, began = list(map(lda.make_doc, rows)), time.process_time()
+        lda.infer(documents, workers=1, together=together)
+        found[f"tomotopy's infer, {together=}"] = (time.process_time() - began) / len(rows)
+    return found
 
 
 def main() -> None:
@@ -66,9 +70,14 @@ def main() -> None:
         command = (_COMMAND, "transform", f"{scratch}/model", source, "--out")
         ours["noisyor transform, the whole process"] = _seconds(*command, f"{scratch}/a.parquet")[1]
     theirs = _tomotopy_seconds(model, texts)
-    print(f"{len(texts):,} documents, {model.network_}\ntomotopy's infer: {theirs:.1f} CPU s")
+    print(f"{len(texts):,} documents, {model.network_}")
+    for title, seconds in theirs.items():
+        print(f"{title}: {seconds * 1e6:.0f} us a document")
     for title, seconds in ours.items():
-        print(f"{title}: {seconds:.1f} CPU s, {theirs / seconds:.1f} times as fast")
+        ratio = min(theirs.values()) * len(texts) / seconds
+        print(
+            f"{title}: {seconds / len(texts) * 1e6:.0f} us, {ratio:.1f} times the faster of those"
+        )
 
 
 if __name__ == "__main__":

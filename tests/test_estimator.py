@@ -55,7 +55,9 @@ def test_transform_gives_probabilities_from_the_threshold_up(fitted):
     )
     assert (kept.shape, (kept[:, :4] > 0.9).sum(axis=1).tolist()) == ((4, 6), [1, 2, 0, 0])
     np.testing.assert_array_equal(kept.toarray(), everything * (everything >= 0.1))
-    assert (everything > 0).sum() > kept.nnz
+    sure = pickle.loads(pickle.dumps(fitted)).set_params(threshold=0.9).transform(texts)
+    np.testing.assert_array_equal(sure.toarray(), everything * (everything >= 0.9))
+    assert sure.nnz < (everything > 0).sum()
     assert fitted.count_unknown(texts).tolist() == [0, 0, 1, 0]
     assert fitted.score_samples(["zebra"]) == fitted.score_samples([None])
     assert fitted.transform([]).shape == (0, 6)

@@ -27,7 +27,7 @@ def commands_in(script):
             yield shlex.split(found[1], comments=True)
 
 
-@pytest.mark.parametrize("name", ["python", "networks", "serving", "report"])
+@pytest.mark.parametrize("name", ["python", "networks", "serving", "report", "mbest"])
 def test_a_pages_examples_run(name, tmp_path, monkeypatch, capsys, themed_run):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(themed_run, "runs/demo")

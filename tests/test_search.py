@@ -106,7 +106,7 @@ def test_seed_words_pin_their_topics(tmp_path, themed_file):
     succeed(*command, *seeds)
     found = [set(words) for words in noisyor.load(tmp_path).top_words(6)[:3]]
     assert found == [corpora.THEMES[index] for index in (2, 3, 0)]
-    assert succeed(*command, *seeds).err.count("up to date") == 4
+    assert succeed(*command, *seeds).err.count("up to date") == 5
 
 
 def test_a_continued_model_learns_and_keeps_its_topics(tmp_path, themed_run):

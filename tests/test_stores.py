@@ -28,10 +28,11 @@ def test_a_run_in_a_store_is_the_run_on_a_disk(bucket, themed_run):
     succeed(*command, *QUICK)
     assert weights_of(root / "run") == weights_of(themed_run)
     assert [place.name for place in places.children(root / "run")] == [
-        *("checkpoints", "config.yaml", "graph", "metrics.json", "model", "shards")
+        *("checkpoints", "config.yaml", "examples", "graph", "metrics.json", "model"),
+        *("report.html", "shards"),
     ]
     assert succeed("topics", root / "run").out == succeed("topics", themed_run).out
-    assert succeed(*command, *QUICK).err.count("up to date") == 4
+    assert succeed(*command, *QUICK).err.count("up to date") == 5
     assert "graph.topics" in refused(*command, *QUICK, "--topics", "3")
     succeed(*command, *QUICK, "--topics", "3", "--overwrite")
     assert len(noisyor.load(f"{bucket}/run").top_words()) == 3

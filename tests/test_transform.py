@@ -147,8 +147,9 @@ def test_the_logged_model_serves_the_topics_of_transform(
         commands.wait_until(lambda: servers.answers(f"http://127.0.0.1:{port}/ping"), server)
         assert post(port, {"dataframe_records": [{"text": text} for text in TEXTS]}) == expected
         assert post(port, {"inputs": TEXTS}) == expected
-        (faint,) = post(port, {"inputs": ["slate"], "params": {"threshold": 0.0}})
-        assert 0 < min(faint["probabilities"]) < 0.1
+        for threshold in (0.0, 0.99):
+            (faint,) = post(port, {"inputs": ["slate"], "params": {"threshold": threshold}})
+            assert bool(faint["topics"]) == (threshold == 0)
         with pytest.raises(urllib.error.HTTPError, match="400") as refusal:
             post(port, {"dataframe_records": [{"body": "bear"}]})
         refusal.value.close()

@@ -13,14 +13,14 @@ from noisyor.training.search.settings import SearchSettings
 _GAIN_TO_ENTER, _GAIN_TO_STAY = 2.0, 0.7  # In nats.
 _MOST_NEW_PARENTS = 6  # Candidates for one child compete, and each is scored as if alone.
 _ITERATIONS = 5
-_SPARE = 0.2  # The idle part of a layer that is wider than the data needs.
+_SPARE = 0.2  # Of a layer's topics.
 _ECHO = 3.2  # A weight that brings its child on 96 times in 100.
 
 
 def revise(draft: Draft, settings: SearchSettings, random: np.random.Generator | None) -> Network:
     """Without `random`, every topic keeps its meaning, and only edges and weights change."""
     if random is not None:
-        pinned = np.isin(np.arange(draft.n_nodes), draft.edges.parents[draft.is_frozen])
+        pinned = _pinned(draft)
         topics.merge_duplicates(draft, pinned)
         draft.fit(1)
         idle = topics.find_idle(draft, pinned)
@@ -37,6 +37,21 @@ def revise(draft: Draft, settings: SearchSettings, random: np.random.Generator |
     return draft.network()
 
 
+def merge_spare_topics(draft: Draft) -> None:
+    """For the last round. A restart with nothing left to explain copies a topic that is there."""
+    topics.merge_duplicates(draft, _pinned(draft) | ~_has_spare(draft, topics.find_rare(draft)))
+
+
+def _pinned(draft: Draft) -> Bools:
+    return np.isin(np.arange(draft.n_nodes), draft.edges.parents[draft.is_frozen])
+
+
+def _has_spare(draft: Draft, idle: Bools) -> Bools:
+    """The nodes of the layers that are wider than the data needs."""
+    by_layer = np.bincount(draft.layer, idle) >= _SPARE * np.bincount(draft.layer)
+    return np.asarray(by_layer[draft.layer])
+
+
 def _needless_echoes(draft: Draft, idle: Bools, pinned: Bools) -> Bools:
     """A topic may have taken children from their real causes, and come on only to pass them on.
 
@@ -44,9 +59,8 @@ def _needless_echoes(draft: Draft, idle: Bools, pinned: Bools) -> Bools:
     """
     suspects = np.isin(np.arange(draft.n_nodes), draft.edges.parents[draft.edges.weights > _ECHO])
     # Where topics are scarce, as in text, two that come on together are both real.
-    has_spare = np.bincount(draft.layer, idle) >= _SPARE * np.bincount(draft.layer)
-    if has_spare.any():
-        suspects |= topics.find_followers(draft) & has_spare[draft.layer]
+    if (has_spare := _has_spare(draft, idle)).any():
+        suspects |= topics.find_followers(draft) & has_spare
     suspects &= ~idle & ~pinned
     if not suspects.any():
         return suspects

@@ -17,7 +17,7 @@ from noisyor.preprocessing.shards import Split
 from noisyor.seeding import Stream, generator
 from noisyor.training.replay import Replay
 from noisyor.training.search.draft import Draft
-from noisyor.training.search.revision import revise
+from noisyor.training.search.revision import merge_spare_topics, revise
 from noisyor.training.search.settings import SearchSettings
 
 _ROWS_PER_TASK, _ROWS_AT_ONCE = 8192, 1024
@@ -63,8 +63,10 @@ def search(
         draft = Draft(
             network, rows.to_matrix(split.n_words), states, rows.gaps.to_matrix(split.n_words)
         )
-        edges_only = is_final or keep_topics or replay is not None
-        random = None if edges_only else generator(seed, Stream.RESTARTS, number)
+        is_fixed = keep_topics or replay is not None
+        if is_final and not is_fixed:
+            merge_spare_topics(draft)
+        random = None if is_final or is_fixed else generator(seed, Stream.RESTARTS, number)
         state = SearchState(revise(draft, settings, random), elbos, is_final)
         yield state
 

@@ -58,12 +58,16 @@ def _least_rows(draft: Draft) -> float:
     return float(max(share * n_rows, min(_LEAST_ROWS, n_rows / 8)))
 
 
+def find_rare(draft: Draft) -> Bools:
+    return np.asarray((draft.times_on < _least_rows(draft)) & (draft.layer > 0))
+
+
 def find_idle(draft: Draft, pinned: Bools) -> Bools:
     """The topics that are rarely on, or that only repeat one child. Call it after `fit`."""
     edges = draft.edges
     lesser = edges.where((ranks_within(edges.parents, edges.gains) > 0) & (edges.gains > 0))
     is_copy = np.bincount(lesser.parents, lesser.gains, draft.n_nodes) < 0.05 * draft.times_on
-    idle: Bools = ((draft.times_on < _least_rows(draft)) | is_copy) & (draft.layer > 0) & ~pinned
+    idle: Bools = (find_rare(draft) | is_copy & (draft.layer > 0)) & ~pinned
     return idle
 
 
