@@ -39,9 +39,14 @@ def planted(n_rows, n_features, width, prior):
 
 
 def test_bmf_predicts_new_rows(tmp_path):
-    flags = ["--cases", "n60_r4", "--methods", "max-product,pmp,best", "--shorten", 0.15]
+    flags = ["--cases", "n60_r4", "--methods", "max-product,pmp", "--shorten", 0.15]
     found = reproduce(tmp_path, "bmf", *flags)
     assert max(measures["error"] for measures in found.values()) < 2  # With no features, 25.
+
+
+def test_the_best_factorisation_pulls_blended_features_apart(tmp_path):
+    found = reproduce(tmp_path, "bmf", "--cases", "n100_r20", "--methods", "best")
+    assert found["best"]["error"] < 0.5
 
 
 def test_ovpm_recovers_every_feature(tmp_path):

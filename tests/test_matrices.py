@@ -12,7 +12,6 @@ from scipy import sparse
 import noisyor
 from noisyor.evaluation.recovery import feature_ious
 from noisyor.network.tied import boolean_product
-from noisyor.pipeline.experiments import bmf
 from noisyor.pipeline.experiments.deconvolution import plant
 from noisyor.pipeline.inputs import as_rows
 from noisyor.pipeline.matrices import files
@@ -43,6 +42,7 @@ def test_factorize_finds_the_factors_and_leaves_spare_ones_empty():
     assert not found.features[4:].any()
     assert found.error == 0
     np.testing.assert_array_equal(boolean_product(found.uses, found.features), MATRIX)
+    assert (len(found.picture().axes), len(found.picture((5, 6)).axes)) == (1, 4)
     reordered = pa.table(list(NEW_ROWS.T[::-1]), NAMES[::-1])
     for rows in (reordered, sparse.csr_array(NEW_ROWS)):
         np.testing.assert_array_equal(found.reconstruct(found.find_uses(rows)), NEW_ROWS)
@@ -54,16 +54,17 @@ def test_the_command_writes_factors_and_keeps_what_is_there(tmp_path):
     source, out = tmp_path / "matrix.csv", tmp_path / "out"
     source.write_text(as_text([["id", *NAMES], *np.c_[100 + np.arange(90), MATRIX].tolist()]))
     flags = ["factorize", source, "--rank", 5, "--out", out]
-    assert "4 of 5 features" in commands.succeed(*flags).out
+    out.mkdir()
+    (out / "uses.csv").write_text("mine")
+    assert "--overwrite" in commands.refused(*flags)
+    assert "does not hold" in commands.refused(*flags, "--overwrite", "--shape", "4x4")
+    assert (out / "uses.csv").read_text() == "mine"
+    assert "4 of 5 features" in commands.succeed(*flags, "--overwrite", "--shape", "5x6").out
     features, uses = (np.loadtxt(out / name, delimiter=",", skiprows=1) for name in FILES)
     np.testing.assert_array_equal(boolean_product(uses, features), MATRIX)
     assert (out / "features.csv").read_text().startswith("c0,c1,")
     assert json.loads((out / "result.json").read_text())["error"] == 0
-    picture = (out / "features.png").read_bytes()
-    assert "--overwrite" in commands.refused(*flags)
-    assert "does not hold" in commands.refused(*flags, "--overwrite", "--shape", "4x4")
-    commands.succeed(*flags, "--overwrite", "--shape", "5x6")
-    assert (out / "features.png").read_bytes() != picture
+    assert (out / "features.png").read_bytes().startswith(b"\x89PNG")
     again = ["factorize", out / "uses.csv", "--rank", 2, "--out", out, "--overwrite"]
     assert "another --out" in commands.refused(*again)
 
@@ -138,13 +139,7 @@ def test_bad_arguments_are_refused(name, arguments, cause):
         getattr(noisyor, name)(*arguments)
 
 
-def test_blended_features_are_pulled_apart():
-    train, test = bmf.generate(100, 20, np.random.default_rng(7))
-    found = noisyor.factorize(train, 20)
-    assert np.mean(found.reconstruct(found.find_uses(test)) != test) < 0.005
-
-
 def test_columns_that_are_always_on_are_background():
-    found = noisyor.factorize(np.tile([1, 0, 1, 1], (20, 1)), 1)
+    found = noisyor.factorize(np.tile([1, 0, 1, 1], (8, 1)), 1)
     assert (found.background.tolist(), found.error) == ([True, False, True, True], 0)
     assert found.picture().axes
