@@ -73,7 +73,7 @@ def as_chart(experiment: Experiment, rows: list[Row]) -> "Figure":
                 color=f"C{index}",
                 label=method,
             )
-    axes.set_xticks(range(len(cases)), cases, rotation=45 * (len(cases) > 3))
+    axes.set_xticks(range(len(cases)), cases, rotation=90 * (len(cases) > 3))
     axes.set(xlim=(-0.5, len(cases) - 0.5), ylabel=measure.heading, title=experiment.title)
     axes.grid(axis="y", alpha=0.3)
     if axes.get_legend_handles_labels()[0]:

@@ -70,9 +70,9 @@ EXPERIMENT = Experiment(
     cases=("ag_news", "imdb"),
     methods=("local-vi", "hybrid", "best"),
     measures=(
+        Measure("gain", "Over independent words"),
         paper.ELBO,
         Measure("elbo_mp", "At the mode"),
-        Measure("gain", "Over independent words"),
         *paper.STEP_TIMES,
         CPU_SECONDS,
     ),

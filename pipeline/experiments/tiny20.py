@@ -106,10 +106,10 @@ EXPERIMENT = Experiment(
     cases=("tiny20",),
     methods=("full-vi", "local-vi", "max-product", "hybrid", "best"),
     measures=(
+        Measure("gain", "Over independent words", 3),
         paper.ELBO,
         Measure("elbo_paper", "With VI from 0.5"),
         Measure("likelihood", "Log likelihood"),
-        Measure("gain", "Over independent words", 3),
         *paper.STEP_TIMES,
         CPU_SECONDS,
     ),
