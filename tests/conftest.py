@@ -21,6 +21,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 environment.apply_defaults()
+# The networks here are tiny, so XLA's compiler takes far longer than its programs.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+)
 # A shell's background jobs ignore Ctrl-C, and the tests' processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
