@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import urllib.request
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -78,6 +78,17 @@ class Head(NamedTuple):
 
 @contextmanager
 def ray_head(variables, *options):
+    """Ray gives up if its parts take 30 seconds to start, as they can beside other tests."""
+    with ExitStack() as stack:
+        try:
+            head = stack.enter_context(_ray_head(variables, *options))
+        except AssertionError:
+            head = stack.enter_context(_ray_head(variables, *options))
+        yield head
+
+
+@contextmanager
+def _ray_head(variables, *options):
     """`ray stop` would end other clusters too, so this one runs in the foreground."""
     with short_temporary_folder() as folder:
         port, dashboard, agent = (free_port() for _ in range(3))
@@ -88,11 +99,20 @@ def ray_head(variables, *options):
             *(f"--dashboard-agent-listen-port={agent}", f"--ray-client-server-port={free_port()}"),
             *("--object-store-memory=300000000", "--disable-usage-stats", *options),
         ]
-        everything = variables | private | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+        everything = (
+            variables
+            | private
+            | {"PYTHONUNBUFFERED": "1"}
+            | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+        )
         with (
             (Path(folder) / "head.log").open("a") as log,
             started(command, everything, signal.SIGTERM, stdout=log, stderr=log) as process,
         ):
-            wait_until(lambda: is_listening(dashboard) and is_listening(agent), process)
+            try:
+                wait_until(lambda: "Ray runtime started" in Path(log.name).read_text(), process)
+                wait_until(lambda: is_listening(dashboard) and is_listening(agent), process)
+            except AssertionError as error:
+                raise AssertionError(Path(log.name).read_text()) from error
             joining = private | {"RAY_ADDRESS": f"127.0.0.1:{port}"}
             yield Head(psutil.Process(process.pid), joining, f"http://127.0.0.1:{dashboard}")
