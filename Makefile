@@ -5,7 +5,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints co
 export UV_COMPILE_BYTECODE := 1
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: demo setup test lint constraints
+.PHONY: demo setup test test-slow lint constraints
 
 demo: .venv/product
 	$(BIN)/noisyor demo
@@ -13,7 +13,11 @@ demo: .venv/product
 setup: .venv/everything
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+# Faults and placement on Ray, mostly. With them, two cores would need over twenty minutes.
+test-slow: .venv/everything
+	$(BIN)/pytest -m slow
 
 lint: .venv/everything
 	$(BIN)/ruff check .

@@ -80,6 +80,7 @@ def test_a_submitted_job_goes_from_tfds_to_mlflow(
     assert "s3-secret" not in recorded
 
 
+@pytest.mark.slow
 def test_a_run_outlives_a_worker_and_the_tracking_server(tmp_path, head, themed_file):
     out, port = tmp_path / "faults", commands.free_port()
     command = ["run", themed_file, "--out", out, *ON_CPUS, *LONG]
@@ -103,6 +104,7 @@ def test_a_run_outlives_a_worker_and_the_tracking_server(tmp_path, head, themed_
     assert 100 <= metrics["resumed_from_step"] < 2000
 
 
+@pytest.mark.slow
 def test_a_dead_drivers_run_goes_on_with_another_number_of_workers(tmp_path, head, themed_file):
     command = ["run", themed_file, *ON_CPUS, *LONG, *UNTRACKED, "--out"]
     with spawn(*command, tmp_path / "run", "--workers", 2, variables=head.variables) as process:
@@ -117,6 +119,7 @@ def test_a_dead_drivers_run_goes_on_with_another_number_of_workers(tmp_path, hea
     assert resumed["test_elbo"] == pytest.approx(unbroken["test_elbo"], abs=0.05)
 
 
+@pytest.mark.slow
 def test_four_gpu_workers_each_get_their_own_device(tmp_path, head):
     script = """
 import os, sys, ray
@@ -138,6 +141,7 @@ run_on_workers(report, {"CPU": 1, "GPU": 1}, 4, out / "scratch")
     assert sorted(seen.split()) == ["0", "1", "2", "3"]
 
 
+@pytest.mark.slow
 def test_a_gpu_worker_without_a_gpu_fails_and_is_not_retried(tmp_path, head, themed_file):
     err = refusal(head, themed_file, "--out", tmp_path, *UNTRACKED)
     assert "given a GPU that JAX cannot use" in err
@@ -161,6 +165,7 @@ def test_a_job_checks_its_tracking_server_first(tmp_path, head, themed_file):
     assert "hunter2" not in err
 
 
+@pytest.mark.slow
 def test_a_folder_or_an_input_that_a_node_cannot_see_is_found_at_the_start(tmp_path, head):
     source, own = corpora.write_lines(tmp_path / "a.txt", corpora.themed(50)), "/proc/self/cwd"
     for arguments, unseen in [

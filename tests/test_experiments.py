@@ -116,6 +116,7 @@ def test_a_finished_seed_is_not_run_again(tmp_path):
     assert {("n30_r3", "pmp", "3", mean), ("n30_r3", "best", "not run", "")} <= rows
 
 
+@pytest.mark.slow
 def test_seeds_run_on_ray_and_are_nested_in_mlflow(tmp_path, mlflow_server):
     from mlflow import MlflowClient
 

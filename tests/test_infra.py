@@ -12,6 +12,7 @@ import typer
 import yaml
 
 from noisyor.pipeline import cli
+from noisyor.pipeline.commands import runs
 from noisyor.pipeline.overrides import resolve
 from tests.servers import BIN
 
@@ -54,7 +55,7 @@ def test_the_jobs_command_is_ours_and_fits_its_cluster(monkeypatch):
     job = read("rayjob.yaml")["spec"]
     program, name, *arguments = shlex.split(job["entrypoint"])
     given = typer.main.get_command(cli.app).commands[name].make_context(name, arguments).params
-    config = resolve(cli._changes(given))
+    config = resolve(runs._changes(given))
     resource = {
         "metadata": {"name": program, "namespace": "default"},
         "spec": job["rayClusterSpec"],

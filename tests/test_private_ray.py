@@ -47,6 +47,7 @@ def curve(run):
 
 
 @pytest.mark.parametrize("corpus", ["themed_file", "ag_news"])
+@pytest.mark.slow
 def test_two_workers_follow_one(request, tmp_path, corpus):
     source, long = request.getfixturevalue(corpus), tmp_path / ("long" * 40)
     long.mkdir()
@@ -66,6 +67,7 @@ def test_two_workers_follow_one(request, tmp_path, corpus):
     assert metrics_of(two)["test_elbo"] == pytest.approx(metrics_of(one)["test_elbo"], abs=0.1)
 
 
+@pytest.mark.slow
 def test_a_sweep_shares_its_shards_and_nests_its_runs(
     tmp_path, themed_file, themed_run, mlflow_server
 ):

@@ -82,6 +82,7 @@ def test_a_resumed_run_continues_the_same_mlflow_run(tmp_path, themed_file, clie
     assert len(set(steps)) == len(steps)
 
 
+@pytest.mark.slow
 def test_a_server_that_dies_costs_a_warning_and_gets_the_results_later(
     tmp_path, themed_file, monkeypatch
 ):

@@ -108,6 +108,7 @@ def test_an_input_with_no_rows_still_gets_its_columns(tmp_path, themed_run):
     assert pq.read_table(out).shape == (0, 6)
 
 
+@pytest.mark.slow
 def test_ray_workers_write_the_same_file(tmp_path, themed_run):
     source = corpora.write_lines(tmp_path / "a.txt", corpora.themed(300, seed=2) * 60)
     command = ["transform", themed_run, source, "--out"]
