@@ -143,7 +143,7 @@ def explanations_as_text(model: TopicModel, record: Record) -> str:
     join = (", " if model.encoder.tokenizer in ("given", "table") else " ").join
 
     def line(sign: str, topic: Record) -> str:
-        words = join(topic["words"])
+        words = join(topic["words"]) or "unused: it has no words"
         label = f"{topic['name']} ({words})" if topic["id"] in named else words
         explains = f"  -> {join(topic['explains'])}" if topic["explains"] else ""
         return f"   {sign} {topic['id']:>4}  {label}{explains}"

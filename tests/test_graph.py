@@ -55,6 +55,11 @@ def test_words_of_one_theme_share_a_topic(themed_shards, method):
     assert sorted(found, key=min) == sorted(corpora.THEMES, key=min)
 
 
+def test_a_few_hundred_documents_get_no_more_topics_than_they_can_train():
+    first = [choose_widths(GraphSettings(), 7000, count)[0] for count in (10, 100, 720, 2500)]
+    assert first == [2, 8, 28, 100]
+
+
 def test_default_layers_shrink_and_say_so():
     progress = corpora.Listener()
     assert choose_widths(GraphSettings(), 10_000, 10**5, progress) == (100, 30, 10, 3)

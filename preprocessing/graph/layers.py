@@ -14,6 +14,8 @@ _PAPER_LAYERS = 4
 _NODES_PER_TOPIC = 3
 _DOCUMENTS_PER_TOPIC = 4
 DEFAULT_WIDTHS = (100, 30, 10, 3)
+# Past a few topics, each needs more documents. With fewer, long texts are learned by heart.
+_FEW_TOPICS, _DOCUMENTS_PAST_FEW = 8, 25
 
 
 class Layer(NamedTuple):
@@ -39,7 +41,8 @@ def thirds(n_words: int) -> tuple[int, ...]:
 
 def shrunk_to_fit(n_words: int, n_documents: int) -> tuple[int, ...]:
     """The default widths, or as much of them as a small corpus can carry."""
-    room = max(2, min(n_words // _NODES_PER_TOPIC, n_documents // _DOCUMENTS_PER_TOPIC))
+    few = min(n_documents // _DOCUMENTS_PER_TOPIC, _FEW_TOPICS)
+    room = max(2, min(n_words // _NODES_PER_TOPIC, max(few, n_documents // _DOCUMENTS_PAST_FEW)))
     widths = []
     for width in DEFAULT_WIDTHS:
         if room >= 2:
