@@ -15,7 +15,7 @@ setup: .venv/everything
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
-# Faults and placement on Ray, mostly. With them, two cores would need over twenty minutes.
+# With these, two cores would need over twenty minutes.
 test-slow: .venv/everything
 	$(BIN)/pytest -m slow
 

@@ -148,6 +148,7 @@ def test_a_gpu_worker_without_a_gpu_fails_and_is_not_retried(tmp_path, head, the
     assert err.count("Starting 1 worker") == 1
 
 
+@pytest.mark.slow
 def test_more_workers_than_there_can_be_are_refused_with_both_numbers(tmp_path, head, themed_file):
     arguments = [themed_file, "--out", tmp_path, "--workers", 5, *UNTRACKED]
     err = refusal(head, *arguments)
@@ -158,6 +159,7 @@ def test_more_workers_than_there_can_be_are_refused_with_both_numbers(tmp_path, 
     assert "room for 4 after 3 seconds" in err
 
 
+@pytest.mark.slow
 def test_a_job_checks_its_tracking_server_first(tmp_path, head, themed_file):
     uri = f"http://me:hunter2@127.0.0.1:{commands.free_port()}"
     err = refusal(head, themed_file, "--out", tmp_path, MLFLOW_TRACKING_URI=uri)

@@ -155,6 +155,7 @@ def test_a_mistake_in_the_flags_exits_with_2(tmp_path):
     assert "no finished model" in refused("topics", tmp_path)
 
 
+@pytest.mark.slow
 def test_the_demo_prints_readable_topics(tmp_path):
     shown = succeed("demo", "--out", tmp_path, *SHORT, *UNTRACKED).out
     assert metrics_of(tmp_path)["train_documents"] > 15_000

@@ -133,6 +133,7 @@ def test_map_states_finds_planted_topics(name):
     assert (noisyor.map_states(network, rows, engine=name) != planted).nnz == 0
 
 
+@pytest.mark.slow
 def test_training_recovers_tied_weights_and_leaves_frozen_ones(name):
     def build(weight, prior):
         weights = np.zeros((14, 14))

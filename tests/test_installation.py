@@ -38,7 +38,8 @@ def as_git_url(scratch):
     return f"git+{scratch.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [as_wheel, pytest.param(as_git_url, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("package", [as_wheel, as_git_url])
+@pytest.mark.slow
 def test_an_installed_copy_runs_beside_the_users_own_modules(
     tmp_path, package, themed_file, themed_run
 ):

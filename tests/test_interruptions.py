@@ -38,6 +38,7 @@ def test_a_killed_run_ends_with_the_same_weights(tmp_path, themed_file, unbroken
     assert weights_of(tmp_path) == weights_of(unbroken)
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_at_any_write(tmp_path, monkeypatch, themed_file, themed_run):
     real_sync = storage.sync
     for allowed in itertools.count():
@@ -61,6 +62,7 @@ def test_a_disk_that_fills_at_any_write(tmp_path, monkeypatch, themed_file, them
     assert allowed > 10
 
 
+@pytest.mark.slow
 def test_hash_seeds_and_threads_change_nothing(tmp_path, themed_file, themed_run):
     for number in ("1", "3"):
         variables = {"PYTHONHASHSEED": number, "OMP_NUM_THREADS": number}

@@ -92,6 +92,7 @@ def test_no_edge_joins_two_topics_of_one_colour(network):
     assert (colour[structure.parents] != colour[structure.children])[between].all()
 
 
+@pytest.mark.slow
 def test_the_parallel_schedule_rises_to_the_sequential_ones_elbo():
     documents = oracles.as_documents(NETWORK.sample(64, seed=0)[0])
     numba, device = NumbaEngine(NETWORK.structure), JaxEngine(NETWORK.structure)
@@ -106,6 +107,7 @@ def test_the_parallel_schedule_rises_to_the_sequential_ones_elbo():
     assert bounds[-1].mean() == pytest.approx(bound(numba, 200).mean(), abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_batch_too_large_for_the_device_is_split():
     documents = oracles.as_documents(NETWORK.sample(100, seed=0)[0])
     roomy, cramped = JaxEngine(NETWORK.structure), JaxEngine(NETWORK.structure, memory=2**20)
@@ -121,6 +123,7 @@ def test_a_batch_too_large_for_the_device_is_split():
     np.testing.assert_array_equal(*states)
 
 
+@pytest.mark.slow
 def test_the_packers_estimate_covers_what_the_step_allocates():
     network, memory = oracles.layered_network(0, (1500, 500, 100), 5), 2**25
     engine = JaxEngine(network.structure, memory=memory)

@@ -99,6 +99,7 @@ def test_a_sweep_shares_its_shards_and_nests_its_runs(
     assert parent.data.metrics["test_elbo_stderr"] == pytest.approx(np.std(elbos, ddof=1) / 3**0.5)
 
 
+@pytest.mark.slow
 def test_a_sweep_grows_and_reuses_nothing_stale(tmp_path, themed_file):
     command = ["run", themed_file, "--out", tmp_path, *QUICK, *UNTRACKED, "--workers", 1]
     assert "one seed" in succeed(*command, "--seeds", "4").out

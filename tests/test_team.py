@@ -72,6 +72,7 @@ def first_gradients(folder, team):
     return np.array(found)
 
 
+@pytest.mark.slow
 def test_two_workers_get_the_first_gradients_of_one(tmp_path, themed_shards):
     folder, port = themed_shards.train.paths[0].parents[1], commands.free_port()
     with ExitStack() as stack:

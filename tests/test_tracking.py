@@ -71,6 +71,7 @@ def test_the_logged_report_quotes_documents_only_when_asked(tmp_path, client):
     assert logged()[1] == []
 
 
+@pytest.mark.slow
 def test_a_resumed_run_continues_the_same_mlflow_run(tmp_path, themed_file, client):
     command = ["run", themed_file, "--out", tmp_path / "resumed", *LONG]
     with spawn(*command) as process:
