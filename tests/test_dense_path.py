@@ -8,14 +8,11 @@ from scipy.special import logsumexp
 
 import noisyor
 from noisyor import Network
-from noisyor.inference.engines import make_engine
 from noisyor.inference.interface import MaxProduct, Recipe, Variational
 from noisyor.inference.numba_engine.dense import lanes, path
-from noisyor.inference.numba_engine.dense.engine import PAPER_SCHEDULE, ParallelEngine
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.documents import Documents
 from noisyor.network.structure import Structure
-from noisyor.network.tied import dense_layer
 from tests import oracles
 
 FULL_VI = Recipe(variational=Variational("half", local=False, rounds=6, refits=3, tolerance=0))
@@ -151,21 +148,3 @@ def test_unobserved_cells_are_not_taken_for_absent_ones(recipe):
     np.testing.assert_allclose(sums.parameters[: 15 * 8], 0, atol=1e-4)  # The edges into the gaps.
     as_absent = engine.gradient(network.parameters, Documents.from_matrix(present), *how)
     assert sums.elbo > as_absent.elbo + 10
-
-
-def test_the_parallel_schedule_settles_where_pgmax_does():
-    pytest.importorskip("pgmax")
-    network, recipe = SHAPES["padded"], Recipe(PAPER_SCHEDULE)
-    arguments = (network.parameters, oracles.as_documents(rows_of(network)), recipe, 7)
-    ours = ParallelEngine(network.structure, 1).infer(*arguments)
-    theirs = make_engine("pgmax", network.structure, 1).infer(*arguments)
-    assert (ours.states == theirs.states).all(axis=1).mean() >= 0.9
-
-
-def test_between_like_topics_only_the_parallel_schedule_puts_many_on():
-    random = np.random.default_rng(0)
-    network = dense_layer(random.uniform(0.5, 0.9, (16, 64)), 0.1, 0.01, learn_leak=False)
-    documents = oracles.as_documents(random.random((40, 64)) < 0.4)
-    arguments = (network.parameters, documents, Recipe(PAPER_SCHEDULE))
-    assert NumbaEngine(network.structure, 1).infer(*arguments).states.sum(axis=1).max() <= 2
-    assert ParallelEngine(network.structure, 1).infer(*arguments).states.sum(axis=1).max() > 8

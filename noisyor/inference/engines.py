@@ -39,10 +39,17 @@ def make_engine(
     return NumbaEngine(structure, threads)
 
 
-def _best_engine(progress: Progress) -> str:
+def takes_gpu(name: str) -> bool:
+    """Whether that engine would run on a GPU in this process."""
+    if name == "numba":
+        return False
     import jax
 
-    if jax.default_backend() == "gpu":
+    return jax.default_backend() == "gpu"
+
+
+def _best_engine(progress: Progress) -> str:
+    if takes_gpu("jax"):
         return "jax"
     if _has_nvidia_card() and not _gpus_are_hidden():
         progress.warn(

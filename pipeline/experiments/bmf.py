@@ -21,6 +21,7 @@ from noisyor.pipeline.matrices.recipes import fit_factors
 from noisyor.progress import Progress
 
 _DENSITY, _LARGEST = 0.25, 600
+_PLAN = paper.Plan(steps=40_000, batch_size=20, learning_rate=1e-3)
 
 
 def factor_density(rank: int) -> float:
@@ -54,8 +55,9 @@ def _run(trial: Trial, shape: tuple[int, int], setup: Setup) -> Outcome:
     if trial.method == "best":
         network = fit_factors(train, rank, trial.seed, threads=1)
         return Outcome(paper.reconstruction_measures(network, test))
-    start = dense_layer(paper.noisy_start((rank, size), random), paper.PRIOR, paper.LEAK, False)
-    network, times = paper.train_dense(start, train, 40_000, trial, setup)
+    weights = paper.noisy_start((rank, size), trial.method, random)
+    start = dense_layer(weights, paper.PRIOR, paper.LEAK, False)
+    network, times = paper.train_layer(start, train, _PLAN, trial, setup)
     return Outcome(paper.reconstruction_measures(network, test) | times)
 
 

@@ -24,7 +24,6 @@ from noisyor.pipeline.experiments.shape import (
 )
 from noisyor.pipeline.matrices.pictures import draw_rows
 from noisyor.pipeline.matrices.recipes import fit_patterns
-from noisyor.pipeline.matrices.rows import as_split
 from noisyor.progress import Progress
 
 if TYPE_CHECKING:
@@ -87,12 +86,11 @@ def _run(trial: Trial, data: _Data | None, setup: Setup) -> Outcome:
             network = fit_patterns(train.reshape(-1, *image), shape, trial.seed, threads=1)
             times = dict[str, float]()
         else:
-            weights, priors = paper.noisy_start(shape, random), np.full(shape[0], paper.PRIOR)
+            weights = paper.noisy_start(shape, trial.method, random)
+            priors = np.full(shape[0], paper.PRIOR)
             start = convolutional_layer(weights, image, priors, paper.LEAK, False)
-            settings = paper.recipe(trial.method, setup, 3000, len(train), 0.01, temperature=1)
-            network, times = paper.timed_training(
-                start, as_split(train), settings, trial.seed, setup
-            )
+            plan = paper.Plan(steps=3000, batch_size=len(train), learning_rate=0.01)
+            network, times = paper.train_layer(start, train, plan, trial, setup)
         features = split_parameters(network, shape)[0] >= STRONG
         measures = paper.reconstruction_measures(network, test) | times
     ious = feature_ious(truth, features)
@@ -111,7 +109,7 @@ def _draw(results: Results) -> "Figure":
 EXPERIMENT = Experiment(
     title="Blind deconvolution",
     cases=("published",),
-    methods=("max-product", "full-vi", "pmp", "best"),
+    methods=("max-product", "max-product-faint", "in-order", "full-vi", "pmp", "best"),
     measures=(
         Measure("iou", "IoU", 3),
         Measure("exact", "Exact features", 1),

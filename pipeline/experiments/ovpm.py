@@ -45,6 +45,7 @@ _WEIGHTS = {  # The two perturbed sets have IMG's.
     "CON24": "ee52193d146780a2d3634d12114e592429b50b57ccb2fbe91aa9ff56f6fcee15",
 }
 _TRAINING_SHARE = 0.9
+_PLAN = paper.Plan(steps=45_000, batch_size=20, learning_rate=1e-3)
 
 
 class _Data(NamedTuple):
@@ -91,9 +92,9 @@ def _run(trial: Trial, data: _Data, setup: Setup) -> Outcome:
     if trial.method == "best":
         network, times = fit_factors(rows, data.n_topics, trial.seed, 1), dict[str, float]()
     else:
-        weights = paper.noisy_start((data.n_topics, rows.shape[1]), random)
+        weights = paper.noisy_start((data.n_topics, rows.shape[1]), trial.method, random)
         start = dense_layer(weights, np.full(data.n_topics, paper.PRIOR), paper.LEAK, False)
-        network, times = paper.train_dense(start, rows, 45_000, trial, setup)
+        network, times = paper.train_layer(start, rows, _PLAN, trial, setup)
     features = used_features(network)
     found = count_recovered(data.truth, features)
     measures = {"recovered": found, "all_recovered": 100.0 * (found == len(data.truth))}
@@ -103,7 +104,7 @@ def _run(trial: Trial, data: _Data, setup: Setup) -> Outcome:
 EXPERIMENT = Experiment(
     title="Features recovered, of 8, with K topics",
     cases=[f"{name}_K{n_topics}" for name in _SAMPLES for n_topics in (8, 10, 16, 32)],
-    methods=("max-product", "in-order", "full-vi", "best"),
+    methods=("max-product", "max-product-faint", "in-order", "full-vi", "full-vi-faint", "best"),
     measures=(
         Measure("recovered", "Recovered", 1),
         Measure("all_recovered", "Runs with all, %", 0),

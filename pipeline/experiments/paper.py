@@ -4,17 +4,17 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from noisyor.errors import require
 from noisyor.evaluation.elbo import SCORING
 from noisyor.evaluation.recovery import reconstruction_error
-from noisyor.inference.engines import make_engine
-from noisyor.inference.interface import Engine, MaxProduct
-from noisyor.inference.numba_engine.dense.engine import PAPER_SCHEDULE, ParallelEngine
+from noisyor.inference.engines import make_engine, takes_gpu
+from noisyor.inference.interface import MaxProduct
 from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.inference.paper_schedule import PAPER_SCHEDULE, make_paper_engine
 from noisyor.network.arrays import Bools, Floats
 from noisyor.network.network import Network
 from noisyor.pipeline.experiments.shape import Measure, Setup, Trial
@@ -24,42 +24,49 @@ from noisyor.training.loop import train
 from noisyor.training.settings import PAPER_TRAINING, TrainSettings
 from noisyor.training.step import initial_state, trained_network
 
-_DENSE_BATCH, _DENSE_RATE = 20, 1e-3
+_FAINT = "-faint"
 PRIOR, LEAK = -np.log(0.9), -np.log(0.99)
 ELBO, ERROR = Measure("elbo", "Test Elbo"), Measure("error", "Test error, %")
 STEP_TIMES = (Measure("max_product_ms", "MP step, ms"), Measure("variational_ms", "VI step, ms"))
+
+
+class Plan(NamedTuple):
+    steps: int
+    batch_size: int
+    learning_rate: float
 
 
 def check_case(case: str, known: Sequence[str]) -> None:
     require(case in known, f"There is no case {case!r}; choose from {', '.join(known)}.")
 
 
-def noisy_start(shape: tuple[int, ...], random: np.random.Generator) -> Floats:
-    return -np.log(random.uniform(0.4, 0.6, shape))
+def noisy_start(shape: tuple[int, ...], method: str, random: np.random.Generator) -> Floats:
+    """Edges fail about half the time, or nine times in ten for a method that is faint."""
+    failure = 0.9 if method.endswith(_FAINT) else 0.5
+    return -np.log(random.uniform(failure - 0.1, failure + 0.1, shape))
 
 
-def recipe(
-    method: str, setup: Setup, steps: int, batch_size: int, rate: float, temperature: float = 0
-) -> TrainSettings:
-    """`steps` of "full-vi" or "local-vi", or else of max-product."""
-    taken, is_variational = setup.steps(steps), method.endswith("-vi")
+def recipe(method: str, setup: Setup, plan: Plan, temperature: float = 0) -> TrainSettings:
+    """The steps of "full-vi" or "local-vi", or else of max-product."""
+    taken, is_variational = setup.steps(plan.steps), method.endswith("-vi")
     return replace(
         PAPER_TRAINING,
         max_product_steps=0 if is_variational else taken,
         variational_steps=taken if is_variational else 0,
-        batch_size=batch_size,
-        learning_rate=rate,
+        batch_size=plan.batch_size,
+        learning_rate=plan.learning_rate,
         max_product=MaxProduct(temperature, polish=False),
         variational=replace(PAPER_TRAINING.variational, local=method == "local-vi"),
     )
 
 
-def train_dense(
-    start: Network, rows: Bools, steps: int, trial: Trial, setup: Setup
+def train_layer(
+    start: Network, rows: Bools, plan: Plan, trial: Trial, setup: Setup
 ) -> tuple[Network, dict[str, float]]:
     """Here "max-product" has the paper's schedule of messages, and "in-order" has the engine's."""
-    settings = recipe(trial.method, setup, steps, _DENSE_BATCH, _DENSE_RATE, temperature=1)
-    if in_parallel := trial.method == "max-product":
+    method = trial.method.removesuffix(_FAINT)
+    settings = recipe(method, setup, plan, temperature=1)
+    if in_parallel := method == "max-product":
         settings = replace(settings, max_product=PAPER_SCHEDULE)
     return timed_training(start, as_split(rows), settings, trial.seed, setup, in_parallel)
 
@@ -72,17 +79,16 @@ def timed_training(
     setup: Setup,
     in_parallel: bool = False,
 ) -> tuple[Network, dict[str, float]]:
-    """The network, and each phase's mean step in CPU milliseconds."""
-    if setup.engine == "numba" and in_parallel:
-        engine: Engine[Any] = ParallelEngine(start.structure, threads=1)
-    else:
-        engine = make_engine(setup.engine, start.structure, threads=1)
+    """The network, and each phase's mean step in milliseconds: CPU time, unless on a GPU."""
+    clock = time.perf_counter if takes_gpu(setup.engine) else time.process_time
+    make = make_paper_engine if in_parallel else make_engine
+    engine = make(setup.engine, start.structure, threads=1)
     state, ends = initial_state(start, settings, seed), defaultdict[str, list[float]](list)
     for step in train(engine, start.structure, split, settings, seed, state):
         state = step.state
         if state.step in (step.phase.first_step + 1, step.phase.stop_step):  # The first compiles.
             state.learner.parameters.block_until_ready()
-            ends[step.phase.name].append(time.process_time())
+            ends[step.phase.name].append(clock())
     times = {
         f"{phase.name}_ms": 1000 * float(np.ptp(ends[phase.name])) / n_timed
         for phase in settings.phases

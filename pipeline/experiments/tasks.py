@@ -31,21 +31,28 @@ def _perform(task: Task) -> Outcome:
     return Outcome({CPU_SECONDS.key: time.process_time() - began} | measures, arrays)
 
 
-def _perform_on_ray(task: Task, home: str | None) -> Outcome:
+def _perform_on_ray(task: Task, home: str | None, on_gpu: bool) -> Outcome:
     from noisyor.pipeline.cluster.tasks import settle
 
-    settle(home, on_gpu=False)
+    settle(home, on_gpu)
     return _perform(task)
 
 
 def perform_all(
     tasks: Sequence[Task], workers: int | None, progress: Progress
 ) -> Iterator[tuple[Trial, Outcome]]:
-    """As each ends. One worker needs no Ray, unless the user has a cluster."""
+    """As each ends. One worker, or this machine's GPU, needs no Ray unless there is a cluster."""
+    from noisyor.inference.engines import takes_gpu
     from noisyor.inference.numba_engine.engine import usable_cores
     from noisyor.pipeline.sites import is_on_a_cluster
 
-    if not tasks or (min(workers or usable_cores(), len(tasks)) == 1 and not is_on_a_cluster()):
+    if not tasks:
+        return
+    keep_updates_on_this_thread()
+    engine = tasks[0].setup.engine
+    if not is_on_a_cluster() and (
+        min(workers or usable_cores(), len(tasks)) == 1 or (not workers and takes_gpu(engine))
+    ):
         yield from ((task.trial, _perform(task)) for task in tasks)
         return
     from noisyor.pipeline.cluster.session import ray_session
@@ -55,11 +62,13 @@ def perform_all(
 
         from noisyor.pipeline.cluster.tasks import fetch
 
-        remote = ray.remote(num_cpus=1, max_retries=_RETRIES)(_perform_on_ray).remote
+        on_gpu = engine != "numba" and ray.cluster_resources().get("GPU", 0) >= 1
+        options = {"num_cpus": 1, "num_gpus": int(on_gpu), "max_retries": _RETRIES}
+        remote = ray.remote(**options)(_perform_on_ray).remote
         waiting, running = list(reversed(tasks)), dict[Any, Trial]()
         while waiting or running:
             while waiting and len(running) < (workers or len(tasks)):
                 task = waiting.pop()
-                running[remote(task, home)] = task.trial
+                running[remote(task, home, on_gpu)] = task.trial
             (ended,) = ray.wait(list(running))[0]
             yield running.pop(ended), fetch(ended)

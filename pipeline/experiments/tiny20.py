@@ -75,8 +75,8 @@ def _run(trial: Trial, rows: Bools, setup: Setup) -> Outcome:
 
 def _recipe(method: str, n_rows: int, setup: Setup) -> TrainSettings:
     if method != "hybrid":
-        return paper.recipe(method, setup, 1500, n_rows, _RATE)
-    settings = paper.recipe("full-vi", setup, 500, n_rows, _RATE)
+        return paper.recipe(method, setup, paper.Plan(1500, n_rows, _RATE))
+    settings = paper.recipe("full-vi", setup, paper.Plan(500, n_rows, _RATE))
     return replace(settings, max_product_steps=setup.steps(1000))
 
 

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.experimental.compilation_cache import compilation_cache
 
-from noisyor.inference.jax_engine import programs
+from noisyor.inference.jax_engine import grid, programs
 
 # By default XLA asks the host whether a loop goes on. These put the whole step, loops included,
 # into one CUDA graph, so that the host only launches it.
@@ -28,10 +28,20 @@ class Programs(NamedTuple):
 @cache
 def compiled_programs() -> Programs:
     """Shared by all engines, so that a network of the same shape compiles nothing new."""
-    _cache_on_disk()
-    options = _accepted(_CUDA_GRAPHS) if jax.default_backend() == "gpu" else None
-    jit = partial(jax.jit, static_argnames=("recipe", "depth"), compiler_options=options)
+    jit = partial(jax.jit, static_argnames=("recipe", "depth"), compiler_options=_options())
     return Programs(jit(programs.posterior), jit(programs.gradient))
+
+
+@cache
+def compiled_grid_programs() -> Programs:
+    jit = partial(jax.jit, static_argnames="search", compiler_options=_options())
+    return Programs(jit(grid.posterior), jit(grid.gradient))
+
+
+@cache
+def _options() -> dict[str, Any] | None:
+    _cache_on_disk()
+    return _accepted(_CUDA_GRAPHS) if jax.default_backend() == "gpu" else None
 
 
 def _accepted(options: dict[str, Any]) -> dict[str, Any]:

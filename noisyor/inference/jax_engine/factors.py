@@ -16,7 +16,7 @@ from noisyor.inference.jax_engine.packing import Packed
 from noisyor.inference.jax_engine.sums import planned_sum, scattered_sum, stored, take
 
 CERTAIN = 1e30
-_SMALLEST = 1e-30  # float32 has no room for a smaller theta and its reciprocal.
+SMALLEST = 1e-30  # float32 has no room for a smaller theta and its reciprocal.
 
 
 def on_probability(drive: Array) -> Array:
@@ -80,7 +80,7 @@ class FactorGraph:
         self.observed = self.observed.at[layout.word_position].set(batch.rows[2:] > 0)
 
         thetas = parameters if layout.ties is None else take(parameters, layout.ties)
-        thetas = jnp.maximum(thetas, _SMALLEST)
+        thetas = jnp.maximum(thetas, SMALLEST)
         weights = jnp.append(thetas[: self.n_edges], 0)
         self._weights, self._leaks = stored((weights, thetas[self.n_edges :]))
         self.inner: list[InnerFactors] = []

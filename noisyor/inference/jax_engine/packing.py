@@ -21,7 +21,7 @@ class Packed(NamedTuple):
     unobserved: Any | None  # (words + 1, rows). The last line, for topics, is false.
 
 
-def _round_up(size: float, smallest: int) -> int:
+def round_up(size: float, smallest: int) -> int:
     """To a power of two, or one and a half times one."""
     power = 1 << math.ceil(math.log2(max(size, smallest)))
     return power * 3 // 4 if max(size, smallest) <= power * 3 // 4 else power
@@ -56,7 +56,7 @@ class Packer:
     def _rows_per_piece(self, documents: Documents) -> int:
         wanted = min(max(len(documents), 1), _MOST_ROWS)
         known = [size for size in self._capacities if wanted <= size <= 4 * wanted]
-        n_rows = min(known, default=_round_up(wanted, 8))
+        n_rows = min(known, default=round_up(wanted, 8))
         cells = np.r_[0, self._cells[documents.words].cumsum()][documents.starts]
         per_row = self._cells_per_row
         if documents.unobserved is not None:  # Two passing arrays, where a cell has two dozen.
@@ -77,7 +77,7 @@ class Packer:
         if any(len(m) > capacity for m, capacity in zip(members, capacities, strict=True)):
             # Grow them all at once. A small count varies by a few times its square root.
             for index, count in enumerate(map(len, members)):
-                needed = _round_up(_HEADROOM * count + 4 * math.sqrt(count), 16)
+                needed = round_up(_HEADROOM * count + 4 * math.sqrt(count), 16)
                 capacities[index] = max(capacities[index], needed)
         tokens = []
         for member, capacity in zip(members, capacities, strict=True):

@@ -93,7 +93,8 @@ def fit_mean_field(
             chosen = free & active[None] & (graph.layout.colour == turn % depth.colours)[:, None]
             return stored(jnp.where(chosen, jax.nn.sigmoid(own + support + from_parents(q)), q))
 
-        turns = settings.sweeps * depth.colours
+        # Topics of a single colour do not depend on each other, so a second sweep changes nothing.
+        turns = settings.sweeps * depth.colours if depth.colours > 1 else 1
         q = jax.lax.fori_loop(0, turns, update, field.probabilities, unroll=turns <= 2)
         terms = q * (own + from_parents(q)) + entr(q) + entr(1 - q)
         return MeanField(q, field.shares, terms.sum(axis=0) + constant)

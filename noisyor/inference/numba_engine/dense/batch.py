@@ -39,6 +39,7 @@ def _fill_tables(layer: Layer, wants_messages: bool) -> None:
         layer.leak_odds[node] = layer.leak_odds[node - 1] if is_repeat else log_odds(leak)
     for lane in range(0, layer.width, WIDTH):
         store(layer.cost, lane, lanes.spread(0))
+        store(layer.first_upward, lane, lanes.spread(0))
     for word in range(layer.n_words):
         log_alone = layer.leak_odds[word] - layer.leak[word]
         alone = math.exp(log_alone)
@@ -51,6 +52,7 @@ def _fill_tables(layer: Layer, wants_messages: bool) -> None:
                 odds = weight + lanes.log(fires)
                 gain = weight + lanes.log(fires * (1 - alone) + alone) - log_alone
                 store(layer.firing_odds, at, lanes.if_below(weight, FAINT, NEVER, odds))
+                store(layer.first_upward, lane, load(layer.first_upward, lane) + larger(odds, 0))
                 store(layer.most_gain, at, lanes.if_below(weight, FAINT, 0, gain))
 
 

@@ -28,6 +28,7 @@ class Layer(NamedTuple):
     firing_odds: Floats  # grid, the log odds of the weight alone
     most_gain: Floats  # grid, what the edge adds to the log odds of the word's leak
     cost: Floats  # (width,), the sum of outgoing weights
+    first_upward: Floats  # (width,), the sum of positive firing odds
     leak: Floats  # (nodes,), in float64 like the next
     leak_odds: Floats  # (nodes,)
 
@@ -41,7 +42,8 @@ class Workspace(NamedTuple):
     offer: Floats  # (width,)
     firing_odds: Floats  # grid
     upward: Floats  # grid
-    edges: Floats  # Only the parallel schedule has these three.
+    edges: Floats  # Only the parallel schedule has these four.
+    unpaid: Floats
     words: Floats
     totals: Floats
     probability: Floats  # (width,), in float64
@@ -77,13 +79,14 @@ def new_layer(structure: Structure, in_parallel: bool) -> Layer:
         firing_odds=aligned_floats(ties.size),
         most_gain=aligned_floats(ties.size),
         cost=aligned_floats(width),
+        first_upward=aligned_floats(width),
         leak=np.zeros(n_nodes),
         leak_odds=np.zeros(n_nodes),
     )
 
 
 def new_workspace(layer: Layer) -> Workspace:
-    rows = ("belief", "support", "offer", "pull")
+    rows = ("belief", "support", "offer", "pull", "unpaid")
     grids = ("firing_odds", "upward", "share", "share_slope", "weight_slope")
     sizes = dict.fromkeys(rows, layer.width) | dict.fromkeys(grids, len(layer.weight))
     padded = (layer.n_words + WIDTH) * layer.in_parallel

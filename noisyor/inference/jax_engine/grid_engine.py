@@ -1,0 +1,89 @@
+"""An engine that trains one layer on a device, with the paper's schedule of messages."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from noisyor.inference.interface import AnyArray, Gradient, Posterior, Recipe
+from noisyor.inference.jax_engine import grid
+from noisyor.inference.jax_engine.compilation import compiled_grid_programs
+from noisyor.inference.jax_engine.engine import JaxEngine
+from noisyor.inference.jax_engine.packing import round_up
+from noisyor.inference.noise import hash_ids
+from noisyor.network.arrays import Bools, Ints
+from noisyor.network.documents import Documents
+from noisyor.network.structure import Structure
+
+
+class GridEngine:
+    """Polish, VI and unobserved cells go to the general engine. A batch is never split."""
+
+    def __init__(self, structure: Structure) -> None:
+        self._general, self._programs = JaxEngine(structure), compiled_grid_programs()
+        self._grid = jax.device_put(grid.build_grid(structure))
+        self._n_words, self._n_slots = structure.n_visible, 1
+
+    @property
+    def description(self) -> str:
+        return self._general.description
+
+    def feed(self, batches: Iterator[Documents]) -> Iterator[Documents]:
+        return batches
+
+    def infer(
+        self,
+        parameters: AnyArray,
+        documents: Documents,
+        recipe: Recipe,
+        key: int = 0,
+        states: Bools | None = None,
+    ) -> Posterior:
+        if not _serves(documents, recipe, states):
+            return self._general.infer(parameters, documents, recipe, key, states)
+        answer = self._run(self._programs.posterior, parameters, documents, recipe, key)
+        return Posterior(*jax.device_get(answer))
+
+    def gradient(
+        self,
+        parameters: AnyArray,
+        batch: Documents,
+        recipe: Recipe,
+        key: int = 0,
+        states: Bools | None = None,
+    ) -> Gradient:
+        if not _serves(batch, recipe, states):
+            (pieces,) = self._general.feed(iter([batch]))
+            return self._general.gradient(parameters, pieces, recipe, key, states)
+        return Gradient(*self._run(self._programs.gradient, parameters, batch, recipe, key))
+
+    def _run(
+        self, program: Any, parameters: AnyArray, documents: Documents, recipe: Recipe, key: int
+    ) -> Any:
+        if not isinstance(parameters, jax.Array):
+            parameters = np.asarray(parameters, np.float32)
+        rows = self._pack(documents, key)
+        return program(self._grid, parameters, rows, search=recipe.max_product)
+
+    def _pack(self, documents: Documents, key: int) -> Ints:
+        """One array, since each costs a transfer. Slots only grow, so that few shapes compile."""
+        lengths = documents.lengths
+        if lengths.max() > self._n_slots:
+            self._n_slots = min(round_up(lengths.max(), 8), self._n_words)
+        rows = np.full((len(documents), 2 + self._n_slots), self._n_words, np.uint32)
+        rows[:, 0], rows[:, 1] = key, hash_ids(documents.ids)
+        rows[:, 2:][np.arange(self._n_slots) < lengths[:, None]] = documents.words
+        return rows
+
+
+def _serves(documents: Documents, recipe: Recipe, states: Bools | None) -> bool:
+    search = recipe.max_product
+    return (
+        len(documents) > 0
+        and documents.unobserved is None
+        and states is None
+        and recipe.variational is None
+        and not search.polish
+        and None not in (search.sweeps, search.damping)
+    )
