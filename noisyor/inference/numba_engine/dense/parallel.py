@@ -53,6 +53,7 @@ def _start(layer: Layer, work: Workspace, plan: Plan, size: int, n_blocks: int) 
             offer = lanes.if_below(weight, FAINT, NEVER, 0)
             store(work.edges, at + _OFFER, offer)
             store(work.edges, at + _RIVAL, lanes.spread(0))
+            store(work.edges, at + _ODDS, (1 - plan.damping) * odds)  # Saves the loop two steps.
             own = plan.damping * weight + (1 - plan.damping) * larger(odds, 0)
             work.unpaid[slot] -= lanes.first(lanes.total(own))
             best, second = larger(best, offer), larger(second, smaller(best, offer))
@@ -61,21 +62,21 @@ def _start(layer: Layer, work: Workspace, plan: Plan, size: int, n_blocks: int) 
 
 
 @inlined
-def _update_block(work: Workspace, block: int, size: int, step: Lanes, arrived: float) -> None:
-    edges, word = work.edges, block * _WORD
+def _update_block(work: Workspace, block: int, size: int, damping: Lanes, arrived: float) -> None:
+    edges, word, step = work.edges, block * _WORD, 1 - damping
     leak, best = arrived * load(work.words, word + _LEAK), load(work.words, word + _BEST)
-    against_most = smaller(larger(best, leak), 0)
-    against_best = smaller(larger(load(work.words, word + _SECOND), leak), 0)
+    against_most = step * smaller(larger(best, leak), 0)
+    against_best = step * smaller(larger(load(work.words, word + _SECOND), leak), 0)
     next_best = next_second = lanes.spread(NEVER)
     for slot in range(np.uint32(size)):
         at = (block * size + slot) * _EDGE
-        odds, offer = load(edges, at + _ODDS), load(edges, at + _OFFER)
+        stepped_odds, offer = load(edges, at + _ODDS), load(edges, at + _OFFER)
         rival, upward = load(edges, at + _RIVAL), load(edges, at + _UPWARD)
         against = lanes.if_below(offer, best, against_most, against_best)
-        offer = offer + step * (odds + smaller(work.belief[slot] - upward, 0) - offer)
-        upward = upward + step * (larger(odds - rival, 0) - upward)
+        offer = damping * offer + (stepped_odds + step * smaller(work.belief[slot] - upward, 0))
+        upward = damping * upward + larger(stepped_odds - step * rival, 0)
         store(edges, at + _OFFER, offer)
-        store(edges, at + _RIVAL, rival + step * (against - rival))
+        store(edges, at + _RIVAL, damping * rival + against)
         store(edges, at + _UPWARD, upward)
         store(work.totals, slot * WIDTH, load(work.totals, slot * WIDTH) + upward)
         next_second = larger(next_second, smaller(next_best, offer))
@@ -87,13 +88,13 @@ def _update_block(work: Workspace, block: int, size: int, step: Lanes, arrived: 
 @kernel
 def pass_messages(layer: Layer, work: Workspace, plan: Plan, words: Ints, size: int) -> None:
     """From the members' beliefs alone to those given the words."""
-    step, n_blocks, calm = lanes.spread(1 - plan.damping), (len(words) + WIDTH - 1) // WIDTH, 0
+    damping, n_blocks, calm = lanes.spread(plan.damping), (len(words) + WIDTH - 1) // WIDTH, 0
     _gather(layer, work, words, size, n_blocks)
     _start(layer, work, plan, size, n_blocks)
     fading = 1.0
     for done in range(1, plan.sweeps + 1):
         for block in range(n_blocks):
-            _update_block(work, block, size, step, 1 - fading)
+            _update_block(work, block, size, damping, 1 - fading)
         arrived, longest = 1 - fading * (plan.damping + done * (1 - plan.damping)), np.float32(0)
         for slot in range(np.uint32(size)):
             prior = arrived * layer.leak_odds[layer.n_words + work.members[slot]]
