@@ -142,6 +142,25 @@ run_on_workers(report, {"CPU": 1, "GPU": 1}, 4, out / "scratch")
 
 
 @pytest.mark.slow
+def test_trials_take_a_gpu_unless_their_engine_is_numba(head):
+    script = """
+from pathlib import Path
+from noisyor.pipeline.experiments.shape import Outcome, Setup, Trial
+from noisyor.pipeline.experiments.tasks import Task, perform_all
+from noisyor.progress import SILENT
+def count(trial, value, setup):
+    import ray
+    return Outcome({"gpus": len(ray.get_gpu_ids())})
+for engine, wanted in (("jax", 1), ("numba", 0)):
+    task = Task(count, Trial("case", "method", 0), None, Setup(None, Path(), engine))
+    ((_, outcome),) = perform_all([task], None, SILENT)
+    assert outcome.measures["gpus"] == wanted
+"""
+    with commands.started([sys.executable, "-c", script], head.variables, stderr=PIPE) as process:
+        finish(process)
+
+
+@pytest.mark.slow
 def test_a_gpu_worker_without_a_gpu_fails_and_is_not_retried(tmp_path, head, themed_file):
     err = refusal(head, themed_file, "--out", tmp_path, *UNTRACKED)
     assert "given a GPU that JAX cannot use" in err

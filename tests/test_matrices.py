@@ -101,14 +101,39 @@ def test_every_format_gives_the_same_matrix(tmp_path, name, write):
 
 
 @pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("1,0,0\n0,1,1\n1,1,0", None),
+        ("1,0,0,\r\n\r\n0,1,1,\r\n1,1,0,\r\n,,,\r\n", None),
+        ("# By savetxt, today\n1 0  0 \n0 1 1\n1 1 0\n", None),
+        ("ann,1,0,0\nbob,0,1,1\ncy,1,1,0", None),
+        ("0,1,2\n1,0,0\n0,1,1\n1,1,0", ("0", "1", "2")),
+        (",0,1,2\n0,1,0,0\n1,0,1,1\n2,1,1,0", ("0", "1", "2")),
+        ("sep=;\nSurvey;;\n\né; b ;c\nyes;no;no\nno;yes;yes\nyes;yes;no", ("é", "b", "c")),
+        ('"a b" "c" "d"\n"1" 1 0 0\n"2" 0 1 1\n"3" 1 1 0', ("a b", "c", "d")),
+        ("a\tid\tb\tc\n1\tann\t0\t0\n0\tbob\t1\t1\n1\tcy\t1\t0", ("a", "b", "c")),
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_matrix_is_read_as_spreadsheets_pandas_and_r_write_it(tmp_path, text, names, encoding):
+    (tmp_path / "m.csv").write_bytes(text.encode(encoding))
+    table = as_rows(files.read_matrix(tmp_path / "m.csv", SILENT))
+    assert table.present.toarray().tolist() == [[1, 0, 0], [0, 1, 1], [1, 1, 0]]
+    assert table.names == names
+
+
+@pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("m.csv", b"", "empty"),
-        ("m.csv", b"0,1\n1\n", "Row 2"),
+        ("m.csv", b"0,1\n1\n", "line 2, has 1 cells"),
         ("m.csv", b"a,b\n0,1\n1,\n", "empty or missing"),
         ("m.csv", b"a,b\n0,1\n1,x\n", "'x'"),
         ("m.csv", b"0,0\n0,0\n", "Every cell is 0"),
-        ("m.csv", b"\xff\xfe0,1", "cannot be read"),
+        ("m.csv", b"caf\xe9,b\n0,1", "--encoding"),
+        ("m.csv", b"0,1\n1,0,1\n0,1,1", "line 1, has 2 cells"),
+        ("m.csv", b"x,0,1\n1,0,1\n1,1,0\n1,1,1", "line 1, has 'x'"),
+        ("m.csv", b"a,b\n", "no row of 0 and 1"),
         ("m.npy", b"no array", "cannot be read"),
         ("m.xlsx", b"", "must end in"),
     ],

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from noisyor.errors import InputError
-from noisyor.pipeline.commands.options import option
+from noisyor.pipeline.commands.options import Encoding, option
 
 commands = typer.Typer()
 
@@ -32,6 +32,7 @@ def factorize(
     rank: Annotated[int, option("--rank", "N", "The most features to find.")],
     out: _Out,
     shape: Annotated[str | None, option("--shape", "8x8", "Draw the features as images.")] = None,
+    encoding: Encoding = None,
     seed: _Seed = 0,
     overwrite: _Overwrite = False,
 ) -> None:
@@ -41,7 +42,7 @@ def factorize(
 
     terminal, sides = Terminal(), None if shape is None else _sides("--shape", shape)
     files.check_folder(out, source, overwrite)
-    matrix = files.read_matrix(source, terminal)
+    matrix = files.read_matrix(source, terminal, encoding or "utf-8")
     if sides and len(matrix.shape) == 2:
         pictures.check_shape(sides, matrix.shape[1])
     found = features.factorize(matrix, rank, random_state=seed, progress=terminal)

@@ -4,7 +4,7 @@ import csv
 import io
 import warnings
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ from noisyor.errors import InputError, require
 from noisyor.network.arrays import Bools
 from noisyor.pipeline.matrices import pictures
 from noisyor.pipeline.matrices.features import Features
+from noisyor.pipeline.matrices.text_files import read_text_matrix
 from noisyor.pipeline.names import as_cell
-from noisyor.preprocessing import cells
 from noisyor.progress import Progress
 
 RESULT = storage.Format("features", 1, "result.json")
@@ -28,7 +28,7 @@ _PICTURES = (".png", ".bmp", ".gif", ".jpg", ".jpeg", ".pbm", ".pgm", ".tif", ".
 _UNREADABLE = (OSError, ValueError, EOFError, KeyError, csv.Error, zipfile.BadZipFile)
 
 
-def read_matrix(path: Path, progress: Progress) -> Any:
+def read_matrix(path: Path, progress: Progress, encoding: str = "utf-8") -> Any:
     require(path.is_file(), f"There is no file {path}.")
     ending = path.suffix.lower()
     require(
@@ -38,12 +38,13 @@ def read_matrix(path: Path, progress: Progress) -> Any:
     try:
         if ending in (".npy", ".npz"):
             return _read_array(path)
-        matrix = pq.read_table(path) if ending == ".parquet" else _read_text(path)
+        if ending == ".parquet":
+            return _without_row_names(pq.read_table(path), progress)
+        return read_text_matrix(path, encoding, progress)
     except InputError:
         raise
     except _UNREADABLE as error:
         raise InputError(f"{path} cannot be read ({error}); check its format.") from error
-    return _without_row_names(matrix, progress) if isinstance(matrix, pa.Table) else matrix
 
 
 def _read_array(path: Path) -> Any:
@@ -58,47 +59,6 @@ def _read_array(path: Path) -> Any:
             f"{path} must hold one array, or one named X.",
         )
         return loaded["X" if "X" in loaded.files else loaded.files[0]]
-
-
-def _read_text(path: Path) -> Any:
-    """The first line names the columns, unless it too is all zeros and ones."""
-    text = path.read_text("utf-8-sig")
-    first = text.lstrip("\r\n").partition("\n")[0]
-    if delimiter := max(",\t;", key=first.count) * any(mark in first for mark in ",\t;"):
-        lines: Iterable[list[str]] = csv.reader(io.StringIO(text), delimiter=delimiter)
-    else:
-        lines = map(str.split, text.splitlines())
-    rows = [row for row in lines if row]
-    require(rows, f"{path} is empty.")
-    for number, row in enumerate(rows, 1):
-        require(
-            len(row) == len(rows[0]),
-            f"Row {number} of {path} has {len(row)} cells, and the first has {len(rows[0])}.",
-        )
-    if all(_state(cell) != cells.UNREADABLE for cell in rows[0]):
-        return _as_numbers(rows, path)
-    columns = list(zip(*rows, strict=True))
-    return pa.table([pa.array(column[1:], pa.string()) for column in columns], rows[0])
-
-
-def _state(cell: str) -> int:
-    """NumPy writes a 1 as 1.000000000000000000e+00."""
-    try:
-        return cells.state_of(f"{float(cell):g}")
-    except ValueError:
-        return cells.state_of(cell)
-
-
-def _as_numbers(rows: list[list[str]], path: Path) -> Any:
-    known = {cell: _state(cell) for cell in {cell for row in rows for cell in row}}
-    states = np.array([[known[cell] for cell in row] for row in rows], np.int8)
-    cells.check_states(
-        states,
-        range(1, states.shape[1] + 1),
-        lambda row, column: (f"Row {row + 1} of {path}", rows[row][column]),
-        None,
-    )
-    return np.where(states == cells.EMPTY, np.float32("nan"), states)
 
 
 def _without_row_names(table: pa.Table, progress: Progress) -> pa.Table:
