@@ -38,10 +38,14 @@ def planted(n_rows, n_features, width, prior):
     return random.exponential(size=drives.shape) < drives, weights
 
 
-def test_bmf_predicts_new_rows(tmp_path):
-    flags = ["--cases", "n60_r4", "--methods", "max-product,pmp", "--shorten", 0.15]
-    found = reproduce(tmp_path, "bmf", *flags)
-    assert max(measures["error"] for measures in found.values()) < 2  # With no features, 25.
+@pytest.mark.parametrize(
+    ("method", "case", "shorten", "most"),
+    # With no features the error is 25. The paper's method leaves a few blended even in a full run.
+    [("pmp", "n60_r4", 0.15, 2), ("max-product", "n60_r14", 0.3, 7)],
+)
+def test_bmf_predicts_new_rows(tmp_path, method, case, shorten, most):
+    found = reproduce(tmp_path, "bmf", "--cases", case, "--methods", method, "--shorten", shorten)
+    assert found[method]["error"] < most
 
 
 def test_the_best_factorisation_pulls_blended_features_apart(tmp_path):
