@@ -1,5 +1,7 @@
 """A small version of each experiment, and the runner."""
 
+import sys
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,6 +11,7 @@ from scipy.io import savemat
 
 from noisyor import storage
 from noisyor.evaluation.recovery import count_recovered, feature_ious
+from noisyor.inference import engines
 from noisyor.pipeline.experiments import deconvolution, ovpm, tiny20
 from noisyor.pipeline.experiments.results import ResultFolder
 from tests import commands, corpora
@@ -118,6 +121,16 @@ def test_a_finished_seed_is_not_run_again(tmp_path):
     rows = {tuple(map(str.strip, line.split("|")[1:5])) for line in lines}
     mean = f"{np.mean(errors):.2f} ± {np.std(errors, ddof=1) / np.sqrt(3):.2f}"
     assert {("n30_r3", "pmp", "3", mean), ("n30_r3", "best", "not run", "")} <= rows
+    overview = [cell.strip() for cell in lines[-1].split("|")[1:-1]]
+    assert overview == ["n30_r3", *["not run"] * 3, f"{mean} (3)", "not run"]
+
+
+def test_with_a_gpu_here_trials_take_turns_without_ray(tmp_path, monkeypatch):
+    monkeypatch.setattr(engines, "takes_gpu", lambda name: name == "jax")
+    monkeypatch.setitem(sys.modules, "noisyor.pipeline.cluster.session", None)
+    flags = [*TINY, "--engine", "jax", "--seeds", 2, "--out", tmp_path, "--no-tracking"]
+    commands.succeed("reproduce", *flags)
+    assert len(ResultFolder(tmp_path / "bmf-jax", 1).outcomes()) == 2
 
 
 @pytest.mark.slow

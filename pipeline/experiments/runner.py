@@ -19,7 +19,7 @@ from noisyor.pipeline.matrices.pictures import as_png
 from noisyor.progress import Progress
 
 NAMES = ("tiny20", "text", "bmf", "ovpm", "deconvolution", "mbest")
-_MOST_SEEDS = 1000
+_MOST_SEEDS, _FEW_CASES = 1000, 3
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,8 @@ def _report(
     rows = table.summarise(experiment, results, cases)
     title = ", ".join([experiment.title, *request.departures])
     text = f"{title}. Means ± standard errors.\n\n{table.as_markdown(experiment, rows)}"
+    if len(cases) > _FEW_CASES:
+        text += f"\n\n{table.as_overview(experiment, rows)}"
     has_own = experiment.draw is not None and results
     figure = experiment.draw(results) if experiment.draw and has_own else None
     picture = as_png(figure or table.as_chart(experiment, rows))

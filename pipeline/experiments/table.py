@@ -49,6 +49,20 @@ def as_markdown(experiment: Experiment, rows: list[Row]) -> str:
     for row in rows:
         cells = [_cell(row.means.get(measure.key), measure) for measure in experiment.measures]
         lines.append([row.case, row.method, str(row.n_seeds or "not run"), *cells])
+    return _aligned(lines)
+
+
+def as_overview(experiment: Experiment, rows: list[Row]) -> str:
+    """The first measure, with a line for each case and a column for each method."""
+    measure, cells = experiment.measures[0], dict[str, list[str]]()
+    for row in rows:
+        shown = f"{_cell(row.means.get(measure.key), measure)} ({row.n_seeds})".lstrip()
+        cells.setdefault(row.case, [row.case]).append(shown if row.n_seeds else "not run")
+    lines = _aligned([["Case", *experiment.methods], *cells.values()])
+    return f"{measure.heading}, with the number of seeds in brackets.\n\n{lines}"
+
+
+def _aligned(lines: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
