@@ -10,8 +10,8 @@ from PIL import Image
 from scipy import sparse
 
 import noisyor
-from noisyor.evaluation.recovery import feature_ious
-from noisyor.network.tied import boolean_product
+from noisyor.evaluation.recovery import count_recovered, feature_ious
+from noisyor.network.tied import boolean_product, word_weights
 from noisyor.pipeline.experiments.deconvolution import plant
 from noisyor.pipeline.inputs import as_rows
 from noisyor.pipeline.matrices import files
@@ -168,3 +168,13 @@ def test_columns_that_are_always_on_are_background():
     found = noisyor.factorize(np.tile([1, 0, 1, 1], (8, 1)), 1)
     assert (found.background.tolist(), found.error) == ([True, False, True, True], 0)
     assert found.picture().axes
+
+
+def test_spare_features_do_not_split_small_noisy_ones():
+    random, weights = np.random.default_rng(0), np.zeros((4, 24))
+    for feature, size in enumerate((3, 3, 4, 5)):
+        weights[feature, 5 * feature :][:size] = [2.5, *random.uniform(0.7, 1.5, size - 1)]
+    drives = (random.random((4000, 4)) < 0.15) @ weights + random.uniform(0.005, 0.1, 24)
+    found = noisyor.factorize(random.exponential(size=drives.shape) < drives, 10)
+    assert (found.counts > 0).sum() == 4
+    assert count_recovered(weights, word_weights(found.network)) == 4

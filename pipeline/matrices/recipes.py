@@ -44,6 +44,7 @@ _EXPLORING = TrainSettings(
 )
 _SOFT_WEIGHT = 2.0
 _SAMPLING = replace(_EXPLORING, max_product_steps=1200, batch_size=256, floor=1e-6)
+_OVERLAPS, _ALIKE, _LEAST_REST, _NO_PRIOR = (0.7, 0.45), 0.35, 0.5, 1e-6
 _BOLDER = replace(DEFAULT_TRAINING, search=SearchSettings(rounds=15, tolerance=0))
 _RENEWALS, _MOST_DOUBT, _SPARES = 3, 0.1, 0.05
 _A_RENEWAL = SearchSettings(rounds=8, tolerance=0)
@@ -83,11 +84,18 @@ def fit_factors(
     def merit(network: Network) -> float:
         return _merit(network, network.structure.n_edges, shards.train, threads)
 
+    def on_samples(network: Network) -> Network:
+        softened = Network(network.structure, np.minimum(network.parameters, _SOFT_WEIGHT))
+        return learn(softened, shards.train, _SAMPLING, seed, threads=threads, progress=progress)
+
     best = max(found, key=merit)
     if n_rows > _FEW_ROWS:
         # Modes turn a feature of a few cells into a copy of its strongest. Samples undo that.
-        softened = Network(best.structure, np.minimum(best.parameters, _SOFT_WEIGHT))
-        return learn(softened, shards.train, _SAMPLING, seed, threads=threads, progress=progress)
+        best = on_samples(best)
+        for overlap in _OVERLAPS:
+            if (merged := _merged(best, overlap)) is not None:
+                best = max(best, on_samples(merged), key=merit)
+        return best
     if -np.expm1(-best.leaks[:n_columns]).mean() > _CLEAN * rows.mean():
         return best
     # The search's priors are for noisy text. In clean data a few rows are proof enough.
@@ -100,6 +108,24 @@ def fit_factors(
             found.append(last.network)
             advance(1)
     return max(found, key=merit)
+
+
+def _merged(network: Network, least_overlap: float) -> Network | None:
+    """Joins features to better ones that they overlap, and leaves lone cells to the leaks."""
+    weights = word_weights(network)
+    leaks, priors = np.split(network.leaks, [network.n_visible])
+    firing, joined = -np.expm1(-weights), np.zeros_like(weights)
+    sizes, is_kept = firing.sum(axis=1), np.zeros(len(firing), bool)
+    for feature in np.argsort(-sizes * priors):
+        if sizes[feature] - firing[feature].max() < _LEAST_REST:
+            continue
+        shared = np.minimum(firing, firing[feature]).sum(axis=1)
+        shared *= is_kept & (shared > least_overlap * sizes[feature]) & (shared > _ALIKE * sizes)
+        home = shared.argmax() if shared.any() else feature
+        joined[home], is_kept[home] = np.maximum(joined[home], weights[feature]), True
+    if is_kept.sum() == np.count_nonzero(sizes):
+        return None
+    return free_layer(joined, np.r_[np.maximum(leaks, _LEAK), np.where(is_kept, priors, _NO_PRIOR)])
 
 
 def _without_doubts(network: Network) -> Network:
