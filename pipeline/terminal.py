@@ -64,18 +64,21 @@ class Terminal(Progress):
     @contextmanager
     def _lines(self, title: str, total: int | None, done: int) -> Iterator[Advance]:
         self._print(f"{title}...")
-        began = printed = time.monotonic()
-        reached = done
+        printed, reached = time.monotonic(), done
+        first: tuple[float, int] | None = None  # The first unit pays for compiling.
 
         def advance(amount: int, status: str = "") -> None:
-            nonlocal printed, reached
+            nonlocal printed, reached, first
             reached += amount
             now = time.monotonic()
-            if total and reached > done and now - printed >= _SECONDS_BETWEEN_LINES:
-                left = timedelta(
-                    seconds=round((now - began) * (total - reached) / (reached - done))
-                )
-                self._print(f"{title}: {reached:,}/{total:,}, {left} left  {status}".rstrip())
+            if total and reached > done:
+                first = first or (now, reached)
+            if total and first and now - printed >= _SECONDS_BETWEEN_LINES:
+                line = f"{title}: {reached:,}/{total:,}"
+                if reached > first[1]:
+                    seconds = (now - first[0]) * (total - reached) / (reached - first[1])
+                    line += f", {timedelta(seconds=round(seconds))} left"
+                self._print(f"{line}  {status}".rstrip())
                 printed = now
 
         yield advance

@@ -1,11 +1,15 @@
 """The command, from texts to topics."""
 
+import io
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
+from rich.console import Console
 
 import noisyor
+from noisyor.pipeline import terminal
 from noisyor.pipeline.run_folder import RunFolder
 from tests import corpora
 from tests.commands import SHORT, UNTRACKED, call, metrics_of, refused, sets, succeed, weights_of
@@ -171,3 +175,12 @@ def test_the_papers_recipe_on_ag_news(tmp_path, ag_news):
     assert metrics["test_independent"] == pytest.approx(-128.3, abs=0.05)
     assert metrics["test_elbo"] == pytest.approx(-128, abs=1)
     assert 1 < metrics["test_topics_on"] < 4  # A network with dead edges scores -128 too.
+
+
+def test_the_time_left_does_not_count_the_first_units_wait(monkeypatch):
+    monkeypatch.setattr(terminal, "time", SimpleNamespace(monotonic=iter([0, 60, 70]).__next__))
+    log = io.StringIO()
+    with terminal.Terminal(Console(file=log)).task("Training", 21) as advance:
+        advance(1)
+        advance(10)
+    assert log.getvalue().splitlines()[1:] == ["Training: 1/21", "Training: 11/21, 0:00:10 left"]
