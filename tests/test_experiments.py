@@ -121,8 +121,9 @@ def test_a_finished_seed_is_not_run_again(tmp_path):
     rows = {tuple(map(str.strip, line.split("|")[1:5])) for line in lines}
     mean = f"{np.mean(errors):.2f} ± {np.std(errors, ddof=1) / np.sqrt(3):.2f}"
     assert {("n30_r3", "pmp", "3", mean), ("n30_r3", "best", "not run", "")} <= rows
+    assert sum("n100_r20" in line for line in lines) == 1  # Only the overview has every case.
     overview = [cell.strip() for cell in lines[-1].split("|")[1:-1]]
-    assert overview == ["n30_r3", *["not run"] * 3, f"{mean} (3)", "not run"]
+    assert overview == ["n30_r3", *["not run"] * 5, f"{mean} (3)", "not run"]
 
 
 def test_with_a_gpu_here_trials_take_turns_without_ray(tmp_path, monkeypatch):

@@ -73,6 +73,8 @@ def reproduce(request: Request, progress: Progress) -> str:
         except locks.BusyError:
             raise InputError(f"Another command is using {path}; wait, or change --out.") from None
         tasks, data = _missing(request, experiment, folder, progress)
+        if len(tasks) > 1:
+            progress.note("Each trial is kept as it ends, so a stopped command can be run again.")
         with progress.task("Running trials", len(tasks) or None) as advance:
             for trial, outcome in perform_all(tasks, request.workers, progress):
                 folder.save(trial, outcome, data[trial.case])
@@ -117,13 +119,14 @@ def _report(
     results = folder.outcomes()
     cases = list(dict.fromkeys([*experiment.cases, *(trial.case for trial in results)]))
     rows = table.summarise(experiment, results, cases)
+    begun = [row for row in rows if any(trial.case == row.case for trial in results)] or rows
     title = ", ".join([experiment.title, *request.departures])
-    text = f"{title}. Means ± standard errors.\n\n{table.as_markdown(experiment, rows)}"
+    text = f"{title}. Means ± standard errors.\n\n{table.as_markdown(experiment, begun)}"
     if len(cases) > _FEW_CASES:
         text += f"\n\n{table.as_overview(experiment, rows)}"
     has_own = experiment.draw is not None and results
     figure = experiment.draw(results) if experiment.draw and has_own else None
-    picture = as_png(figure or table.as_chart(experiment, rows))
+    picture = as_png(figure or table.as_chart(experiment, begun))
     files = {"table.md": f"{text}\n".encode(), "figure.png": picture}
     for name, content in files.items():
         storage.write_atomically(folder.path / name, content)
