@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -61,7 +62,8 @@ def test_the_command_writes_factors_and_keeps_what_is_there(tmp_path):
     assert (out / "uses.csv").read_text() == "mine"
     assert "4 of 5 features" in commands.succeed(*flags, "--overwrite", "--shape", "5x6").out
     features, uses = (np.loadtxt(out / name, delimiter=",", skiprows=1) for name in FILES)
-    np.testing.assert_array_equal(boolean_product(uses, features), MATRIX)
+    np.testing.assert_array_equal(boolean_product(uses[:, 1:], features), MATRIX)
+    assert uses[:, 0].tolist() == list(range(100, 190))
     assert (out / "features.csv").read_text().startswith("c0,c1,")
     assert json.loads((out / "result.json").read_text())["error"] == 0
     assert (out / "features.png").read_bytes().startswith(b"\x89PNG")
@@ -69,12 +71,27 @@ def test_the_command_writes_factors_and_keeps_what_is_there(tmp_path):
     assert "another --out" in commands.refused(*again)
 
 
+def test_the_written_factors_keep_the_background_and_the_rows_names(tmp_path):
+    frame = pd.DataFrame(MATRIX, [f"={row}" for row in range(90)], NAMES).assign(always=True)
+    frame.to_parquet(tmp_path / "m.parquet")
+    said = commands.succeed("factorize", tmp_path / "m.parquet", "--rank", 5, "--out", tmp_path).out
+    assert "background" in said
+    features, uses = (pd.read_csv(tmp_path / name) for name in FILES)
+    assert uses.pop("index_level_0").tolist() == [f"'={row}" for row in range(90)]
+    assert list(features) == list(frame)
+    np.testing.assert_array_equal(boolean_product(uses.to_numpy(), features.to_numpy()), frame)
+
+
 def test_deconvolve_finds_the_features_in_a_folder_of_pictures(tmp_path):
     (tmp_path / "in").mkdir()
     for index, image in enumerate(IMAGES):
         Image.fromarray(~image).save(tmp_path / "in" / f"{index:02}.png")
-    flags = ["--features", 3, "--size", 4, "--out", tmp_path / "out"]
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/uses.csv").write_text("from a matrix")
+    flags = ["--features", 3, "--size", 4, "--out", tmp_path / "out", "--overwrite"]
     assert "0.00% of the cells" in commands.succeed("deconvolve", tmp_path / "in", *flags).out
+    assert not (tmp_path / "out/uses.csv").exists()
+    assert json.loads((tmp_path / "out/result.json").read_text())["images"][10] == "10.png"
     with np.load(tmp_path / "out/features.npz") as found:
         assert feature_ious(PATTERNS, found["features"]).tolist() == [1, 1]
         canvas = np.zeros((30, 13, 15), bool)  # A place is one more than the top left pixel.
@@ -91,12 +108,16 @@ def test_deconvolve_finds_the_features_in_a_folder_of_pictures(tmp_path):
         ("m.txt", lambda path: np.savetxt(path, MATRIX)),
         ("m.tsv", lambda path: path.write_text(as_text(MATRIX.tolist(), "\t"))),
         ("m.csv", lambda path: path.write_text(as_text([NAMES, *(MATRIX * 1).tolist()], ";"))),
+        (
+            "m.parquet",
+            lambda path: pd.DataFrame(MATRIX, np.arange(90) // 2, NAMES).to_parquet(path),
+        ),
         ("m.parquet", lambda path: pq.write_table(pa.table(list(MATRIX.T), NAMES), path)),
     ],
 )
 def test_every_format_gives_the_same_matrix(tmp_path, name, write):
     write(tmp_path / name)
-    table = as_rows(files.read_matrix(tmp_path / name, SILENT))
+    table = as_rows(files.read_matrix(tmp_path / name, SILENT).cells)
     np.testing.assert_array_equal(table.present.toarray(), MATRIX)
 
 
@@ -117,7 +138,7 @@ def test_every_format_gives_the_same_matrix(tmp_path, name, write):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_matrix_is_read_as_spreadsheets_pandas_and_r_write_it(tmp_path, text, names, encoding):
     (tmp_path / "m.csv").write_bytes(text.encode(encoding))
-    table = as_rows(files.read_matrix(tmp_path / "m.csv", SILENT))
+    table = as_rows(files.read_matrix(tmp_path / "m.csv", SILENT).cells)
     assert table.present.toarray().tolist() == [[1, 0, 0], [0, 1, 1], [1, 1, 0]]
     assert table.names == names
 
@@ -152,6 +173,8 @@ def test_bad_files_are_refused(tmp_path, name, content, cause):
         ("factorize", (MATRIX, 2.5), "rank"),
         ("factorize", (MATRIX * -1.0, 2), "Negative"),
         ("factorize", (["a text", "another"], 2), "binary matrix"),
+        ("factorize", (pd.DataFrame(MATRIX, columns=NAMES).reset_index(), 2), "'index' differs"),
+        ("deconvolve", (IMAGES[:1], 2, 3), "2 images"),
         ("deconvolve", (MATRIX, 2, 3), "images, height, width"),
         ("deconvolve", (IMAGES, 0, 3), "number of features"),
         ("deconvolve", (IMAGES, 2, (12, 3)), "fit images of 11 by 13"),
@@ -165,7 +188,8 @@ def test_bad_arguments_are_refused(name, arguments, cause):
 
 
 def test_columns_that_are_always_on_are_background():
-    found = noisyor.factorize(np.tile([1, 0, 1, 1], (8, 1)), 1)
+    with pytest.warns(UserWarning, match="75% of the cells are on"):
+        found = noisyor.factorize(np.tile([1, 0, 1, 1], (8, 1)), 1)
     assert (found.background.tolist(), found.error) == ([True, False, True, True], 0)
     assert found.picture().axes
 

@@ -37,16 +37,16 @@ def factorize(
     overwrite: _Overwrite = False,
 ) -> None:
     """Write a binary matrix as the Boolean product of two smaller ones."""
-    from noisyor.pipeline.matrices import features, files, pictures
+    from noisyor.pipeline.matrices import features, files, pictures, results
     from noisyor.pipeline.terminal import Terminal
 
     terminal, sides = Terminal(), None if shape is None else _sides("--shape", shape)
-    files.check_folder(out, source, overwrite)
-    matrix = files.read_matrix(source, terminal, encoding or "utf-8")
+    results.check_folder(out, source, overwrite)
+    matrix, labels = files.read_matrix(source, terminal, encoding or "utf-8")
     if sides and len(matrix.shape) == 2:
         pictures.check_shape(sides, matrix.shape[1])
     found = features.factorize(matrix, rank, random_state=seed, progress=terminal)
-    print(files.write_result(found, out, sides, seed))
+    print(results.write_result(found, labels, out, sides, seed))
 
 
 @commands.command()
@@ -61,14 +61,14 @@ def deconvolve(
     overwrite: _Overwrite = False,
 ) -> None:
     """Find the small features whose copies make up binary images."""
-    from noisyor.pipeline.matrices import features, files
+    from noisyor.pipeline.matrices import features, files, results
     from noisyor.pipeline.terminal import Terminal
 
     terminal, sides = Terminal(), _sides("--size", size)
-    files.check_folder(out, source, overwrite)
-    images = files.read_images(source, terminal)
+    results.check_folder(out, source, overwrite)
+    images, labels = files.read_images(source, terminal)
     found = features.deconvolve(images, n_features, sides, random_state=seed, progress=terminal)
-    print(files.write_result(found, out, None, seed))
+    print(results.write_result(found, labels, out, None, seed))
 
 
 def _names(listed: str) -> list[str]:

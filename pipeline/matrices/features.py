@@ -21,12 +21,14 @@ from noisyor.network.tied import (
 )
 from noisyor.pipeline.inputs import Table, as_rows
 from noisyor.pipeline.matrices import pictures, recipes
-from noisyor.progress import SILENT, Progress
+from noisyor.pipeline.matrices.labels import are_names
+from noisyor.progress import Progress, Warnings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_CELLS, _MOST_EDGES = 2**28, 2**24
+_ROWS_TO_TELL_NAMES, _MOSTLY_ON, _WARNINGS = 10, 0.6, Warnings()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,14 +94,14 @@ class Features:
 
 
 def factorize(
-    X: Matrix, rank: int, *, random_state: int = 0, progress: Progress = SILENT
+    X: Matrix, rank: int, *, random_state: int = 0, progress: Progress = _WARNINGS
 ) -> Features:
     """Write a binary matrix as the Boolean product of `uses` and at most `rank` `features`.
 
     `X` is an array, a sparse matrix or a data frame, in which positive means present.
     """
     cells, names = _as_matrix(X)
-    _check_data(cells, random_state)
+    _check_data(cells, random_state, progress)
     n_columns = cells.shape[1]
     require(
         _is_whole(rank) and 1 <= rank <= n_columns,
@@ -119,7 +121,7 @@ def deconvolve(
     size: int | tuple[int, int],
     *,
     random_state: int = 0,
-    progress: Progress = SILENT,
+    progress: Progress = _WARNINGS,
 ) -> Features:
     """Find small features whose copies, at any places, make up binary images.
 
@@ -127,7 +129,7 @@ def deconvolve(
     feature more than you expect, and a pixel more each way.
     """
     cells = _as_images(images)
-    _check_data(cells, random_state)
+    _check_data(cells, random_state, progress)
     image, sides = cells.shape[1:], tuple(size) if isinstance(size, tuple | list) else (size, size)
     require(
         _is_whole(n_features) and n_features >= 1,
@@ -190,18 +192,26 @@ def _is_whole(value: object) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
-def _check_data(cells: Bools, seed: int) -> None:
+def _check_data(cells: Bools, seed: int, progress: Progress) -> None:
     require(_is_whole(seed) and 0 <= seed < 2**63, "The seed must be from 0 to 2^63 - 1.")
     require(
         len(cells) >= 2 and cells[0].size >= 2,
-        f"The data has the shape {cells.shape}; at least 2 rows of 2 cells are needed.",
+        f"The data has the shape {cells.shape}; at least 2 "
+        f"{'rows' if cells.ndim == 2 else 'images'} of 2 cells are needed.",
     )
     require(cells.any(), "Every cell is 0, so there are no features to find.")
+    if cells.mean() > _MOSTLY_ON:
+        progress.warn(
+            f"{cells.mean():.0%} of the cells are on. Any positive value counts, and features only "
+            "put cells on; if that is not meant, threshold or invert the data."
+        )
 
 
 def _as_matrix(
     X: Matrix, columns: tuple[str, ...] | None = None
 ) -> tuple[Bools, tuple[str, ...] | None]:
+    if hasattr(X, "columns") and len(X) >= _ROWS_TO_TELL_NAMES:
+        _refuse_names(X)
     table = as_rows(X, unobserved=True)
     if not isinstance(table, Table):
         raise InputError("Pass a binary matrix with at least one row. For texts, use NoisyOR.")
@@ -216,6 +226,17 @@ def _as_matrix(
         f"The matrix has more than {MOST_CELLS:,} cells; use NoisyOR, which keeps it sparse.",
     )
     return table.present.astype(bool).toarray(), table.names
+
+
+def _refuse_names(frame: Matrix) -> None:
+    """Numbers that name the rows would pass for a column that is always on."""
+    names = list(getattr(frame, "column_names", frame.columns))
+    for name in names if len(set(names)) == len(names) else ():
+        require(
+            not are_names(np.asarray(frame[name])),
+            f"Column {name!r} differs in every row, so it is not binary; drop it, or make it the "
+            "index.",
+        )
 
 
 def _as_images(images: Matrix) -> Bools:

@@ -5,13 +5,14 @@ from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import fs
 
 from noisyor.errors import InputError, require
+from noisyor.pipeline.matrices.labels import Labelled, are_names
 from noisyor.preprocessing import cells
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import DataSettings
@@ -19,6 +20,8 @@ from noisyor.preprocessing.reading.streams import read_lines
 from noisyor.progress import Progress
 
 _SAMPLE_ROWS = 100  # Enough to outvote the titles.
+_FOR_GAPS = "For cells that are empty or missing, use `noisyor run --unobserved`."
+_FOR_NAMES = "A column of the rows' names must differ in every row."
 
 
 class _Row(NamedTuple):
@@ -26,8 +29,8 @@ class _Row(NamedTuple):
     cells: list[str]
 
 
-def read_text_matrix(path: Path, encoding: str, progress: Progress) -> Any:
-    """A table if the columns have names, and otherwise an array."""
+def read_text_matrix(path: Path, encoding: str, progress: Progress) -> Labelled:
+    """The cells are a table if the columns have names, and otherwise an array."""
     rows = _rows(path, encoding)
     require(rows, f"{path} is empty.")
     lengths = Counter(len(row.cells) for row in rows[:_SAMPLE_ROWS])
@@ -43,26 +46,26 @@ def read_text_matrix(path: Path, encoding: str, progress: Progress) -> Any:
             f"{path}, line {row.line}, has {len(row.cells)} cells where most have {width}.",
         )
     names = header or [str(number) for number in range(1, width + 1)]
-    kept = {}
+    kept, labels = {}, {}
     for index, column in enumerate(zip(*(row.cells for row in body), strict=True)):
         states = np.fromiter(map(_state, column), np.int8, len(column))
-        if len(column) > 2 and len(set(column)) == len(column):
-            progress.note(f"Leaving out column {names[index]!r}, which differs in every row.")
+        if are_names(column):
+            labels[(header and header[index]) or f"column_{index + 1}"] = column
         elif (states < cells.EMPTY).all():
             kept[index] = states > 0
         elif any(column):
             bad = int(np.argmax(states >= cells.EMPTY))
+            advice = _FOR_GAPS if states[bad] != cells.UNREADABLE else _FOR_NAMES
             raise InputError(
                 f"{path}, line {body[bad].line}, has {column[bad][:40]!r} in column "
-                f"{names[index]!r}; each cell must be 0 or 1, true or false, or yes or no. For "
-                "cells that are empty or missing, use `noisyor run --unobserved`."
+                f"{names[index]!r}; each cell must be 0 or 1, true or false, or yes or no. {advice}"
             )
         elif index < width - 1:  # Else the lines end in a separator.
             progress.note(f"Leaving out column {names[index]!r}, which is empty.")
     require(kept, f"{path} has no column of 0 and 1.")
     if header is None:
-        return np.stack(list(kept.values()), axis=1)
-    return pa.table(list(kept.values()), [names[index] for index in kept])
+        return Labelled(np.stack(list(kept.values()), axis=1), labels)
+    return Labelled(pa.table(list(kept.values()), [names[index] for index in kept]), labels)
 
 
 def _rows(path: Path, encoding: str) -> list[_Row]:
