@@ -44,6 +44,8 @@ _EXPLORING = TrainSettings(
 )
 _SOFT_WEIGHT = 2.0
 _SAMPLING = replace(_EXPLORING, max_product_steps=1200, batch_size=256, floor=1e-6)
+# A strong edge seldom fails, so a small batch says little of its weight.
+_CALM = replace(_SAMPLING, max_product_steps=200, batch_size=2048, learning_rate=0.05)
 _OVERLAPS, _ALIKE, _LEAST_REST, _NO_PRIOR = (0.7, 0.45), 0.35, 0.5, 1e-6
 _BOLDER = replace(DEFAULT_TRAINING, search=SearchSettings(rounds=15, tolerance=0))
 _RENEWALS, _MOST_DOUBT, _SPARES = 3, 0.1, 0.05
@@ -95,7 +97,7 @@ def fit_factors(
         for overlap in _OVERLAPS:
             if (merged := _merged(best, overlap)) is not None:
                 best = max(best, on_samples(merged), key=merit)
-        return best
+        return learn(best, shards.train, _CALM, seed, threads=threads, progress=progress)
     if -np.expm1(-best.leaks[:n_columns]).mean() > _CLEAN * rows.mean():
         return best
     # The search's priors are for noisy text. In clean data a few rows are proof enough.
