@@ -20,8 +20,8 @@ from noisyor.preprocessing.reading.streams import read_lines
 from noisyor.progress import Progress
 
 _SAMPLE_ROWS = 100  # Enough to outvote the titles.
-_FOR_GAPS = "For cells that are empty or missing, use `noisyor run --unobserved`."
-_FOR_NAMES = "A column of the rows' names must differ in every row."
+_FOR_GAPS = " For cells that are empty or missing, use `noisyor run --unobserved`."
+_FOR_NAMES = " A column of the rows' names must differ in every row."
 
 
 class _Row(NamedTuple):
@@ -55,10 +55,11 @@ def read_text_matrix(path: Path, encoding: str, progress: Progress) -> Labelled:
             kept[index] = states > 0
         elif any(column):
             bad = int(np.argmax(states >= cells.EMPTY))
-            advice = _FOR_GAPS if states[bad] != cells.UNREADABLE else _FOR_NAMES
+            is_text = states == cells.UNREADABLE
+            advice = _FOR_NAMES if is_text.all() else "" if is_text[bad] else _FOR_GAPS
             raise InputError(
                 f"{path}, line {body[bad].line}, has {column[bad][:40]!r} in column "
-                f"{names[index]!r}; each cell must be 0 or 1, true or false, or yes or no. {advice}"
+                f"{names[index]!r}; each cell must be 0 or 1, true or false, or yes or no.{advice}"
             )
         elif index < width - 1:  # Else the lines end in a separator.
             progress.note(f"Leaving out column {names[index]!r}, which is empty.")
