@@ -119,14 +119,15 @@ def _report(
     results = folder.outcomes()
     cases = list(dict.fromkeys([*experiment.cases, *(trial.case for trial in results)]))
     rows = table.summarise(experiment, results, cases)
-    begun = [row for row in rows if any(trial.case == row.case for trial in results)] or rows
+    has_overview, begun = len(cases) > _FEW_CASES, {trial.case for trial in results}
+    shown = [row for row in rows if row.case in begun] if has_overview and begun else rows
     title = ", ".join([experiment.title, *request.departures])
-    text = f"{title}. Means ± standard errors.\n\n{table.as_markdown(experiment, begun)}"
-    if len(cases) > _FEW_CASES:
+    text = f"{title}. Means ± standard errors.\n\n{table.as_markdown(experiment, shown)}"
+    if has_overview:
         text += f"\n\n{table.as_overview(experiment, rows)}"
     has_own = experiment.draw is not None and results
     figure = experiment.draw(results) if experiment.draw and has_own else None
-    picture = as_png(figure or table.as_chart(experiment, begun))
+    picture = as_png(figure or table.as_chart(experiment, shown))
     files = {"table.md": f"{text}\n".encode(), "figure.png": picture}
     for name, content in files.items():
         storage.write_atomically(folder.path / name, content)
