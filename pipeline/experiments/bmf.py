@@ -64,15 +64,7 @@ def _run(trial: Trial, shape: tuple[int, int], setup: Setup) -> Outcome:
 EXPERIMENT = Experiment(
     title="Boolean matrix factorisation",
     cases=[f"n{size}_r{size * fifths // 5}" for size in (100, 200, 400) for fifths in (1, 2, 3)],
-    methods=(
-        "max-product",
-        "max-product-faint",
-        "in-order",
-        "full-vi",
-        "full-vi-faint",
-        "pmp",
-        "best",
-    ),
+    methods=(*paper.LAYER_METHODS, "pmp", "best"),
     measures=(paper.ERROR, paper.ELBO, *paper.STEP_TIMES, CPU_SECONDS),
     seeds=3,
     load=_load,

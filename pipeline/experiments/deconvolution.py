@@ -109,15 +109,7 @@ def _draw(results: Results) -> "Figure":
 EXPERIMENT = Experiment(
     title="Blind deconvolution",
     cases=("published",),
-    methods=(
-        "max-product",
-        "max-product-faint",
-        "in-order",
-        "full-vi",
-        "full-vi-faint",
-        "pmp",
-        "best",
-    ),
+    methods=(*paper.LAYER_METHODS, "pmp", "best"),
     measures=(
         Measure("iou", "IoU", 3),
         Measure("exact", "Exact features", 1),

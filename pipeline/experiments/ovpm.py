@@ -104,7 +104,7 @@ def _run(trial: Trial, data: _Data, setup: Setup) -> Outcome:
 EXPERIMENT = Experiment(
     title="Features recovered, of 8, with K topics",
     cases=[f"{name}_K{n_topics}" for name in _SAMPLES for n_topics in (8, 10, 16, 32)],
-    methods=("max-product", "max-product-faint", "in-order", "full-vi", "full-vi-faint", "best"),
+    methods=(*paper.LAYER_METHODS, "best"),
     measures=(
         Measure("recovered", "Recovered", 1),
         Measure("all_recovered", "Runs with all, %", 0),

@@ -25,6 +25,7 @@ from noisyor.training.settings import PAPER_TRAINING, TrainSettings
 from noisyor.training.step import initial_state, trained_network
 
 _FAINT = "-faint"
+LAYER_METHODS = ("max-product", "max-product-faint", "in-order", "full-vi", "full-vi-faint")
 PRIOR, LEAK = -np.log(0.9), -np.log(0.99)
 ELBO, ERROR = Measure("elbo", "Test Elbo"), Measure("error", "Test error, %")
 STEP_TIMES = (Measure("max_product_ms", "MP step, ms"), Measure("variational_ms", "VI step, ms"))
