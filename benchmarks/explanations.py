@@ -13,7 +13,7 @@ from scipy import optimize, sparse
 import noisyor
 from benchmarks import timing, workloads
 from noisyor import Network
-from noisyor.inference.interface import MaxProduct, Recipe
+from noisyor.inference.interface import Inference, MaxProduct
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.mbest.explanations import Explanation
 from noisyor.network.arrays import Bools, Floats, Ints
@@ -138,7 +138,7 @@ def _compare_max_product(network: Network, rows: sparse.csr_array, best: Floats)
     engine, documents = NumbaEngine(network.structure, threads=1), Documents.from_matrix(rows)
     print(f"{'Max-product':16}{'is the MAP':>12}{'mean miss':>11}{'of misses':>11}{'worst':>8}")
     for name, polish in [("with polish", True), ("without", False)]:
-        found = engine.infer(network.parameters, documents, Recipe(MaxProduct(polish=polish)))
+        found = engine.infer(network.parameters, documents, Inference(MaxProduct(polish=polish)))
         misses = best - noisyor.log_joint(network, rows, found.states)
         assert misses.min() > -_TIE, "Max-product beat a certified MAP."
         wrong = misses[misses > _TIE]

@@ -19,7 +19,7 @@ import noisyor
 from benchmarks import timing, workloads
 from noisyor import Network
 from noisyor.evaluation.elbo import SCORING, score
-from noisyor.inference.interface import MaxProduct, Recipe, Variational
+from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.inference.jax_engine.compilation import compiled_programs
 from noisyor.inference.jax_engine.engine import JaxEngine
 from noisyor.inference.numba_engine.engine import NumbaEngine
@@ -45,7 +45,7 @@ def _agrees(network: Network, documents: Documents) -> bool:
     for name in ("log_joint", "bound"):
         ours, theirs = getattr(found, name).mean(), getattr(expected, name).mean()
         passed &= _check(abs(ours - theirs) < 0.3, f"mean {name}: {ours:.3f}, Numba {theirs:.3f}")
-    given = (Recipe(MaxProduct(polish=False)), 0, expected.states)
+    given = (Inference(MaxProduct(polish=False)), 0, expected.states)
     wanted = numba.gradient(parameters, documents, *given).parameters
     got = device.gradient(parameters, next(device.feed(iter([documents]))), *given).parameters
     error = np.max(np.abs(got - wanted) / (np.abs(wanted) + len(documents)))
@@ -103,7 +103,9 @@ def _beside_pgmax(shards: Shards, network: Network, documents: Documents) -> boo
     print(f"  jax: {cost * 1e3:.4f} ms a document, {baseline / cost:.0f} times as fast")
     compared = documents.slice(0, 64 if _ON_CPU else 512)
     matrix, parameters = compared.to_matrix(network.n_visible), network.parameters
-    ours = noisyor.log_joint(network, matrix, engine.infer(parameters, compared, Recipe()).states)
+    ours = noisyor.log_joint(
+        network, matrix, engine.infer(parameters, compared, Inference()).states
+    )
     theirs = noisyor.log_joint(
         network, matrix, pgmax.beliefs(parameters, compared, MaxProduct()) > 0
     )

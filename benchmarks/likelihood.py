@@ -13,7 +13,7 @@ from noisyor.evaluation import elbo
 from noisyor.evaluation.layers import describe_layers
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.structure import Structure
-from noisyor.pipeline.config import Config, EvaluationSettings
+from noisyor.pipeline.config.settings import Config, EvaluationSettings
 from noisyor.pipeline.measures import requested_measures
 from noisyor.preprocessing.graph.build import GraphSettings
 from noisyor.preprocessing.shards import Shards

@@ -8,7 +8,7 @@ from statistics import median
 
 import noisyor
 from benchmarks import timing, workloads
-from noisyor.inference.interface import MaxProduct, Recipe
+from noisyor.inference.interface import Inference, MaxProduct
 from noisyor.inference.numba_engine.engine import NumbaEngine
 
 _COMPARED, _TIMED = 128, 4096
@@ -36,7 +36,7 @@ def main() -> None:
 
     engine = NumbaEngine(network.structure, threads=1)
 
-    def infer_all(size: int, recipe: Recipe) -> None:
+    def infer_all(size: int, recipe: Inference) -> None:
         for batch in documents.batches(size):
             engine.infer(network.parameters, batch, recipe)
 
@@ -45,7 +45,7 @@ def main() -> None:
         ("numba", True, 1024),
         ("numba, without polish", False, 128),
     ]:
-        recipe = Recipe(MaxProduct(polish=polish))
+        recipe = Inference(MaxProduct(polish=polish))
         found = engine.infer(network.parameters, compared, recipe).states
         joint = noisyor.log_joint(network, matrix, found).mean()
         runs = (timing.seconds(infer_all, size, recipe, clock=time.process_time) for _ in range(9))

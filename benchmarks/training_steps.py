@@ -11,7 +11,7 @@ from typing import Any
 
 from benchmarks import timing, workloads
 from noisyor import Network
-from noisyor.inference.interface import Gradient, Recipe, Variational
+from noisyor.inference.interface import Gradient, Inference, Variational
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.preprocessing.shards import Split
 from noisyor.training.settings import TrainSettings
@@ -48,7 +48,7 @@ def _machines_own_gain(network: Network, split: Split) -> float:
 
     def work(engine: NumbaEngine) -> None:
         for batch in documents.batches(1024):
-            engine.gradient(network.parameters, batch, Recipe())
+            engine.gradient(network.parameters, batch, Inference())
 
     with ThreadPoolExecutor(2) as pool:
         apart = timing.seconds(lambda: list(map(work, engines)), clock=time.perf_counter)

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from benchmarks import workloads
 from noisyor import Network
-from noisyor.inference.interface import Recipe
+from noisyor.inference.interface import Inference
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.graph.build import GraphSettings, build_network
@@ -39,7 +39,7 @@ def _microseconds(network: Network, n_causes: int) -> float:
     engine, costs = NumbaEngine(network.structure, 1), []
     for _ in range(3):
         began = time.process_time()
-        engine.gradient(network.parameters, documents, Recipe())
+        engine.gradient(network.parameters, documents, Inference())
         costs.append(time.process_time() - began)
     return min(costs) / len(documents) * 1e6
 

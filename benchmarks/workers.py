@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks import timing, workloads
 from noisyor import Network, storage
-from noisyor.inference.interface import Gradient, Recipe, Variational
+from noisyor.inference.interface import Gradient, Inference, Variational
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.pipeline.cluster.session import ray_session
 from noisyor.preprocessing.shards import Split
@@ -36,7 +36,7 @@ def _round(team: Team, network: Network, split: Split, preset: str) -> dict[str,
         "one worker, local VI": lambda: 0.0 if team.rank else step(settings, True, 6, ALONE),
         "two workers, local VI": lambda: step(settings, True, 12, team),
         "all-reduce": lambda: _all_reduce_seconds(
-            team, engine.gradient(network.parameters, split.read(0).slice(0, 8), Recipe())
+            team, engine.gradient(network.parameters, split.read(0).slice(0, 8), Inference())
         ),
     }
     return {name: max(map(float, team.gather(str(case())))) for name, case in cases.items()}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from noisyor.inference.interface import AnyArray, Engine, MaxProduct, Recipe, Variational
+from noisyor.inference.interface import AnyArray, Engine, Inference, MaxProduct, Variational
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
 from noisyor.pool import SERIAL, Pool
@@ -14,7 +14,7 @@ from noisyor.preprocessing.shards import Split
 from noisyor.progress import SILENT, Progress
 
 # Whatever trained a model, it is scored the same way: polished, then local VI from that state.
-SCORING = Recipe(MaxProduct(), Variational())
+SCORING = Inference(MaxProduct(), Variational())
 _ROWS_AT_ONCE, _ROWS_PER_TASK = 1024, 4096
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from noisyor.evaluation.gibbs import chain_at, draw_states, local_networks
-from noisyor.inference.interface import Recipe
+from noisyor.inference.interface import Inference
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
@@ -31,7 +31,7 @@ def predict_unobserved(
     )
     found = [np.zeros(0)]
     for batch in documents.take(np.flatnonzero(documents.gaps.lengths)).batches(_ROWS_AT_ONCE):
-        starts = np.asarray(engine.infer(network.parameters, batch, Recipe()).states)
+        starts = np.asarray(engine.infer(network.parameters, batch, Inference()).states)
         rows = zip(local_networks(network, batch), starts, batch.batches(1), strict=True)
         for local, start, row in rows:
             draw_states(local, chain_at(local, start), noise, states)

@@ -3,15 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from noisyor import moved
 from noisyor.errors import InputError
 
 if TYPE_CHECKING:
+    from noisyor.estimator import NoisyOR, load
     from noisyor.inference.queries import map_states
+    from noisyor.matrices.features import deconvolve, factorize
     from noisyor.mbest.explanations import m_best
     from noisyor.network.joint import log_joint
     from noisyor.network.network import Network
-    from noisyor.pipeline.estimator import NoisyOR, load
-    from noisyor.pipeline.matrices.features import deconvolve, factorize
 
 __version__ = "0.1.0"
 __all__ = [
@@ -30,14 +31,16 @@ __all__ = [
 # Imported on first use, so that the command line starts without NumPy, Numba or JAX.
 _HOMES = {
     "Network": "noisyor.network.network",
-    "NoisyOR": "noisyor.pipeline.estimator",
-    "deconvolve": "noisyor.pipeline.matrices.features",
-    "factorize": "noisyor.pipeline.matrices.features",
-    "load": "noisyor.pipeline.estimator",
+    "NoisyOR": "noisyor.estimator",
+    "deconvolve": "noisyor.matrices.features",
+    "factorize": "noisyor.matrices.features",
+    "load": "noisyor.estimator",
     "log_joint": "noisyor.network.joint",
     "m_best": "noisyor.mbest.explanations",
     "map_states": "noisyor.inference.queries",
 }
+
+moved.install()
 
 
 def __getattr__(name: str) -> object:

@@ -1,6 +1,6 @@
 """`python -m noisyor` is the `noisyor` command."""
 
-from noisyor.pipeline.cli import main
+from noisyor.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -13,9 +13,9 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from noisyor import places
+from noisyor import paths
 from noisyor.errors import InputError, require
-from noisyor.places import Place
+from noisyor.paths import AnyPath
 
 Manifest = dict[str, Any]
 
@@ -29,7 +29,7 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_atomically(path: Place, content: bytes) -> None:
+def write_atomically(path: AnyPath, content: bytes) -> None:
     """Afterwards, or after a crash, `path` holds either its old content or all of the new."""
     if not isinstance(path, Path):
         path.write_bytes(content)
@@ -45,26 +45,26 @@ def write_atomically(path: Place, content: bytes) -> None:
     sync(path.parent)
 
 
-def write_json(path: Place, content: object) -> None:
+def write_json(path: AnyPath, content: object) -> None:
     text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
     write_atomically(path, f"{text}\n".encode())
 
 
-def read_json(path: Place) -> Any:
+def read_json(path: AnyPath) -> Any:
     try:
         return json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError) as error:
         raise damaged(path, str(error)) from error
 
 
-def write_arrays(path: Place, arrays: Mapping[str, NDArray[Any]]) -> str:
+def write_arrays(path: AnyPath, arrays: Mapping[str, NDArray[Any]]) -> str:
     """Write a safetensors file, and return its checksum for the manifest."""
     content = safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
     write_atomically(path, content)
     return hashlib.sha256(content).hexdigest()
 
 
-def read_arrays(path: Place, checksum: str) -> dict[str, NDArray[Any]]:
+def read_arrays(path: AnyPath, checksum: str) -> dict[str, NDArray[Any]]:
     try:
         content = path.read_bytes()
         arrays = safetensors.numpy.load(content)
@@ -75,7 +75,7 @@ def read_arrays(path: Place, checksum: str) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def damaged(path: Place, cause: str) -> InputError:
+def damaged(path: AnyPath, cause: str) -> InputError:
     return InputError(f"{path} is damaged ({cause}); restore it from a copy, or make it again.")
 
 
@@ -92,15 +92,15 @@ class Format:
     version: int
     manifest: str = "manifest.json"
 
-    def is_complete(self, folder: Place) -> bool:
+    def is_complete(self, folder: AnyPath) -> bool:
         return (folder / self.manifest).is_file()
 
-    def finish(self, folder: Place, fields: Manifest) -> None:
+    def finish(self, folder: AnyPath, fields: Manifest) -> None:
         """Write the manifest. Call it once everything else in the folder is on disk."""
         header = {"format": self.name, "format_version": self.version}
         write_json(folder / self.manifest, header | fields)
 
-    def read(self, folder: Place, *required: str) -> Manifest:
+    def read(self, folder: AnyPath, *required: str) -> Manifest:
         path = folder / self.manifest
         require(path.is_file(), f"{folder} is not a {self.name} folder: it has no {self.manifest}.")
         found = read_json(path)
@@ -119,8 +119,8 @@ class Format:
                 raise damaged(path, f"it lacks {key!r}")
         return found
 
-    def discard(self, folder: Place) -> None:
+    def discard(self, folder: AnyPath) -> None:
         """Delete the folder, manifest first, so that no partial deletion counts as whole."""
         if folder.exists():
             (folder / self.manifest).unlink(missing_ok=True)
-            places.remove_tree(folder)
+            paths.remove_tree(folder)

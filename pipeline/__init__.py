@@ -1,1 +1,1 @@
-"""The edge of the product: settings, stages, the command line and MLflow."""
+"""A run: its settings, its folder, its stages, Ray and MLflow."""

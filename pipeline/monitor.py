@@ -9,8 +9,8 @@ from typing import Any
 import jax
 
 from noisyor.evaluation.elbo import Scores
-from noisyor.pipeline.config import Config
-from noisyor.pipeline.tracking import Point, Tracker, points
+from noisyor.pipeline.config.settings import Config
+from noisyor.pipeline.tracking.tracker import Point, Tracker, points
 from noisyor.progress import Advance
 from noisyor.training.checkpoints import diverged
 from noisyor.training.loop import Step

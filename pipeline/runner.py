@@ -6,19 +6,20 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from noisyor import places, storage
+from noisyor import paths, storage
 from noisyor.errors import InputError, require
 from noisyor.inference.engines import check_installed
-from noisyor.pipeline import stages, sweep, tfds_source
-from noisyor.pipeline.config import Config
-from noisyor.pipeline.destination import Destination, check_server
-from noisyor.pipeline.model import TopicModel, load
-from noisyor.pipeline.overrides import Flat, resolve
-from noisyor.pipeline.run_folder import STAGES, RunFolder, Stage
-from noisyor.pipeline.sites import Site, is_on_a_cluster, open_site
-from noisyor.pipeline.stages import Run
+from noisyor.pipeline import tfds_source
+from noisyor.pipeline.config.overrides import Flat, resolve
+from noisyor.pipeline.config.settings import Config
+from noisyor.pipeline.executor import Executor, is_on_a_cluster, open_executor
+from noisyor.pipeline.run import sweep
+from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
+from noisyor.pipeline.stages import prepare
+from noisyor.pipeline.stages.context import Run
+from noisyor.pipeline.tracking.uri import TrackingUri, check_server
 from noisyor.preprocessing.graph.build import check_graph
-from noisyor.preprocessing.graph.given import GivenNetwork
+from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.prepare import (
     Corpus,
     build_vocabulary,
@@ -32,6 +33,7 @@ from noisyor.preprocessing.shards import SHARDS
 from noisyor.preprocessing.tokenizers import check_tokenizer
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
+from noisyor.topics.model import TopicModel, load
 
 
 def run_from_texts(
@@ -48,7 +50,7 @@ def run_from_texts(
     check_tokenizer(config.text.tokenizer)
     earlier = None if config.continue_from is None else load(config.continue_from)
     given = (
-        None if config.network is None else GivenNetwork.read(config.network, config.data.encoding)
+        None if config.network is None else UserNetwork.read(config.network, config.data.encoding)
     )
     destination = _destination(config, progress) if last in ("evaluate", "report") else None
     with folder.locked(progress):
@@ -58,7 +60,7 @@ def run_from_texts(
         data = _text_or_table(data, config, earlier, progress)
         if given:
             given.build(data.text_columns)  # Nor should a slip in the network.
-        with open_site(config, progress) as site:
+        with open_executor(config, progress) as site:
             site.check_visible(folder, data)
             began, pool = time.perf_counter(), site.pool
             corpus = survey_corpus(data, config.split_seed, progress, pool)
@@ -76,12 +78,12 @@ def run_from_texts(
                 check_graph(config.graph, vocabulary, corpus.n_train)
                 _clear(run, stale)
                 folder.discard_shards()
-                stages.keep_examples(run, corpus)
-                stages.prepare(run, corpus, vocabulary, () if data.table else columns, began)
+                prepare.keep_examples(run, corpus)
+                prepare.prepare(run, corpus, vocabulary, () if data.table else columns, began)
             else:
                 _clear_later(run, stale)
                 progress.note("The shards are up to date.")
-                stages.keep_examples(run, corpus)
+                prepare.keep_examples(run, corpus)
             _continue(run, STAGES[1 : STAGES.index(last) + 1], site, destination)
 
 
@@ -100,7 +102,7 @@ def _text_or_table(
 
 
 def _digest(
-    corpus: Corpus, data: DataSettings, earlier: TopicModel | None, given: GivenNetwork | None
+    corpus: Corpus, data: DataSettings, earlier: TopicModel | None, given: UserNetwork | None
 ) -> str:
     """Of all that was read from outside the run's folder."""
     others: list[object] = [data.text_columns] if data.table else []
@@ -147,7 +149,11 @@ def run_stage(
                 f"was, or change it in `noisyor {found[0]} --overwrite`."
             )
         # A report is not worth starting Ray for.
-        with nullcontext(Site()) if stage == "report" else open_site(config, progress) as site:
+        with (
+            nullcontext(Executor())
+            if stage == "report"
+            else open_executor(config, progress) as site
+        ):
             site.check_visible(folder)
             run = Run(folder, config, documents, progress, site.pool)
             _clear_later(run, _stale_stages(run, overwrite))
@@ -155,20 +161,20 @@ def run_stage(
 
 
 def _continue(
-    run: Run, wanted: tuple[Stage, ...], site: Site, destination: Destination | None
+    run: Run, wanted: tuple[Stage, ...], site: Executor, destination: TrackingUri | None
 ) -> None:
-    places.remove_tree(run.folder.scratch)
+    paths.remove_tree(run.folder.scratch)
     if run.config.seeds and wanted:
         sweep.run_sweep(run, site, destination)
     else:
         site.run_stages(run, wanted, destination)
 
 
-def _destination(config: Config, progress: Progress) -> Destination | None:
+def _destination(config: Config, progress: Progress) -> TrackingUri | None:
     """Nobody watches a cluster job, so a wrong address must stop it before hours are spent."""
     if not config.tracking.enabled:
         return None
-    destination = Destination.from_environment()
+    destination = TrackingUri.from_environment()
     if is_on_a_cluster() and destination.is_server:
         check_server(destination, progress)
     elif is_on_a_cluster():
@@ -194,7 +200,7 @@ def _with_lasting_inputs(config: Config, folder: RunFolder) -> Config:
 
     data = config.data
     test = None if data.test is None else lasting(data.test)
-    earlier = config.continue_from and str(places.absolute(places.as_place(config.continue_from)))
+    earlier = config.continue_from and str(paths.absolute(paths.as_path(config.continue_from)))
     require(
         not earlier or not Path(earlier).is_relative_to(str(folder.path)),
         f"{earlier} would be replaced by the run that continues it; choose another --out.",

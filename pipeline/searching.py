@@ -3,8 +3,8 @@
 import time
 
 from noisyor.network.files import GRAPH, load_network, save_network
-from noisyor.pipeline.stages import Run
-from noisyor.pipeline.tracking import Tracker, points
+from noisyor.pipeline.stages.context import Run
+from noisyor.pipeline.tracking.tracker import Tracker, points
 from noisyor.training.search.rounds import SearchState, search
 
 

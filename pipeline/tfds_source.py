@@ -12,10 +12,11 @@ from typing import Any
 
 from pyarrow import fs
 
-from noisyor import places
+from noisyor import paths
 from noisyor.errors import InputError, require
-from noisyor.pipeline import environment, locks
-from noisyor.places import Place, StorePath
+from noisyor.paths import AnyPath, StorePath
+from noisyor.pipeline import environment
+from noisyor.pipeline.run import locks
 from noisyor.preprocessing.extras import import_tensorflow, require_tfds_extra
 from noisyor.preprocessing.reading.files import find_files
 from noisyor.preprocessing.reading.settings import DataSettings, TfdsSettings
@@ -61,7 +62,7 @@ def _chosen(splits: dict[str, str], split: str | None, setting: str, source: str
 def _prepared_splits(source: str, options: TfdsSettings, progress: Progress) -> dict[str, str]:
     environment.apply_defaults()
     default = os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets"
-    root = places.absolute(places.as_place(options.data_dir or default))
+    root = paths.absolute(paths.as_path(options.data_dir or default))
     with tempfile.TemporaryDirectory() as scratch:
         # TFDS cannot open PyArrow's stores, so it works on a disk, and the result is copied.
         workplace = root if isinstance(root, Path) else Path(scratch)
@@ -88,7 +89,7 @@ def _builder(source: str, data_dir: Path) -> Any:
         ) from error
 
 
-def _wait_for_lock(stack: ExitStack, root: Place, name: str, progress: Progress) -> None:
+def _wait_for_lock(stack: ExitStack, root: AnyPath, name: str, progress: Progress) -> None:
     root.mkdir(parents=True, exist_ok=True)
     with ExitStack() as waiting:
         announced = False
@@ -103,7 +104,7 @@ def _wait_for_lock(stack: ExitStack, root: Place, name: str, progress: Progress)
 
 
 def _prepare(
-    builder: Any, source: str, options: TfdsSettings, folder: Place, progress: Progress
+    builder: Any, source: str, options: TfdsSettings, folder: AnyPath, progress: Progress
 ) -> None:
     import tensorflow_datasets as tfds
 
@@ -125,7 +126,7 @@ def _prepare(
                 fs.copy_files(str(path), target, destination_filesystem=folder.filesystem)
 
 
-def _splits(folder: Place, scratch: Path, name: str) -> dict[str, str]:
+def _splits(folder: AnyPath, scratch: Path, name: str) -> dict[str, str]:
     """Each split's glob, which must match as many shards as TFDS wrote."""
     import tensorflow_datasets as tfds
 

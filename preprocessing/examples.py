@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from noisyor import storage
-from noisyor.places import Place
+from noisyor.paths import AnyPath
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.prepare import Corpus
 from noisyor.preprocessing.tasks import PlacedPiece
@@ -23,7 +23,7 @@ _SCHEMA = pa.schema({"row": pa.int64(), "text": pa.string()})
 
 def write_examples(
     corpus: Corpus,
-    folder: Place,
+    folder: AnyPath,
     progress: Progress = SILENT,
     pool: Pool = SERIAL,
     count: int = MOST_EXAMPLES,
@@ -39,7 +39,7 @@ def write_examples(
     EXAMPLES.finish(folder, {"rows": len(table), "longest": LONGEST_EXAMPLE})
 
 
-def read_examples(folder: Place) -> dict[int, str]:
+def read_examples(folder: AnyPath) -> dict[int, str]:
     """Each text by its row in the input."""
     EXAMPLES.read(folder)
     path = folder / _TEXTS_FILE

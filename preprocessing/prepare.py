@@ -7,9 +7,9 @@ from functools import partial, reduce
 
 import numpy as np
 
-from noisyor import places, storage
+from noisyor import paths, storage
 from noisyor.errors import require
-from noisyor.places import Place
+from noisyor.paths import AnyPath
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing import tasks
 from noisyor.preprocessing.digest import Digest
@@ -82,7 +82,7 @@ def survey_corpus(
 
 
 def divide_large_pieces(
-    corpus: Corpus, scratch: Place, progress: Progress, pool: Pool, piece_bytes: int = PIECE_BYTES
+    corpus: Corpus, scratch: AnyPath, progress: Progress, pool: Pool, piece_bytes: int = PIECE_BYTES
 ) -> Corpus:
     """A packed file or a CSV has no safe places to cut. Copy any that would leave tasks idle."""
     limit = max(2 * piece_bytes, corpus.n_bytes // pool.width)
@@ -121,7 +121,7 @@ def warn_if_unspaced(vocabulary: Vocabulary, progress: Progress) -> None:
 def write_shards(
     corpus: Corpus,
     vocabulary: Vocabulary,
-    folder: Place,
+    folder: AnyPath,
     progress: Progress = SILENT,
     pool: Pool = SERIAL,
     fields: Callable[[], Manifest] = dict,
@@ -149,7 +149,7 @@ def write_shards(
     if counts[1].any():
         stored["unobserved"] = counts[1].tolist()
     storage.write_json(folder / VOCABULARY_FILE, stored)
-    places.remove_tree(scratch)
+    paths.remove_tree(scratch)
     header = {"tokenizer": vocabulary.tokenizer, "max_tokens": vocabulary.max_tokens}
     SHARDS.finish(folder, header | splits | fields())
     return Shards.open(folder)
@@ -158,7 +158,7 @@ def write_shards(
 def _encode(
     corpus: Corpus,
     vocabulary: Vocabulary,
-    scratch: Place,
+    scratch: AnyPath,
     rows_per_shard: int,
     progress: Progress,
     pool: Pool,

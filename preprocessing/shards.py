@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from noisyor import storage
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
-from noisyor.places import Place
+from noisyor.paths import AnyPath
 from noisyor.preprocessing.vocabulary import Vocabulary
 
 SHARDS = storage.Format("shard set", 1)
@@ -19,7 +19,7 @@ VOCABULARY_FILE = "vocabulary.json"
 SplitName = Literal["train", "test"]
 
 
-def shard_path(folder: Place, split: str, index: int) -> Place:
+def shard_path(folder: AnyPath, split: str, index: int) -> AnyPath:
     return folder / split / f"{index:05d}.parquet"
 
 
@@ -41,7 +41,7 @@ def from_table(table: pa.Table) -> Documents:
     return replace(rows("words"), unobserved=gaps if gaps and len(gaps.words) else None)
 
 
-def write_shard(path: Place, documents: Documents) -> None:
+def write_shard(path: AnyPath, documents: Documents) -> None:
     content = pa.BufferOutputStream()
     pq.write_table(to_table(documents), content, compression="zstd", write_page_checksum=True)
     path.parent.mkdir(exist_ok=True)
@@ -52,7 +52,7 @@ def write_shard(path: Place, documents: Documents) -> None:
 class Split:
     """The training or the test documents, already shuffled, read a shard at a time."""
 
-    paths: tuple[Place, ...]
+    paths: tuple[AnyPath, ...]
     shard_rows: tuple[int, ...]
     n_words: int
 
@@ -103,7 +103,7 @@ class Shards:
         return np.asarray((self.document_counts + 0.5) / (recorded + 1))
 
     @classmethod
-    def open(cls, folder: Place) -> "Shards":
+    def open(cls, folder: AnyPath) -> "Shards":
         manifest = SHARDS.read(folder, "train", "test", "tokenizer", "max_tokens")
         stored = storage.read_json(folder / VOCABULARY_FILE)
         words = tuple(stored["words"])

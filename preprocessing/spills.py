@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from noisyor import places, storage
-from noisyor.places import Place
+from noisyor import paths, storage
+from noisyor.paths import AnyPath
 
 
 class Segment(NamedTuple):
-    path: Place
+    path: AnyPath
     offset: int
     size: int
 
     def read(self) -> pa.Table:
-        with places.open_file(self.path) as file:
+        with paths.open_file(self.path) as file:
             return pa.ipc.open_stream(file.read_at(self.size, self.offset)).read_all()
 
 
-def write_spill(path: Place, tables: Iterable[pa.Table]) -> list[Segment]:
+def write_spill(path: AnyPath, tables: Iterable[pa.Table]) -> list[Segment]:
     content, segments = pa.BufferOutputStream(), []
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     for table in tables:

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from noisyor.errors import InputError
 from noisyor.network.arrays import Ints
-from noisyor.places import Place
+from noisyor.paths import AnyPath
 from noisyor.preprocessing import shards
 from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.reading.pieces import Piece, read_piece
@@ -83,7 +83,7 @@ def survey_piece(piece: Piece) -> Digest:
         return digest(replace(piece, files=tuple(map(with_line_numbers, piece.files))))
 
 
-def divide_piece(placed: PlacedPiece, scratch: Place, piece_bytes: int) -> list[PlacedPiece]:
+def divide_piece(placed: PlacedPiece, scratch: AnyPath, piece_bytes: int) -> list[PlacedPiece]:
     """Copy the texts of a file that can be read only from its start into smaller pieces."""
     parts: list[PlacedPiece] = []
     first = placed.first_row
@@ -105,7 +105,7 @@ def count_piece(placed: PlacedPiece, tokenizer: TokenizerName) -> pa.Table:
 
 
 def encode_piece(
-    placed: PlacedPiece, vocabulary: Vocabulary, rows_per_bucket: int, scratch: Place
+    placed: PlacedPiece, vocabulary: Vocabulary, rows_per_bucket: int, scratch: AnyPath
 ) -> list[tuple[int, Segment]]:
     """Spill the piece's binary rows by bucket. The test split's buckets count down from -1."""
 
@@ -128,7 +128,9 @@ def encode_piece(
     return written
 
 
-def write_bucket(bucket: Bucket, folder: Place, rows_per_shard: int, n_words: int) -> BucketSummary:
+def write_bucket(
+    bucket: Bucket, folder: AnyPath, rows_per_shard: int, n_words: int
+) -> BucketSummary:
     """Collect the rows from every spill, and write them in their shuffled order."""
     table = pa.concat_tables(segment.read() for segment in bucket.segments)
     order = np.argsort(np.abs(np.asarray(table["position"])))

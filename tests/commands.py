@@ -12,7 +12,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 from typing import NamedTuple
 from unittest import mock
 
-from noisyor.pipeline.cli import main
+from noisyor.cli.main import main
 
 
 def sets(**settings):

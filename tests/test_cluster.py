@@ -145,8 +145,8 @@ run_on_workers(report, {"CPU": 1, "GPU": 1}, 4, out / "scratch")
 def test_trials_take_a_gpu_unless_their_engine_is_numba(head):
     script = """
 from pathlib import Path
-from noisyor.pipeline.experiments.shape import Outcome, Setup, Trial
-from noisyor.pipeline.experiments.tasks import Task, perform_all
+from noisyor.experiments.shape import Outcome, Setup, Trial
+from noisyor.experiments.tasks import Task, perform_all
 from noisyor.progress import SILENT
 def count(trial, value, setup):
     import ray

@@ -9,8 +9,8 @@ import pytest
 from rich.console import Console
 
 import noisyor
-from noisyor.pipeline import terminal
-from noisyor.pipeline.run_folder import RunFolder
+from noisyor import terminal
+from noisyor.pipeline.run.folder import RunFolder
 from tests import corpora
 from tests.commands import SHORT, UNTRACKED, call, metrics_of, refused, sets, succeed, weights_of
 from tests.corpora import files_of

@@ -8,14 +8,14 @@ from scipy.special import logsumexp
 
 import noisyor
 from noisyor import Network
-from noisyor.inference.interface import MaxProduct, Recipe, Variational
+from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.inference.numba_engine.dense import lanes, path
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.documents import Documents
 from noisyor.network.structure import Structure
 from tests import oracles
 
-FULL_VI = Recipe(variational=Variational("half", local=False, rounds=6, refits=3, tolerance=0))
+FULL_VI = Inference(variational=Variational("half", local=False, rounds=6, refits=3, tolerance=0))
 
 
 def layer(n_words, n_topics, density=1.0, tied=False, seed=0):
@@ -46,13 +46,13 @@ def rows_of(network, n_rows=40):
     return rows
 
 
-def both_ways(network, rows, recipe):
+def both_ways(network, rows, inference):
     documents = oracles.as_documents(rows)
     documents.ids[:] += 2**40 - 5
     for is_dense in (True, False):
         engine = NumbaEngine(network.structure, threads=1)
         engine._is_dense = is_dense
-        arguments = (network.parameters, documents, recipe, 7)
+        arguments = (network.parameters, documents, inference, 7)
         yield engine.infer(*arguments), engine.gradient(*arguments)
 
 
@@ -75,7 +75,7 @@ def test_the_vector_functions_have_float32s_precision():
 def test_max_product_is_the_general_kernels(shape, temperature, damping):
     network = SHAPES[shape]
     search = MaxProduct(temperature, polish=False, sweeps=5, damping=damping, prune=False)
-    (ours, sums), (theirs, expected) = both_ways(network, rows_of(network), Recipe(search))
+    (ours, sums), (theirs, expected) = both_ways(network, rows_of(network), Inference(search))
     np.testing.assert_array_equal(ours.states, theirs.states)
     np.testing.assert_allclose(ours.log_joint, theirs.log_joint, atol=1e-3)
     np.testing.assert_allclose(sums.parameters, expected.parameters, rtol=1e-5, atol=1e-5)
@@ -85,7 +85,7 @@ def test_max_product_is_the_general_kernels(shape, temperature, damping):
 def test_pruned_states_are_nearly_always_the_map():
     network = SHAPES["padded"]
     rows = rows_of(network, 60)
-    answer, _ = next(both_ways(network, rows, Recipe(MaxProduct(polish=False))))
+    answer, _ = next(both_ways(network, rows, Inference(MaxProduct(polish=False))))
     best = np.array([oracles.joint_table(network, row)[1].max() for row in rows])
     exact = noisyor.log_joint(network, rows, answer.states)
     np.testing.assert_allclose(answer.log_joint, exact, atol=1e-3)
@@ -108,19 +108,19 @@ def test_extreme_thetas_give_finite_answers_under_the_likelihood():
     leaks = random.choice([1e-75, 1e-7, 1, 200], structure.n_nodes)
     network, rows = Network(structure, np.r_[weights, leaks]), rows_of(SHAPES["one vector"], 12)
     truth = np.array([logsumexp(oracles.joint_table(network, row)[1]) for row in rows])
-    for recipe in (Recipe(MaxProduct(1, polish=False)), FULL_VI):
-        answer, sums = next(both_ways(network, rows, recipe))
+    for inference in (Inference(MaxProduct(1, polish=False)), FULL_VI):
+        answer, sums = next(both_ways(network, rows, inference))
         assert all(np.isfinite(part).all() for part in sums)
-        assert ((answer.bound if recipe.variational else answer.log_joint) < truth + 0.01).all()
+        assert ((answer.bound if inference.variational else answer.log_joint) < truth + 0.01).all()
 
 
-@pytest.mark.parametrize("recipe", [Recipe(MaxProduct(1, polish=False)), FULL_VI])
-def test_any_number_of_threads_gives_the_same_bits(recipe):
+@pytest.mark.parametrize("inference", [Inference(MaxProduct(1, polish=False)), FULL_VI])
+def test_any_number_of_threads_gives_the_same_bits(inference):
     network = layer(100, 40)
     documents = oracles.as_documents(rows_of(network, 150))
     results = []
     for threads in (1, 3):
-        engine, arguments = NumbaEngine(network.structure, threads), (documents, recipe)
+        engine, arguments = NumbaEngine(network.structure, threads), (documents, inference)
         engine.gradient(network.parameters * 2, *arguments)  # It must leave nothing behind.
         sums = engine.gradient(network.parameters, *arguments)
         results.append([*sums, *engine.infer(network.parameters, *arguments)])
@@ -133,17 +133,17 @@ def test_deep_or_sparse_networks_take_the_general_kernels():
     assert not path.suits(oracles.layered_network(0, (900, 300)).structure)
 
 
-@pytest.mark.parametrize("recipe", [Recipe(MaxProduct(1, polish=False)), FULL_VI])
-def test_unobserved_cells_are_not_taken_for_absent_ones(recipe):
+@pytest.mark.parametrize("inference", [Inference(MaxProduct(1, polish=False)), FULL_VI])
+def test_unobserved_cells_are_not_taken_for_absent_ones(inference):
     network = SHAPES["one vector"]
     gaps = np.zeros((40, 40), bool)
     gaps[:, :15] = True
     present, unobserved = (sparse.csr_array(cells) for cells in (rows_of(network) & ~gaps, gaps))
-    engine, how = NumbaEngine(network.structure, threads=1), (recipe, 7)
+    engine, how = NumbaEngine(network.structure, threads=1), (inference, 7)
     documents = Documents.from_matrix(present, unobserved)
     answer = engine.infer(network.parameters, documents, *how)
     sums = engine.gradient(network.parameters, documents, *how)
-    elbos = answer.bound if recipe.variational else answer.log_joint
+    elbos = answer.bound if inference.variational else answer.log_joint
     np.testing.assert_allclose(sums.elbo, elbos.sum(), rtol=1e-5)
     np.testing.assert_allclose(sums.parameters[: 15 * 8], 0, atol=1e-4)  # The edges into the gaps.
     as_absent = engine.gradient(network.parameters, Documents.from_matrix(present), *how)

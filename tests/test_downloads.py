@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from noisyor import InputError
-from noisyor.pipeline.experiments import deconvolution, ovpm, tiny20
-from noisyor.pipeline.experiments.downloads import Source, cache_folder, checksum, obtain
+from noisyor.experiments import deconvolution, ovpm, tiny20
+from noisyor.experiments.downloads import Source, cache_folder, checksum, obtain
 from noisyor.progress import SILENT
 
 CONTENT = b"0 1 1 0\n" * 100

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 import noisyor
 from noisyor import Network
 from noisyor.inference.engines import make_engine
-from noisyor.inference.interface import MaxProduct, Recipe, Variational
+from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.inference.noise import hash_ids, logistic_noise
 from noisyor.training.loop import train
 from noisyor.training.settings import TrainSettings
@@ -24,7 +24,7 @@ SHAPES = {
     "any DAG, tied": oracles.random_network(4, 6, 7, 0.5, any_dag=True, tied=True),
     "dense, tied": oracles.random_network(6, 6, 11, 1.0, tied=True),
 }
-WITH_VI = Recipe(variational=Variational())
+WITH_VI = Inference(variational=Variational())
 
 
 @cache
@@ -32,9 +32,9 @@ def engine_for(name, network):
     return make_engine(name, network.structure)
 
 
-def gradient(engine, network, rows, recipe, states=None):
+def gradient(engine, network, rows, inference, states=None):
     batch = next(engine.feed(iter([oracles.as_documents(rows)])))
-    return engine.gradient(network.parameters, batch, recipe, 0, states)
+    return engine.gradient(network.parameters, batch, inference, 0, states)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -42,8 +42,8 @@ def test_the_same_states_give_the_same_gradient(name, shape):
     network = SHAPES[shape]
     rows = oracles.some_rows(network, 11)
     states = np.random.default_rng(0).random((11, network.structure.n_hidden)) < 0.4
-    recipe = Recipe(MaxProduct(polish=False))
-    sums = gradient(engine_for(name, network), network, rows, recipe, states)
+    inference = Inference(MaxProduct(polish=False))
+    sums = gradient(engine_for(name, network), network, rows, inference, states)
     expected = oracles.autodiff_of_log_joint(network, rows, states)
     np.testing.assert_allclose(sums.parameters, expected, rtol=1e-4, atol=1e-4)
     assert sums.elbo == pytest.approx(noisyor.log_joint(network, rows, states).sum(), rel=1e-5)
@@ -54,9 +54,9 @@ def test_the_same_states_give_the_same_gradient(name, shape):
 def test_the_variational_bound_and_gradient_are_autodiffs(name, shape):
     network = SHAPES[shape]
     engine, rows = engine_for(name, network), oracles.some_rows(network, 11)
-    recipe = Recipe(variational=Variational("half", local=False, rounds=1, sweeps=3))
-    answer = engine.infer(network.parameters, oracles.as_documents(rows), recipe)
-    sums = gradient(engine, network, rows, recipe)
+    inference = Inference(variational=Variational("half", local=False, rounds=1, sweeps=3))
+    answer = engine.infer(network.parameters, oracles.as_documents(rows), inference)
+    sums = gradient(engine, network, rows, inference)
     shares = oracles.weight_shares(network)
     bound, expected = oracles.bound_and_autodiff(network, rows, answer.probabilities, shares)
     assert [answer.bound.sum(), sums.elbo] == pytest.approx([bound, bound], abs=2e-3)
@@ -67,9 +67,9 @@ def test_the_variational_bound_and_gradient_are_autodiffs(name, shape):
 def test_trees_get_the_exact_answer(name, seed, temperature):
     network = oracles.random_tree(seed)
     rows = oracles.some_rows(network, 16, seed)
-    recipe = Recipe(MaxProduct(temperature, polish=False, prune=False))
+    inference = Inference(MaxProduct(temperature, polish=False, prune=False))
     engine = make_engine(name, network.structure)
-    found = engine.infer(network.parameters, oracles.as_documents(rows), recipe, key=5).states
+    found = engine.infer(network.parameters, oracles.as_documents(rows), inference, key=5).states
     topics = hash_ids(np.arange(network.n_visible, network.structure.n_nodes))[None]
     noise = temperature * logistic_noise(np.uint32(5), hash_ids(np.arange(16))[:, None], topics)
     exact = [oracles.max_marginals(network, *pair) > 0 for pair in zip(rows, noise, strict=True)]
@@ -80,8 +80,10 @@ def test_trees_get_the_exact_answer(name, seed, temperature):
 def test_polished_states_are_local_optima_under_the_true_likelihood(name, shape):
     network = SHAPES[shape]
     rows = oracles.some_rows(network, 11)
-    recipe = Recipe(MaxProduct(prune=False), Variational())
-    answer = engine_for(name, network).infer(network.parameters, oracles.as_documents(rows), recipe)
+    inference = Inference(MaxProduct(prune=False), Variational())
+    answer = engine_for(name, network).infer(
+        network.parameters, oracles.as_documents(rows), inference
+    )
     for row, state, joint, _, bound in zip(rows, *answer, strict=True):
         states, joints = oracles.joint_table(network, row)
         distance = (states != state).sum(axis=1)
@@ -93,9 +95,9 @@ def test_polished_states_are_local_optima_under_the_true_likelihood(name, shape)
 @pytest.mark.parametrize("local", [True, False])
 def test_mean_elbos_agree_on_a_loopy_network(name, local):
     documents = oracles.as_documents(LOOPY.sample(128, seed=0)[0])
-    recipe = Recipe(variational=Variational(local=local))
-    found = engine_for(name, LOOPY).infer(LOOPY.parameters, documents, recipe)
-    oracle = engine_for("pgmax", LOOPY).infer(LOOPY.parameters, documents, recipe)
+    inference = Inference(variational=Variational(local=local))
+    found = engine_for(name, LOOPY).infer(LOOPY.parameters, documents, inference)
+    oracle = engine_for("pgmax", LOOPY).infer(LOOPY.parameters, documents, inference)
     assert found.log_joint.mean() == pytest.approx(oracle.log_joint.mean(), abs=0.1)
     assert found.bound.mean() == pytest.approx(oracle.bound.mean(), abs=0.1)
     assert found.bound.mean() > found.log_joint.mean() + 0.3
@@ -103,14 +105,14 @@ def test_mean_elbos_agree_on_a_loopy_network(name, local):
 
 def test_a_row_gets_the_same_answer_alone_and_in_any_batch(name):
     documents = oracles.as_documents(LOOPY.sample(40, seed=1)[0])
-    engine, recipe = engine_for(name, LOOPY), Recipe(MaxProduct(1), Variational())
-    whole = engine.infer(LOOPY.parameters, documents, recipe, key=9)
+    engine, inference = engine_for(name, LOOPY), Inference(MaxProduct(1), Variational())
+    whole = engine.infer(LOOPY.parameters, documents, inference, key=9)
     for rows in (np.array([17]), np.arange(39, -1, -1)):
-        part = engine.infer(LOOPY.parameters, documents.take(rows), recipe, key=9)
+        part = engine.infer(LOOPY.parameters, documents.take(rows), inference, key=9)
         np.testing.assert_array_equal(part.states, whole.states[rows])
         # XLA may order a row's float32 sum by the batch's shape.
         np.testing.assert_allclose(part.bound, whole.bound[rows], rtol=1e-5 * (name == "jax"))
-    other = engine.infer(LOOPY.parameters, documents, recipe, key=10)
+    other = engine.infer(LOOPY.parameters, documents, inference, key=10)
     assert (other.states != whole.states).any()
 
 
@@ -120,8 +122,8 @@ def test_extreme_thetas_give_finite_answers(name):
     weights = random.choice([0, 1e-12, 1e-6, 1, 50, 1e4], n_edges)
     leaks = random.choice([1e-75, 1e-7, 1, 200], start.structure.n_nodes)
     network, rows = Network(start.structure, np.r_[weights, leaks]), oracles.some_rows(start, 11)
-    for recipe in (Recipe(), WITH_VI):
-        sums = gradient(engine_for(name, start), network, rows, recipe)
+    for inference in (Inference(), WITH_VI):
+        sums = gradient(engine_for(name, start), network, rows, inference)
         assert all(np.isfinite(part).all() for part in sums)
 
 

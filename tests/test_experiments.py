@@ -11,9 +11,9 @@ from scipy.io import savemat
 
 from noisyor import storage
 from noisyor.evaluation.recovery import count_recovered, feature_ious
+from noisyor.experiments import deconvolution, ovpm, tiny20
+from noisyor.experiments.results import ResultFolder
 from noisyor.inference import engines
-from noisyor.pipeline.experiments import deconvolution, ovpm, tiny20
-from noisyor.pipeline.experiments.results import ResultFolder
 from tests import commands, corpora
 
 QUIET = ["--workers", 1, "--no-tracking"]

@@ -11,9 +11,9 @@ import kubernetes_validate
 import typer
 import yaml
 
-from noisyor.pipeline import cli
-from noisyor.pipeline.commands import runs
-from noisyor.pipeline.overrides import resolve
+from noisyor.cli import main as cli
+from noisyor.cli import runs
+from noisyor.pipeline.config.overrides import resolve
 from tests.servers import BIN
 
 ROOT = Path(__file__).parent.parent

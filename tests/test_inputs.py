@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from noisyor.pipeline.run_folder import RunFolder
+from noisyor.pipeline.run.folder import RunFolder
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH
 from noisyor.preprocessing.shards import Shards
 from tests import corpora

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from noisyor import Network
 from noisyor.inference import engines
-from noisyor.inference.interface import MaxProduct, Recipe, Variational
+from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.inference.jax_engine import programs, sums
 from noisyor.inference.jax_engine.compilation import compiled_programs
 from noisyor.inference.jax_engine.engine import JaxEngine
@@ -28,7 +28,7 @@ from noisyor.training.step import Update, ascend, initial_state, new_learner
 from tests import corpora, oracles
 
 NETWORK = oracles.layered_network(0)
-WITH_VI = Recipe(variational=Variational())
+WITH_VI = Inference(variational=Variational())
 
 
 def feed(engine, documents):
@@ -96,11 +96,11 @@ def test_no_edge_joins_two_topics_of_one_colour(network):
 def test_the_parallel_schedule_rises_to_the_sequential_ones_elbo():
     documents = oracles.as_documents(NETWORK.sample(64, seed=0)[0])
     numba, device = NumbaEngine(NETWORK.structure), JaxEngine(NETWORK.structure)
-    states = numba.infer(NETWORK.parameters, documents, Recipe()).states
+    states = numba.infer(NETWORK.parameters, documents, Inference()).states
 
     def bound(engine, rounds):
-        recipe = Recipe(MaxProduct(polish=False), Variational(rounds=rounds, tolerance=1e-5))
-        return engine.infer(NETWORK.parameters, documents, recipe, 0, states).bound
+        inference = Inference(MaxProduct(polish=False), Variational(rounds=rounds, tolerance=1e-5))
+        return engine.infer(NETWORK.parameters, documents, inference, 0, states).bound
 
     bounds = [bound(device, rounds) for rounds in (1, 3, 200)]
     assert np.diff(bounds, axis=0).min() > -1e-3
@@ -112,14 +112,16 @@ def test_a_batch_too_large_for_the_device_is_split():
     documents = oracles.as_documents(NETWORK.sample(100, seed=0)[0])
     roomy, cramped = JaxEngine(NETWORK.structure), JaxEngine(NETWORK.structure, memory=2**20)
     assert len(feed(roomy, documents)) == 1 < len(feed(cramped, documents))
-    recipe = Recipe(MaxProduct(1))
+    inference = Inference(MaxProduct(1))
     whole, parts = (
-        each.gradient(NETWORK.parameters, feed(each, documents), recipe)
+        each.gradient(NETWORK.parameters, feed(each, documents), inference)
         for each in (roomy, cramped)
     )
     for expected, found in zip(whole, parts, strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-3)
-    states = [each.infer(NETWORK.parameters, documents, recipe).states for each in (roomy, cramped)]
+    states = [
+        each.infer(NETWORK.parameters, documents, inference).states for each in (roomy, cramped)
+    ]
     np.testing.assert_array_equal(*states)
 
 
@@ -129,7 +131,7 @@ def test_the_packers_estimate_covers_what_the_step_allocates():
     engine = JaxEngine(network.structure, memory=memory)
     pieces = feed(engine, oracles.as_documents(network.sample(256, seed=0)[0]))
     arguments = (engine.layout, network.parameters, pieces[0][1], np.uint32(0), None)
-    step = compiled_programs().gradient.lower(*arguments, recipe=WITH_VI, depth=engine.depth)
+    step = compiled_programs().gradient.lower(*arguments, inference=WITH_VI, depth=engine.depth)
     assert len(pieces) > 1
     assert memory / 20 < step.compile().memory_analysis().temp_size_in_bytes < memory
 
@@ -163,11 +165,11 @@ def test_training_follows_numbas_curve_with_few_compilations(themed_shards):
     assert compiled_programs().gradient._cache_size() - before <= 4
 
 
-@pytest.mark.parametrize("recipe", [Recipe(MaxProduct(1)), WITH_VI])
-def test_the_whole_step_exports_for_cuda(recipe):
+@pytest.mark.parametrize("inference", [Inference(MaxProduct(1)), WITH_VI])
+def test_the_whole_step_exports_for_cuda(inference):
     engine = JaxEngine(NETWORK.structure)
     ((n_rows, piece),) = feed(engine, oracles.as_documents(NETWORK.sample(16, seed=0)[0]))
-    gradient = partial(programs.gradient, engine.layout, recipe=recipe, depth=engine.depth)
+    gradient = partial(programs.gradient, engine.layout, inference=inference, depth=engine.depth)
     learner, shape = jax.tree.flatten(new_learner(NETWORK.parameters))
 
     def step(leaves, key, *packed):

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 import typer
 
-from noisyor.pipeline import cli
-from noisyor.pipeline.config import Config
-from noisyor.pipeline.overrides import flatten
+from noisyor.cli import main as cli
+from noisyor.pipeline.config.overrides import flatten
+from noisyor.pipeline.config.settings import Config
 from tests import corpora
 from tests.commands import UNTRACKED, succeed
 

@@ -12,11 +12,11 @@ from scipy import sparse
 
 import noisyor
 from noisyor.evaluation.recovery import count_recovered, feature_ious
+from noisyor.experiments.deconvolution import plant
+from noisyor.matrices import files
 from noisyor.network.tied import boolean_product, word_weights
-from noisyor.pipeline.experiments.deconvolution import plant
-from noisyor.pipeline.inputs import as_rows
-from noisyor.pipeline.matrices import files
 from noisyor.progress import SILENT
+from noisyor.topics.inputs import as_rows
 from tests import commands
 
 RANDOM = np.random.default_rng(0)

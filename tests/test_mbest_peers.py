@@ -5,10 +5,10 @@ import pytest
 
 import noisyor
 from benchmarks.explanations import IntegerProgram
+from noisyor.experiments.mbest import ising_grid, share_found
 from noisyor.mbest import toulbar
 from noisyor.mbest.model import GraphicalModel
 from noisyor.mbest.solve import best_assignments, needed_triplets
-from noisyor.pipeline.experiments.mbest import ising_grid, share_found
 from tests import oracles
 from tests.commands import refused, succeed
 from tests.test_mbest import random_forest, spin_glass

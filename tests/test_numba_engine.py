@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from scipy.stats import kstest
 
 import noisyor
-from noisyor.inference.interface import MaxProduct, Recipe, Variational
+from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.inference.noise import hash_ids, logistic_noise
 from noisyor.inference.numba_engine import flip_bound, numerics
 from noisyor.inference.numba_engine.engine import NumbaEngine
@@ -30,9 +30,9 @@ schedules = st.builds(
 )
 
 
-def infer(network, rows, recipe, **options):
+def infer(network, rows, inference, **options):
     engine = NumbaEngine(network.structure, threads=1)
-    return engine.infer(network.parameters, oracles.as_documents(rows), recipe, **options)
+    return engine.infer(network.parameters, oracles.as_documents(rows), inference, **options)
 
 
 def noise_of(network, row_id, key):
@@ -43,7 +43,7 @@ def noise_of(network, row_id, key):
 @given(oracles.networks, st.booleans(), st.sampled_from([0, 1]))
 def test_the_reported_log_joint_is_that_of_the_state(network, polish, temperature):
     rows = oracles.some_rows(network)
-    answer = infer(network, rows, Recipe(MaxProduct(temperature, polish)))
+    answer = infer(network, rows, Inference(MaxProduct(temperature, polish)))
     expected = noisyor.log_joint(network, rows, answer.states)
     np.testing.assert_allclose(answer.log_joint, expected, atol=1e-9)
 
@@ -51,7 +51,7 @@ def test_the_reported_log_joint_is_that_of_the_state(network, polish, temperatur
 @given(oracles.networks, schedules)
 def test_both_elbos_are_below_the_true_likelihood(network, schedule):
     rows = oracles.some_rows(network)
-    answer = infer(network, rows, Recipe(variational=schedule))
+    answer = infer(network, rows, Inference(variational=schedule))
     truth = np.array([logsumexp(oracles.joint_table(network, row)[1]) for row in rows])
     assert (answer.bound <= truth + 1e-7).all()
     assert schedule.start == "half" or (answer.log_joint <= truth + 1e-9).all()
@@ -62,7 +62,7 @@ def test_vi_never_falls(network, schedule):
     rows = oracles.some_rows(network)
     bounds = [
         infer(
-            network, rows, Recipe(variational=Variational(**vars(schedule) | {"rounds": n}))
+            network, rows, Inference(variational=Variational(**vars(schedule) | {"rounds": n}))
         ).bound
         for n in range(1, 9)
     ]
@@ -72,14 +72,14 @@ def test_vi_never_falls(network, schedule):
 @given(oracles.networks)
 def test_vi_from_a_state_reaches_its_log_joint(network):
     schedule = Variational(rounds=200, tolerance=1e-7)
-    answer = infer(network, oracles.some_rows(network), Recipe(variational=schedule))
+    answer = infer(network, oracles.some_rows(network), Inference(variational=schedule))
     assert (answer.bound >= answer.log_joint - 1e-3).all()
 
 
 def test_vi_is_exact_for_a_lone_topic():
     network = oracles.random_network(1, n_visible=6, n_hidden=1, density=1)
     rows = oracles.some_rows(network)
-    answer = infer(network, rows, Recipe(variational=Variational(local=False)))
+    answer = infer(network, rows, Inference(variational=Variational(local=False)))
     truth = [logsumexp(oracles.joint_table(network, row)[1]) for row in rows]
     np.testing.assert_allclose(answer.bound, truth, atol=1e-8)
 
@@ -92,10 +92,10 @@ def test_local_vi_moves_the_ancestors_of_the_words_and_nothing_else(network):
     for _ in edges:
         reached[:, n_visible:] |= (reached @ edges.T)[:, n_visible:]
     schedule = Variational("half", rounds=1)
-    moved = infer(network, rows, Recipe(variational=schedule)).probabilities
+    moved = infer(network, rows, Inference(variational=schedule)).probabilities
     assert not moved[~reached[:, n_visible:]].any()
     mild = noisyor.Network(network.structure, np.clip(network.parameters, 0.01, 1))
-    moved = infer(mild, rows, Recipe(variational=schedule)).probabilities
+    moved = infer(mild, rows, Inference(variational=schedule)).probabilities
     assert moved[reached[:, n_visible:]].all()
 
 
@@ -107,7 +107,7 @@ def gather_candidates(wiring, tables, scratch, words):
 
 def candidates(network, row, noise):
     engine = NumbaEngine(network.structure, threads=1)
-    engine.infer(network.parameters, oracles.as_documents([row]), Recipe())  # Fills the tables.
+    engine.infer(network.parameters, oracles.as_documents([row]), Inference())  # Fills the tables.
     wiring, scratch = engine._wiring, engine._scratch[0]
     scratch.local.noise[wiring.topic_node] = noise
     size = gather_candidates(wiring, engine._tables, scratch, np.flatnonzero(row))
@@ -142,7 +142,7 @@ def test_the_cheap_gain_is_an_upper_bound_and_close():
 @given(oracles.networks, st.sampled_from([0, 1]))
 def test_no_single_flip_improves_a_polished_state(network, temperature):
     rows = oracles.some_rows(network)
-    found = infer(network, rows, Recipe(MaxProduct(temperature, prune=False)), key=7).states
+    found = infer(network, rows, Inference(MaxProduct(temperature, prune=False)), key=7).states
     for index, (row, state) in enumerate(zip(rows, found, strict=True)):
         states, joints = oracles.joint_table(network, row)
         scores = joints + states @ (temperature * noise_of(network, index, 7))
@@ -156,7 +156,7 @@ def test_the_state_is_nearly_always_the_map_of_a_small_loopy_network():
         network = oracles.layered_network(seed, (16, 7, 3))
         rows = network.sample(10, seed)[0].toarray()
         best = [oracles.joint_table(network, row)[1].max() for row in rows]
-        hits.extend(infer(network, rows, Recipe()).log_joint > np.array(best) - 1e-5)
+        hits.extend(infer(network, rows, Inference()).log_joint > np.array(best) - 1e-5)
     assert np.mean(hits) > 0.9
 
 
@@ -170,7 +170,9 @@ def test_beliefs_on_trees_are_pgmaxs_and_brute_forces(seed, temperature, damping
     theirs = PgmaxEngine(network.structure).beliefs(network.parameters, documents, search, key=3)
     engine = NumbaEngine(network.structure, threads=1)
     for index, row in enumerate(rows):
-        engine.infer(network.parameters, documents.slice(index, index + 1), Recipe(search), key=3)
+        engine.infer(
+            network.parameters, documents.slice(index, index + 1), Inference(search), key=3
+        )
         ours = engine._scratch[0].messages.belief[engine._wiring.topic_node]
         exact = oracles.max_marginals(network, row, temperature * noise_of(network, index, 3))
         np.testing.assert_allclose(ours, theirs[index], atol=1e-3)
@@ -181,7 +183,7 @@ def test_beliefs_on_trees_are_pgmaxs_and_brute_forces(seed, temperature, damping
 @given(oracles.networks)
 def test_the_max_product_gradient_is_autodiffs(network):
     rows, engine = oracles.some_rows(network), NumbaEngine(network.structure)
-    arguments = (network.parameters, oracles.as_documents(rows), Recipe(MaxProduct(1)))
+    arguments = (network.parameters, oracles.as_documents(rows), Inference(MaxProduct(1)))
     answer, sums = engine.infer(*arguments), engine.gradient(*arguments)
     expected = oracles.autodiff_of_log_joint(network, rows, answer.states)
     np.testing.assert_allclose(sums.parameters, expected, rtol=1e-5, atol=1e-5)
@@ -194,7 +196,7 @@ def test_the_max_product_gradient_is_autodiffs(network):
 def test_the_bound_and_its_gradient_are_autodiffs(network, schedule):
     engine, structure = NumbaEngine(network.structure, threads=1), network.structure
     rows = oracles.some_rows(network)[2:3]
-    arguments = (network.parameters, oracles.as_documents(rows), Recipe(variational=schedule))
+    arguments = (network.parameters, oracles.as_documents(rows), Inference(variational=schedule))
     answer, sums = engine.infer(*arguments), engine.gradient(*arguments)
     # The kernels number nodes and edges their own way, and keep shares only where they moved.
     wiring, field = engine._wiring, engine._scratch[0].mean_field
@@ -226,7 +228,7 @@ def test_the_noise_is_logistic_and_uncorrelated():
 
 def test_temperature_one_samples_a_lone_topics_posterior():
     network = noisyor.Network.from_arrays([[0, 0], [1.0, 0]], [0.2, 0.3], 1)
-    states = infer(network, np.ones((20_000, 1)), Recipe(MaxProduct(1))).states
+    states = infer(network, np.ones((20_000, 1)), Inference(MaxProduct(1))).states
     joints = oracles.joint_table(network, [True])[1]
     assert states.mean() == pytest.approx(np.exp(joints[1] - logsumexp(joints)), abs=0.01)
 
@@ -237,13 +239,15 @@ def workload():
     return network, oracles.as_documents(network.sample(200, seed=0)[0])
 
 
-@pytest.mark.parametrize("recipe", [Recipe(MaxProduct(1)), Recipe(variational=Variational())])
-def test_any_number_of_threads_gives_the_same_bits(workload, recipe):
+@pytest.mark.parametrize(
+    "inference", [Inference(MaxProduct(1)), Inference(variational=Variational())]
+)
+def test_any_number_of_threads_gives_the_same_bits(workload, inference):
     network, documents = workload
     results = []
     for threads in (1, 2, 7):
         engine = NumbaEngine(network.structure, threads)
-        arguments = (network.parameters, documents, recipe)
+        arguments = (network.parameters, documents, inference)
         results.append([*engine.gradient(*arguments), *engine.infer(*arguments)])
     np.testing.assert_equal(results[1], results[0])
     np.testing.assert_equal(results[2], results[0])
@@ -254,7 +258,7 @@ def test_one_engine_serves_several_callers_at_once(workload):
     engine = NumbaEngine(network.structure, 2)
 
     def call(scale):
-        return engine.infer(network.parameters * scale, documents, Recipe()).log_joint
+        return engine.infer(network.parameters * scale, documents, Inference()).log_joint
 
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(call, [1, 2, 3, 4]))
@@ -265,10 +269,10 @@ def test_one_engine_serves_several_callers_at_once(workload):
 def test_an_engine_works_after_a_fork(workload):
     network, documents = workload
     engine = NumbaEngine(network.structure, 2)
-    expected = engine.infer(network.parameters, documents, Recipe()).log_joint
+    expected = engine.infer(network.parameters, documents, Inference()).log_joint
 
     def in_the_child():
-        found = engine.infer(network.parameters, documents, Recipe()).log_joint
+        found = engine.infer(network.parameters, documents, Inference()).log_joint
         np.testing.assert_array_equal(found, expected)
 
     child = multiprocessing.get_context("fork").Process(target=in_the_child, daemon=True)

@@ -8,7 +8,7 @@ import pytest
 
 import noisyor
 from noisyor.inference.engines import make_engine
-from noisyor.inference.interface import MaxProduct, Recipe
+from noisyor.inference.interface import Inference, MaxProduct
 from noisyor.inference.paper_schedule import PAPER_SCHEDULE, make_paper_engine
 from noisyor.network.tied import convolutional_layer, dense_layer
 from tests import oracles
@@ -24,7 +24,7 @@ ENGINES = pytest.mark.parametrize("name", ["numba", "jax"])
 
 
 def arguments(shape, search):
-    return NETWORKS[shape].parameters, oracles.as_documents(ROWS), Recipe(search), 7
+    return NETWORKS[shape].parameters, oracles.as_documents(ROWS), Inference(search), 7
 
 
 @cache
@@ -72,8 +72,8 @@ def test_between_like_topics_only_this_schedule_swings():
     documents = oracles.as_documents(np.random.default_rng(1).random((40, 64)) < 0.4)
 
     def topics_on(make, sweeps):
-        recipe = Recipe(replace(PAPER_SCHEDULE, sweeps=sweeps))
-        answer = make("numba", network.structure).infer(network.parameters, documents, recipe)
+        inference = Inference(replace(PAPER_SCHEDULE, sweeps=sweeps))
+        answer = make("numba", network.structure).infer(network.parameters, documents, inference)
         return answer.states.sum(axis=1).mean()
 
     assert topics_on(make_engine, 100) == topics_on(make_engine, 104) <= 1

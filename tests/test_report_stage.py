@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from noisyor import places
+from noisyor import paths
 from noisyor.preprocessing.examples import read_examples
 from tests import corpora
 from tests.commands import SHORT, UNTRACKED, refused, sets, succeed, weights_of
@@ -73,7 +73,7 @@ def test_a_report_of_the_users_own_is_left_alone(tmp_path, themed_file):
 
 
 def test_each_seed_of_a_sweep_in_a_store_has_a_report(bucket, themed_file):
-    out = places.as_place(bucket) / "sweep"
+    out = paths.as_path(bucket) / "sweep"
     succeed("run", themed_file, "--out", out, *QUICK, "--workers", 1, "--seeds", "3,4")
     members = [out / "seeds/3", out / "seeds/4"]
     assert [part_of(m, "content")["title"] for m in members] == ["sweep, seed 3", "sweep, seed 4"]

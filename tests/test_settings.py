@@ -3,8 +3,8 @@
 import pytest
 
 from noisyor import InputError
-from noisyor.pipeline.config import PRESETS
-from noisyor.pipeline.overrides import parse_assignments, read_yaml, resolve, to_yaml
+from noisyor.pipeline.config.overrides import parse_assignments, read_yaml, resolve, to_yaml
+from noisyor.pipeline.config.settings import PRESETS
 
 
 def settings(*assignments):

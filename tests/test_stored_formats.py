@@ -1,9 +1,11 @@
 """Folders that a release wrote. If one of these fails, add a migration: never new fixtures."""
 
 import json
+import pickle
 import shutil
 from pathlib import Path
 
+import mlflow
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,9 +13,12 @@ import pytest
 import noisyor
 from noisyor.preprocessing.shards import Shards
 from tests import corpora
-from tests.commands import metrics_of, succeed
+from tests.commands import UNTRACKED, metrics_of, refused, sets, succeed
 
 FORMAT_1 = Path(__file__).parent / "fixtures/format-1"
+EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())
+# What began `finished` and the two runs that were killed. It leaves all else to the defaults.
+COMMAND = ["run", "texts.txt", *UNTRACKED, *sets(checkpoints__every_steps=50)]
 
 
 @pytest.fixture
@@ -22,10 +27,19 @@ def run(tmp_path, monkeypatch):
     return Path("run")
 
 
-@pytest.mark.parametrize("name", ["model", "table-model"])
+def opened(name):
+    path = FORMAT_1 / name
+    return pickle.loads(path.read_bytes()) if path.is_file() else noisyor.load(path)
+
+
+def parameters_of(folder):
+    return noisyor.load(folder).network_.parameters
+
+
+@pytest.mark.parametrize("name", ["model", "table-model", "estimator.pickle"])
 def test_a_model_gives_what_it_gave(name):
-    expected = json.loads((FORMAT_1 / "expected.json").read_text())[name]
-    model, rows = noisyor.load(FORMAT_1 / name), expected["rows"]
+    expected, model = EXPECTED[name], opened(name)
+    rows = expected["rows"]
     rows = pd.DataFrame(rows) if isinstance(rows, dict) else rows
     assert (model.topic_names_, model.top_words(3)) == (expected["names"], expected["top_words"])
     np.testing.assert_allclose(
@@ -56,3 +70,50 @@ def test_training_goes_on_from_a_checkpoint_the_search_or_the_graph(run, lost, r
     succeed("run", "--config", run / "config.yaml", "--out", run)
     assert metrics_of(run)["resumed_from_step"] == resumed_from
     assert metrics_of(run)["test_elbo"] == pytest.approx(before, abs=0.05)
+
+
+def test_a_pickled_estimator_keeps_its_settings_and_goes_on_learning(run):
+    model, texts = opened("estimator.pickle"), Path("texts.txt").read_text().splitlines()
+    parameters = model.get_params()
+    assert parameters.keys() == noisyor.NoisyOR().get_params().keys()
+    assert (parameters["random_state"], parameters["threshold"]) == (3, 0.2)
+    before = model.score(texts)
+    model.partial_fit(texts).save("saved")
+    assert noisyor.load("saved").score(texts) > before - 0.1
+    assert noisyor.load("saved").topic_names_[0] == "renamed"
+
+
+def test_a_logged_model_serves_what_it_served(run):
+    expected = EXPECTED["logged"]
+    found = mlflow.pyfunc.load_model("logged").predict(pd.DataFrame({"text": expected["rows"]}))
+    assert found["names"].tolist() == expected["answer"]["names"]
+    assert found["topics"].tolist() == expected["answer"]["topics"]
+    np.testing.assert_allclose(found["elbo"], expected["answer"]["elbo"], atol=1e-3)
+
+
+def test_the_command_that_began_a_run_finds_it_finished(run):
+    before = corpora.files_of(Path("finished/model"))
+    for _ in range(2):  # The second time, this release has written the settings.
+        assert succeed(*COMMAND, "--out", "finished").err.count("up to date") >= 4
+    assert corpora.files_of(Path("finished/model")) == before
+    changed = sets(train__search__rounds=3)
+    assert "train.search.rounds = 30, not 3" in refused(*COMMAND, "--out", "finished", *changed)
+
+
+def test_a_run_that_was_killed_in_adam_ends_as_it_would_have(run):
+    assert "Resuming from step 50" in succeed(*COMMAND, "--out", "killed-in-adam").err
+    np.testing.assert_allclose(parameters_of("killed-in-adam"), parameters_of("finished"), 1e-3)
+
+
+def test_a_run_that_was_killed_in_the_search_goes_on(run):
+    assert "after round 2" in succeed(*COMMAND, "--out", "killed-in-search").err
+    found, expected = (metrics_of(Path(name)) for name in ("killed-in-search", "finished"))
+    assert (found["layers"], found["words"]) == (expected["layers"], expected["words"])
+    assert found["test_elbo"] > expected["test_elbo"] - 0.1
+
+
+def test_the_papers_preset_learns_what_it_learned(run):
+    steps = sets(train__max_product_steps=300, train__variational_steps=50)
+    succeed(*COMMAND, "--out", "paper", "--preset", "paper", *steps)
+    # The release's own last digits followed the compiler's options.
+    np.testing.assert_allclose(parameters_of("paper"), parameters_of("paper-model"), 1e-4, 1e-6)

@@ -5,9 +5,9 @@ import gzip
 import pytest
 
 import noisyor
-from noisyor import places
-from noisyor.pipeline import locks
-from noisyor.pipeline.run_folder import RunFolder
+from noisyor import paths
+from noisyor.pipeline.run import locks
+from noisyor.pipeline.run.folder import RunFolder
 from tests import corpora
 from tests.commands import SHORT, UNTRACKED, refused, succeed, weights_of
 
@@ -21,13 +21,13 @@ def quick_leases(monkeypatch):
 
 
 def test_a_run_in_a_store_is_the_run_on_a_disk(bucket, themed_run):
-    root, texts = places.as_place(bucket), corpora.themed(600)
+    root, texts = paths.as_path(bucket), corpora.themed(600)
     for name, part in {"a/1.txt.gz": texts[:99], "b/2.txt.gz": texts[99:], "x.md": ["no"]}.items():
         (root / "in" / name).write_bytes(gzip.compress("\n".join(part).encode()))
     command = ["run", f"{bucket}/in/**/*.gz", "--set", "data.format=lines", "--out", root / "run"]
     succeed(*command, *QUICK)
     assert weights_of(root / "run") == weights_of(themed_run)
-    assert [place.name for place in places.children(root / "run")] == [
+    assert [place.name for place in paths.children(root / "run")] == [
         *("checkpoints", "config.yaml", "examples", "graph", "metrics.json", "model"),
         *("report.html", "shards"),
     ]
@@ -41,7 +41,7 @@ def test_a_run_in_a_store_is_the_run_on_a_disk(bucket, themed_run):
 def test_a_live_run_keeps_its_folder_and_a_dead_one_does_not(bucket, themed_file):
     with RunFolder(bucket).locked():
         assert "Another run" in refused("prepare", themed_file, "--out", bucket)
-    (places.as_place(bucket) / ".lock").write_bytes(b"left by a killed run")
+    (paths.as_path(bucket) / ".lock").write_bytes(b"left by a killed run")
     assert "still there" in succeed("prepare", themed_file, "--out", bucket).err
 
 

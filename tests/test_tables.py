@@ -9,7 +9,8 @@ import pytest
 
 import noisyor
 from noisyor import InputError, NoisyOR
-from noisyor.pipeline import model, serving
+from noisyor.pipeline.tracking import serving
+from noisyor.topics import model
 from tests import oracles
 from tests.commands import UNTRACKED, refused, sets, succeed, weights_of
 

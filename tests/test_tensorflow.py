@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import noisyor
-from noisyor.pipeline.overrides import read_yaml, resolve
+from noisyor.pipeline.config.overrides import read_yaml, resolve
 from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.tokenizers import TOKENIZERS
 from noisyor.preprocessing.vocabulary import PAPER_TEXT, choose_vocabulary, count_words

@@ -13,8 +13,8 @@ import pytest
 
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
-from noisyor.pipeline.model import TopicModel
 from noisyor.preprocessing.vocabulary import Vocabulary
+from noisyor.topics.model import TopicModel
 from tests.commands import refused, succeed
 
 WORDS = ("bear", "leek", "harp", "slate")

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import noisyor
-from noisyor.pipeline import transforming
+from noisyor.cli import transforming
 from tests import commands, corpora, servers
 from tests.commands import SHORT, UNTRACKED, refused, succeed
 

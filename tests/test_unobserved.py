@@ -11,7 +11,7 @@ from noisyor import InputError, Network
 from noisyor.evaluation.likelihood import estimate_likelihood
 from noisyor.evaluation.prediction import predict_unobserved
 from noisyor.inference.engines import make_engine
-from noisyor.inference.interface import MaxProduct, Recipe, Variational
+from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.network.unobserved import as_documents
 from noisyor.training.search.draft import Draft
 from noisyor.training.search.revision import revise
@@ -67,15 +67,15 @@ def test_an_engine_sums_them_out(name):
         make_engine(name, NETWORK.structure),
         as_documents(NETWORK.structure, rows, gaps),
     )
-    answer = engine.infer(NETWORK.parameters, documents, Recipe(variational=Variational()))
+    answer = engine.infer(NETWORK.parameters, documents, Inference(variational=Variational()))
     for row, hidden, state, joint, _, bound in zip(rows, gaps, *answer, strict=True):
         states, joints = joint_table(NETWORK, row, hidden)
         assert joint == pytest.approx(joints[(states == state).all(axis=1)][0], abs=1e-3)
         assert joint > joints[(states != state).sum(axis=1) == 1].max() - 5e-3
         assert joint - 0.05 < bound < logsumexp(joints) + 1e-3
-    batch, recipe = next(engine.feed(iter([documents]))), Recipe(MaxProduct(polish=False))
+    batch, inference = next(engine.feed(iter([documents]))), Inference(MaxProduct(polish=False))
     states = np.random.default_rng(0).random(answer.states.shape) < 0.5
-    found = engine.gradient(NETWORK.parameters, batch, recipe, 0, states).parameters
+    found = engine.gradient(NETWORK.parameters, batch, inference, 0, states).parameters
     np.testing.assert_allclose(found, gradient_by_autodiff(NETWORK, rows, gaps, states), 1e-4, 1e-4)
 
 
@@ -92,12 +92,12 @@ def without_leaves(network, gaps):
 def test_vi_is_that_of_the_network_without_them(name):
     rows, gaps = oracles.some_rows(LAYERED, 8), np.arange(7) % 3 == 0
     smaller, kept = without_leaves(LAYERED, gaps)
-    recipe = Recipe(variational=Variational("half", local=False, rounds=50, tolerance=1e-6))
+    inference = Inference(variational=Variational("half", local=False, rounds=50, tolerance=1e-6))
     engine = make_engine(name, LAYERED.structure)
     batch = next(engine.feed(iter([as_documents(LAYERED.structure, rows, np.tile(gaps, (8, 1)))])))
-    found = engine.gradient(LAYERED.parameters, batch, recipe)
+    found = engine.gradient(LAYERED.parameters, batch, inference)
     plain = make_engine("numba", smaller.structure)
-    expected = plain.gradient(smaller.parameters, oracles.as_documents(rows[:, ~gaps]), recipe)
+    expected = plain.gradient(smaller.parameters, oracles.as_documents(rows[:, ~gaps]), inference)
     assert found.elbo == pytest.approx(expected.elbo, abs=5e-3)
     np.testing.assert_allclose(found.parameters[kept], expected.parameters, 0.03, 0.03)
     np.testing.assert_allclose(found.parameters[~kept], 0, atol=1e-5)

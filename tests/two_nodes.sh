@@ -51,7 +51,7 @@ submit() {
     --set checkpoints.every_steps=500 "$@"
 }
 
-in_store() { python -c "from noisyor.places import as_place; bucket = as_place('s3://bucket'); $1"; }
+in_store() { python -c "from noisyor.paths import as_path; bucket = as_path('s3://bucket'); $1"; }
 
 mount -t tmpfs names /run
 ip link set lo up

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from noisyor import places, storage
+from noisyor import paths, storage
 from noisyor.errors import InputError
-from noisyor.places import Place
+from noisyor.paths import AnyPath
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 from noisyor.training.step import Learner, TrainState
@@ -18,7 +18,7 @@ _ARRAYS = "state.safetensors"
 _KEPT = 2
 
 
-def save_checkpoint(root: Place, state: TrainState, fields: Manifest) -> None:
+def save_checkpoint(root: AnyPath, state: TrainState, fields: Manifest) -> None:
     parameters, adam = state.learner
     arrays = {
         "parameters": np.asarray(parameters),
@@ -51,16 +51,18 @@ def diverged(step: int) -> InputError:
     )
 
 
-def list_checkpoints(root: Place) -> list[Place]:
+def list_checkpoints(root: AnyPath) -> list[AnyPath]:
     """The whole checkpoints, newest first."""
     return list(filter(CHECKPOINT.is_complete, reversed(_folders(root))))
 
 
-def _folders(root: Place) -> list[Place]:
-    return [place for place in places.children(root) if place.name.startswith("step-")]
+def _folders(root: AnyPath) -> list[AnyPath]:
+    return [place for place in paths.children(root) if place.name.startswith("step-")]
 
 
-def load_checkpoint(root: Place, progress: Progress = SILENT) -> tuple[TrainState, Manifest] | None:
+def load_checkpoint(
+    root: AnyPath, progress: Progress = SILENT
+) -> tuple[TrainState, Manifest] | None:
     """The newest checkpoint whose arrays are sound, with its manifest."""
     for folder in list_checkpoints(root):
         manifest = CHECKPOINT.read(folder, "step", "key", "adam_steps", "state_sha256")

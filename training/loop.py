@@ -59,7 +59,7 @@ def train(
             state = state._replace(learner=new_learner(state.learner.parameters))
         while state.step < phase.stop_step:
             parameters = state.learner.parameters
-            own = engine.gradient(parameters, next(fed), phase.recipe, state.noise_key)
+            own = engine.gradient(parameters, next(fed), phase.inference, state.noise_key)
             sums = team.all_reduce(own)
             learner = compiled_ascend(state.learner, sums.parameters, frozen, update, prior)
             state = TrainState(state.step + 1, state.key, learner)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from noisyor.errors import require
-from noisyor.inference.interface import MaxProduct, Recipe, Variational
+from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.training.search.settings import SearchSettings
 
 _AUTOMATIC_BATCHES, _AUTOMATIC_ROWS = 100, (128, 4096)
@@ -15,7 +15,7 @@ class Phase:
     """A stretch of steps with one kind of inference, and an Adam of its own."""
 
     name: Literal["max_product", "variational"]
-    recipe: Recipe
+    inference: Inference
     first_step: int
     stop_step: int
 
@@ -57,8 +57,8 @@ class TrainSettings:
     def phases(self) -> list[Phase]:
         switch = self.max_product_steps
         both = [
-            Phase("max_product", Recipe(self.max_product), 0, switch),
-            Phase("variational", Recipe(self.max_product, self.variational), switch, self.steps),
+            Phase("max_product", Inference(self.max_product), 0, switch),
+            Phase("variational", Inference(self.max_product, self.variational), switch, self.steps),
         ]
         return [phase for phase in both if phase.first_step < phase.stop_step]
 
@@ -74,7 +74,7 @@ DEFAULT_TRAINING = TrainSettings(
 )
 # With no search to bring the weights near, Adam has all the way to go. The user will read them,
 # so the states are sampled: VI and the best state both overrate a cause that has few findings.
-GIVEN_TRAINING = TrainSettings(
+FIXED_STRUCTURE_TRAINING = TrainSettings(
     max_product_steps=1000,
     variational_steps=0,
     batch_size=None,

@@ -58,7 +58,7 @@ class Variational:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Inference:
     """Max-product, then VI if there is any. VI that starts from one half skips max-product."""
 
     max_product: MaxProduct = MaxProduct()
@@ -70,7 +70,7 @@ class Recipe:
 
 
 class Posterior(NamedTuple):
-    """Each row's answer. The parts that the recipe did not compute are None."""
+    """Each row's answer. The parts that the inference did not compute are None."""
 
     states: Bools | None  # (rows, topics)
     log_joint: Floats | None  # (rows,)
@@ -82,7 +82,7 @@ class Gradient(NamedTuple):
     """Sums over a batch's rows, so that the parts of a batch simply add."""
 
     parameters: AnyArray  # (parameters,), of the Elbo
-    elbo: AnyArray  # The bound if the recipe has VI, and otherwise the log joint.
+    elbo: AnyArray  # The bound if the inference has VI, and otherwise the log joint.
     topics_on: AnyArray
 
 
@@ -100,7 +100,7 @@ class Engine(Protocol[Fed]):
         self,
         parameters: AnyArray,
         documents: Documents,
-        recipe: Recipe,
+        inference: Inference,
         key: int = 0,
         states: Bools | None = None,
     ) -> Posterior: ...
@@ -112,7 +112,7 @@ class Engine(Protocol[Fed]):
         self,
         parameters: AnyArray,
         batch: Fed,
-        recipe: Recipe,
+        inference: Inference,
         key: int = 0,
         states: Bools | None = None,
     ) -> Gradient: ...

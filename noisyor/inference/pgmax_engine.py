@@ -17,7 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from pgmax import fgraph, fgroup, infer, vgroup
 
-from noisyor.inference.interface import AnyArray, Gradient, MaxProduct, Posterior, Recipe
+from noisyor.inference.interface import AnyArray, Gradient, Inference, MaxProduct, Posterior
 from noisyor.inference.noise import hash_ids, logistic_noise
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.arrays import Bools, Floats
@@ -75,25 +75,25 @@ class PgmaxEngine:
         self,
         parameters: AnyArray,
         documents: Documents,
-        recipe: Recipe,
+        inference: Inference,
         key: int = 0,
         states: Bools | None = None,
     ) -> Posterior:
-        if states is None and recipe.needs_state:
-            states = self.beliefs(parameters, documents, recipe.max_product, key) > 0
-        return self._kernels.infer(parameters, documents, recipe, key, states)
+        if states is None and inference.needs_state:
+            states = self.beliefs(parameters, documents, inference.max_product, key) > 0
+        return self._kernels.infer(parameters, documents, inference, key, states)
 
     def gradient(
         self,
         parameters: AnyArray,
         batch: Documents,
-        recipe: Recipe,
+        inference: Inference,
         key: int = 0,
         states: Bools | None = None,
     ) -> Gradient:
-        if states is None and recipe.needs_state:
-            states = self.beliefs(parameters, batch, recipe.max_product, key) > 0
-        return self._kernels.gradient(parameters, batch, recipe, key, states)
+        if states is None and inference.needs_state:
+            states = self.beliefs(parameters, batch, inference.max_product, key) > 0
+        return self._kernels.gradient(parameters, batch, inference, key, states)
 
     def beliefs(
         self, parameters: AnyArray, documents: Documents, search: MaxProduct, key: int = 0

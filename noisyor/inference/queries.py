@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from noisyor.inference.engines import make_engine
-from noisyor.inference.interface import EngineName, Recipe
+from noisyor.inference.interface import EngineName, Inference
 from noisyor.network.arrays import Matrix
 from noisyor.network.network import Network
 from noisyor.network.unobserved import as_documents
@@ -25,6 +25,6 @@ def map_states(
     chosen = make_engine(engine, network.structure, progress=Warnings())
     blocks = [sparse.csr_array((0, network.structure.n_hidden), dtype=np.int32)]
     for batch in documents.batches(_ROWS_AT_ONCE):
-        states = chosen.infer(network.parameters, batch, Recipe()).states
+        states = chosen.infer(network.parameters, batch, Inference()).states
         blocks.append(sparse.csr_array(states, dtype=np.int32))
     return sparse.vstack(blocks, format="csr")

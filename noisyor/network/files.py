@@ -6,7 +6,7 @@ from noisyor import storage
 from noisyor.errors import InputError, require
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
-from noisyor.places import Place
+from noisyor.paths import AnyPath
 from noisyor.storage import Format, Manifest
 
 GRAPH = Format("graph", 1)
@@ -14,7 +14,7 @@ MODEL = Format("model", 1, "model.json")
 _WEIGHTS = "weights.safetensors"
 
 
-def save_network(network: Network, folder: Place, kind: Format, fields: Manifest) -> None:
+def save_network(network: Network, folder: AnyPath, kind: Format, fields: Manifest) -> None:
     """Write the network into a folder that holds none, with `fields` in its manifest."""
     require(not kind.is_complete(folder), f"{folder} holds a {kind.name}; choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -34,7 +34,7 @@ def save_network(network: Network, folder: Place, kind: Format, fields: Manifest
     kind.finish(folder, header | fields)
 
 
-def load_network(folder: Place, kind: Format, *required: str) -> tuple[Network, Manifest]:
+def load_network(folder: AnyPath, kind: Format, *required: str) -> tuple[Network, Manifest]:
     """Read and check a network, and return its manifest too."""
     manifest = kind.read(folder, "n_visible", "layers", "weights_sha256", *required)
     arrays = storage.read_arrays(folder / _WEIGHTS, manifest["weights_sha256"])

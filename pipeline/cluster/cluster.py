@@ -12,24 +12,24 @@ from noisyor.inference.engines import make_engine
 from noisyor.inference.interface import Engine
 from noisyor.inference.numba_engine.engine import usable_cores
 from noisyor.network.structure import Structure
-from noisyor.pipeline import stages
 from noisyor.pipeline.cluster import capacity, visibility, worker
 from noisyor.pipeline.cluster.relay import Relay
 from noisyor.pipeline.cluster.tasks import RayPool, fetch
 from noisyor.pipeline.cluster.trainer import WorkerLostError, run_on_workers
-from noisyor.pipeline.config import Config
-from noisyor.pipeline.destination import Destination
-from noisyor.pipeline.run_folder import STAGES, RunFolder
-from noisyor.pipeline.sites import Site
-from noisyor.pipeline.stages import Run
-from noisyor.pipeline.tracking import Tracker
+from noisyor.pipeline.config.settings import Config
+from noisyor.pipeline.executor import Executor
+from noisyor.pipeline.run.folder import STAGES, RunFolder
+from noisyor.pipeline.stages import evaluate as stages
+from noisyor.pipeline.stages.context import Run
+from noisyor.pipeline.tracking.tracker import Tracker
+from noisyor.pipeline.tracking.uri import TrackingUri
 from noisyor.pool import SERIAL
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.progress import SILENT, Progress
 from noisyor.training.checkpoints import list_checkpoints
 
 
-class Cluster(Site):
+class Cluster(Executor):
     """Making one refuses at once a run that the cluster can never hold."""
 
     def __init__(
@@ -77,7 +77,7 @@ class Cluster(Site):
             engine = "jax" if self._placement.on_gpu else "numba"
         return Run(run.folder, run.config, run.documents, progress, SERIAL, engine, self._threads)
 
-    def _reachable(self, destination: Destination | None) -> Destination | None:
+    def _reachable(self, destination: TrackingUri | None) -> TrackingUri | None:
         """Where workers log. The driver sends afterwards what they could not."""
         return (
             destination if destination and (destination.is_server or not self._is_shared) else None
@@ -103,7 +103,7 @@ class Cluster(Site):
             count = self._wait_for(1)
 
     def _attempt(
-        self, run: Run, count: int, destination: Destination | None
+        self, run: Run, count: int, destination: TrackingUri | None
     ) -> WorkerLostError | None:
         self._progress.note(f"Starting {count} worker{'s' * (count > 1)}.")
         with Relay(self._progress) as relay:
@@ -122,7 +122,7 @@ class Cluster(Site):
         )
         stages.evaluate(run, partial(_cpu_engine, name, run.start.structure))
 
-    def run_members(self, members: Sequence[Run], destination: Destination | None) -> Iterator[Run]:
+    def run_members(self, members: Sequence[Run], destination: TrackingUri | None) -> Iterator[Run]:
         """Each is one task, which goes on from its checkpoint if it must be run again."""
         task = _run_member.options(
             num_cpus=self._threads, num_gpus=int(self._placement.on_gpu), max_retries=self._restarts
@@ -144,7 +144,7 @@ def _cpu_engine(name: str, structure: Structure) -> Engine[Any]:
 
 
 @ray.remote  # type: ignore[untyped-decorator]
-def _run_member(run: Run, placement: worker.Placement, destination: Destination | None) -> None:
+def _run_member(run: Run, placement: worker.Placement, destination: TrackingUri | None) -> None:
     placement.take()
     placement.check_device()
-    Site().run_stages(run, STAGES[1:], destination)
+    Executor().run_stages(run, STAGES[1:], destination)

@@ -8,10 +8,10 @@ from pathlib import Path
 import ray.train
 from ray.train.v2.jax import JaxConfig, JaxTrainer
 
-from noisyor import places
+from noisyor import paths
 from noisyor.errors import InputError
+from noisyor.paths import AnyPath
 from noisyor.pipeline.cluster.capacity import Bundle
-from noisyor.places import Place
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 
@@ -24,7 +24,7 @@ def run_on_workers(
     function: Callable[[], None],
     bundle: Bundle,
     count: int,
-    scratch: Place,
+    scratch: AnyPath,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> None:
     """One attempt. Ray Train's own retries would repeat a fault in the input."""
@@ -51,13 +51,13 @@ def run_on_workers(
         except BaseException as error:
             outcome.set_exception(error)
 
-    places.remove_tree(scratch)
+    paths.remove_tree(scratch)
     # On the main thread, Ray Train would turn Ctrl-C into a successful exit.
     threading.Thread(target=fit, daemon=True).start()
     while not wait([outcome], _SECONDS_BETWEEN_LOOKS).done:
         meanwhile()
     meanwhile()
-    places.remove_tree(scratch)
+    paths.remove_tree(scratch)
     try:
         outcome.result()
     except (ray.train.TrainingFailedError, ray.exceptions.RayError) as error:

@@ -9,7 +9,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from noisyor import storage
 from noisyor.errors import InputError
-from noisyor.places import Place
+from noisyor.paths import AnyPath
 from noisyor.preprocessing.reading.files import SourceFile, find_files
 from noisyor.preprocessing.reading.settings import DataSettings
 
@@ -31,7 +31,7 @@ def _is_there(file: SourceFile) -> bool:
     return bool(file.filesystem.get_file_info(file.path).size == file.size)
 
 
-def check_visible(folder: Place, data: DataSettings | None) -> None:
+def check_visible(folder: AnyPath, data: DataSettings | None) -> None:
     """A folder of the same name on a node's own disk is not the same folder, hence the new file."""
     probe = folder / f".probe-{secrets.token_hex(8)}"
     tests: dict[str, Callable[[], bool]] = {f"the run folder {folder}": probe.is_file}

@@ -10,11 +10,11 @@ import ray
 from ray.train.collective import broadcast_from_rank_zero
 
 from noisyor.errors import InputError
-from noisyor.pipeline import stages
 from noisyor.pipeline.cluster.tasks import settle
-from noisyor.pipeline.destination import Destination
-from noisyor.pipeline.stages import Run
-from noisyor.pipeline.tracking import open_tracker
+from noisyor.pipeline.stages import train as stages
+from noisyor.pipeline.stages.context import Run
+from noisyor.pipeline.tracking.tracker import open_tracker
+from noisyor.pipeline.tracking.uri import TrackingUri
 from noisyor.progress import SILENT
 from noisyor.training import checkpoints
 from noisyor.training.team import ALONE, JaxTeam, Team
@@ -61,7 +61,7 @@ def _free_address(host: str) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def train_share(run: Run, placement: Placement, destination: Destination | None) -> None:
+def train_share(run: Run, placement: Placement, destination: TrackingUri | None) -> None:
     """Rank 0 alone reports, talks to MLflow and writes. `run.progress` leads to the driver."""
     team = join_team(placement)
     placement.check_device()

@@ -13,8 +13,8 @@ from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.graph import embedding, layers, linkage
-from noisyor.preprocessing.graph.given import GivenNetwork, Named
 from noisyor.preprocessing.graph.layers import Layer
+from noisyor.preprocessing.graph.user_network import Named, UserNetwork
 from noisyor.preprocessing.reading.columns import listed
 from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.vocabulary import Vocabulary
@@ -136,8 +136,8 @@ def build_network(
     return _pinned(Network(structure, thetas), seeds) if seeds else Network(structure, thetas)
 
 
-def given_network(
-    given: GivenNetwork, shards: Shards, will_search: bool, progress: Progress
+def user_network(
+    given: UserNetwork, shards: Shards, will_search: bool, progress: Progress
 ) -> Named:
     words = shards.vocabulary.words
     named, mentioned = given.build(words, shards.frequencies), set(given.names)

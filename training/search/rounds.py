@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from noisyor.inference.interface import Recipe
+from noisyor.inference.interface import Inference
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
@@ -105,7 +105,7 @@ def _infer(
     """Always on the CPU kernels: a device would compile anew for each round's structure."""
     engine, blocks, joints = NumbaEngine(network.structure, threads), [], []
     for batch in documents.batches(_ROWS_AT_ONCE):
-        answer = engine.infer(network.parameters, batch, Recipe())
+        answer = engine.infer(network.parameters, batch, Inference())
         blocks.append(sparse.csr_array(answer.states))
         joints.append(np.asarray(answer.log_joint))
     return sparse.vstack(blocks, format="csr"), np.concatenate(joints)

@@ -28,7 +28,7 @@ class Programs(NamedTuple):
 @cache
 def compiled_programs() -> Programs:
     """Shared by all engines, so that a network of the same shape compiles nothing new."""
-    jit = partial(jax.jit, static_argnames=("recipe", "depth"), compiler_options=_options())
+    jit = partial(jax.jit, static_argnames=("inference", "depth"), compiler_options=_options())
     return Programs(jit(programs.posterior), jit(programs.gradient))
 
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from noisyor.errors import require
-from noisyor.inference.interface import AnyArray, Gradient, Posterior, Recipe
+from noisyor.inference.interface import AnyArray, Gradient, Inference, Posterior
 from noisyor.inference.jax_engine.compilation import compiled_programs
 from noisyor.inference.jax_engine.layout import build_layout
 from noisyor.inference.jax_engine.packing import Packed, Packer
@@ -66,13 +66,13 @@ class JaxEngine:
         self,
         parameters: AnyArray,
         documents: Documents,
-        recipe: Recipe,
+        inference: Inference,
         key: int = 0,
         states: Bools | None = None,
     ) -> Posterior:
         pieces = self._packer.pack(documents)
         answers = jax.device_get(
-            self._each(self._programs.posterior, parameters, pieces, recipe, key, states)
+            self._each(self._programs.posterior, parameters, pieces, inference, key, states)
         )
         # Only the last piece is padded.
         return Posterior(
@@ -83,13 +83,13 @@ class JaxEngine:
         self,
         parameters: AnyArray,
         batch: Pieces,
-        recipe: Recipe,
+        inference: Inference,
         key: int = 0,
         states: Bools | None = None,
     ) -> Gradient:
         """Returns without waiting, with arrays that stay on the device."""
         sums: Gradient = reduce(
-            _add, self._each(self._programs.gradient, parameters, batch, recipe, key, states)
+            _add, self._each(self._programs.gradient, parameters, batch, inference, key, states)
         )
         return sums
 
@@ -98,7 +98,7 @@ class JaxEngine:
         program: Any,
         parameters: AnyArray,
         pieces: Pieces,
-        recipe: Recipe,
+        inference: Inference,
         key: int,
         states: Bools | None,
     ) -> list[Any]:
@@ -111,6 +111,6 @@ class JaxEngine:
                 padding = (0, piece.rows.shape[1] - n_rows), (0, 0)
                 given = np.pad(states[first : first + n_rows], padding)
             arguments = (self.layout, parameters, piece, np.uint32(key), given)
-            results.append(program(*arguments, recipe=recipe, depth=self.depth))
+            results.append(program(*arguments, inference=inference, depth=self.depth))
             first += n_rows
         return results

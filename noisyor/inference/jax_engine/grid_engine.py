@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from noisyor.inference.interface import AnyArray, Gradient, Posterior, Recipe
+from noisyor.inference.interface import AnyArray, Gradient, Inference, Posterior
 from noisyor.inference.jax_engine import grid
 from noisyor.inference.jax_engine.compilation import compiled_grid_programs
 from noisyor.inference.jax_engine.engine import JaxEngine
@@ -36,35 +36,40 @@ class GridEngine:
         self,
         parameters: AnyArray,
         documents: Documents,
-        recipe: Recipe,
+        inference: Inference,
         key: int = 0,
         states: Bools | None = None,
     ) -> Posterior:
-        if not _serves(documents, recipe, states):
-            return self._general.infer(parameters, documents, recipe, key, states)
-        answer = self._run(self._programs.posterior, parameters, documents, recipe, key)
+        if not _serves(documents, inference, states):
+            return self._general.infer(parameters, documents, inference, key, states)
+        answer = self._run(self._programs.posterior, parameters, documents, inference, key)
         return Posterior(*jax.device_get(answer))
 
     def gradient(
         self,
         parameters: AnyArray,
         batch: Documents,
-        recipe: Recipe,
+        inference: Inference,
         key: int = 0,
         states: Bools | None = None,
     ) -> Gradient:
-        if not _serves(batch, recipe, states):
+        if not _serves(batch, inference, states):
             (pieces,) = self._general.feed(iter([batch]))
-            return self._general.gradient(parameters, pieces, recipe, key, states)
-        return Gradient(*self._run(self._programs.gradient, parameters, batch, recipe, key))
+            return self._general.gradient(parameters, pieces, inference, key, states)
+        return Gradient(*self._run(self._programs.gradient, parameters, batch, inference, key))
 
     def _run(
-        self, program: Any, parameters: AnyArray, documents: Documents, recipe: Recipe, key: int
+        self,
+        program: Any,
+        parameters: AnyArray,
+        documents: Documents,
+        inference: Inference,
+        key: int,
     ) -> Any:
         if not isinstance(parameters, jax.Array):
             parameters = np.asarray(parameters, np.float32)
         rows = self._pack(documents, key)
-        return program(self._grid, parameters, rows, search=recipe.max_product)
+        return program(self._grid, parameters, rows, search=inference.max_product)
 
     def _pack(self, documents: Documents, key: int) -> Ints:
         """One array, since each costs a transfer. Slots only grow, so that few shapes compile."""
@@ -77,13 +82,13 @@ class GridEngine:
         return rows
 
 
-def _serves(documents: Documents, recipe: Recipe, states: Bools | None) -> bool:
-    search = recipe.max_product
+def _serves(documents: Documents, inference: Inference, states: Bools | None) -> bool:
+    search = inference.max_product
     return (
         len(documents) > 0
         and documents.unobserved is None
         and states is None
-        and recipe.variational is None
+        and inference.variational is None
         and not search.polish
         and None not in (search.sweeps, search.damping)
     )

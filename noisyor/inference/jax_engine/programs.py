@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from noisyor.inference.interface import Gradient, Posterior, Recipe
+from noisyor.inference.interface import Gradient, Inference, Posterior
 from noisyor.inference.jax_engine import gradients, max_product
 from noisyor.inference.jax_engine.factors import FactorGraph
 from noisyor.inference.jax_engine.layout import Depth, Layout
@@ -18,9 +18,9 @@ _SWEEPS, _SWEEPS_PER_LAYER, _MOST_SWEEPS = 12, 3, 100
 
 
 def _find_state(
-    graph: FactorGraph, key: Array, given: Array | None, recipe: Recipe, depth: Depth
+    graph: FactorGraph, key: Array, given: Array | None, inference: Inference, depth: Depth
 ) -> Array:
-    search, layout = recipe.max_product, graph.layout
+    search, layout = inference.max_product, graph.layout
     noise = jnp.zeros(graph.shape, jnp.float32)
     if search.temperature:
         drawn = logistic_noise(key, graph.row_hash[None], layout.inner_hash[:, None], jnp)
@@ -36,12 +36,12 @@ def _find_state(
 
 
 def _solve(
-    graph: FactorGraph, key: Array, given: Array | None, recipe: Recipe, depth: Depth
+    graph: FactorGraph, key: Array, given: Array | None, inference: Inference, depth: Depth
 ) -> tuple[Array | None, MeanField | None]:
-    state = _find_state(graph, key, given, recipe, depth) if recipe.needs_state else None
-    if recipe.variational is None:
+    state = _find_state(graph, key, given, inference, depth) if inference.needs_state else None
+    if inference.variational is None:
         return state, None
-    return state, fit_mean_field(graph, state, recipe.variational, depth)
+    return state, fit_mean_field(graph, state, inference.variational, depth)
 
 
 def posterior(
@@ -50,11 +50,11 @@ def posterior(
     batch: Packed,
     key: Array,
     given: Array | None,
-    recipe: Recipe,
+    inference: Inference,
     depth: Depth,
 ) -> Posterior:
     graph = FactorGraph(layout, parameters, batch)
-    state, field = _solve(graph, key, given, recipe, depth)
+    state, field = _solve(graph, key, given, inference, depth)
     answer: list[Array | None] = [None] * 4
     if state is not None:
         answer[:2] = take(state, layout.topic_position).T > 0, max_product.log_joint(graph, state)
@@ -69,11 +69,11 @@ def gradient(
     batch: Packed,
     key: Array,
     given: Array | None,
-    recipe: Recipe,
+    inference: Inference,
     depth: Depth,
 ) -> Gradient:
     graph = FactorGraph(layout, parameters, batch)
-    state, field = _solve(graph, key, given, recipe, depth)
+    state, field = _solve(graph, key, given, inference, depth)
     if field is not None:
         summed, elbo, on = gradients.at_mean_field(graph, field), field.bound, field.probabilities
     else:

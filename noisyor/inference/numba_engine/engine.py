@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from noisyor.inference.interface import AnyArray, Gradient, Posterior, Recipe, Variational
+from noisyor.inference.interface import AnyArray, Gradient, Inference, Posterior, Variational
 from noisyor.inference.noise import hash_ids
 from noisyor.inference.numba_engine import layout, team
 from noisyor.inference.numba_engine.dense import path as dense
@@ -64,8 +64,8 @@ class NumbaEngine:
     def _dense(self) -> dense.DensePath:
         return dense.DensePath(self._structure, self._threads, self._helpers)
 
-    def _goes_dense(self, documents: Documents, recipe: Recipe, states: Bools | None) -> bool:
-        return self._is_dense and states is None and dense.serves(documents, recipe)
+    def _goes_dense(self, documents: Documents, inference: Inference, states: Bools | None) -> bool:
+        return self._is_dense and states is None and dense.serves(documents, inference)
 
     @property
     def description(self) -> str:
@@ -78,19 +78,19 @@ class NumbaEngine:
         self,
         parameters: AnyArray,
         documents: Documents,
-        recipe: Recipe,
+        inference: Inference,
         key: int = 0,
         states: Bools | None = None,
     ) -> Posterior:
-        plan = _plan(recipe, key, False)
+        plan = _plan(inference, key, False)
         with self._lock:
-            if self._goes_dense(documents, recipe, states):
+            if self._goes_dense(documents, inference, states):
                 solved, _ = self._dense.solve(parameters, documents, plan)
                 if plan.find_state:
                     return Posterior(solved.topics > 0, solved.elbos, None, None)
                 return Posterior(None, None, solved.topics, solved.elbos)
             rows = self._run(parameters, documents, plan, states).rows
-        has_state, has_vi = recipe.needs_state, recipe.variational is not None
+        has_state, has_vi = inference.needs_state, inference.variational is not None
         return Posterior(
             rows.states.view(np.bool_) if has_state else None,
             rows.log_joint if has_state else None,
@@ -102,13 +102,13 @@ class NumbaEngine:
         self,
         parameters: AnyArray,
         batch: Documents,
-        recipe: Recipe,
+        inference: Inference,
         key: int = 0,
         states: Bools | None = None,
     ) -> Gradient:
-        plan = _plan(recipe, key, True)
+        plan = _plan(inference, key, True)
         with self._lock:
-            if self._goes_dense(batch, recipe, states):
+            if self._goes_dense(batch, inference, states):
                 solved, topics_on = self._dense.solve(parameters, batch, plan)
                 return Gradient(solved.gradient, solved.elbos.sum(), topics_on)
             job = self._run(parameters, batch, plan, states)
@@ -117,7 +117,7 @@ class NumbaEngine:
         if not self._untied:
             summed = np.bincount(self._ties, gradient, self._structure.n_parameters)
             gradient = summed.astype(np.float32)
-        elbos = job.rows.bound if recipe.variational else job.rows.log_joint
+        elbos = job.rows.bound if inference.variational else job.rows.log_joint
         return Gradient(gradient, elbos.sum(), topics_on)
 
     def _run(
@@ -171,10 +171,10 @@ class NumbaEngine:
         )
 
 
-def _plan(recipe: Recipe, key: int, want_gradient: bool) -> Plan:
-    search, fit = recipe.max_product, recipe.variational or _UNUSED
+def _plan(inference: Inference, key: int, want_gradient: bool) -> Plan:
+    search, fit = inference.max_product, inference.variational or _UNUSED
     return Plan(
-        find_state=recipe.needs_state,
+        find_state=inference.needs_state,
         temperature=float(search.temperature),
         key=int(key),
         prune=search.prune,
@@ -182,7 +182,7 @@ def _plan(recipe: Recipe, key: int, want_gradient: bool) -> Plan:
         damping=float(_DAMPING if search.damping is None else search.damping),
         tolerance=float(search.tolerance),
         polish=search.polish,
-        vi_rounds=fit.rounds if recipe.variational else 0,
+        vi_rounds=fit.rounds if inference.variational else 0,
         vi_everywhere=not fit.local,
         vi_sweeps=fit.sweeps,
         vi_refits=fit.refits,

@@ -12,7 +12,7 @@ from noisyor.network.arrays import Bools, Floats, Ints
 
 
 class Plan(NamedTuple):
-    """A recipe, as plain numbers."""
+    """A inference, as plain numbers."""
 
     find_state: bool
     temperature: float

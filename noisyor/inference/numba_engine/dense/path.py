@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 
-from noisyor.inference.interface import AnyArray, Recipe
+from noisyor.inference.interface import AnyArray, Inference
 from noisyor.inference.numba_engine.dense import layout
 from noisyor.inference.numba_engine.dense.batch import GRADIENT, ROWS, TABLES, Batch, run
 from noisyor.inference.numba_engine.dense.lanes import WIDTH
@@ -26,13 +26,13 @@ def suits(structure: Structure) -> bool:
     )
 
 
-def serves(documents: Documents, recipe: Recipe) -> bool:
+def serves(documents: Documents, inference: Inference) -> bool:
     # Any batch of a table with gaps, even a full one: a row's bits must not depend on its batch.
     if documents.unobserved is not None:
         return False
-    if recipe.variational is None:
-        return not recipe.max_product.polish
-    return recipe.variational.start == "half" and not recipe.variational.local
+    if inference.variational is None:
+        return not inference.max_product.polish
+    return inference.variational.start == "half" and not inference.variational.local
 
 
 class DensePath:

@@ -1,0 +1,179 @@
+"""`run`, its stages one by one, and `demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from noisyor.cli.options import (
+    Columns,
+    Earlier,
+    Encoding,
+    Engine,
+    File,
+    Given,
+    Input,
+    Out,
+    Overwrite,
+    Preset,
+    Seed,
+    Seeds,
+    Sets,
+    StopWords,
+    Test,
+    Tokenizer,
+    Topics,
+    Unobserved,
+    Workers,
+)
+from noisyor.cli.topics import print_topics
+from noisyor.errors import require
+
+if TYPE_CHECKING:
+    from noisyor.pipeline.run.folder import Stage
+
+commands = typer.Typer()
+
+_SETTING_OF_PARAMETER = {
+    "source": "data.train",
+    "test": "data.test",
+    "text_column": "data.text_column",
+    "encoding": "data.encoding",
+    "preset": "preset",
+    "stop_words": "text.extra_stop_words",
+    "tokenizer": "text.tokenizer",
+    "topics": "graph.topics",
+    "engine": "engine",
+    "seed": "seed",
+    "seeds": "seeds",
+    "continue_from": "continue_from",
+    "network": "network",
+    "unobserved": "data.unobserved",
+    "workers": "workers",
+}
+
+
+def _is_set(flag: object) -> bool:
+    return flag is not False and flag not in (None, ())
+
+
+def _changes(given: dict[str, Any]) -> dict[str, Any]:
+    """A command's parameters as settings: the file, then the flags, then --set."""
+    from noisyor.pipeline.config.overrides import parse_assignments, read_yaml
+
+    from_file = read_yaml(Path(given["config"])) if given.get("config") else {}
+    flags = {key: given[p] for p, key in _SETTING_OF_PARAMETER.items() if _is_set(given.get(p))}
+    return from_file | flags | parse_assignments(given.get("sets") or [])
+
+
+def _start(last: "Stage", given: dict[str, Any]) -> None:
+    from noisyor.terminal import Terminal
+
+    terminal = Terminal()
+    with terminal.task("Loading"):
+        from noisyor.pipeline.config.overrides import resolve
+        from noisyor.pipeline.run.folder import RunFolder
+        from noisyor.pipeline.runner import run_from_texts
+        from noisyor.topics.model import load
+    config, folder = resolve(_changes(given)), RunFolder(given["out"])
+    if config.continue_from and load(config.continue_from).has_user_structure:
+        config = resolve(_changes(given), has_user_structure=True)
+    run_from_texts(config, folder, last, given["overwrite"], terminal)
+
+
+def _continue(stage: "Stage", given: dict[str, Any]) -> None:
+    from noisyor.pipeline.run.folder import RunFolder
+    from noisyor.pipeline.runner import run_stage
+    from noisyor.terminal import Terminal
+
+    run_stage(stage, _changes(given), RunFolder(given["out"]), given["overwrite"], Terminal())
+
+
+def _print_results(out: str) -> None:
+    from noisyor.cli.results import describe_results
+
+    print(describe_results(out))
+
+
+@commands.command("run", help="Go from texts or a table to a model, its report and an MLflow run.")
+@commands.command("prepare", help="The first stage alone: write the vocabulary and the shards.")
+def _from_texts(
+    context: typer.Context,
+    out: Out,
+    source: Input = None,
+    test: Test = None,
+    text_column: Columns = None,
+    encoding: Encoding = None,
+    preset: Preset = None,
+    config: File = None,
+    sets: Sets = None,
+    tokenizer: Tokenizer = None,
+    stop_words: StopWords = None,
+    topics: Topics = None,
+    engine: Engine = None,
+    workers: Workers = None,
+    seed: Seed = None,
+    seeds: Seeds = None,
+    continue_from: Earlier = None,
+    network: Given = None,
+    unobserved: Unobserved = False,
+    overwrite: Overwrite = False,
+) -> None:
+    whole = context.info_name == "run"
+    _start("report" if whole else "prepare", context.params)
+    if whole:
+        _print_results(out)
+
+
+@commands.command("evaluate", help="The fourth stage alone: score the model on the test set.")
+@commands.command("train", help="The third stage alone: train, or go on from the last checkpoint.")
+@commands.command(
+    "graph", help="The second stage alone: build the network that training starts from."
+)
+def _later_stage(
+    context: typer.Context,
+    out: Out,
+    config: File = None,
+    sets: Sets = None,
+    topics: Topics = None,
+    engine: Engine = None,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    _continue(context.info_name, context.params)  # type: ignore[arg-type]
+    if context.info_name == "evaluate":
+        _print_results(out)
+
+
+@commands.command("report")
+def _report(context: typer.Context, out: Out, config: File = None, sets: Sets = None) -> None:
+    """The last stage alone: write report.html, as after renaming topics."""
+    from noisyor.cli.results import list_reports
+
+    _continue("report", context.params | {"overwrite": False})
+    print(list_reports(out))
+
+
+@commands.command("demo")
+def _demo(
+    context: typer.Context,
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="The run's folder.")] = Path(
+        "runs/demo"
+    ),
+    sets: Sets = None,
+    topics: Topics = None,
+    engine: Engine = None,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train on State of the Union paragraphs, with no download, and print the topics."""
+    from noisyor.cli.demo import write_paragraphs
+
+    require(not out.is_file(), f"{out} is a file; --out names a folder.")
+    source = out.expanduser() / "state-of-the-union.txt"
+    if not source.exists():
+        write_paragraphs(source)
+    _start("report", context.params | {"source": str(source)})
+    print_topics(str(out))
+    print()
+    _print_results(str(out))

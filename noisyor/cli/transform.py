@@ -1,0 +1,73 @@
+"""`transform`."""
+
+from typing import Annotated
+
+import typer
+
+from noisyor.cli.options import Columns, Encoding, Model, Unobserved, option
+
+commands = typer.Typer()
+
+
+@commands.command("transform")
+def _transform(
+    model: Model,
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="INPUT", help="A file, a folder, a quoted glob, a URI or tfds:NAME."
+        ),
+    ],
+    out: Annotated[str, option("--out", "FILE", "Ending in .csv, .jsonl or .parquet.")],
+    text_column: Columns = None,
+    keep: Annotated[
+        list[str] | None, option("--keep", "NAME", "A column to copy. Repeat at will.")
+    ] = None,
+    threshold: Annotated[
+        float, option("--threshold", "P", "The least probability of a listed topic (0.1).")
+    ] = 0.1,
+    unobserved: Unobserved = False,
+    predict: Annotated[
+        bool, typer.Option("--predict", help="Give each empty cell's probability too.")
+    ] = False,
+    encoding: Encoding = None,
+    sets: Annotated[
+        list[str] | None, option("--set", "data.KEY=VALUE", "How to read the input.")
+    ] = None,
+    engine: Annotated[
+        str, option("--engine", "numba|jax|pgmax|auto", "numba, unless given.")
+    ] = "numba",
+    workers: Annotated[int | None, option("--workers", "N", "Tag on Ray, with N CPUs.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE.")] = False,
+) -> None:
+    """Write each row's topics, their names and probabilities, and its Elbo."""
+    from noisyor import paths
+    from noisyor.cli import transforming, writers
+    from noisyor.errors import require
+    from noisyor.pipeline import tfds_source
+    from noisyor.pipeline.config.overrides import parse_assignments, resolve
+    from noisyor.pipeline.executor import open_pool
+    from noisyor.terminal import Terminal
+    from noisyor.topics.model import load
+    from noisyor.topics.tagging import Tagger
+
+    terminal, target, changes = Terminal(), paths.as_path(out), parse_assignments(sets or [])
+    writers.check_target(target, overwrite)
+    for name in changes:
+        require(name.startswith("data."), f"transform takes only data.* settings, not {name!r}.")
+    trained = load(model, terminal)
+    flags = {
+        "data.train": source,
+        "data.text_column": text_column,
+        "data.encoding": encoding,
+        "data.unobserved": unobserved or predict or trained.origin.get("unobserved"),
+        "engine": engine,
+    }
+    config = resolve(
+        {key: value for key, value in flags.items() if value} | {"workers": workers} | changes
+    )
+    piece = transforming.plan_input(trained, tfds_source.as_files(config.data, terminal), terminal)
+    tagger = Tagger(trained.network_, threshold, config.engine, 1 if workers else None)
+    task = transforming.TagTask(tagger, trained.encoder, trained.topic_names_, predict)
+    with open_pool(workers, terminal) as pool:
+        transforming.transform_files(task, piece, keep or [], target, pool, terminal)

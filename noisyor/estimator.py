@@ -1,0 +1,307 @@
+"""`NoisyOR`, the scikit-learn estimator."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags as EstimatorTags
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from noisyor.errors import require
+from noisyor.evaluation.affinity import affinities
+from noisyor.evaluation.prediction import predict_unobserved
+from noisyor.evaluation.top_words import top_columns
+from noisyor.inference.numba_engine.engine import usable_cores
+from noisyor.network.arrays import Floats, Ints
+from noisyor.network.documents import Documents
+from noisyor.network.network import Network
+from noisyor.pipeline import in_memory
+from noisyor.pipeline.config.overrides import as_flat, resolve
+from noisyor.pipeline.config.settings import Config
+from noisyor.preprocessing.graph.user_network import UserNetwork
+from noisyor.progress import Progress, Warnings
+from noisyor.terminal import Terminal
+from noisyor.topics import model
+from noisyor.topics.inputs import Texts, as_rows
+from noisyor.topics.model import TopicModel
+from noisyor.topics.tagging import THRESHOLD, Tagger, Tags, check_threshold
+
+_SECTIONS = ("text.", "graph.", "train.")
+
+
+class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A deep noisy-OR topic model, in which a document switches on any number of topics.
+
+    `X` is a list of texts, a list of lists of tokens, a matrix in which positive means present, or
+    a table of such columns, which are matched by name.
+
+    Parameters
+    ----------
+    topics : the hidden layers' widths, from the words upward. None is 100, 30, 10 and 3, shrunk
+        to fit a small corpus.
+    preset : "default", or "paper" for the paper's preprocessing, graph and training.
+    tokenizer : "unicode", "paper" or "tftext". None takes the preset's.
+    seed_words : lists of words. Topic `t` is pinned to the list `t`.
+    network : your own edges, as a file, a table or a list of (parent, child[, weight[, frozen]]).
+    unobserved : whether an empty cell means "not recorded". Otherwise it is refused.
+    output : what `transform` gives. "probability" is each topic's of being on. "affinity" is a
+        graded closeness, on which classifiers do better.
+    threshold : the least probability that `transform` keeps.
+    settings : any of the command's `text.`, `graph.` and `train.` settings, by dotted name.
+    engine : "auto", "numba", "jax" or "pgmax".
+    n_jobs : CPU threads. None and -1 use every core. It never changes a result.
+    random_state : decides the graph and the batches.
+    verbose : whether to show progress on standard error.
+    """
+
+    def __init__(
+        self,
+        topics: int | Sequence[int] | None = None,
+        *,
+        preset: str = "default",
+        tokenizer: str | None = None,
+        seed_words: Sequence[Sequence[str]] | None = None,
+        network: Any = None,
+        unobserved: bool = False,
+        output: str = "probability",
+        threshold: float = THRESHOLD,
+        settings: Mapping[str, Any] | None = None,
+        engine: str = "auto",
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.topics, self.preset, self.tokenizer = topics, preset, tokenizer
+        self.seed_words, self.network, self.unobserved = seed_words, network, unobserved
+        self.output, self.threshold = output, threshold
+        self.settings, self.engine, self.n_jobs = settings, engine, n_jobs
+        self.random_state, self.verbose = random_state, verbose
+
+    def fit(self, X: Any, y: None = None) -> Self:
+        rows = as_rows(X, self.unobserved)
+        config = self._config(isinstance(rows, Texts) and rows.are_tokens)
+        return self._adopt(in_memory.fit_model(rows, config, self._given(), self._progress()))
+
+    def fit_transform(self, X: Any, y: None = None) -> sparse.csr_array:
+        X = list(X) if hasattr(X, "__next__") else X  # It is read twice.
+        return self.fit(X).transform(X)
+
+    def partial_fit(self, X: Any, y: None = None) -> Self:
+        """Learn from more rows, keeping topic ids and the vocabulary. At first it is `fit`."""
+        if not hasattr(self, "_model"):
+            return self.fit(X)
+        config = self._config(False, self._model)
+        return self._adopt(
+            in_memory.continue_model(self._model, self._documents(X), config, self._progress())
+        )
+
+    def transform(self, X: Any) -> sparse.csr_array:
+        """Sparse (rows, topics): each topic's probability of being on, from `threshold` up."""
+        self._check_output()
+        if self.output == "affinity":
+            return affinities(self.network_, self._fitted().frequencies, self.binarize(X))
+        return self._tags(X, self.threshold).probabilities
+
+    def score_samples(self, X: Any) -> Floats:
+        """Each row's Elbo, a lower bound on its log likelihood in nats."""
+        return self._tags(X, 1).elbo
+
+    def score(self, X: Any, y: None = None) -> float:
+        """The mean Elbo. It compares only models that have the same vocabulary."""
+        return float(self.score_samples(X).mean())
+
+    def binarize(self, X: Any) -> sparse.csr_array:
+        """Sparse (rows, words) of 0 and 1, as training saw its rows."""
+        return self._documents(X).to_matrix(self.network_.n_visible)
+
+    def count_unknown(self, X: Any) -> Ints:
+        """How many of each text's tokens are outside the vocabulary, stop words among them."""
+        texts = as_rows(X)
+        require(isinstance(texts, Texts), "Only texts and tokens can hold unknown words.")
+        return self._fitted().encode(texts)[1]  # type: ignore[arg-type]
+
+    def predict_unobserved(self, X: Any) -> Any:
+        """`X` as 0 and 1, with each empty cell's probability of being present, given its row.
+
+        The columns are in the model's order. A pandas DataFrame gives a DataFrame.
+        """
+        fitted = self._fitted()
+        documents = fitted.documents(as_rows(X, unobserved=True))
+        filled, gaps = documents.to_matrix(len(fitted.vocabulary_)).astype(float), documents.gaps
+        ends = (
+            predict_unobserved(fitted.network_, documents, self._threads()),
+            gaps.words,
+            gaps.starts,
+        )
+        dense = (filled + sparse.csr_array(ends, shape=filled.shape)).toarray()
+        if hasattr(X, "iloc") and hasattr(X, "columns"):
+            return type(X)(dense, index=X.index, columns=list(self.vocabulary_))
+        return dense
+
+    def sample(self, n_samples: int = 1) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """Draw rows, and the topics that were on in them. `random_state` decides which."""
+        return self.network_.sample(n_samples, self._seed())
+
+    def top_words(self, count: int = 10) -> list[list[str]] | list[list[int]]:
+        """For each topic of every layer. After fitting a bare matrix, they are column numbers."""
+        fitted = self._fitted()
+        words = fitted.top_words(count)
+        return (
+            words if fitted.has_names else top_columns(fitted.network_, fitted.frequencies, count)
+        )
+
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Any:
+        """Each topic's id and name. After a vectorizer, its words name the topics."""
+        fitted, names = self._fitted(), self.topic_names_
+        if input_features is not None and fitted.is_table:
+            require(
+                len(input_features) == fitted.network_.n_visible,
+                f"input_features should have length equal to {fitted.network_.n_visible}.",
+            )
+            if not fitted.has_names:
+                names = fitted.with_words(list(map(str, input_features))).topic_names_
+        return np.array([f"{topic}: {name}" for topic, name in enumerate(names)], object)
+
+    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write a model folder, which `noisyor.load` and the command open."""
+        self._fitted().save(folder, overwrite)
+
+    @property
+    def network_(self) -> Network:
+        return self._fitted().network_
+
+    @property
+    def vocabulary_(self) -> dict[Any, int]:
+        """Each word's column."""
+        fitted = self._fitted()
+        columns = fitted.vocabulary_
+        return columns if fitted.has_names else {column: column for column in columns.values()}
+
+    @property
+    def topic_names_(self) -> list[str]:
+        """A name for each topic. Edit the list, and `save` keeps the change."""
+        return self._fitted().topic_names_
+
+    @topic_names_.setter
+    def topic_names_(self, names: Sequence[str]) -> None:
+        own = self.topic_names_
+        require(len(names) == len(own), f"There are {len(names)} names for {len(own)} topics.")
+        own[:] = names
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> EstimatorTags:
+        tags = super().__sklearn_tags__()
+        inputs = tags.input_tags
+        inputs.sparse = inputs.positive_only = inputs.string = True
+        inputs.allow_nan = bool(self.unobserved)
+        return tags
+
+    def _adopt(self, fitted: TopicModel) -> Self:
+        self._model = fitted
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self, name):
+                delattr(self, name)
+        if fitted.is_table:
+            self.n_features_in_ = fitted.network_.n_visible
+            if fitted.has_names:
+                self.feature_names_in_ = np.array(fitted.encoder.words, object)
+        return self
+
+    def _fitted(self) -> TopicModel:
+        """A network with all its weights stands in until there has been training."""
+        if not hasattr(self, "_model") and self.network is not None:
+            source, ready = vars(self).get("_untrained", (None, None))
+            if source is not self.network:
+                ready = model.untrained(self._given(), self._progress())  # type: ignore[arg-type]
+                self._untrained = (self.network, ready)
+            return ready  # type: ignore[no-any-return]
+        check_is_fitted(self)
+        return self._model
+
+    def _given(self) -> UserNetwork | None:
+        source = self.network
+        if source is None or isinstance(source, str | os.PathLike):
+            return None if source is None else UserNetwork.read(os.fspath(source))
+        require(
+            hasattr(source, "__iter__") or hasattr(source, "to_pylist"),
+            "network must be a file, a table or a list of (parent, child).",
+        )
+        if hasattr(source, "iloc"):
+            source = source.to_dict("records")
+        return UserNetwork.from_rows(source.to_pylist() if hasattr(source, "to_pylist") else source)
+
+    def _documents(self, X: Any) -> Documents:
+        return self._fitted().documents(as_rows(X, self.unobserved))
+
+    def _tags(self, X: Any, threshold: float) -> Tags:
+        documents = self._documents(X)
+        return Tagger(self.network_, threshold, self.engine, self._threads()).tag(documents)
+
+    def _check_output(self) -> None:
+        check_threshold(self.threshold)
+        require(
+            self.output in ("probability", "affinity"),
+            f"output must be 'probability' or 'affinity', not {self.output!r}.",
+        )
+
+    def _seed(self) -> int:
+        state = self.random_state
+        is_number = isinstance(state, int | np.integer)
+        return int(state if is_number else check_random_state(state).randint(2**31))  # type: ignore[arg-type]
+
+    def _threads(self) -> int | None:
+        jobs = self.n_jobs
+        require(
+            jobs is None or (isinstance(jobs, int) and jobs),
+            "n_jobs must be a whole number, and not 0.",
+        )
+        return jobs if jobs is None or jobs > 0 else max(1, usable_cores() + 1 + jobs)
+
+    def _progress(self) -> Progress:
+        return Terminal() if self.verbose else Warnings()
+
+    def _config(self, of_tokens: bool, earlier: TopicModel | None = None) -> Config:
+        self._check_output()
+        changes = as_flat(self.settings)
+        for name in changes:
+            require(
+                name.startswith(_SECTIONS),
+                f"settings takes text.*, graph.* and train.*, not {name!r}.",
+            )
+        named = {
+            "preset": self.preset,
+            "text.tokenizer": self.tokenizer or ("given" if of_tokens else None),
+            "graph.topics": self.topics if self.topics is None else np.ravel(self.topics).tolist(),
+            "graph.seed_words": self.seed_words,
+            "data.unobserved": self.unobserved,
+            "engine": self.engine,
+            "threads": self._threads(),
+            "seed": self._seed(),
+        }
+        if earlier is not None:  # It keeps its own graph.
+            named |= {"graph.topics": None, "graph.seed_words": None}
+        elif self.network is not None:
+            named["network"] = "given"
+        chosen = {key: value for key, value in named.items() if value is not None}
+        return resolve(
+            chosen | changes, has_user_structure=earlier is not None and earlier.has_user_structure
+        )
+
+
+def load(folder: str | os.PathLike[str]) -> NoisyOR:
+    """Open a model folder, the model of a run folder, or a network's file with all its weights."""
+    fitted = model.load(folder, Warnings())
+    is_text = fitted.encoder.tokenizer not in ("given", "table")
+    estimator = NoisyOR(
+        fitted.network_.structure.layers,
+        preset=fitted.origin.get("preset", "default"),
+        tokenizer=fitted.encoder.tokenizer if is_text else None,
+        unobserved=fitted.origin.get("unobserved", False),
+    )
+    return estimator._adopt(fitted)

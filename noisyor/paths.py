@@ -1,0 +1,156 @@
+"""Paths on a disk or in an S3-compatible store, with the few operations that both have."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import TypeAlias
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import pyarrow as pa
+from pyarrow import fs
+
+from noisyor.errors import InputError, require
+
+_SECRET_PARAMETERS = ("key", "secret", "token", "password", "sig", "credential")
+
+
+@cache
+def _filesystem(bucket: str, options: str) -> fs.FileSystem:
+    try:
+        return fs.FileSystem.from_uri(f"s3://{bucket}?{options}")[0]
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"s3://{bucket} cannot be opened ({error}); check the address.") from error
+
+
+@dataclass(frozen=True, order=True)
+class StorePath:
+    """An object, or the prefix of some. Writing one is atomic, and folders need no making."""
+
+    key: PurePosixPath  # From the bucket on.
+    options: str  # The query of PyArrow's URIs, such as `endpoint_override=...`.
+
+    def __truediv__(self, name: str) -> "StorePath":
+        return replace(self, key=self.key / name)
+
+    def __str__(self) -> str:
+        return f"s3://{self.key}" + f"?{self.options}" * bool(self.options)
+
+    @property
+    def filesystem(self) -> fs.FileSystem:
+        return _filesystem(self.key.parts[0], self.options)
+
+    @property
+    def name(self) -> str:
+        return self.key.name
+
+    @property
+    def parent(self) -> "StorePath":
+        return replace(self, key=self.key.parent)
+
+    def _type(self) -> fs.FileType:
+        return self.filesystem.get_file_info(str(self.key)).type
+
+    def exists(self) -> bool:
+        return bool(self._type() != fs.FileType.NotFound)
+
+    def is_file(self) -> bool:
+        return bool(self._type() == fs.FileType.File)
+
+    def is_dir(self) -> bool:
+        return bool(self._type() == fs.FileType.Directory)
+
+    def mkdir(self, parents: bool = False, exist_ok: bool = False) -> None:
+        pass
+
+    def iterdir(self) -> Iterator["StorePath"]:
+        listing = self.filesystem.get_file_info(fs.FileSelector(str(self.key)))
+        return (self / PurePosixPath(info.path).name for info in listing)
+
+    def read_bytes(self) -> bytes:
+        with open_file(self) as file:
+            return bytes(file.read())
+
+    def write_bytes(self, content: bytes) -> None:
+        with self.filesystem.open_output_stream(str(self.key), compression=None) as stream:
+            stream.write(content)
+
+    def unlink(self, missing_ok: bool = False) -> None:
+        if not missing_ok or self.is_file():
+            self.filesystem.delete_file(str(self.key))
+
+
+AnyPath: TypeAlias = Path | StorePath
+
+
+def as_path(address: str | os.PathLike[str] | AnyPath) -> AnyPath:
+    if not isinstance(address, str) or "://" not in address:
+        return address if isinstance(address, StorePath) else Path(address).expanduser()
+    refuse_credentials(address)
+    parts = urlsplit(address)
+    if parts.scheme == "file":
+        return Path(unquote(parts.path))
+    require(
+        parts.scheme == "s3" and parts.netloc,
+        f"{address} cannot hold a folder; use a path, or s3://BUCKET/PREFIX.",
+    )
+    return StorePath(PurePosixPath(parts.netloc + unquote(parts.path)), parts.query)
+
+
+def absolute(place: AnyPath) -> AnyPath:
+    return place.absolute() if isinstance(place, Path) else place
+
+
+def refuse_credentials(address: str) -> None:
+    """Addresses are stored and logged. This message must not quote one."""
+    if "://" in address:
+        scheme, _, rest = address.partition("://")
+        # A secret key may hold a slash, which hides it from a URL parser.
+        has_user = "@" in rest and ":" in rest.partition("@")[0]
+        has_user |= "@" in rest.partition("/")[0] and not scheme.startswith("abfs")
+        names = " ".join(parse_qs(rest.partition("?")[2])).lower()
+        require(
+            not has_user and not any(word in names for word in _SECRET_PARAMETERS),
+            "An address holds credentials, which would be stored and logged; put them in the "
+            "environment.",
+        )
+
+
+def children(folder: AnyPath) -> list[AnyPath]:
+    """In order of name. A folder that does not exist has none."""
+    found: list[AnyPath] = list(folder.iterdir()) if folder.is_dir() else []
+    return sorted(found, key=lambda place: place.name)
+
+
+def open_file(place: AnyPath) -> pa.NativeFile:
+    """For reading at any offset."""
+    if isinstance(place, Path):
+        return pa.OSFile(str(place))
+    return place.filesystem.open_input_file(str(place.key))
+
+
+def remove_tree(folder: AnyPath) -> None:
+    if not folder.exists():
+        return
+    if isinstance(folder, Path):
+        shutil.rmtree(folder)
+    else:
+        folder.filesystem.delete_dir(str(folder.key))
+
+
+@contextmanager
+def on_disk(place: AnyPath) -> Iterator[Path]:
+    """A file, or a folder of files, for a library that takes only local paths."""
+    if isinstance(place, Path):
+        yield place
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(scratch) / place.name
+        if place.is_dir():
+            copy.mkdir()
+        fs.copy_files(str(place.key), str(copy), source_filesystem=place.filesystem)
+        yield copy

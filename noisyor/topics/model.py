@@ -1,0 +1,261 @@
+"""A trained topic model: a network, and what turns text into its rows."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from noisyor import __version__, storage
+from noisyor.errors import InputError, require
+from noisyor.evaluation.top_words import top_columns
+from noisyor.network.arrays import Floats, Ints
+from noisyor.network.documents import Documents
+from noisyor.network.files import MODEL, load_network, save_network
+from noisyor.network.network import Network
+from noisyor.network.unobserved import check_leaves
+from noisyor.paths import AnyPath, as_path
+from noisyor.preprocessing.graph.user_network import USUAL_LEAK, UserNetwork, approximate_marginals
+from noisyor.preprocessing.reading.columns import listed
+from noisyor.preprocessing.reading.tables import check_names
+from noisyor.preprocessing.tokenizers import TOKEN_END, TOKENIZERS
+from noisyor.preprocessing.vocabulary import Vocabulary
+from noisyor.progress import SILENT, Progress
+from noisyor.storage import Manifest
+from noisyor.topics.inputs import Table, Texts, as_rows
+from noisyor.topics.names import MOST_NAME_LENGTH, NAMES_FILE, check_name, read_names, write_names
+
+_WORDS_IN_A_NAME = 3
+_STAGED, _IN_MLFLOW = ".replacement", "artifacts/model"
+_ORIGIN = (
+    "documents",
+    "made_from",
+    "noisyor_version",
+    "text_columns",
+    "preset",
+    "named_columns",
+    "topic_names",
+    "unobserved",
+)
+
+
+class TopicModel:
+    """What a model folder holds. `noisyor.load` wraps it in an estimator."""
+
+    def __init__(
+        self,
+        network: Network,
+        vocabulary: Vocabulary,
+        frequencies: Floats,
+        origin: Manifest,
+        given_names: Mapping[int, str] | None = None,
+    ) -> None:
+        self.network_ = network
+        self.vocabulary_ = {word: column for column, word in enumerate(vocabulary.words)}
+        self.encoder = vocabulary
+        self.frequencies = frequencies
+        self.origin = origin
+        self._given_names = dict(given_names or {})
+
+    @property
+    def n_documents(self) -> int:
+        """How many it was trained on, with those of any model that it continues."""
+        return int(self.origin["documents"])
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        """Those of the training files."""
+        return tuple(self.origin.get("text_columns", ()))
+
+    @property
+    def is_table(self) -> bool:
+        return self.encoder.tokenizer == "table"
+
+    @property
+    def has_user_structure(self) -> bool:
+        """Whether the user wrote its structure."""
+        return "topic_names" in self.origin
+
+    @property
+    def has_names(self) -> bool:
+        """A bare matrix's columns have only numbers."""
+        return bool(self.origin.get("named_columns", True))
+
+    @cached_property
+    def _default_names(self) -> list[str]:
+        if self.has_user_structure:
+            return list(self.origin["topic_names"])
+        comma = ", " if self.encoder.tokenizer in ("given", "table") else " "
+        named = enumerate(self.top_words(_WORDS_IN_A_NAME))
+        return [comma.join(words)[:MOST_NAME_LENGTH].strip() or f"topic {t}" for t, words in named]
+
+    @cached_property
+    def topic_names_(self) -> list[str]:
+        """The user may edit this list."""
+        return [self._given_names.get(t, name) for t, name in enumerate(self._default_names)]
+
+    @property
+    def edited_names(self) -> dict[int, str]:
+        pairs = enumerate(zip(self.topic_names_, self._default_names, strict=True))
+        return {topic: name for topic, (name, default) in pairs if name != default}
+
+    @property
+    def named_topics(self) -> set[int]:
+        """Those whose names are the user's, and not their top words."""
+        return set(range(len(self.topic_names_)) if self.has_user_structure else self.edited_names)
+
+    def continued(self, network: Network, frequencies: Floats, origin: Manifest) -> "TopicModel":
+        """This model after more training, on documents that the last two arguments describe."""
+        sizes = [self.n_documents, origin["documents"]]
+        mean = np.average([self.frequencies, frequencies], 0, sizes)
+        origin = self.origin | origin | {"documents": sum(sizes)}
+        return TopicModel(network, self.encoder, mean, origin, self.edited_names)
+
+    def with_words(self, words: list[str]) -> "TopicModel":
+        vocabulary = replace(self.encoder, words=tuple(words))
+        return TopicModel(
+            self.network_, vocabulary, self.frequencies, self.origin, self.edited_names
+        )
+
+    def encode(self, texts: Texts) -> tuple[Documents, Ints]:
+        """The rows, and each text's number of unknown tokens."""
+        if texts.are_tokens and self.encoder.tokenizer not in ("given", "table"):
+            texts = Texts([text.replace(TOKEN_END, " ") for text in texts.values], False)
+        batches = [pa.array([], pa.string()), *texts.batches()]
+        parts, unknown = zip(*map(self.encoder.encode_counting, batches), strict=True)
+        documents = replace(Documents.concatenate(parts), ids=np.arange(len(texts.values)))
+        return documents, np.concatenate(unknown)
+
+    def documents(self, rows: Texts | Table) -> Documents:
+        if isinstance(rows, Texts):
+            documents, unknown = self.encode(rows)
+            for row in np.flatnonzero(unknown)[:1] if self.is_table else ():
+                raise InputError(
+                    f"Row {row} names something that is not among this model's columns "
+                    f"({listed(self.encoder.words)}); pass a table, or lists of those names."
+                )
+            return documents
+        if rows.names and self.has_names:
+            rows = rows.arranged(self.encoder.words)
+        found, needed = rows.present.shape[1], self.network_.n_visible
+        require(
+            found == needed,
+            f"X has {found} features, but NoisyOR is expecting {needed} features as input.",
+        )
+        documents = rows.documents
+        check_leaves(self.network_.structure, documents, self.encoder.words)
+        return documents
+
+    def binarize(self, X: Any) -> sparse.csr_array:
+        return self.documents(as_rows(X)).to_matrix(self.network_.n_visible)
+
+    def top_words(self, count: int = 10) -> list[list[str]]:
+        """The best words of each topic, through all layers from the words upward."""
+        require(count >= 1, f"The number of words must be at least 1, not {count}.")
+        columns = top_columns(self.network_, self.frequencies, count)
+        return [[self.encoder.words[column] for column in topic] for topic in columns]
+
+    def save(self, folder: str | os.PathLike[str] | AnyPath, overwrite: bool = False) -> None:
+        place, names = as_path(folder), self.topic_names_
+        require(
+            len(names) == self.network_.structure.n_hidden,
+            f"There are {len(names)} names for {self.network_.structure.n_hidden} topics.",
+        )
+        checked = [check_name(name, topic) for topic, name in enumerate(names)]
+        require(not place.is_file(), f"{place} is a file; name a folder.")
+        require(not MODEL.is_complete(place / "model"), f"{place} is a run; name its model folder.")
+        if MODEL.is_complete(place):
+            require(overwrite, f"{place} holds a model; choose another, or pass overwrite=True.")
+            # The old model stays whole until the new one is, and a crash leaves one of the two.
+            staged = place / _STAGED
+            MODEL.discard(staged)
+            self.save(staged)
+            (place / MODEL.manifest).unlink()
+        fields = {
+            "tokenizer": self.encoder.tokenizer,
+            "max_tokens": self.encoder.max_tokens,
+            "vocabulary": self.encoder.words,
+            "frequencies": self.frequencies.tolist(),
+        }
+        place.mkdir(parents=True, exist_ok=True)
+        write_names(place, checked)
+        save_network(self.network_, place, MODEL, self.origin | fields)
+        MODEL.discard(place / _STAGED)
+
+    def __repr__(self) -> str:
+        return (
+            f"TopicModel(words={self.network_.n_visible}, topics={self.network_.structure.layers})"
+        )
+
+
+def untrained(given: UserNetwork, progress: Progress) -> TopicModel:
+    """The model of a network whose weights are all given. Its leaves are the columns."""
+    require(
+        given.has_all_weights, "The network lacks some weights; give them all, or train it first."
+    )
+    if given.without_leak:
+        progress.warn(
+            f"No leak is given for {listed(given.without_leak)}, so it is {USUAL_LEAK}. To set "
+            "one, add a row with no parent."
+        )
+    network, columns, topics = given.build(given.leaves)
+    check_names(columns)
+    facts = {"noisyor_version": __version__, "documents": 0, "topic_names": topics}
+    frequencies = approximate_marginals(network)[: len(columns)]
+    return TopicModel(network, Vocabulary("table", columns, None), frequencies, facts)
+
+
+def load(folder: str | os.PathLike[str] | AnyPath, progress: Progress = SILENT) -> TopicModel:
+    """Open a model folder, the model of a run folder, or a network's file."""
+    path = as_path(folder)
+    if path.is_file():
+        if path.name in (MODEL.manifest, NAMES_FILE):
+            return load(path.parent)
+        require(
+            path.name.lower().endswith((".csv", ".tsv", ".jsonl", ".parquet")),
+            f"{path} is no model; name a model's folder, a run's folder or a network's CSV file.",
+        )
+        return untrained(UserNetwork.read(str(path)), progress)
+    require(
+        not (path / "seeds").is_dir(),
+        f"{path} holds a sweep; name one of its runs, which are in {path / 'seeds'}.",
+    )
+    inner = ("model", _IN_MLFLOW, f"model/{_IN_MLFLOW}", _STAGED, f"model/{_STAGED}")
+    found = next(filter(MODEL.is_complete, [path, *(path / name for name in inner)]), None)
+    if found is None:
+        raise InputError(
+            f"{path} holds no finished model; name the --out folder of a run that has ended."
+        )
+    path = found
+    network, manifest = load_network(
+        path, MODEL, "tokenizer", "max_tokens", "vocabulary", "frequencies", "documents"
+    )
+    tokenizer, limit, words = manifest["tokenizer"], manifest["max_tokens"], manifest["vocabulary"]
+    require(
+        tokenizer in list(TOKENIZERS),
+        f"{path} uses the tokenizer {tokenizer!r}, which this release lacks; upgrade noisyor.",
+    )
+    try:
+        topics = manifest.get("topic_names", ())
+        frequencies = np.array(manifest["frequencies"], np.float64)
+        sound = (
+            all(isinstance(word, str) for word in words)
+            and (len(words),) == (len(set(words)),) == frequencies.shape == (network.n_visible,)
+            and (frequencies > 0).all()
+            and (limit is None or limit >= 1)
+            and manifest["documents"] >= 0
+            and all(isinstance(name, str) for name in [*topics, *manifest.get("text_columns", ())])
+            and len(topics) in (0, network.structure.n_hidden)
+        )
+    except (TypeError, ValueError):
+        sound = False
+    if not sound:
+        raise storage.damaged(path / MODEL.manifest, "its vocabulary does not fit its network")
+    origin = {key: manifest[key] for key in _ORIGIN if key in manifest}
+    names = read_names(path, network.structure.n_hidden)
+    vocabulary = Vocabulary(tokenizer, tuple(words), limit)
+    return TopicModel(network, vocabulary, frequencies, origin, names)

@@ -1,1 +1,0 @@
-"""The commands. Each imports heavy modules only when it runs, so that help is quick."""

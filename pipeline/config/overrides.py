@@ -1,0 +1,206 @@
+"""From presets, YAML files and KEY=VALUE to a checked `Config`, and back."""
+
+import difflib
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import pydantic
+import yaml
+
+from noisyor.errors import InputError, require
+from noisyor.paths import AnyPath, open_file
+from noisyor.pipeline.config.settings import MOST_SEEDS, PRESETS, TEXT_DEFAULTS, Config
+from noisyor.preprocessing.reading.word_lists import read_word_list
+from noisyor.training.settings import FIXED_STRUCTURE_TRAINING
+
+Flat = dict[str, Any]  # By dotted name.
+
+_HEADER = {"format": "run settings", "format_version": 1}
+_MAX_FILE_BYTES = 2**20
+_TEXT_SETTINGS = {
+    "continue_from",
+    "network",
+    "data.train",
+    "data.test",
+    "data.text_column",
+    "data.encoding",
+    "data.tfds.data_dir",
+    "data.tfds.manual_dir",
+    "data.tfds.train_split",
+    "data.tfds.test_split",
+    "tracking.experiment",
+    "tracking.run_name",
+}
+_TAG = "tracking.tags."  # Whatever follows is the user's own name, dots and all.
+
+
+def _is_text(name: str) -> bool:
+    return name in _TEXT_SETTINGS or name.startswith(_TAG)
+
+
+def flatten(config: Config) -> Flat:
+    return _dotted(asdict(config))
+
+
+def as_flat(settings: object) -> Flat:
+    """A Python caller's settings, nested or by dotted name."""
+    require(settings is None or isinstance(settings, Mapping), "settings must be a dict.")
+    return _dotted(settings if isinstance(settings, Mapping) else {})
+
+
+def _dotted(tree: Mapping[Any, Any], prefix: str = "") -> Flat:
+    flat: Flat = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= _dotted(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = _as_lists(value)
+    return flat
+
+
+def _as_lists(value: Any) -> Any:
+    return [_as_lists(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _nested(flat: Flat) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for name, value in flat.items():
+        *sections, key = name.split(".", 2 if name.startswith(_TAG) else -1)
+        branch = tree
+        for section in sections:
+            branch = branch.setdefault(section, {})
+        branch[key] = value
+    return tree
+
+
+def to_yaml(config: Config) -> str:
+    return yaml.safe_dump(_HEADER | _nested(flatten(config)), sort_keys=False, allow_unicode=True)
+
+
+def is_run_settings(path: AnyPath) -> bool:
+    """Whether a run wrote this file, rather than the user."""
+    with open_file(path) as file:
+        return f"format: {_HEADER['format']}".encode() in file.read(4096)
+
+
+class _Loader(yaml.SafeLoader):
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        # A few nested aliases can stand for more values than fit in memory.
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.YAMLError("aliases such as *name are not supported")
+        return super().compose_node(parent, index)
+
+
+def _parse(text: str | bytes, place: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        line = f", line {mark.line + 1}," if mark and isinstance(text, bytes) else ""
+        cause = " ".join(str(problem).split())
+        raise InputError(f"{place}{line} is not valid YAML ({cause}); mend it.") from error
+
+
+def read_yaml(path: AnyPath) -> Flat:
+    try:
+        with path.open("rb") if isinstance(path, Path) else open_file(path) as file:
+            content = file.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be read ({error.strerror or error}); check the path."
+        ) from error
+    require(len(content) <= _MAX_FILE_BYTES, f"{path} is over the 1 MB limit for settings.")
+    tree = _parse(content, str(path)) or {}
+    require(isinstance(tree, dict), f"{path} must hold settings by name, such as `seed: 1`.")
+    tree.pop("format", None)
+    version = tree.pop("format_version", 1)
+    require(version == 1, f"{path} has format version {version}, not 1; upgrade noisyor.")
+    return _dotted(tree)
+
+
+def parse_assignments(assignments: Sequence[str]) -> Flat:
+    flat: Flat = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        name = name.strip()
+        require(equals, f"--set needs KEY=VALUE, as in seed=1, and got {assignment!r}.")
+        is_text = (_is_text(name) or name == "seeds") and value != "null"
+        flat[name] = value if is_text else _parse(value, f"The value of {name}")
+    return _dotted(flat)
+
+
+def resolve(changes: Flat, base: Config | None = None, has_user_structure: bool = False) -> Config:
+    """Apply `changes` to `base`, or to the preset and the tokenizer that they name."""
+    if base is None:
+        named = {key: changes[key] for key in ("preset", "text.tokenizer") if key in changes}
+        choice = _validated(flatten(Config()) | named)
+        base = PRESETS[choice.preset]
+        if "text.tokenizer" in named:
+            base = replace(base, text=TEXT_DEFAULTS[choice.text.tokenizer])
+        if (has_user_structure or changes.get("network")) and choice.preset == "default":
+            base = replace(base, train=FIXED_STRUCTURE_TRAINING)
+    flat = flatten(base)
+    for name, value in changes.items():
+        if name not in flat and not name.startswith(_TAG):
+            raise InputError(f"There is no setting {name!r}; did you mean {_nearest(name, flat)}?")
+        flat[name] = _as_stored(name, value)
+    config = _validated(flat)
+    for name, value in flatten(config).items():
+        require(not isinstance(value, float) or math.isfinite(value), f"{name} must be finite.")
+    return config
+
+
+def _as_stored(name: str, value: Any) -> Any:
+    """Spell out the short forms that people may write."""
+    if name == "graph.topics" and isinstance(value, int | str):
+        return [width.strip() for width in str(value).split(",")]
+    if name == "seeds" and isinstance(value, int | str):
+        return _listed_seeds(str(value))
+    if name == "data.text_column" and isinstance(value, list | tuple):
+        return str(value[0]) if len(value) == 1 else [*map(str, value)] or None
+    if name == "text.extra_stop_words" and isinstance(value, str):
+        return list(read_word_list(value))  # So that a run follows from its settings alone.
+    if name == "text.stop_words" and isinstance(value, str):
+        require(
+            value in ("english", "none"),
+            f"text.stop_words cannot be {value[:80]!r}: it is english, none or a list such as "
+            "[der, die]. Give a file with --stop-words.",
+        )
+    return str(value) if _is_text(name) and value is not None else value
+
+
+def _listed_seeds(text: str) -> list[int]:
+    seeds: list[int] = []
+    for part in text.strip("[]").split(","):
+        ends = re.fullmatch(r"\s*(\d{1,19})(?:-(\d{1,19}))?\s*", part)
+        if not ends or int(ends[2] or ends[1]) < int(ends[1]):
+            raise InputError(f"seeds cannot be {text[:80]!r}: write them as in 0-9 or 1,5,7.")
+        seeds += range(int(ends[1]), int(ends[2] or ends[1]) + 1)[: MOST_SEEDS + 1]
+    return seeds
+
+
+def _nearest(name: str, known: Flat) -> str:
+    def likeness(candidate: str) -> float:
+        pairs = [(name, candidate), (name.split(".")[-1], candidate.split(".")[-1])]
+        return sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
+
+    return max(known, key=likeness)
+
+
+def _validated(flat: Flat) -> Config:
+    try:
+        return pydantic.TypeAdapter(Config).validate_python(_nested(flat))
+    except pydantic.ValidationError as failure:
+        error = failure.errors()[0]
+        path = [str(part) for part in error["loc"]]
+        if error["type"] == "value_error":  # A section's own check, which starts with the key.
+            cause = str(error["ctx"]["error"])
+            section = "".join(f"{part}." for part in path) if cause[0].islower() else ""
+            raise InputError(section + cause) from failure
+        name = next(n for k in range(len(path), 0, -1) if (n := ".".join(path[:k])) in flat)
+        advice = error["msg"].replace("Input", "it", 1).split(", unable")[0]
+        raise InputError(f"{name} cannot be {str(flat[name])[:80]!r}: {advice}.") from failure

@@ -1,0 +1,33 @@
+"""The first stage: from texts to a vocabulary and shards."""
+
+import time
+
+from noisyor.pipeline.stages.context import Run
+from noisyor.preprocessing.examples import EXAMPLES, write_examples
+from noisyor.preprocessing.prepare import Corpus, write_shards
+from noisyor.preprocessing.vocabulary import Vocabulary
+from noisyor.storage import Manifest
+
+
+def prepare(
+    run: Run, corpus: Corpus, vocabulary: Vocabulary, text_columns: tuple[str, ...], began: float
+) -> None:
+    def fields() -> Manifest:
+        return run.stamp("prepare") | {
+            "text_columns": text_columns,
+            "seconds": time.perf_counter() - began,
+        }
+
+    shards = write_shards(corpus, vocabulary, run.folder.shards, run.progress, run.pool, fields)
+    empty = [shards.manifest[split]["empty_rows"] for split in ("train", "test")]
+    rows, words = ("rows", "columns") if vocabulary.tokenizer == "table" else ("documents", "words")
+    run.progress.note(
+        f"Shards: {corpus.n_train:,} training and {corpus.n_test:,} test {rows}, over "
+        f"{len(vocabulary.words):,} {words}."
+        + (f" {empty[0]:,} and {empty[1]:,} of them hold none of these." if any(empty) else "")
+    )
+
+
+def keep_examples(run: Run, corpus: Corpus) -> None:
+    if run.config.report.examples and not EXAMPLES.is_complete(run.folder.examples):
+        write_examples(corpus, run.folder.examples, run.progress, run.pool)
