@@ -10,7 +10,6 @@ from scipy.optimize import linear_sum_assignment
 from benchmarks import workloads
 from noisyor import Network
 from noisyor.preprocessing.graph.build import GraphSettings
-from noisyor.training.settings import DEFAULT_TRAINING
 
 _COLUMNS, _ROWS, _LEAK = 100, 9000, 0.01
 _LEAST_PRIOR, _LARGEST_ERROR = 0.02, 1.0  # The rule of Buhai et al., 2020.
@@ -33,8 +32,7 @@ def recover(seed: int, scratch: Path) -> tuple[int, int, int]:
         truth.structure.n_hidden,
         workloads.stored(truth.sample(_ROWS, random)[0], scratch),
     )
-    start = workloads.searched(shards, GraphSettings((2 * n_causes,)), DEFAULT_TRAINING, seed)
-    found = workloads.tuned(start, shards, DEFAULT_TRAINING, seed)
+    found = workloads.fitted(shards, GraphSettings((2 * n_causes,)), seed=seed)
     wanted, ours = (each.weights.toarray()[_COLUMNS:, :_COLUMNS] for each in (truth, found))
     ours = ours[-np.expm1(-found.leaks[_COLUMNS:]) >= _LEAST_PRIOR]
     errors = np.abs(wanted[:, None] - ours[None]).max(axis=2)

@@ -12,11 +12,10 @@ from noisyor import Network
 from noisyor.inference.interface import Engine, MaxProduct
 from noisyor.inference.pgmax_engine import PgmaxEngine
 from noisyor.network.documents import Documents
-from noisyor.training.batches import Sharded
-from noisyor.training.loop import train
+from noisyor.training.adam import initial_state
+from noisyor.training.ownership import OwnedShards, Sharded
 from noisyor.training.settings import TrainSettings
-from noisyor.training.step import initial_state
-from noisyor.training.team import ALONE, Team
+from noisyor.training.steps import take_steps
 
 _CORES = sorted(os.sched_getaffinity(0))
 _WARM_UP_STEPS = 5
@@ -49,7 +48,6 @@ def step_seconds(
     settings: TrainSettings,
     variational: bool,
     steps: int,
-    team: Team = ALONE,
 ) -> float:
     """The wall time of one whole training step: batching, inference, gradient and Adam.
 
@@ -62,12 +60,13 @@ def step_seconds(
         variational_steps=total if variational else 0,
         learning_rate=1e-12,
     )
-    began = 0.0
-    for step in train(
-        engine, network.structure, split, settings, 0, initial_state(network, settings, 0), team
-    ):
+    shards, began = OwnedShards(split), 0.0
+    state = initial_state(
+        network, settings, 0, settings.rows_per_batch(shards.n_rows, engine.full_batch)
+    )
+    for step in take_steps(engine, network, shards, settings, 0, state):
         if step.state.step in (_WARM_UP_STEPS, total):
-            step.state.learner.parameters.block_until_ready()
+            float(step.state.moments.parameters[0])  # Waits for a device.
             began = began or time.perf_counter()
     return (time.perf_counter() - began) / steps
 

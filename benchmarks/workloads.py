@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from noisyor import Network
-from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.inference.engines import EngineChoice
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_network
 from noisyor.preprocessing.prepare import (
@@ -19,10 +19,8 @@ from noisyor.preprocessing.prepare import (
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Shards, Split, write_shard
 from noisyor.preprocessing.vocabulary import PAPER_TEXT, TextSettings, Vocabulary
-from noisyor.training.loop import train
-from noisyor.training.search.rounds import SearchState, search
+from noisyor.training.fit import fit
 from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings
-from noisyor.training.step import initial_state, trained_network
 
 PRESETS = {"paper": (PAPER_GRAPH, PAPER_TRAINING), "default": (GraphSettings(), DEFAULT_TRAINING)}
 
@@ -54,36 +52,19 @@ def write_planted_text(path: Path, n_words: int = 10_000, n_topics: int = 1000) 
     return path
 
 
-def searched(
+def fitted(
     shards: Shards,
     graph: GraphSettings,
-    settings: TrainSettings,
+    settings: TrainSettings = DEFAULT_TRAINING,
     seed: int = 0,
     threads: int | None = None,
 ) -> Network:
-    """The network that Adam starts from."""
-    state = SearchState(build_network(shards, graph, seed))
-    for later in search(state, shards.train, settings.search, seed, threads=threads):
-        state = later
-    return state.network
-
-
-def tuned(
-    start: Network,
-    shards: Shards,
-    settings: TrainSettings,
-    seed: int = 0,
-    threads: int | None = None,
-) -> Network:
-    engine, state = NumbaEngine(start.structure, threads), initial_state(start, settings, seed)
-    for step in train(engine, start.structure, shards.train, settings, seed, state):
-        state = step.state
-    return trained_network(start, state)
+    start = build_network(shards, graph, seed)
+    return fit(shards.train, start, settings, seed, EngineChoice("numba", threads))
 
 
 def trained(shards: Shards, preset: str) -> Network:
-    graph, settings = PRESETS[preset]
-    network = tuned(searched(shards, graph, settings), shards, settings)
+    network = fitted(shards, *PRESETS[preset])
     print(f"{preset} preset: {network}", flush=True)
     return network
 

@@ -1,21 +1,23 @@
 """Lower bounds on held-out log likelihood, and the baseline that they should beat."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from noisyor.inference.interface import AnyArray, Engine, Inference, MaxProduct, Variational
+from noisyor.inference.batched import infer_rows
+from noisyor.inference.engines import EngineChoice
+from noisyor.inference.interface import Engine
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
+from noisyor.network.network import Network
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.shards import Split
 from noisyor.progress import SILENT, Progress
 
-# Whatever trained a model, it is scored the same way: polished, then local VI from that state.
-SCORING = Inference(MaxProduct(), Variational())
-_ROWS_AT_ONCE, _ROWS_PER_TASK = 1024, 4096
+_ROWS_PER_PART = 8192
+_TASKS_PER_PLACE = 4  # In the pool. Each starts an engine.
 
 
 class Scores(NamedTuple):
@@ -30,18 +32,15 @@ class Scores(NamedTuple):
         return max(self.elbo_mp, self.elbo_vi)
 
 
-def score(engine: Engine[Any], parameters: AnyArray, shards: Iterable[Documents]) -> Scores:
-    return _means(sum(_sums(engine, parameters, shard) for shard in shards))[0]
+def score(engine: Engine[Any], network: Network, shards: Iterable[Documents]) -> Scores:
+    return _means(sum(_sums(engine, network, shard) for shard in shards))[0]
 
 
-def _sums(engine: Engine[Any], parameters: AnyArray, documents: Documents) -> Floats:
+def _sums(engine: Engine[Any], network: Network, documents: Documents) -> Floats:
     """The rows, both Elbos, and then how often each topic is on."""
-    parts = []
-    for batch in documents.batches(_ROWS_AT_ONCE):
-        answer = engine.infer(parameters, batch, SCORING)
-        columns = (answer.log_joint, answer.bound, answer.states)
-        parts.append(np.hstack([len(batch), *(np.asarray(c).sum(0, np.float64) for c in columns)]))
-    return np.asarray(np.sum(parts, axis=0))
+    answer: Any = infer_rows(engine, network, documents, threshold=1)
+    elbos = (each.sum(dtype=np.float64) for each in (answer.log_joint, answer.bound))
+    return np.hstack([len(documents), *elbos, answer.states.sum(axis=0)])
 
 
 def _means(sums: Any) -> tuple[Scores, Floats]:
@@ -50,31 +49,32 @@ def _means(sums: Any) -> tuple[Scores, Floats]:
 
 
 def score_split(
-    engine: Callable[[], Engine[Any]],
-    parameters: Floats,
+    engine: EngineChoice,
+    network: Network,
     split: Split,
     pool: Pool = SERIAL,
     progress: Progress = SILENT,
 ) -> tuple[Scores, Floats]:
-    """`score` as tasks, each of which calls `engine`. Also gives each topic's share of the rows."""
-    tasks = [
-        (shard, range(shard.n_rows)[first : first + _ROWS_PER_TASK])
+    """`score` as tasks. Also gives each topic's share of the rows."""
+    parts = [
+        (shard, range(shard.n_rows)[first : first + _ROWS_PER_PART])
         for shard in split.parts(1)
-        for first in range(0, shard.n_rows, _ROWS_PER_TASK)
+        for first in range(0, shard.n_rows, _ROWS_PER_PART)
     ]
-    total: Any = 0
+    size = -(-len(parts) // (_TASKS_PER_PLACE * pool.width))
+    tasks, total = (parts[at : at + size] for at in range(0, len(parts), size)), list[Floats]()
     with progress.task("Scoring the test set", split.n_rows) as advance:
-        for sums in pool.map(partial(_score_rows, engine, parameters), tasks):
+        for sums in pool.map(partial(_score_parts, engine, network), tasks):
             total += sums
-            advance(int(sums[0]))
-    return _means(total)
+            advance(sum(int(each[0]) for each in sums))
+    return _means(sum(total))
 
 
-def _score_rows(
-    engine: Callable[[], Engine[Any]], parameters: Floats, task: tuple[Split, range]
-) -> Floats:
-    shard, rows = task
-    return _sums(engine(), parameters, shard.read(0).slice(rows.start, rows.stop))
+def _score_parts(
+    choice: EngineChoice, network: Network, parts: list[tuple[Split, range]]
+) -> list[Floats]:
+    engine = choice.make(network.structure)
+    return [_sums(engine, network, shard.read(0, np.array(rows))) for shard, rows in parts]
 
 
 def independent_words(rates: Floats, shards: Iterable[Documents]) -> float:

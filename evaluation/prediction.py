@@ -1,21 +1,22 @@
 """The probability of each unobserved leaf, given the rest of its row."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
 from noisyor.evaluation.gibbs import chain_at, draw_states, local_networks
-from noisyor.inference.interface import Inference
-from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.inference.batched import infer_rows
+from noisyor.inference.interface import Engine, Inference
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 
-_KEPT_STATES, _SWEEPS_PER_STATE, _ROWS_AT_ONCE = 250, 4, 1024
+_KEPT_STATES = 250  # Sampling then errs by 0.03 at most.
+_SWEEPS_PER_STATE = 4
 
 
-def predict_unobserved(
-    network: Network, documents: Documents, threads: int | None = None
-) -> Floats:
+def predict_unobserved(engine: Engine[Any], network: Network, documents: Documents) -> Floats:
     """One for each entry of `documents.gaps.words`, by Gibbs sampling from the likeliest state.
 
     Mean field would be too sure of one explanation. All rows share their noise, so a row's answer
@@ -25,18 +26,15 @@ def predict_unobserved(
     weights, leaks = network.weights[:, :n_visible], network.leaks[:n_visible]
     from_words, from_topics = weights[:n_visible], weights[n_visible:]
     noise = np.random.default_rng(0).logistic(size=(_KEPT_STATES * _SWEEPS_PER_STATE, n_topics))
-    engine, states = (
-        NumbaEngine(network.structure, threads),
-        np.zeros((_KEPT_STATES, n_topics), bool),
-    )
-    found = [np.zeros(0)]
-    for batch in documents.take(np.flatnonzero(documents.gaps.lengths)).batches(_ROWS_AT_ONCE):
-        starts = np.asarray(engine.infer(network.parameters, batch, Inference()).states)
-        rows = zip(local_networks(network, batch), starts, batch.batches(1), strict=True)
-        for local, start, row in rows:
-            draw_states(local, chain_at(local, start), noise, states)
-            gaps = row.gaps.words
-            certain = leaks[gaps] + from_words[row.words].sum(axis=0)[gaps]
-            drives = (sparse.csr_array(states) @ from_topics)[:, gaps].toarray() + certain
-            found.append(-np.expm1(-drives).mean(axis=0))
+    states, found = np.zeros((_KEPT_STATES, n_topics), bool), [np.zeros(0)]
+    rows = documents.take(np.flatnonzero(documents.gaps.lengths))
+    starts: Any = infer_rows(engine, network, rows, Inference()).states
+    for index, (local, row) in enumerate(
+        zip(local_networks(network, rows), rows.batches(1), strict=True)
+    ):
+        draw_states(local, chain_at(local, starts[[index]].toarray()[0]), noise, states)
+        gaps = row.gaps.words
+        certain = leaks[gaps] + from_words[row.words].sum(axis=0)[gaps]
+        drives = (sparse.csr_array(states) @ from_topics)[:, gaps].toarray() + certain
+        found.append(-np.expm1(-drives).mean(axis=0))
     return np.concatenate(found)

@@ -15,17 +15,18 @@ from noisyor.errors import require
 from noisyor.evaluation.affinity import affinities
 from noisyor.evaluation.prediction import predict_unobserved
 from noisyor.evaluation.top_words import top_columns
-from noisyor.inference.numba_engine.engine import usable_cores
+from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.pipeline import in_memory
-from noisyor.pipeline.config.overrides import as_flat, resolve
+from noisyor.pipeline.config.overrides import as_flat, flatten, resolve
 from noisyor.pipeline.config.settings import Config
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.progress import Progress, Warnings
 from noisyor.terminal import Terminal
-from noisyor.topics import model
+from noisyor.threads import usable_cores
+from noisyor.topics import model, parameters
 from noisyor.topics.inputs import Texts, as_rows
 from noisyor.topics.model import TopicModel
 from noisyor.topics.tagging import THRESHOLD, Tagger, Tags, check_threshold
@@ -132,11 +133,8 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         fitted = self._fitted()
         documents = fitted.documents(as_rows(X, unobserved=True))
         filled, gaps = documents.to_matrix(len(fitted.vocabulary_)).astype(float), documents.gaps
-        ends = (
-            predict_unobserved(fitted.network_, documents, self._threads()),
-            gaps.words,
-            gaps.starts,
-        )
+        engine = self._engine().make(fitted.network_.structure)
+        ends = predict_unobserved(engine, fitted.network_, documents), gaps.words, gaps.starts
         dense = (filled + sparse.csr_array(ends, shape=filled.shape)).toarray()
         if hasattr(X, "iloc") and hasattr(X, "columns"):
             return type(X)(dense, index=X.index, columns=list(self.vocabulary_))
@@ -168,7 +166,9 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a model folder, which `noisyor.load` and the command open."""
-        self._fitted().save(folder, overwrite)
+        fitted = self._fitted()
+        fitted.origin["estimator"] = parameters.as_stored(self.get_params(), fitted.origin)
+        fitted.save(folder, overwrite)
 
     @property
     def network_(self) -> Network:
@@ -241,7 +241,10 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _tags(self, X: Any, threshold: float) -> Tags:
         documents = self._documents(X)
-        return Tagger(self.network_, threshold, self.engine, self._threads()).tag(documents)
+        return Tagger(self.network_, threshold, self._engine()).tag(documents)
+
+    def _engine(self) -> EngineChoice:
+        return EngineChoice(self.engine, self._threads())
 
     def _check_output(self) -> None:
         check_threshold(self.threshold)
@@ -298,10 +301,32 @@ def load(folder: str | os.PathLike[str]) -> NoisyOR:
     """Open a model folder, the model of a run folder, or a network's file with all its weights."""
     fitted = model.load(folder, Warnings())
     is_text = fitted.encoder.tokenizer not in ("given", "table")
-    estimator = NoisyOR(
-        fitted.network_.structure.layers,
-        preset=fitted.origin.get("preset", "default"),
-        tokenizer=fitted.encoder.tokenizer if is_text else None,
-        unobserved=fitted.origin.get("unobserved", False),
-    )
-    return estimator._adopt(fitted)
+    described = {
+        "topics": fitted.network_.structure.layers,
+        "preset": fitted.origin.get("preset", "default"),
+        "tokenizer": fitted.encoder.tokenizer if is_text else None,
+        "unobserved": fitted.origin.get("unobserved", False),
+    }
+    if "estimator" in fitted.origin:
+        described |= parameters.from_stored(fitted.origin["estimator"], folder)
+    elif "made_from" in fitted.origin:
+        described |= _of_a_run(fitted.origin["made_from"], described)
+    return NoisyOR(**described)._adopt(fitted)
+
+
+def _of_a_run(made_from: dict[str, Any], described: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that stand for a run's settings."""
+    named = {"preset": described["preset"], "text.tokenizer": described["tokenizer"]}
+    usual = flatten(resolve({name: value for name, value in named.items() if value}))
+    own = ("text.tokenizer", "graph.topics", "graph.seed_words")
+    changed = {
+        name: value
+        for name, value in made_from.items()
+        if name.startswith(_SECTIONS) and name not in own and value != usual.get(name, value)
+    }
+    seed_words = made_from.get("graph.seed_words") or None
+    return {
+        "random_state": made_from.get("seed"),
+        "seed_words": seed_words,
+        "settings": changed or None,
+    }

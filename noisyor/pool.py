@@ -24,6 +24,12 @@ class Pool:
         """Results come in the order of the items, so that sums of floats repeat."""
         return map(task, items)
 
+    def as_completed(
+        self, task: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[tuple[Item, Result]]:
+        """For long tasks, of which a slow one must not hold up the rest."""
+        return ((item, task(item)) for item in items)
+
     def shown(
         self, task: Callable[[Item], Result], items: Sequence[Item], title: str, progress: Progress
     ) -> Iterator[Result]:

@@ -13,8 +13,7 @@ class Stream(IntEnum):
     SHARD_ORDER = 3
     ROW_ORDER = 4
     NOISE = 5
-    SAMPLE = 6
-    RESTARTS = 7
+    SEARCH = 7
     REPLAY = 8
 
 

@@ -20,6 +20,10 @@ from noisyor.paths import AnyPath
 Manifest = dict[str, Any]
 
 
+class DamageError(InputError):
+    """A stored file is not as it was written."""
+
+
 def sync(path: Path) -> None:
     """Wait until a file's content, or a folder's listing, is on disk."""
     descriptor = os.open(path, os.O_RDONLY)
@@ -75,8 +79,8 @@ def read_arrays(path: AnyPath, checksum: str) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def damaged(path: AnyPath, cause: str) -> InputError:
-    return InputError(f"{path} is damaged ({cause}); restore it from a copy, or make it again.")
+def damaged(path: AnyPath, cause: str) -> DamageError:
+    return DamageError(f"{path} is damaged ({cause}); restore it from a copy, or make it again.")
 
 
 def fingerprint(*parts: object) -> str:

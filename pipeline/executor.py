@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from noisyor.inference.engines import EngineChoice
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
-from noisyor.pipeline.searching import search_structure
 from noisyor.pipeline.stages import evaluate, graph, publish, report, train
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import Tracker, is_published, open_tracker, unpublish
@@ -14,16 +14,18 @@ from noisyor.pipeline.tracking.uri import TrackingUri
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.progress import Progress
+from noisyor.threads import Threads
 
 
 class Executor:
     """This process. `cluster.Cluster` is the other kind."""
 
-    pool: Pool = SERIAL
+    def __init__(self, config: Config, engine: str | None = None) -> None:
+        self.pool: Pool = Threads(config.threads)
+        self.engine = EngineChoice(engine or config.engine, config.threads)
+        self.engine_pool: Pool = SERIAL  # The places where that engine runs.
 
-    def run_stages(
-        self, run: Run, wanted: Sequence[Stage], destination: TrackingUri | None
-    ) -> None:
+    def run_stages(self, run: Run, wanted: Sequence[Stage], uri: TrackingUri | None) -> None:
         """Run stages after the first, in order, skipping those that are done."""
         folder = run.folder
         if (
@@ -45,19 +47,17 @@ class Executor:
         try:
             if "train" in missing:
                 folder.discard_from("evaluate")
-                tracker = open_tracker(folder, run.config, run.progress, destination)
-                threads = (run.threads or run.config.threads) if self.pool is SERIAL else 1
-                search_structure(run, tracker, threads)
+                tracker = open_tracker(folder, run.config, run.progress, uri)
                 self.train(run, tracker)
             if "evaluate" in wanted and not folder.is_done("evaluate"):
                 folder.discard_from("report")
-                self.evaluate(run)
+                evaluate.evaluate(run, self.engine, self.engine_pool)
             if "report" in wanted and not folder.is_done("report"):
                 unpublish(folder)
-                report.write_report(run)
+                report.write_report(run, self.engine, self.engine_pool)
             if {"evaluate", "report"} & set(wanted) and not is_published(folder):
                 if not tracker.is_open:  # A server that was down may be back.
-                    tracker = open_tracker(folder, run.config, run.progress, destination)
+                    tracker = open_tracker(folder, run.config, run.progress, uri)
                 if tracker.is_open:
                     publish.publish(run, tracker, report.pages_to_log(run))
         except BaseException as error:
@@ -69,16 +69,12 @@ class Executor:
         """Refuse a run folder, or inputs, that some of the nodes cannot see."""
 
     def train(self, run: Run, tracker: Tracker) -> None:
-        train.train(run, tracker)
+        train.train(run, self.engine, run.last_checkpoint(run.progress), tracker)
 
-    def evaluate(self, run: Run) -> None:
-        engine = run.engine
-        evaluate.evaluate(run, lambda: engine)
-
-    def run_members(self, members: Sequence[Run], destination: TrackingUri | None) -> Iterator[Run]:
+    def run_members(self, members: Sequence[Run], uri: TrackingUri | None) -> Iterator[Run]:
         """Finish a sweep's runs, and yield each as it ends."""
         for run in members:
-            self.run_stages(run, STAGES[1:], destination)
+            self.run_stages(run, STAGES[1:], uri)
             yield run
 
 
@@ -90,7 +86,7 @@ def is_on_a_cluster() -> bool:
 @contextmanager
 def open_executor(config: Config, progress: Progress) -> Iterator[Executor]:
     if not is_on_a_cluster() and (config.workers or len(config.seeds or ())) <= 1:
-        yield Executor()
+        yield Executor(config)
         return
     from noisyor.pipeline.cluster.session import ray_session
 
@@ -101,14 +97,14 @@ def open_executor(config: Config, progress: Progress) -> Iterator[Executor]:
 
 
 @contextmanager
-def open_pool(workers: int | None, progress: Progress) -> Iterator[Pool]:
-    """For tasks that need no run folder."""
-    if not workers or (workers == 1 and not is_on_a_cluster()):
+def open_pool(workers: int | None, progress: Progress, wants_gpus: bool = False) -> Iterator[Pool]:
+    """For tasks that need no run folder. With no `workers`, as many run as there is room for."""
+    if workers == 1 and not is_on_a_cluster():
         yield SERIAL
         return
     from noisyor.pipeline.cluster.session import ray_session
 
     with ray_session(is_on_a_cluster(), progress) as home:
-        from noisyor.pipeline.cluster.tasks import RayPool
+        from noisyor.pipeline.cluster.tasks import Placement, RayPool, has_gpus
 
-        yield RayPool(home, is_on_a_cluster(), workers)
+        yield RayPool(Placement(home, wants_gpus and has_gpus()), is_on_a_cluster(), workers)

@@ -6,7 +6,9 @@ import numpy as np
 
 from noisyor import __version__
 from noisyor.errors import require
+from noisyor.inference.engines import EngineChoice
 from noisyor.network.documents import Documents
+from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
 from noisyor.pipeline.config.settings import Config
 from noisyor.preprocessing.graph.build import build_network, check_graph, user_network
@@ -21,37 +23,42 @@ from noisyor.preprocessing.vocabulary import (
     merge_counts,
 )
 from noisyor.progress import Progress
+from noisyor.threads import Threads
 from noisyor.topics.inputs import Table, Texts
 from noisyor.topics.model import TopicModel
-from noisyor.training.recipe import learn
-from noisyor.training.replay import draw_replay
+from noisyor.training.callbacks import ProgressBars
+from noisyor.training.fit import fit
+from noisyor.training.ownership import Sharded
+from noisyor.training.replay import WithReplay
+from noisyor.training.search.settings import EDGES_ONLY, FREE, Freedom
 
 
 def fit_model(
-    rows: Texts | Table, config: Config, given: UserNetwork | None, progress: Progress
+    rows: Texts | Table, config: Config, own: UserNetwork | None, progress: Progress
 ) -> TopicModel:
-    facts: dict[str, object] = {"noisyor_version": __version__, "preset": config.preset}
+    facts: dict[str, object] = {
+        "noisyor_version": __version__,
+        "preset": config.preset,
+        "seed": config.seed,
+    }
     if isinstance(rows, Texts):
-        require(given is None, "A given network needs a table with named columns, not texts.")
+        require(own is None, "A given network needs a table with named columns, not texts.")
         vocabulary, documents = _from_texts(rows, config, progress)
     else:
-        require(
-            given is None or rows.names, "A given network needs named columns; pass a DataFrame."
-        )
+        require(own is None or rows.names, "A given network needs named columns; pass a DataFrame.")
         vocabulary, documents = _from_table(rows)
         facts |= {"named_columns": rows.names is not None, "unobserved": config.data.unobserved}
     facts["documents"] = len(documents)
     shards = hold_shards(documents, vocabulary, config.split_seed)
-    if given is None:
+    if own is None:
         check_graph(config.graph, vocabulary, len(documents))
-        start = build_network(shards, config.graph, config.seed, progress)
+        start = build_network(shards, config.graph, config.seed, progress, Threads(config.threads))
     else:
         start, _, facts["topic_names"] = user_network(
-            given, shards, config.train.search.rounds > 0, progress
+            own, shards, config.train.search.rounds > 0, progress
         )
         check_leaves(start.structure, documents, vocabulary.words)
-    how = (config.train, config.seed, config.engine, config.threads)
-    network = learn(start, shards.train, *how, progress=progress, keep_topics=given is not None)
+    network = _fit(shards.train, start, config, FREE if own is None else EDGES_ONLY, progress)
     return TopicModel(network, vocabulary, shards.frequencies, facts)
 
 
@@ -60,10 +67,28 @@ def continue_model(
 ) -> TopicModel:
     require(len(documents), "There are no rows to learn from; pass at least one.")
     shards = hold_shards(documents, earlier.encoder, config.split_seed)
-    replay = draw_replay(earlier.network_, earlier.n_documents, config.seed)
-    how = (config.train, config.seed, config.engine, config.threads)
-    network = learn(earlier.network_, shards.train, *how, replay, progress)
+    corpus = WithReplay(shards.train, earlier.network_, earlier.n_documents, config.seed)
+    network = _fit(corpus, earlier.network_, config, EDGES_ONLY, progress)
     return earlier.continued(network, shards.frequencies, {"documents": len(documents)})
+
+
+def _fit(
+    corpus: Sharded, start: Network, config: Config, freedom: Freedom, progress: Progress
+) -> Network:
+    engine, bars = (
+        EngineChoice(config.engine, config.threads),
+        [ProgressBars(progress, config.train)],
+    )
+    return fit(
+        corpus,
+        start,
+        config.train,
+        config.seed,
+        engine,
+        freedom=freedom,
+        callbacks=bars,
+        progress=progress,
+    )
 
 
 def _from_texts(texts: Texts, config: Config, progress: Progress) -> tuple[Vocabulary, Documents]:

@@ -9,12 +9,12 @@ from pathlib import Path
 from noisyor import paths, storage
 from noisyor.errors import InputError, require
 from noisyor.inference.engines import check_installed
-from noisyor.pipeline import tfds_source
+from noisyor.pipeline import sweep, tfds_source
 from noisyor.pipeline.config.overrides import Flat, resolve
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.executor import Executor, is_on_a_cluster, open_executor
-from noisyor.pipeline.run import sweep
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
+from noisyor.pipeline.run.staleness import first_stale
 from noisyor.pipeline.stages import prepare
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.uri import TrackingUri, check_server
@@ -49,22 +49,20 @@ def run_from_texts(
     check_installed(config.engine)
     check_tokenizer(config.text.tokenizer)
     earlier = None if config.continue_from is None else load(config.continue_from)
-    given = (
-        None if config.network is None else UserNetwork.read(config.network, config.data.encoding)
-    )
-    destination = _destination(config, progress) if last in ("evaluate", "report") else None
+    own = None if config.network is None else UserNetwork.read(config.network, config.data.encoding)
+    uri = _tracking_uri(config, progress) if last in ("evaluate", "report") else None
     with folder.locked(progress):
         data = tfds_source.as_files(config.data, progress)
         for source in data.sources:  # A slip in a name should not wait for Ray.
             find_files(source, data.format)
         data = _text_or_table(data, config, earlier, progress)
-        if given:
-            given.build(data.text_columns)  # Nor should a slip in the network.
-        with open_executor(config, progress) as site:
-            site.check_visible(folder, data)
-            began, pool = time.perf_counter(), site.pool
+        if own:
+            own.build(data.text_columns)  # Nor should a slip in the network.
+        with open_executor(config, progress) as executor:
+            executor.check_visible(folder, data)
+            began, pool = time.perf_counter(), executor.pool
             corpus = survey_corpus(data, config.split_seed, progress, pool)
-            run = Run(folder, config, _digest(corpus, data, earlier, given), progress, pool)
+            run = Run(folder, config, _digest(corpus, data, earlier, own), progress, pool)
             stale = _stale_stages(run, overwrite)
             if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
                 columns = corpus.pieces[0].source.settings.text_columns  # type: ignore[union-attr]
@@ -84,7 +82,7 @@ def run_from_texts(
                 _clear_later(run, stale)
                 progress.note("The shards are up to date.")
                 prepare.keep_examples(run, corpus)
-            _continue(run, STAGES[1 : STAGES.index(last) + 1], site, destination)
+            _continue(run, STAGES[1 : STAGES.index(last) + 1], executor, uri)
 
 
 def _text_or_table(
@@ -102,15 +100,15 @@ def _text_or_table(
 
 
 def _digest(
-    corpus: Corpus, data: DataSettings, earlier: TopicModel | None, given: UserNetwork | None
+    corpus: Corpus, data: DataSettings, earlier: TopicModel | None, own: UserNetwork | None
 ) -> str:
     """Of all that was read from outside the run's folder."""
     others: list[object] = [data.text_columns] if data.table else []
     if earlier:  # The shards follow from its vocabulary, and the rest from its weights.
         weights = hashlib.sha256(earlier.network_.parameters.tobytes()).hexdigest()
         others += [earlier.encoder.words, weights]
-    if given:
-        others.append(repr(given.links))
+    if own:
+        others.append(repr(own.links))
     return storage.fingerprint(corpus.digest, *others) if others else corpus.digest
 
 
@@ -134,7 +132,7 @@ def run_stage(
         not config.seeds or stage == "report",
         "A sweep's stages do not run one by one; use `noisyor run`.",
     )
-    destination = None if stage == "graph" else _destination(config, progress)
+    uri = None if stage == "graph" else _tracking_uri(config, progress)
     earlier = STAGES[STAGES.index(stage) - 1]
     with folder.locked(progress):
         require(
@@ -142,47 +140,44 @@ def run_stage(
             f"{folder.path} is not ready; run `noisyor {earlier} --out {folder.path}` first.",
         )
         documents = SHARDS.read(folder.shards, "made_from")["made_from"]["documents"]
-        found = folder.first_stale(config, documents)
+        found = first_stale(folder, config, documents)
         if found and STAGES.index(found[0]) < STAGES.index(stage):
             raise InputError(
                 f"The {found[0]} stage of {folder.path} used {found[1]}; leave that setting as it "
                 f"was, or change it in `noisyor {found[0]} --overwrite`."
             )
         # A report is not worth starting Ray for.
-        with (
-            nullcontext(Executor())
-            if stage == "report"
-            else open_executor(config, progress) as site
-        ):
-            site.check_visible(folder)
-            run = Run(folder, config, documents, progress, site.pool)
+        local = nullcontext(Executor(config, "auto"))
+        with local if stage == "report" else open_executor(config, progress) as executor:
+            executor.check_visible(folder)
+            run = Run(folder, config, documents, progress, executor.pool)
             _clear_later(run, _stale_stages(run, overwrite))
-            _continue(run, (stage,), site, destination)
+            _continue(run, (stage,), executor, uri)
 
 
 def _continue(
-    run: Run, wanted: tuple[Stage, ...], site: Executor, destination: TrackingUri | None
+    run: Run, wanted: tuple[Stage, ...], executor: Executor, uri: TrackingUri | None
 ) -> None:
     paths.remove_tree(run.folder.scratch)
     if run.config.seeds and wanted:
-        sweep.run_sweep(run, site, destination)
+        sweep.run_sweep(run, executor, uri)
     else:
-        site.run_stages(run, wanted, destination)
+        executor.run_stages(run, wanted, uri)
 
 
-def _destination(config: Config, progress: Progress) -> TrackingUri | None:
+def _tracking_uri(config: Config, progress: Progress) -> TrackingUri | None:
     """Nobody watches a cluster job, so a wrong address must stop it before hours are spent."""
     if not config.tracking.enabled:
         return None
-    destination = TrackingUri.from_environment()
-    if is_on_a_cluster() and destination.is_server:
-        check_server(destination, progress)
+    uri = TrackingUri.from_environment()
+    if is_on_a_cluster() and uri.is_server:
+        check_server(uri, progress)
     elif is_on_a_cluster():
         progress.warn(
             "MLFLOW_TRACKING_URI names no server, so the curves go to a database on this node, "
             "and only when training has ended."
         )
-    return destination
+    return uri
 
 
 def _with_lasting_inputs(config: Config, folder: RunFolder) -> Config:
@@ -215,7 +210,7 @@ def _stale_stages(run: Run, overwrite: bool) -> dict[RunFolder, Stage]:
     members = [sweep.member(run, seed) for seed in run.folder.stored_seeds()]
     stale: dict[RunFolder, Stage] = {}
     for each in [run, *members]:
-        if found := each.folder.first_stale(each.config, run.documents):
+        if found := first_stale(each.folder, each.config, run.documents):
             require(
                 overwrite,
                 f"{each.folder.path} holds a run made with {found[1]}; choose another --out, or "

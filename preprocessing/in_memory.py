@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.prepare import ROWS_PER_SHARD
 from noisyor.preprocessing.shards import Shards, Split
@@ -15,8 +16,15 @@ from noisyor.preprocessing.vocabulary import Vocabulary
 class HeldSplit(Split):
     held: tuple[Documents, ...]
 
-    def read(self, index: int) -> Documents:
-        return self.held[index]
+    @classmethod
+    def of(
+        cls, documents: Documents, n_words: int, shard_rows: int = ROWS_PER_SHARD
+    ) -> "HeldSplit":
+        held = tuple(documents.batches(shard_rows))
+        return cls((), tuple(map(len, held)), n_words, held)
+
+    def read(self, index: int, rows: Ints | None = None) -> Documents:
+        return self.held[index] if rows is None else self.held[index].take(rows)
 
     def part(self, first: int, stop: int) -> Split:
         return replace(self, shard_rows=self.shard_rows[first:stop], held=self.held[first:stop])
@@ -25,7 +33,7 @@ class HeldSplit(Split):
 def hold_shards(documents: Documents, vocabulary: Vocabulary, seed: int) -> Shards:
     """All for training, in the order that `write_shards` gives them."""
     order = np.argsort(shuffled_positions(np.arange(len(documents)), len(documents), seed))
-    held, n_words = tuple(documents.take(order).batches(ROWS_PER_SHARD)), len(vocabulary.words)
-    train = HeldSplit((), tuple(map(len, held)), n_words, held)
+    n_words = len(vocabulary.words)
+    train = HeldSplit.of(documents.take(order), n_words)
     counts, gaps = (np.bincount(d.words, minlength=n_words) for d in (documents, documents.gaps))
     return Shards(vocabulary, counts, train, train.part(0, 0), {}, gaps)

@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from noisyor import storage
-from noisyor.network.arrays import Floats, Ints
+from noisyor.network.arrays import Floats, Ints, starts_of
 from noisyor.network.documents import Documents
-from noisyor.paths import AnyPath
+from noisyor.paths import AnyPath, open_file
 from noisyor.preprocessing.vocabulary import Vocabulary
 
 SHARDS = storage.Format("shard set", 1)
 VOCABULARY_FILE = "vocabulary.json"
+STRIPE_ROWS = 256  # In a row group. Workers own stripes, and read only their own.
 SplitName = Literal["train", "test"]
 
 
@@ -43,9 +44,24 @@ def from_table(table: pa.Table) -> Documents:
 
 def write_shard(path: AnyPath, documents: Documents) -> None:
     content = pa.BufferOutputStream()
-    pq.write_table(to_table(documents), content, compression="zstd", write_page_checksum=True)
+    options = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+    pq.write_table(to_table(documents), content, STRIPE_ROWS, compression="zstd", **options)
     path.parent.mkdir(exist_ok=True)
     storage.write_atomically(path, content.getvalue().to_pybytes())
+
+
+def _read_rows(raw: pa.NativeFile, rows: Ints | None) -> tuple[Documents, int]:
+    """From the row groups that hold any of them. Also gives the file's number of rows."""
+    with pq.ParquetFile(raw, page_checksum_verification=True, pre_buffer=True) as file:
+        facts = file.metadata
+        if rows is None or rows.max(initial=0) >= facts.num_rows:
+            return from_table(file.read(use_threads=False)), facts.num_rows
+        sizes = np.array([facts.row_group(n).num_rows for n in range(facts.num_row_groups)])
+        homes = np.searchsorted(starts_of(sizes), rows, "right") - 1
+        groups, places = np.unique(homes, return_inverse=True)
+        found = from_table(file.read_row_groups(groups.tolist(), use_threads=False))
+    wanted = rows - starts_of(sizes)[homes] + starts_of(sizes[groups])[places]
+    return found if len(found) == len(rows) else found.take(wanted), facts.num_rows
 
 
 @dataclass(frozen=True)
@@ -60,19 +76,23 @@ class Split:
     def n_rows(self) -> int:
         return sum(self.shard_rows)
 
-    def read(self, index: int) -> Documents:
+    def read(self, index: int, rows: Ints | None = None) -> Documents:
+        """A shard, or some of its rows, which are in ascending order."""
         path = self.paths[index]
         if not path.is_file():
             raise storage.damaged(path, "it is missing")
-        content = pa.BufferReader(path.read_bytes())  # A store's failure here is no damage.
-        try:
-            with pq.ParquetFile(content, page_checksum_verification=True) as file:
-                documents = from_table(file.read(use_threads=False))
-        except (OSError, KeyError, pa.ArrowException) as error:
-            raise storage.damaged(path, str(error).strip()) from error
+        with open_file(path) as raw:
+            try:
+                documents, n_rows = _read_rows(raw, rows)
+            except (OSError, KeyError, pa.ArrowException) as error:
+                if "AWS Error" in str(error):  # A store's failure is no damage.
+                    raise
+                raise storage.damaged(path, str(error).strip()) from error
         # The kernels do not check indices.
-        in_range = np.r_[documents.words, documents.gaps.words].view(np.uint32) < self.n_words
-        if len(documents) != self.shard_rows[index] or not in_range.all():
+        highest = max(
+            each.words.view(np.uint32).max(initial=0) for each in (documents, documents.gaps)
+        )
+        if n_rows != self.shard_rows[index] or highest >= self.n_words:
             raise storage.damaged(path, "its rows or words are not those of the manifest")
         return documents
 

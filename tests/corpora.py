@@ -3,12 +3,18 @@
 import numpy as np
 
 from noisyor.network.documents import Documents
+from noisyor.preprocessing.in_memory import HeldSplit
 from noisyor.preprocessing.prepare import build_vocabulary, survey_corpus, write_shards
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Split, write_shard
 from noisyor.preprocessing.vocabulary import TextSettings
 from noisyor.progress import Progress
+from noisyor.training.adam import initial_state
+from noisyor.training.callbacks import Callback
+from noisyor.training.ownership import OwnedShards
+from noisyor.training.process_group import ALONE
+from noisyor.training.steps import take_steps
 from tests import oracles
 
 
@@ -16,6 +22,14 @@ class Listener(Progress):
     def __init__(self):
         self.notes, self.warnings = [], []
         self.note, self.warn = self.notes.append, self.warnings.append
+
+
+class Rounds(Callback):
+    def __init__(self):
+        self.states = []
+
+    def after_round(self, state):
+        self.states.append(state.search)
 
 
 THEMES = [
@@ -71,3 +85,15 @@ def rows_of(shards, split):
 
 def files_of(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("[!.]*") if p.is_file()}
+
+
+def held(rows, rows_per_shard=10**6):
+    """A binary matrix as shards in memory."""
+    return HeldSplit.of(oracles.as_documents(rows), rows.shape[1], rows_per_shard)
+
+
+def adam_steps(engine, network, corpus, settings, state=None, group=ALONE):
+    shards = OwnedShards(corpus, group)
+    rows = settings.rows_per_batch(shards.n_rows, engine.full_batch)
+    state = state or initial_state(network, settings, 0, rows)
+    return take_steps(engine, network, shards, settings, 0, state)

@@ -148,3 +148,9 @@ def weight_shares(network):
     """Shares in proportion to the weights."""
     weights, children = network.structure.expand(network.parameters)[0], network.structure.children
     return (weights / np.bincount(children, weights, network.structure.n_nodes)[children])[None]
+
+
+def infer(engine, *arguments, **options):
+    """An engine's answer, with dense matrices."""
+    answer = engine.infer(*arguments, **options)
+    return answer._make(part.toarray() if sparse.issparse(part) else part for part in answer)

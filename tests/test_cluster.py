@@ -125,12 +125,14 @@ def test_four_gpu_workers_each_get_their_own_device(tmp_path, head):
 import os, sys, ray
 from pathlib import Path
 from noisyor.pipeline.cluster.trainer import run_on_workers
-from noisyor.pipeline.cluster.worker import Placement, join_team
+from noisyor.pipeline.cluster.worker import join_group
+from noisyor.pipeline.cluster.tasks import Placement
 out = Path(sys.argv[1])
 def report():
-    team = join_team(Placement(None, on_gpu=True))
-    (out / f"{team.rank}.txt").write_text(" ".join(team.gather(os.environ["CUDA_VISIBLE_DEVICES"])))
-    team.leave()
+    group = join_group(Placement(None, on_gpu=True))
+    seen = group.gather_texts(os.environ["CUDA_VISIBLE_DEVICES"])
+    (out / f"{group.rank}.txt").write_text(" ".join(seen))
+    group.leave()
 ray.init()
 run_on_workers(report, {"CPU": 1, "GPU": 1}, 4, out / "scratch")
 """

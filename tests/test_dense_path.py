@@ -53,7 +53,7 @@ def both_ways(network, rows, inference):
         engine = NumbaEngine(network.structure, threads=1)
         engine._is_dense = is_dense
         arguments = (network.parameters, documents, inference, 7)
-        yield engine.infer(*arguments), engine.gradient(*arguments)
+        yield oracles.infer(engine, *arguments), engine.gradient(*arguments)
 
 
 def test_the_vector_functions_have_float32s_precision():
@@ -123,8 +123,8 @@ def test_any_number_of_threads_gives_the_same_bits(inference):
         engine, arguments = NumbaEngine(network.structure, threads), (documents, inference)
         engine.gradient(network.parameters * 2, *arguments)  # It must leave nothing behind.
         sums = engine.gradient(network.parameters, *arguments)
-        results.append([*sums, *engine.infer(network.parameters, *arguments)])
-    assert len(engine._helpers._threads) > 0
+        results.append([*sums, *oracles.infer(engine, network.parameters, *arguments)])
+    assert engine._dense._workspaces[-1].belief.any() or engine._dense._workspaces[-1].share.any()
     np.testing.assert_equal(*results)
 
 
@@ -141,7 +141,7 @@ def test_unobserved_cells_are_not_taken_for_absent_ones(inference):
     present, unobserved = (sparse.csr_array(cells) for cells in (rows_of(network) & ~gaps, gaps))
     engine, how = NumbaEngine(network.structure, threads=1), (inference, 7)
     documents = Documents.from_matrix(present, unobserved)
-    answer = engine.infer(network.parameters, documents, *how)
+    answer = oracles.infer(engine, network.parameters, documents, *how)
     sums = engine.gradient(network.parameters, documents, *how)
     elbos = answer.bound if inference.variational else answer.log_joint
     np.testing.assert_allclose(sums.elbo, elbos.sum(), rtol=1e-5)

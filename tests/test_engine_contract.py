@@ -1,5 +1,6 @@
 """What every engine must do."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -8,13 +9,12 @@ from scipy.special import logsumexp
 
 import noisyor
 from noisyor import Network
-from noisyor.inference.engines import make_engine
+from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.inference.noise import hash_ids, logistic_noise
-from noisyor.training.loop import train
+from noisyor.training.fit import fit
 from noisyor.training.settings import TrainSettings
-from noisyor.training.step import initial_state, trained_network
-from tests import oracles
+from tests import corpora, oracles
 
 pytestmark = pytest.mark.parametrize("name", ["numba", "jax", "pgmax"])
 
@@ -29,7 +29,7 @@ WITH_VI = Inference(variational=Variational())
 
 @cache
 def engine_for(name, network):
-    return make_engine(name, network.structure)
+    return EngineChoice(name).make(network.structure)
 
 
 def gradient(engine, network, rows, inference, states=None):
@@ -55,7 +55,7 @@ def test_the_variational_bound_and_gradient_are_autodiffs(name, shape):
     network = SHAPES[shape]
     engine, rows = engine_for(name, network), oracles.some_rows(network, 11)
     inference = Inference(variational=Variational("half", local=False, rounds=1, sweeps=3))
-    answer = engine.infer(network.parameters, oracles.as_documents(rows), inference)
+    answer = oracles.infer(engine, network.parameters, oracles.as_documents(rows), inference)
     sums = gradient(engine, network, rows, inference)
     shares = oracles.weight_shares(network)
     bound, expected = oracles.bound_and_autodiff(network, rows, answer.probabilities, shares)
@@ -68,8 +68,10 @@ def test_trees_get_the_exact_answer(name, seed, temperature):
     network = oracles.random_tree(seed)
     rows = oracles.some_rows(network, 16, seed)
     inference = Inference(MaxProduct(temperature, polish=False, prune=False))
-    engine = make_engine(name, network.structure)
-    found = engine.infer(network.parameters, oracles.as_documents(rows), inference, key=5).states
+    engine = EngineChoice(name).make(network.structure)
+    found = oracles.infer(
+        engine, network.parameters, oracles.as_documents(rows), inference, key=5
+    ).states
     topics = hash_ids(np.arange(network.n_visible, network.structure.n_nodes))[None]
     noise = temperature * logistic_noise(np.uint32(5), hash_ids(np.arange(16))[:, None], topics)
     exact = [oracles.max_marginals(network, *pair) > 0 for pair in zip(rows, noise, strict=True)]
@@ -81,8 +83,8 @@ def test_polished_states_are_local_optima_under_the_true_likelihood(name, shape)
     network = SHAPES[shape]
     rows = oracles.some_rows(network, 11)
     inference = Inference(MaxProduct(prune=False), Variational())
-    answer = engine_for(name, network).infer(
-        network.parameters, oracles.as_documents(rows), inference
+    answer = oracles.infer(
+        engine_for(name, network), network.parameters, oracles.as_documents(rows), inference
     )
     for row, state, joint, _, bound in zip(rows, *answer, strict=True):
         states, joints = oracles.joint_table(network, row)
@@ -96,8 +98,8 @@ def test_polished_states_are_local_optima_under_the_true_likelihood(name, shape)
 def test_mean_elbos_agree_on_a_loopy_network(name, local):
     documents = oracles.as_documents(LOOPY.sample(128, seed=0)[0])
     inference = Inference(variational=Variational(local=local))
-    found = engine_for(name, LOOPY).infer(LOOPY.parameters, documents, inference)
-    oracle = engine_for("pgmax", LOOPY).infer(LOOPY.parameters, documents, inference)
+    found = oracles.infer(engine_for(name, LOOPY), LOOPY.parameters, documents, inference)
+    oracle = oracles.infer(engine_for("pgmax", LOOPY), LOOPY.parameters, documents, inference)
     assert found.log_joint.mean() == pytest.approx(oracle.log_joint.mean(), abs=0.1)
     assert found.bound.mean() == pytest.approx(oracle.bound.mean(), abs=0.1)
     assert found.bound.mean() > found.log_joint.mean() + 0.3
@@ -106,14 +108,51 @@ def test_mean_elbos_agree_on_a_loopy_network(name, local):
 def test_a_row_gets_the_same_answer_alone_and_in_any_batch(name):
     documents = oracles.as_documents(LOOPY.sample(40, seed=1)[0])
     engine, inference = engine_for(name, LOOPY), Inference(MaxProduct(1), Variational())
-    whole = engine.infer(LOOPY.parameters, documents, inference, key=9)
+    whole = oracles.infer(engine, LOOPY.parameters, documents, inference, key=9)
     for rows in (np.array([17]), np.arange(39, -1, -1)):
-        part = engine.infer(LOOPY.parameters, documents.take(rows), inference, key=9)
+        part = oracles.infer(engine, LOOPY.parameters, documents.take(rows), inference, key=9)
         np.testing.assert_array_equal(part.states, whole.states[rows])
         # XLA may order a row's float32 sum by the batch's shape.
         np.testing.assert_allclose(part.bound, whole.bound[rows], rtol=1e-5 * (name == "jax"))
-    other = engine.infer(LOOPY.parameters, documents, inference, key=10)
+    other = oracles.infer(engine, LOOPY.parameters, documents, inference, key=10)
     assert (other.states != whole.states).any()
+
+
+@pytest.mark.parametrize("inference", [Inference(MaxProduct(polish=False)), WITH_VI])
+def test_an_exposure_scales_the_drives_of_a_rows_words(name, inference):
+    network, exposures = SHAPES["layered"], np.array([0.2, 1.0, 3.5])
+    structure, rows = network.structure, oracles.some_rows(network, 5)[2:]
+    is_of_word = np.r_[structure.children, : structure.n_nodes] < network.n_visible
+    engine, documents = engine_for(name, network), oracles.as_documents(rows)
+    exposed = replace(documents, exposures=exposures)
+    found = oracles.infer(engine, network.parameters, exposed, inference)
+    sums = engine.gradient(network.parameters, next(engine.feed(iter([exposed]))), inference)
+    expected = 0
+    for row, exposure in enumerate(exposures):
+        scale = np.where(is_of_word, exposure, 1)
+        scaled = Network(structure, network.parameters * scale)
+        alone = oracles.infer(engine, scaled.parameters, documents.slice(row, row + 1), inference)
+        for ours, theirs in zip(found, alone, strict=True):
+            assert ours is theirs is None or np.allclose(ours[row], theirs[0], atol=2e-3)
+        expected += scale * gradient(engine, scaled, rows[[row]], inference).parameters
+    np.testing.assert_allclose(sums.parameters, expected, rtol=5e-3, atol=5e-3)
+
+
+def test_a_rewired_engine_answers_as_a_new_one(name):
+    network, rows = SHAPES["dense, tied"], oracles.some_rows(SHAPES["dense, tied"], 11)
+    new, rewired = engine_for(name, network), engine_for(name, LOOPY).rewired(network.structure)
+    arguments = (network.parameters, oracles.as_documents(rows), Inference())
+    found, expected = (oracles.infer(engine, *arguments) for engine in (rewired, new))
+    np.testing.assert_array_equal(found.states, expected.states)
+    np.testing.assert_allclose(found.log_joint, expected.log_joint, atol=1e-3)
+
+
+def test_no_rows_give_empty_answers_and_no_gradient(name):
+    network = SHAPES["layered"]
+    engine, rows = engine_for(name, network), oracles.some_rows(network)[:0]
+    answer = engine.infer(network.parameters, oracles.as_documents(rows), WITH_VI)
+    assert [part.shape for part in answer] == [(0, 8), (0,)] * 2
+    assert not any(np.any(part) for part in gradient(engine, network, rows, WITH_VI))
 
 
 def test_extreme_thetas_give_finite_answers(name):
@@ -148,18 +187,9 @@ def test_training_recovers_tied_weights_and_leaves_frozen_ones(name):
             frozen_leaks=np.arange(14) < 12,
         )
 
-    class Rows:
-        shard_rows = (2000,)
-
-        def read(self, index):
-            return oracles.as_documents(build(2.0, 0.3).sample(2000, seed=0)[0])
-
-    start = build(0.5, 0.1)
+    corpus = corpora.held(build(2.0, 0.3).sample(2000, seed=0)[0])
     settings = TrainSettings(120, 60, batch_size=64)
-    engine, state = make_engine(name, start.structure), initial_state(start, settings, 0)
-    for step in train(engine, start.structure, Rows(), settings, 0, state):
-        state = step.state
-    learned = trained_network(start, state)
+    learned = fit(corpus, build(0.5, 0.1), settings, 0, EngineChoice(name))
     assert len(set(learned.weights.data)) == 1
     assert learned.weights.data[0] == pytest.approx(2.0, rel=0.1)
     assert learned.leaks[12:] == pytest.approx([0.3, 0.3], rel=0.2)

@@ -22,9 +22,9 @@ from noisyor.inference.jax_engine.layout import build_layout
 from noisyor.inference.jax_engine.packing import Packer
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.preprocessing.graph.build import GraphSettings, build_network
-from noisyor.training.loop import train
+from noisyor.training.fit import fit
+from noisyor.training.search.settings import SearchSettings
 from noisyor.training.settings import TrainSettings
-from noisyor.training.step import Update, ascend, initial_state, new_learner
 from tests import corpora, oracles
 
 NETWORK = oracles.layered_network(0)
@@ -77,7 +77,9 @@ def test_hubs_do_not_blow_up_the_padding(hubs):
 
 def test_hubs_get_numbas_elbo(hubs):
     arguments = (hubs.parameters, oracles.as_documents(hubs.sample(16, seed=0)[0]), WITH_VI)
-    found, expected = (kind(hubs.structure).infer(*arguments) for kind in (JaxEngine, NumbaEngine))
+    found, expected = (
+        oracles.infer(kind(hubs.structure), *arguments) for kind in (JaxEngine, NumbaEngine)
+    )
     assert found.log_joint.mean() == pytest.approx(expected.log_joint.mean(), abs=0.3)
     assert found.bound.mean() == pytest.approx(expected.bound.mean(), abs=0.3)
 
@@ -96,11 +98,11 @@ def test_no_edge_joins_two_topics_of_one_colour(network):
 def test_the_parallel_schedule_rises_to_the_sequential_ones_elbo():
     documents = oracles.as_documents(NETWORK.sample(64, seed=0)[0])
     numba, device = NumbaEngine(NETWORK.structure), JaxEngine(NETWORK.structure)
-    states = numba.infer(NETWORK.parameters, documents, Inference()).states
+    states = oracles.infer(numba, NETWORK.parameters, documents, Inference()).states
 
     def bound(engine, rounds):
         inference = Inference(MaxProduct(polish=False), Variational(rounds=rounds, tolerance=1e-5))
-        return engine.infer(NETWORK.parameters, documents, inference, 0, states).bound
+        return oracles.infer(engine, NETWORK.parameters, documents, inference, 0, states).bound
 
     bounds = [bound(device, rounds) for rounds in (1, 3, 200)]
     assert np.diff(bounds, axis=0).min() > -1e-3
@@ -120,7 +122,8 @@ def test_a_batch_too_large_for_the_device_is_split():
     for expected, found in zip(whole, parts, strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-3)
     states = [
-        each.infer(NETWORK.parameters, documents, inference).states for each in (roomy, cramped)
+        oracles.infer(each, NETWORK.parameters, documents, inference).states
+        for each in (roomy, cramped)
     ]
     np.testing.assert_array_equal(*states)
 
@@ -146,18 +149,15 @@ def test_batches_of_any_length_take_few_shapes():
 
 
 def run(engine, network, split, settings):
-    state, elbos = initial_state(network, settings, 0), []
-    for step in train(engine, network.structure, split, settings, 0, state):
-        state = step.state
-        elbos.append(step.elbo)
-    return np.array(jax.device_get(elbos)) / settings.batch_size, np.array(state.learner.parameters)
+    steps = corpora.adam_steps(engine, network, split, settings)
+    return np.array([float(step.elbo) for step in steps]) / settings.batch_size
 
 
 def test_training_follows_numbas_curve_with_few_compilations(themed_shards):
     start, settings = build_network(themed_shards, GraphSettings((6, 2)), 0), TrainSettings(150, 50)
     before = compiled_programs().gradient._cache_size()
     ours, theirs = (
-        run(kind(start.structure), start, themed_shards.train, settings)[0].reshape(-1, 25).mean(1)
+        run(kind(start.structure), start, themed_shards.train, settings).reshape(-1, 25).mean(1)
         for kind in (JaxEngine, NumbaEngine)
     )
     np.testing.assert_allclose(ours, theirs, atol=0.15)
@@ -183,6 +183,21 @@ def test_the_whole_step_exports_for_cuda(inference):
     assert "callback" not in exported.mlir_module()
 
 
+def test_a_search_runs_on_jax_alone_and_reuses_its_programs(themed_shards, monkeypatch):
+    start, rounds = build_network(themed_shards, GraphSettings((6, 2)), 0), corpora.Rounds()
+    settings = TrainSettings(0, 0, search=SearchSettings(rounds=8, tolerance=0))
+    expected = corpora.Rounds()
+    fit(
+        themed_shards.train, start, settings, 0, engines.EngineChoice("numba"), callbacks=[expected]
+    )
+    monkeypatch.delattr(NumbaEngine, "infer")
+    before = compiled_programs().posterior._cache_size()
+    fit(themed_shards.train, start, settings, 0, engines.EngineChoice("jax"), callbacks=[rounds])
+    assert len({state.network.structure.n_edges for state in rounds.states}) > 2
+    assert compiled_programs().posterior._cache_size() - before <= 2
+    assert rounds.states[-1].elbos[-1] == pytest.approx(expected.states[-1].elbos[-1], abs=0.1)
+
+
 def test_compilations_are_kept_on_disk(tmp_path):
     script = (
         "import noisyor, tests.oracles as o; n = o.random_tree(0);"
@@ -203,7 +218,7 @@ def test_auto_warns_of_a_card_that_jax_cannot_use(monkeypatch, card, hidden, war
     monkeypatch.delenv("JAX_PLATFORMS", raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "" if hidden else "0")
     progress = corpora.Listener()
-    assert isinstance(engines.make_engine("auto", NETWORK.structure, None, progress), NumbaEngine)
+    assert isinstance(engines.EngineChoice("auto").make(NETWORK.structure, progress), NumbaEngine)
     assert ["cuda12 or cuda13" in message for message in progress.warnings] == [True] * warns
 
 
@@ -211,28 +226,21 @@ def test_auto_warns_of_a_card_that_jax_cannot_use(monkeypatch, card, hidden, war
 def test_auto_takes_the_gpu():
     assert engines._has_nvidia_card()
     assert (
-        jax.devices()[0].device_kind in engines.make_engine("auto", NETWORK.structure).description
+        jax.devices()[0].device_kind
+        in engines.EngineChoice("auto").make(NETWORK.structure).description
     )
 
 
 @pytest.mark.gpu
 def test_training_on_a_gpu_repeats_exactly_and_reads_nothing_back():
     network = oracles.layered_network(0, (1500, 500, 100), 5)
-    documents = oracles.as_documents(network.sample(1000, seed=0)[0])
-
-    class Rows:
-        shard_rows = (1000,)
-
-        def read(self, index):
-            return documents
-
+    corpus = corpora.held(network.sample(1000, seed=0)[0])
     settings, results = TrainSettings(40, 20, max_product=MaxProduct(1)), []
     for _ in range(2):
-        state = initial_state(network, settings, 0)
-        engine, first = JaxEngine(network.structure), state.learner.parameters
+        engine, first = JaxEngine(network.structure), network.parameters.astype(np.float32)
         with jax.transfer_guard_device_to_host("disallow"):
-            for step in train(engine, network.structure, Rows(), settings, 0, state):
-                last = step.state.learner.parameters
+            for step in corpora.adam_steps(engine, network, corpus, settings):
+                last = step.state.moments.parameters
         assert last.device.platform == "gpu"
         assert (np.asarray(last) != np.asarray(first)).any()
         results.append(np.asarray(last))

@@ -14,7 +14,7 @@ from scipy.stats import kstest
 import noisyor
 from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.inference.noise import hash_ids, logistic_noise
-from noisyor.inference.numba_engine import flip_bound, numerics
+from noisyor.inference.numba_engine import flip_bound, local, numerics
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.inference.pgmax_engine import PgmaxEngine
 from tests import oracles
@@ -32,7 +32,9 @@ schedules = st.builds(
 
 def infer(network, rows, inference, **options):
     engine = NumbaEngine(network.structure, threads=1)
-    return engine.infer(network.parameters, oracles.as_documents(rows), inference, **options)
+    return oracles.infer(
+        engine, network.parameters, oracles.as_documents(rows), inference, **options
+    )
 
 
 def noise_of(network, row_id, key):
@@ -101,17 +103,24 @@ def test_local_vi_moves_the_ancestors_of_the_words_and_nothing_else(network):
 
 @numba.njit(_nrt=False)
 def gather_candidates(wiring, tables, scratch, words):
-    flip_bound.find_wordless_support(wiring, tables, scratch.local, scratch.pruning)
-    return flip_bound.gather_candidates(wiring, tables, scratch.local, scratch.pruning, words)
+    flip_bound.find_wordless_support(wiring, tables, scratch.members, scratch.pruning)
+    leaves_end = local.place_leaves(wiring, tables, scratch.local, words, 1.0)
+    return flip_bound.gather_candidates(wiring, tables, scratch, words, leaves_end, 1.0)
 
 
 def candidates(network, row, noise):
     engine = NumbaEngine(network.structure, threads=1)
     engine.infer(network.parameters, oracles.as_documents([row]), Inference())  # Fills the tables.
     wiring, scratch = engine._wiring, engine._scratch[0]
-    scratch.local.noise[wiring.topic_node] = noise
+    scratch.members.noise[wiring.topic_node] = noise
     size = gather_candidates(wiring, engine._tables, scratch, np.flatnonzero(row))
-    return np.isin(wiring.topic_node, scratch.local.members[:size])
+    return np.isin(wiring.topic_node, scratch.members.nodes[:size])
+
+
+def slots_of(engine):
+    """Each topic's slot in the last row's local network, which held them all."""
+    nodes = engine._scratch[0].local.node
+    return [1 + list(nodes[1:]).index(node) for node in engine._wiring.topic_node]
 
 
 @settings(max_examples=500)
@@ -129,6 +138,31 @@ def test_pruning_leaves_a_small_part_of_a_deep_network():
     network = oracles.layered_network(0, (900, 300, 100, 30))
     rows = np.random.default_rng(0).random((20, 900)) < 0.02
     assert np.mean([candidates(network, row, 0.0).mean() for row in rows]) < 0.05
+
+
+def test_the_polynomials_are_the_exponential_and_the_logarithm():
+    both = numba.njit(lambda x: (numerics.on_probability(x), numerics.log(x)))
+    values = np.r_[
+        10 ** np.random.default_rng(0).uniform(-200, 4, 3000), np.linspace(0.01, 40, 3000)
+    ]
+    np.testing.assert_allclose(
+        [both(x) for x in values], np.c_[-np.expm1(-values), np.log(values)], 1e-12
+    )
+
+
+def test_tables_are_rebuilt_only_for_other_weights():
+    network = oracles.layered_network(0)
+    engine, rows = NumbaEngine(network.structure), oracles.as_documents(oracles.some_rows(network))
+
+    def joints(parameters):
+        return engine.infer(parameters, rows, Inference()).log_joint
+
+    first, editable = joints(network.parameters), network.parameters.copy()
+    engine._tables.leak[0] *= 2  # A rebuild would undo this.
+    assert (joints(network.parameters) != first).any()
+    np.testing.assert_array_equal(joints(editable), first)
+    editable *= 2
+    assert (joints(editable) != first).all()
 
 
 def test_the_cheap_gain_is_an_upper_bound_and_close():
@@ -170,10 +204,10 @@ def test_beliefs_on_trees_are_pgmaxs_and_brute_forces(seed, temperature, damping
     theirs = PgmaxEngine(network.structure).beliefs(network.parameters, documents, search, key=3)
     engine = NumbaEngine(network.structure, threads=1)
     for index, row in enumerate(rows):
-        engine.infer(
-            network.parameters, documents.slice(index, index + 1), Inference(search), key=3
+        oracles.infer(
+            engine, network.parameters, documents.slice(index, index + 1), Inference(search), key=3
         )
-        ours = engine._scratch[0].messages.belief[engine._wiring.topic_node]
+        ours = engine._scratch[0].messages.belief[slots_of(engine)]
         exact = oracles.max_marginals(network, row, temperature * noise_of(network, index, 3))
         np.testing.assert_allclose(ours, theirs[index], atol=1e-3)
         np.testing.assert_allclose(ours, exact, atol=1e-5)
@@ -184,7 +218,7 @@ def test_beliefs_on_trees_are_pgmaxs_and_brute_forces(seed, temperature, damping
 def test_the_max_product_gradient_is_autodiffs(network):
     rows, engine = oracles.some_rows(network), NumbaEngine(network.structure)
     arguments = (network.parameters, oracles.as_documents(rows), Inference(MaxProduct(1)))
-    answer, sums = engine.infer(*arguments), engine.gradient(*arguments)
+    answer, sums = oracles.infer(engine, *arguments), engine.gradient(*arguments)
     expected = oracles.autodiff_of_log_joint(network, rows, answer.states)
     np.testing.assert_allclose(sums.parameters, expected, rtol=1e-5, atol=1e-5)
     assert sums.elbo == pytest.approx(answer.log_joint.sum())
@@ -194,18 +228,17 @@ def test_the_max_product_gradient_is_autodiffs(network):
 @settings(max_examples=40)
 @given(oracles.networks, schedules)
 def test_the_bound_and_its_gradient_are_autodiffs(network, schedule):
-    engine, structure = NumbaEngine(network.structure, threads=1), network.structure
+    engine = NumbaEngine(network.structure, threads=1)
     rows = oracles.some_rows(network)[2:3]
     arguments = (network.parameters, oracles.as_documents(rows), Inference(variational=schedule))
-    answer, sums = engine.infer(*arguments), engine.gradient(*arguments)
-    # The kernels number nodes and edges their own way, and keep shares only where they moved.
-    wiring, field = engine._wiring, engine._scratch[0].mean_field
-    node = wiring.topic + network.n_visible
-    order = np.lexsort((node[wiring.parent], node[wiring.child]))
-    moved = field.refitted[wiring.child][order]
-    shares = np.where(
-        moved, field.share[: structure.n_edges][order], oracles.weight_shares(network)
-    )
+    answer, sums = oracles.infer(engine, *arguments), engine.gradient(*arguments)
+    # The kernels number edges their own way, and keep shares only where they moved.
+    wiring, (_, _, slots, _, _, field, _) = engine._wiring, engine._scratch[0]
+    node, shares = wiring.topic + network.n_visible, oracles.weight_shares(network)
+    edge_of = np.argsort(np.lexsort((node[wiring.parent], node[wiring.child])))
+    for slot in np.flatnonzero(field.refitted):
+        links = slice(*slots.link_starts[slot : slot + 2])
+        shares[0, edge_of[slots.link_edge[links]]] = field.share[links]
     bound, expected = oracles.bound_and_autodiff(network, rows, answer.probabilities, shares)
     assert answer.bound[0] == pytest.approx(bound, abs=1e-4)
     # The answer's probabilities are float32, and a leak's gradient divides their error by the leak.
@@ -248,7 +281,7 @@ def test_any_number_of_threads_gives_the_same_bits(workload, inference):
     for threads in (1, 2, 7):
         engine = NumbaEngine(network.structure, threads)
         arguments = (network.parameters, documents, inference)
-        results.append([*engine.gradient(*arguments), *engine.infer(*arguments)])
+        results.append([*engine.gradient(*arguments), *oracles.infer(engine, *arguments)])
     np.testing.assert_equal(results[1], results[0])
     np.testing.assert_equal(results[2], results[0])
 
@@ -258,7 +291,7 @@ def test_one_engine_serves_several_callers_at_once(workload):
     engine = NumbaEngine(network.structure, 2)
 
     def call(scale):
-        return engine.infer(network.parameters * scale, documents, Inference()).log_joint
+        return oracles.infer(engine, network.parameters * scale, documents, Inference()).log_joint
 
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(call, [1, 2, 3, 4]))
@@ -269,10 +302,10 @@ def test_one_engine_serves_several_callers_at_once(workload):
 def test_an_engine_works_after_a_fork(workload):
     network, documents = workload
     engine = NumbaEngine(network.structure, 2)
-    expected = engine.infer(network.parameters, documents, Inference()).log_joint
+    expected = oracles.infer(engine, network.parameters, documents, Inference()).log_joint
 
     def in_the_child():
-        found = engine.infer(network.parameters, documents, Inference()).log_joint
+        found = oracles.infer(engine, network.parameters, documents, Inference()).log_joint
         np.testing.assert_array_equal(found, expected)
 
     child = multiprocessing.get_context("fork").Process(target=in_the_child, daemon=True)

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import noisyor
-from noisyor.inference.engines import make_engine
+from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct
-from noisyor.inference.paper_schedule import PAPER_SCHEDULE, make_paper_engine
+from noisyor.inference.paper_schedule import PAPER_SCHEDULE
 from noisyor.network.tied import convolutional_layer, dense_layer
 from tests import oracles
 
@@ -30,7 +30,9 @@ def arguments(shape, search):
 @cache
 def pgmax_states(shape, search):
     pytest.importorskip("pgmax")
-    return make_engine("pgmax", NETWORKS[shape].structure).infer(*arguments(shape, search)).states
+    return oracles.infer(
+        make_engine("pgmax", NETWORKS[shape].structure), *arguments(shape, search)
+    ).states
 
 
 @ENGINES
@@ -40,7 +42,9 @@ def pgmax_states(shape, search):
 )
 def test_every_iteration_is_pgmaxs(name, shape, sweeps, damping):
     search = replace(PAPER_SCHEDULE, sweeps=sweeps, damping=damping)
-    ours = make_paper_engine(name, NETWORKS[shape].structure).infer(*arguments(shape, search))
+    ours = oracles.infer(
+        make_paper_engine(name, NETWORKS[shape].structure), *arguments(shape, search)
+    )
     assert 0.02 < ours.states.mean() < 0.98
     np.testing.assert_array_equal(ours.states, pgmax_states(shape, search))
 
@@ -49,8 +53,8 @@ def test_every_iteration_is_pgmaxs(name, shape, sweeps, damping):
 @pytest.mark.parametrize("shape", NETWORKS)
 def test_the_sums_are_those_of_the_states(name, shape):
     network, how = NETWORKS[shape], arguments(shape, PAPER_SCHEDULE)
-    engine = make_paper_engine(name, network.structure)
-    answer, sums = engine.infer(*how), engine.gradient(*how)
+    engine = EngineChoice(name, None, paper_schedule=True).make(network.structure)
+    answer, sums = oracles.infer(engine, *how), engine.gradient(*how)
     exact = noisyor.log_joint(network, ROWS, answer.states)
     np.testing.assert_allclose(answer.log_joint, exact, rtol=1e-5)
     expected = make_engine("numba", network.structure).gradient(*how, states=answer.states)
@@ -62,8 +66,8 @@ def test_the_sums_are_those_of_the_states(name, shape):
 def test_polish_is_not_left_out(name):
     how = arguments("dense", MaxProduct())
     engine = make_paper_engine(name, NETWORKS["dense"].structure)
-    expected = make_engine(name, NETWORKS["dense"].structure).infer(*how)
-    np.testing.assert_array_equal(engine.infer(*how).states, expected.states)
+    expected = oracles.infer(make_engine(name, NETWORKS["dense"].structure), *how)
+    np.testing.assert_array_equal(oracles.infer(engine, *how).states, expected.states)
     np.testing.assert_allclose(engine.gradient(*how).elbo, expected.log_joint.sum(), rtol=1e-5)
 
 
@@ -73,7 +77,9 @@ def test_between_like_topics_only_this_schedule_swings():
 
     def topics_on(make, sweeps):
         inference = Inference(replace(PAPER_SCHEDULE, sweeps=sweeps))
-        answer = make("numba", network.structure).infer(network.parameters, documents, inference)
+        answer = oracles.infer(
+            make("numba", network.structure), network.parameters, documents, inference
+        )
         return answer.states.sum(axis=1).mean()
 
     assert topics_on(make_engine, 100) == topics_on(make_engine, 104) <= 1

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 import noisyor
-from noisyor.inference.numba_engine.engine import usable_cores
 from noisyor.pipeline.cluster import capacity
+from noisyor.threads import usable_cores
 from noisyor.training.checkpoints import CHECKPOINT, list_checkpoints
 from tests import corpora
 from tests.commands import SHORT, UNTRACKED, metrics_of, refused, spawn, succeed, weights_of

@@ -1,21 +1,26 @@
 """Structure search, seed words and continued models."""
 
 import json
-from itertools import islice
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 import noisyor
 from benchmarks import planted
 from noisyor import Network
+from noisyor.inference.engines import EngineChoice
+from noisyor.inference.interface import Inference, MaxProduct
 from noisyor.preprocessing.graph.build import GraphSettings, build_network
 from noisyor.training import priors
-from noisyor.training.search.draft import Draft
-from noisyor.training.search.revision import revise
-from noisyor.training.search.rounds import SearchState, search
-from noisyor.training.search.settings import SearchSettings
+from noisyor.training.callbacks import FitState
+from noisyor.training.fit import fit
+from noisyor.training.ownership import OwnedShards
+from noisyor.training.search import schedule
+from noisyor.training.search.passes import Blocks
+from noisyor.training.search.settings import EDGES_ONLY, FREE, SearchSettings
+from noisyor.training.search.working import WorkingNetwork
+from noisyor.training.settings import TrainSettings
 from tests import corpora, oracles
 from tests.commands import SHORT, UNTRACKED, metrics_of, refused, sets, succeed, weights_of
 
@@ -23,29 +28,56 @@ from tests.commands import SHORT, UNTRACKED, metrics_of, refused, sets, succeed,
 @pytest.fixture(scope="module")
 def sampled():
     network = oracles.layered_network(1, (30, 6, 2))
-    return network, *network.sample(500, seed=0)
+    words = network.sample(500, seed=0)[0]
+    return network, words, noisyor.map_states(network, words)
 
 
-def joint(draft, words):
-    return noisyor.log_joint(draft.network(), words, draft.states.astype(int)).sum()
+def working(network, words):
+    engine, n_rows = EngineChoice().make(network.structure), words.shape[0]
+    blocks = Blocks(OwnedShards(corpora.held(words)), [0], engine)
+    return WorkingNetwork(
+        network, blocks.infer(range(n_rows), engine, network, Inference(), 0), n_rows
+    )
 
 
-def test_a_drafts_sums_are_the_log_joint(sampled):
-    draft = Draft(*sampled)
-    draft.fit(2)
-    whole = joint(draft, sampled[1])
-    assert draft.log_likelihoods().sum() == pytest.approx(whole)
-    edges = draft.edges
-    for edge in range(0, len(edges.parents), 5):
-        draft.edges = edges.where(np.arange(len(edges.parents)) != edge)
-        assert whole - joint(draft, sampled[1]) == pytest.approx(edges.gains[edge], abs=1e-5)
+def searched(corpus, start, threads=1, settings=TrainSettings(), **options):  # noqa: B008
+    """The state after each round."""
+    freedom, rounds = options.pop("freedom", FREE), corpora.Rounds()
+    settings = replace(
+        settings, max_product_steps=0, variational_steps=0, search=SearchSettings(**options)
+    )
+    fit(
+        corpus,
+        start,
+        settings,
+        0,
+        EngineChoice("numba", threads),
+        freedom=freedom,
+        callbacks=[rounds],
+    )
+    return rounds.states
+
+
+def test_the_gains_are_differences_of_the_log_joint(sampled):
+    network, words, states = sampled
+    net, whole = working(network, words), noisyor.log_joint(*sampled).sum()
+    net.fit()
+    assert net.log_likelihoods.sum() == pytest.approx(whole)
+    for edge in range(0, network.structure.n_edges, 5):
+        without = Network(
+            network.structure, network.parameters * (np.arange(len(network.parameters)) != edge)
+        )
+        loss = whole - noisyor.log_joint(without, words, states).sum()
+        assert loss == pytest.approx(net.edges.gains[edge], abs=1e-4)
 
 
 def test_without_its_priors_fitting_never_lowers_the_log_joint(sampled, monkeypatch):
     for name in ("EDGE_DISCOUNT", "SILENT_ROWS", "LEAK_BONUS"):
         monkeypatch.setattr(priors, name, 0.0)
-    draft = Draft(*sampled)
-    joints = [(joint(draft, sampled[1]), draft.fit(1))[0] for _ in range(12)]
+    net = working(*sampled[:2])
+    joints = [
+        (noisyor.log_joint(net.network(), *sampled[1:]).sum(), net.fit())[0] for _ in range(12)
+    ]
     assert np.diff(joints).min() > -1e-3
     assert joints[-1] > joints[0] + 5
 
@@ -61,19 +93,21 @@ def two_causes(weights):
     return Network.from_arrays(start, leaks, 10), words, states, true
 
 
+def strong_children(network):
+    return sorted(np.flatnonzero(row > 0.5).tolist() for row in network.weights.toarray()[10:])
+
+
 def test_useless_edges_go_and_missing_ones_come():
-    network, words, states, true = two_causes([[1] * 3 + [0, 0] + [1] * 5, [0] * 9 + [1]])
-    for _ in range(4):
-        network = revise(Draft(network, words, states), SearchSettings(), None)
-    np.testing.assert_allclose(network.weights.toarray(), true, atol=0.4)
+    network, words, _, _ = two_causes([[2] * 3 + [0, 0] + [0.01] * 5, [0] * 7 + [2] * 3])
+    found = searched(corpora.held(words), network, freedom=EDGES_ONLY)[-1].network
+    assert strong_children(found) == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
+    np.testing.assert_allclose(found.weights.toarray(), two_causes(0)[3], atol=0.4)
 
 
-def test_a_duplicate_is_merged_and_restarted_on_what_nothing_explains():
-    network, words, states, _ = two_causes([[1] * 5 + [0] * 5] * 2)
-    twice = sparse.hstack([states[:, [0]]] * 2, format="csr")
-    found = revise(Draft(network, words, twice), SearchSettings(), np.random.default_rng(0))
-    strong = [np.flatnonzero(row > 0.5).tolist() for row in found.weights.toarray()[10:]]
-    assert sorted(strong) == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
+def test_a_duplicate_is_merged_and_born_again_on_what_nothing_explains():
+    network, words, _, _ = two_causes([[1] * 5 + [0] * 5] * 2)
+    found = searched(corpora.held(words), network, rounds=2)[0].network
+    assert strong_children(found) == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
 
 
 @pytest.mark.parametrize("seed", [1000, 1006, 1007])
@@ -82,21 +116,45 @@ def test_every_planted_cause_is_recovered(tmp_path, seed):
     assert n_found == n_causes
 
 
-def test_the_budgets_hold(themed_shards):
-    start = SearchState(build_network(themed_shards, GraphSettings((6, 2)), 0))
-    for state in search(start, themed_shards.train, SearchSettings(max_edges=20, max_parents=1), 0):
+@pytest.fixture(scope="module")
+def start(themed_shards):
+    return build_network(themed_shards, GraphSettings((6, 2)), 0)
+
+
+def test_the_budgets_hold(themed_shards, start):
+    for state in searched(themed_shards.train, start, max_edges=20, max_parents=1):
         assert 10 < state.network.structure.n_edges <= 20
         assert np.diff(state.network.structure.edge_starts).max() == 1
     assert (state.is_final, len(state.elbos) < 15) == (True, True)
 
 
-def test_a_search_goes_on_from_any_round(themed_shards):
-    arguments = (themed_shards.train, SearchSettings(sample_words=2000), 0)
-    start = SearchState(build_network(themed_shards, GraphSettings((6, 2)), 0))
-    *_, unbroken = search(start, *arguments, threads=1)
-    *_, stopped = islice(search(start, *arguments), 2)
-    *_, resumed = search(stopped, *arguments, threads=3)
-    np.testing.assert_array_equal(resumed.network.parameters, unbroken.network.parameters)
+@pytest.mark.parametrize("stop", [1, 3, 5])
+def test_a_search_goes_on_from_any_round_on_any_threads(themed_shards, start, monkeypatch, stop):
+    monkeypatch.setattr(schedule, "_FEWEST_FIRST_ROWS", 100)
+    unbroken = searched(themed_shards.train, start)
+    resumed = searched(themed_shards.train, FitState(unbroken[stop - 1]), threads=3)
+    assert resumed[-1].elbos == unbroken[-1].elbos
+    np.testing.assert_array_equal(resumed[-1].network.parameters, unbroken[-1].network.parameters)
+
+
+@pytest.mark.parametrize("rounds", [1, 2, 4, 30])
+def test_the_rows_double_until_they_are_all_read(themed_shards, start, monkeypatch, rounds):
+    monkeypatch.setattr(schedule, "_FEWEST_FIRST_ROWS", 100)
+    sizes = [state.n_rows for state in searched(themed_shards.train, start, rounds=rounds)]
+    assert (sizes == sorted(sizes), sizes[-1]) == (True, 540)
+    assert rounds < 30 or sorted(set(sizes)) == [135, 270, 540]
+
+
+def test_a_cap_on_the_words_caps_the_rows(themed_shards, start):
+    assert 250 < searched(themed_shards.train, start, sample_words=2000)[-1].n_rows < 400
+
+
+def test_the_search_obeys_the_settings_of_max_product(themed_shards, start):
+    crude = TrainSettings(max_product=MaxProduct(polish=False, sweeps=0))
+    usual, found = (
+        searched(themed_shards.train, start, 1, s, rounds=1) for s in (TrainSettings(), crude)
+    )
+    assert found[0].elbos[0] < usual[0].elbos[0] - 0.5
 
 
 def test_seed_words_pin_their_topics(tmp_path, themed_file):

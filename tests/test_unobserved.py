@@ -10,7 +10,7 @@ import noisyor
 from noisyor import InputError, Network
 from noisyor.evaluation.likelihood import estimate_likelihood
 from noisyor.evaluation.prediction import predict_unobserved
-from noisyor.inference.engines import make_engine
+from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.network.unobserved import as_documents
 from noisyor.training.search.draft import Draft
@@ -64,10 +64,12 @@ def test_an_engine_sums_them_out(name):
     rows, gaps = some_cases(NETWORK)
     assert gaps.sum() > 5
     engine, documents = (
-        make_engine(name, NETWORK.structure),
+        EngineChoice(name).make(NETWORK.structure),
         as_documents(NETWORK.structure, rows, gaps),
     )
-    answer = engine.infer(NETWORK.parameters, documents, Inference(variational=Variational()))
+    answer = oracles.infer(
+        engine, NETWORK.parameters, documents, Inference(variational=Variational())
+    )
     for row, hidden, state, joint, _, bound in zip(rows, gaps, *answer, strict=True):
         states, joints = joint_table(NETWORK, row, hidden)
         assert joint == pytest.approx(joints[(states == state).all(axis=1)][0], abs=1e-3)
@@ -93,7 +95,7 @@ def test_vi_is_that_of_the_network_without_them(name):
     rows, gaps = oracles.some_rows(LAYERED, 8), np.arange(7) % 3 == 0
     smaller, kept = without_leaves(LAYERED, gaps)
     inference = Inference(variational=Variational("half", local=False, rounds=50, tolerance=1e-6))
-    engine = make_engine(name, LAYERED.structure)
+    engine = EngineChoice(name).make(LAYERED.structure)
     batch = next(engine.feed(iter([as_documents(LAYERED.structure, rows, np.tile(gaps, (8, 1)))])))
     found = engine.gradient(LAYERED.parameters, batch, inference)
     plain = make_engine("numba", smaller.structure)

@@ -1,1 +1,1 @@
-"""Stochastic gradient ascent on the Elbo: batches, the step, the loop and checkpoints."""
+"""One `fit`: the structure search, then Adam on max-product and on VI, on any workers."""

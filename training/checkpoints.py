@@ -1,41 +1,83 @@
-"""Training states on disk. The newest two are kept."""
+"""Training's states on disk, after each round of the search and between Adam's steps.
 
+Each is whole in itself, and the newest two are kept.
+"""
+
+import time
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-import optax
 
 from noisyor import paths, storage
-from noisyor.errors import InputError
+from noisyor.errors import require
+from noisyor.network.files import GRAPH, load_network, network_from, network_parts
 from noisyor.paths import AnyPath
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
-from noisyor.training.step import Learner, TrainState
+from noisyor.training.adam import AdamState, Moments
+from noisyor.training.callbacks import Callback, FitState
+from noisyor.training.history import History, Point, diverged
+from noisyor.training.search.rounds import SearchState
+from noisyor.training.steps import Step
 
-CHECKPOINT = storage.Format("checkpoint", 1)
+CHECKPOINT = storage.Format("checkpoint", 2)
 _ARRAYS = "state.safetensors"
+_MOMENTS = ("adam_parameters", "first_moment", "second_moment")
 _KEPT = 2
 
 
-def save_checkpoint(root: AnyPath, state: TrainState, fields: Manifest) -> None:
-    parameters, adam = state.learner
-    arrays = {
-        "parameters": np.asarray(parameters),
-        "first_moment": np.asarray(adam.mu),
-        "second_moment": np.asarray(adam.nu),
-    }
-    if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise diverged(state.step)
-    folder = root / f"step-{state.step:09d}"
+@dataclass(frozen=True)
+class CheckpointSettings:
+    """One is written when either has passed, and at the end of each round and each phase."""
+
+    every_steps: int = 1000
+    every_seconds: float = 30.0
+
+    def __post_init__(self) -> None:
+        require(self.every_steps >= 1, "every_steps must be at least 1.")
+        require(self.every_seconds > 0, "every_seconds must be above 0.")
+
+
+class Checkpoint(NamedTuple):
+    state: FitState
+    history: History
+
+
+class Checkpointer(Callback):
+    """`fields` go into each manifest."""
+
+    def __init__(
+        self, root: AnyPath, settings: CheckpointSettings, history: History, fields: Manifest
+    ) -> None:
+        self._root, self._settings, self._history, self._fields = root, settings, history, fields
+        self._saved = time.monotonic()
+
+    def after_round(self, state: FitState) -> None:
+        save_checkpoint(self._root, Checkpoint(state, self._history), self._fields)
+        self._saved = time.monotonic()
+
+    def after_step(self, state: FitState, step: Step) -> None:
+        done, limits = step.state.step, self._settings
+        is_late = time.monotonic() - self._saved >= limits.every_seconds
+        if is_late or done == step.phase.stop_step or done % limits.every_steps == 0:
+            self.after_round(state)
+
+
+def save_checkpoint(root: AnyPath, checkpoint: Checkpoint, fields: Manifest) -> None:
+    (search, adam), history = checkpoint
+    arrays, header = network_parts(search.network)
+    header |= {"search": search.to_json(), "history": history.to_json(), "adam": None}
+    if adam is not None:
+        arrays |= dict(zip(_MOMENTS, map(np.asarray, adam.moments), strict=True))
+        header["adam"] = {"step": adam.step, "key": adam.key, "batch_rows": adam.batch_rows}
+        if not all(np.isfinite(arrays[name]).all() for name in _MOMENTS):
+            raise diverged(adam.step)
+    folder = root / (f"step-{adam.step:09d}" if adam else f"search-{search.n_rounds:03d}")
     CHECKPOINT.discard(folder)
     folder.mkdir(parents=True)
-    header = {
-        "step": state.step,
-        "key": state.key,
-        "adam_steps": int(adam.count),
-        "state_sha256": storage.write_arrays(folder / _ARRAYS, arrays),
-    }
+    header["state_sha256"] = storage.write_arrays(folder / _ARRAYS, arrays)
     CHECKPOINT.finish(folder, header | fields)
     if isinstance(root, Path):
         storage.sync(root)
@@ -44,38 +86,73 @@ def save_checkpoint(root: AnyPath, state: TrainState, fields: Manifest) -> None:
         CHECKPOINT.discard(other)
 
 
-def diverged(step: int) -> InputError:
-    return InputError(
-        f"Training stopped being finite by step {step:,}, and the last good checkpoint is kept; "
-        "lower train.learning_rate."
-    )
-
-
 def list_checkpoints(root: AnyPath) -> list[AnyPath]:
-    """The whole checkpoints, newest first."""
+    """Those that were written to the end, newest first."""
     return list(filter(CHECKPOINT.is_complete, reversed(_folders(root))))
 
 
 def _folders(root: AnyPath) -> list[AnyPath]:
-    return [place for place in paths.children(root) if place.name.startswith("step-")]
+    return [each for each in paths.children(root) if each.name.startswith(("search-", "step-"))]
+
+
+def newest_manifest(root: AnyPath) -> Manifest | None:
+    """Of the newest checkpoint whose manifest can be read."""
+    for folder in list_checkpoints(root):
+        try:
+            return _read_manifest(folder)
+        except storage.DamageError:
+            continue
+    return None
 
 
 def load_checkpoint(
-    root: AnyPath, progress: Progress = SILENT
-) -> tuple[TrainState, Manifest] | None:
-    """The newest checkpoint whose arrays are sound, with its manifest."""
+    root: AnyPath, graph: AnyPath, format_1_batch_rows: int, progress: Progress = SILENT
+) -> Checkpoint | None:
+    """The newest that is sound. The other arguments stand in for what format 1 did not store."""
     for folder in list_checkpoints(root):
-        manifest = CHECKPOINT.read(folder, "step", "key", "adam_steps", "state_sha256")
         try:
-            arrays = storage.read_arrays(folder / _ARRAYS, manifest["state_sha256"])
-        except InputError:
+            manifest = _read_manifest(folder)
+            if manifest["format_version"] == 1:
+                return _from_format_1(folder, manifest, graph, format_1_batch_rows)
+            return _from_arrays(folder, manifest)
+        except storage.DamageError:
             progress.warn(f"{folder} is damaged, so training goes back to before it.")
-            continue
-        adam = optax.ScaleByAdamState(
-            jnp.array(manifest["adam_steps"], jnp.int32),
-            jnp.array(arrays["first_moment"]),
-            jnp.array(arrays["second_moment"]),
-        )
-        learner = Learner(jnp.array(arrays["parameters"]), adam)
-        return TrainState(manifest["step"], manifest["key"], learner), manifest
     return None
+
+
+def _read_manifest(folder: AnyPath) -> Manifest:
+    """In format 1, a round of the search was stored as a graph."""
+    found = storage.read_json(folder / CHECKPOINT.manifest)
+    is_graph = isinstance(found, dict) and found.get("format") == GRAPH.name
+    if is_graph:
+        return GRAPH.read(folder, "elbos", "is_final", "seconds", "points")
+    return CHECKPOINT.read(folder, "state_sha256", "history")
+
+
+def _from_arrays(folder: AnyPath, manifest: Manifest) -> Checkpoint:
+    arrays = storage.read_arrays(folder / _ARRAYS, manifest["state_sha256"])
+    search = SearchState.from_json(network_from(arrays, manifest, folder), manifest["search"])
+    adam = manifest["adam"] and AdamState(
+        **manifest["adam"], moments=Moments(*(arrays[name] for name in _MOMENTS))
+    )
+    return Checkpoint(FitState(search, adam), History.from_json(manifest["history"]))
+
+
+def _from_format_1(
+    folder: AnyPath, manifest: Manifest, graph: AnyPath, batch_rows: int
+) -> Checkpoint:
+    """A step's checkpoint left the structure and the search's curves to the last round's."""
+    rounds = [each for each in list_checkpoints(folder.parent) if each.name.startswith("search-")]
+    is_round = manifest["format"] == GRAPH.name
+    network, searched = load_network(folder if is_round else (*rounds, graph)[0], GRAPH)
+    search = SearchState(network, tuple(searched.get("elbos", ())), searched.get("is_final", False))
+    history = History() if is_round else History.from_json(manifest["history"])
+    if "points" in searched:
+        history.points += map(Point._make, searched["points"])
+        history.seconds += searched["seconds"]
+    if is_round:
+        return Checkpoint(FitState(search), history)
+    arrays = storage.read_arrays(folder / _ARRAYS, manifest["state_sha256"])
+    moments = Moments(arrays["parameters"], arrays["first_moment"], arrays["second_moment"])
+    adam = AdamState(manifest["step"], manifest["key"], batch_rows, moments)
+    return Checkpoint(FitState(search._replace(is_final=True), adam), history)

@@ -7,7 +7,8 @@ from noisyor.errors import require
 from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.training.search.settings import SearchSettings
 
-_AUTOMATIC_BATCHES, _AUTOMATIC_ROWS = 100, (128, 4096)
+_BATCHES_IN_A_CORPUS = 100  # So that the default steps read about all of it.
+_FEWEST_AUTOMATIC_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,19 @@ class TrainSettings:
 
     def __post_init__(self) -> None:
         require(
-            min(self.max_product_steps, self.variational_steps) >= 0 and self.steps > 0,
-            "max_product_steps and variational_steps must not be negative, nor both 0.",
+            min(self.max_product_steps, self.variational_steps) >= 0
+            and self.steps + self.search.rounds > 0,
+            "max_product_steps and variational_steps must not be negative, nor both 0 with no "
+            "search.",
         )
         require(self.batch_size is None or self.batch_size >= 1, "batch_size must be at least 1.")
         require(self.learning_rate > 0, "learning_rate must be above 0.")
         require(1e-7 <= self.floor <= 0.1, "floor must be from 1e-7 to 0.1.")
 
-    def rows_per_batch(self, n_rows: int) -> int:
-        fewest, most = _AUTOMATIC_ROWS
-        return min(self.batch_size or min(max(n_rows // _AUTOMATIC_BATCHES, fewest), most), n_rows)
+    def rows_per_batch(self, n_rows: int, full_batch: int) -> int:
+        """`full_batch` keeps all the workers' devices busy."""
+        automatic = min(max(n_rows // _BATCHES_IN_A_CORPUS, _FEWEST_AUTOMATIC_ROWS), full_batch)
+        return min(self.batch_size or automatic, n_rows)
 
     @property
     def steps(self) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from noisyor.evaluation.elbo import independent_words
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.shards import Shards
-from noisyor.training.search.rounds import count_validation_rows
+from noisyor.training.search.schedule import count_validation_rows
 
 Curve = Sequence[tuple[int, float]]
 
@@ -16,7 +16,7 @@ Curve = Sequence[tuple[int, float]]
 def gains(curves: Mapping[str, Curve], shards: Shards, test_rows: int) -> dict[str, Curve]:
     first = shards.train.read(0)
     documents = {
-        "search_validation_elbo": _validation_rows(shards, first),
+        "search_validation_elbo": _validation_rows(first),
         "train_elbo": first,  # It stands for the others, which are shuffled alike.
         "test_sample_elbo": shards.test.read(0).slice(0, test_rows),
     }
@@ -27,7 +27,7 @@ def gains(curves: Mapping[str, Curve], shards: Shards, test_rows: int) -> dict[s
     return found
 
 
-def _validation_rows(shards: Shards, first_shard: Documents) -> Documents:
+def _validation_rows(first_shard: Documents) -> Documents:
     """Those of the search. It judges a tiny corpus on all of its rows."""
-    count = count_validation_rows(shards.train)
+    count = count_validation_rows(len(first_shard))
     return first_shard.slice(0, count) if count else first_shard

@@ -8,17 +8,16 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from noisyor.evaluation.elbo import SCORING
 from noisyor.evaluation.report.causes import Causes
 from noisyor.evaluation.report.marking import mark_words
 from noisyor.evaluation.top_words import top_columns
+from noisyor.inference.batched import infer_rows
 from noisyor.inference.interface import Engine
 from noisyor.network.arrays import Floats, Ints, starts_of
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.preprocessing.vocabulary import Vocabulary
 
-_ROWS_AT_ONCE = 1024
 _ON = 0.5
 _TELLING_WORDS = 40
 _EXAMPLES_A_TOPIC, _CANDIDATES_A_TOPIC = 6, 24
@@ -37,11 +36,7 @@ class Sample(NamedTuple):
 
 
 def infer_topics(engine: Engine[Any], network: Network, documents: Documents) -> Sample:
-    blocks = []
-    for batch in documents.batches(_ROWS_AT_ONCE):
-        found = np.asarray(engine.infer(network.parameters, batch, SCORING).probabilities)
-        blocks.append(sparse.csr_array(np.where(found >= _ON, found, 0)))
-    return Sample(documents, sparse.vstack(blocks, format="csr"))
+    return Sample(documents, infer_rows(engine, network, documents, threshold=_ON).probabilities)
 
 
 def quote_examples(

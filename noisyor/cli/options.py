@@ -43,7 +43,9 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace what other data or settings left in DIR.")
 ]
 
-Given = Annotated[str | None, option("--network", "FILE", "Your own edges: parent, child, weight.")]
+OwnNetwork = Annotated[
+    str | None, option("--network", "FILE", "Your own edges: parent, child, weight.")
+]
 Unobserved = Annotated[
     bool, typer.Option("--unobserved", help="In a table, an empty cell means 'not recorded'.")
 ]

@@ -11,10 +11,10 @@ from noisyor.cli.options import (
     Encoding,
     Engine,
     File,
-    Given,
     Input,
     Out,
     Overwrite,
+    OwnNetwork,
     Preset,
     Seed,
     Seeds,
@@ -57,16 +57,18 @@ def _is_set(flag: object) -> bool:
     return flag is not False and flag not in (None, ())
 
 
-def _changes(given: dict[str, Any]) -> dict[str, Any]:
+def _changes(arguments: dict[str, Any]) -> dict[str, Any]:
     """A command's parameters as settings: the file, then the flags, then --set."""
     from noisyor.pipeline.config.overrides import parse_assignments, read_yaml
 
-    from_file = read_yaml(Path(given["config"])) if given.get("config") else {}
-    flags = {key: given[p] for p, key in _SETTING_OF_PARAMETER.items() if _is_set(given.get(p))}
-    return from_file | flags | parse_assignments(given.get("sets") or [])
+    from_file = read_yaml(Path(arguments["config"])) if arguments.get("config") else {}
+    flags = {
+        key: arguments[p] for p, key in _SETTING_OF_PARAMETER.items() if _is_set(arguments.get(p))
+    }
+    return from_file | flags | parse_assignments(arguments.get("sets") or [])
 
 
-def _start(last: "Stage", given: dict[str, Any]) -> None:
+def _start(last: "Stage", arguments: dict[str, Any]) -> None:
     from noisyor.terminal import Terminal
 
     terminal = Terminal()
@@ -75,18 +77,22 @@ def _start(last: "Stage", given: dict[str, Any]) -> None:
         from noisyor.pipeline.run.folder import RunFolder
         from noisyor.pipeline.runner import run_from_texts
         from noisyor.topics.model import load
-    config, folder = resolve(_changes(given)), RunFolder(given["out"])
+    folder = RunFolder(arguments["out"])
+    changes = folder.kept_defaults() | _changes(arguments)
+    config = resolve(changes)
     if config.continue_from and load(config.continue_from).has_user_structure:
-        config = resolve(_changes(given), has_user_structure=True)
-    run_from_texts(config, folder, last, given["overwrite"], terminal)
+        config = resolve(changes, has_user_structure=True)
+    run_from_texts(config, folder, last, arguments["overwrite"], terminal)
 
 
-def _continue(stage: "Stage", given: dict[str, Any]) -> None:
+def _continue(stage: "Stage", arguments: dict[str, Any]) -> None:
     from noisyor.pipeline.run.folder import RunFolder
     from noisyor.pipeline.runner import run_stage
     from noisyor.terminal import Terminal
 
-    run_stage(stage, _changes(given), RunFolder(given["out"]), given["overwrite"], Terminal())
+    run_stage(
+        stage, _changes(arguments), RunFolder(arguments["out"]), arguments["overwrite"], Terminal()
+    )
 
 
 def _print_results(out: str) -> None:
@@ -115,7 +121,7 @@ def _from_texts(
     seed: Seed = None,
     seeds: Seeds = None,
     continue_from: Earlier = None,
-    network: Given = None,
+    network: OwnNetwork = None,
     unobserved: Unobserved = False,
     overwrite: Overwrite = False,
 ) -> None:

@@ -1,5 +1,6 @@
 """`transform`."""
 
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -44,9 +45,11 @@ def _transform(
     from noisyor import paths
     from noisyor.cli import transforming, writers
     from noisyor.errors import require
+    from noisyor.inference.engines import EngineChoice
     from noisyor.pipeline import tfds_source
     from noisyor.pipeline.config.overrides import parse_assignments, resolve
     from noisyor.pipeline.executor import open_pool
+    from noisyor.pool import SERIAL
     from noisyor.terminal import Terminal
     from noisyor.topics.model import load
     from noisyor.topics.tagging import Tagger
@@ -67,7 +70,9 @@ def _transform(
         {key: value for key, value in flags.items() if value} | {"workers": workers} | changes
     )
     piece = transforming.plan_input(trained, tfds_source.as_files(config.data, terminal), terminal)
-    tagger = Tagger(trained.network_, threshold, config.engine, 1 if workers else None)
+    tagger = Tagger(
+        trained.network_, threshold, EngineChoice(config.engine, 1 if workers else None)
+    )
     task = transforming.TagTask(tagger, trained.encoder, trained.topic_names_, predict)
-    with open_pool(workers, terminal) as pool:
+    with open_pool(workers, terminal) if workers else nullcontext(SERIAL) as pool:
         transforming.transform_files(task, piece, keep or [], target, pool, terminal)

@@ -43,7 +43,7 @@ class TagTask:
         check_leaves(network.structure, documents, words)
         table = self.tagger.tag(documents).as_table(self.names)
         if self.predict:
-            chances = predict_unobserved(network, documents, self.tagger.threads)
+            chances = predict_unobserved(self.tagger.engine, network, documents)
             matrix = sparse.csr_array((chances, gaps.words, gaps.starts), (len(gaps), len(words)))
             _, named, predictions = likeliest_first(matrix, list(words))
             table = table.append_column("unobserved", named).append_column(

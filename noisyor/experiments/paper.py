@@ -2,29 +2,30 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from noisyor.errors import require
-from noisyor.evaluation.elbo import SCORING
 from noisyor.evaluation.recovery import reconstruction_error
 from noisyor.experiments.shape import Measure, Setup, Trial
-from noisyor.inference.engines import make_engine, takes_gpu
+from noisyor.inference.batched import infer_rows
+from noisyor.inference.engines import EngineChoice, takes_gpu
 from noisyor.inference.interface import MaxProduct
-from noisyor.inference.numba_engine.engine import NumbaEngine
-from noisyor.inference.paper_schedule import PAPER_SCHEDULE, make_paper_engine
+from noisyor.inference.paper_schedule import PAPER_SCHEDULE
 from noisyor.matrices.rows import as_documents, as_split
 from noisyor.network.arrays import Bools, Floats
 from noisyor.network.network import Network
 from noisyor.preprocessing.shards import Split
-from noisyor.training.loop import train
+from noisyor.training.callbacks import Callback, FitState
+from noisyor.training.fit import fit
 from noisyor.training.settings import PAPER_TRAINING, TrainSettings
-from noisyor.training.step import initial_state, trained_network
+from noisyor.training.steps import Step
 
 _FAINT = "-faint"
+ONE_THREAD = EngineChoice("numba", 1)  # Whatever trained a network, this measures it.
 LAYER_METHODS = ("max-product", "max-product-faint", "in-order", "full-vi", "full-vi-faint")
 PRIOR, LEAK = -np.log(0.9), -np.log(0.99)
 ELBO, ERROR = Measure("elbo", "Test Elbo"), Measure("error", "Test error, %")
@@ -81,28 +82,32 @@ def timed_training(
     in_parallel: bool = False,
 ) -> tuple[Network, dict[str, float]]:
     """The network, and each phase's mean step in milliseconds: CPU time, unless on a GPU."""
-    clock = time.perf_counter if takes_gpu(setup.engine) else time.process_time
-    make = make_paper_engine if in_parallel else make_engine
-    engine = make(setup.engine, start.structure, threads=1)
-    state, ends = initial_state(start, settings, seed), defaultdict[str, list[float]](list)
-    for step in train(engine, start.structure, split, settings, seed, state):
-        state = step.state
-        if state.step in (step.phase.first_step + 1, step.phase.stop_step):  # The first compiles.
-            state.learner.parameters.block_until_ready()
-            ends[step.phase.name].append(clock())
-    times = {
-        f"{phase.name}_ms": 1000 * float(np.ptp(ends[phase.name])) / n_timed
+    timer = _StepTimer(time.perf_counter if takes_gpu(setup.engine) else time.process_time)
+    engine = EngineChoice(setup.engine, threads=1, paper_schedule=in_parallel)
+    network = fit(split, start, settings, seed, engine, callbacks=[timer])
+    return network, {
+        f"{phase.name}_ms": 1000 * float(np.ptp(timer.ends[phase.name])) / n_timed
         for phase in settings.phases
         if (n_timed := phase.stop_step - phase.first_step - 1)
     }
-    return trained_network(start, state), times
+
+
+class _StepTimer(Callback):
+    """Reads the clock after each phase's first step, which compiles, and after its last."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock, self.ends = clock, defaultdict[str, list[float]](list)
+
+    def after_step(self, state: FitState, step: Step) -> None:
+        if step.state.step in (step.phase.first_step + 1, step.phase.stop_step):
+            float(step.state.moments.parameters[0])  # Waits for a device.
+            self.ends[step.phase.name].append(self._clock())
 
 
 def reconstruction_measures(network: Network, rows: Bools) -> dict[str, float]:
     """Whatever trained the network, its states are polished modes, and VI starts from them."""
-    engine = NumbaEngine(network.structure, threads=1)
-    answer = engine.infer(network.parameters, as_documents(rows), SCORING)
+    answer: Any = infer_rows(ONE_THREAD.make(network.structure), network, as_documents(rows))
     return {
-        "elbo": float(max(np.asarray(answer.log_joint).mean(), np.asarray(answer.bound).mean())),
-        "error": 100 * reconstruction_error(network, rows, np.asarray(answer.states)),
+        "elbo": float(max(answer.log_joint.mean(), answer.bound.mean())),
+        "error": 100 * reconstruction_error(network, rows, answer.states.toarray()),
     }

@@ -13,7 +13,7 @@ from noisyor.experiments.shape import (
     Setup,
     Trial,
 )
-from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.inference.engines import EngineChoice
 from noisyor.network.files import GRAPH, load_network
 from noisyor.pipeline.config.settings import PRESETS
 from noisyor.pipeline.run.folder import RunFolder
@@ -22,7 +22,7 @@ from noisyor.preprocessing.graph.build import GraphSettings, build_network
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Shards
 from noisyor.progress import Progress
-from noisyor.training.recipe import learn
+from noisyor.training.fit import fit
 from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING
 
 _CORPORA = {
@@ -50,7 +50,9 @@ def _run(trial: Trial, folder: RunFolder, setup: Setup) -> Outcome:
     shards, times = Shards.open(folder.shards), dict[str, float]()
     if trial.method == "best":
         start = build_network(shards, GraphSettings(), trial.seed)
-        network = learn(start, shards.train, DEFAULT_TRAINING, trial.seed, setup.engine, threads=1)
+        network = fit(
+            shards.train, start, DEFAULT_TRAINING, trial.seed, EngineChoice(setup.engine, 1)
+        )
     else:
         first = PAPER_TRAINING.max_product_steps * (trial.method == "hybrid")
         settings = replace(
@@ -60,7 +62,7 @@ def _run(trial: Trial, folder: RunFolder, setup: Setup) -> Outcome:
         )
         start = load_network(folder.graph, GRAPH)[0]
         network, times = paper.timed_training(start, shards.train, settings, trial.seed, setup)
-    scores = score(NumbaEngine(network.structure, threads=1), network.parameters, shards.test)
+    scores = score(paper.ONE_THREAD.make(network.structure), network, shards.test)
     gain = scores.elbo - independent_words(shards.frequencies, shards.test)
     return Outcome({"elbo": scores.elbo, "elbo_mp": scores.elbo_mp, "gain": gain} | times)
 

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -20,14 +21,15 @@ from noisyor.experiments.shape import (
     Setup,
     Trial,
 )
+from noisyor.inference.batched import infer_rows
+from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, Variational
-from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.matrices.rows import as_documents, as_shards
 from noisyor.network.arrays import Bools
 from noisyor.network.network import Network
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_network
 from noisyor.progress import Progress
-from noisyor.training.recipe import learn
+from noisyor.training.fit import fit
 from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings
 
 SOURCE = Source(
@@ -63,7 +65,9 @@ def _run(trial: Trial, rows: Bools, setup: Setup) -> Outcome:
     shards = as_shards(train)
     if trial.method == "best":
         start = build_network(shards, GraphSettings(topics=_BEST_WIDTHS), trial.seed)
-        network = learn(start, shards.train, _BEST_TRAINING, trial.seed, setup.engine, threads=1)
+        network = fit(
+            shards.train, start, _BEST_TRAINING, trial.seed, EngineChoice(setup.engine, 1)
+        )
         times = dict[str, float]()
     else:
         start = build_network(shards, replace(PAPER_GRAPH, topics=_WIDTHS), trial.seed)
@@ -83,10 +87,10 @@ def _recipe(method: str, n_rows: int, setup: Setup) -> TrainSettings:
 def measure(network: Network, train: Bools, test: Bools, seed: int) -> dict[str, float]:
     """Equal rows are scored once. The gain varies less between splits than the rest."""
     distinct, counts = np.unique(test, axis=0, return_counts=True)
-    documents, engine = as_documents(distinct), NumbaEngine(network.structure, threads=1)
-    answer = engine.infer(network.parameters, documents, _FROM_MODE)
-    papers = engine.infer(network.parameters, documents, _FROM_HALF)
-    states = np.asarray(answer.states)
+    documents, engine = as_documents(distinct), paper.ONE_THREAD.make(network.structure)
+    answer: Any = infer_rows(engine, network, documents, _FROM_MODE)
+    papers = infer_rows(engine, network, documents, _FROM_HALF)
+    states = answer.states.toarray()
     likelihood = estimate_likelihood(network, documents, states, seed, _CHAINS, _TEMPERATURES)
     mode, from_mode, from_half, sampled = (
         float(np.average(np.asarray(values), weights=counts))

@@ -1,6 +1,8 @@
-"""Choosing an engine by name. Each is imported only when it is chosen."""
+"""The one place that makes engines. Each is imported only when it is chosen."""
 
 import os
+from dataclasses import dataclass
+from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, get_args
@@ -9,6 +11,48 @@ from noisyor.errors import require
 from noisyor.inference.interface import Engine, EngineName
 from noisyor.network.structure import Structure
 from noisyor.progress import SILENT, Progress
+
+
+@dataclass(frozen=True)
+class EngineChoice:
+    """What the user asked for. It is small, and can be sent to another process."""
+
+    name: str = "numba"
+    threads: int | None = None
+    # PGMax's order of messages, for one layer. `inference.paper_schedule` describes it.
+    paper_schedule: bool = False
+
+    def __post_init__(self) -> None:
+        check_installed(self.name)
+
+    def make(self, structure: Structure, progress: Progress = SILENT) -> Engine[Any]:
+        """An engine that cannot take the structure passes it on, and says why."""
+        name = _best_engine(progress) if self.name == "auto" else self.name
+        if name == "jax" and not structure.n_hidden:
+            progress.note("The jax engine needs a hidden node, so the numba engine does the work.")
+            name = "numba"
+        require(
+            not self.paper_schedule or name == "pgmax" or _is_one_layer(structure),
+            "The paper's schedule takes one layer of topics; use the pgmax engine.",
+        )
+        return self._build(name, structure)
+
+    def _build(self, name: str, structure: Structure) -> Engine[Any]:
+        if name == "pgmax":
+            from noisyor.inference.pgmax_engine import PgmaxEngine
+
+            return PgmaxEngine(structure, self.threads)
+        if name == "jax" and self.paper_schedule:
+            from noisyor.inference.jax_engine.grid_engine import GridEngine
+
+            return GridEngine(structure)
+        if name == "jax":
+            from noisyor.inference.jax_engine.engine import JaxEngine
+
+            return JaxEngine(structure, self.threads)
+        from noisyor.inference.numba_engine.engine import NumbaEngine
+
+        return NumbaEngine(structure, self.threads, self.paper_schedule)
 
 
 def check_installed(name: str) -> None:
@@ -20,32 +64,20 @@ def check_installed(name: str) -> None:
     )
 
 
-def make_engine(
-    name: str, structure: Structure, threads: int | None = None, progress: Progress = SILENT
-) -> Engine[Any]:
-    check_installed(name)
-    if name == "auto":
-        name = _best_engine(progress) if structure.n_hidden else "numba"
-    if name == "jax":
-        from noisyor.inference.jax_engine.engine import JaxEngine
-
-        return JaxEngine(structure)
-    if name == "pgmax":
-        from noisyor.inference.pgmax_engine import PgmaxEngine
-
-        return PgmaxEngine(structure, threads)
-    from noisyor.inference.numba_engine.engine import NumbaEngine
-
-    return NumbaEngine(structure, threads)
-
-
 def takes_gpu(name: str) -> bool:
-    """Whether that engine would run on a GPU in this process."""
-    if name == "numba":
+    """Whether that engine would run on a GPU in this process.
+
+    JAX is not started where it has no plugin for one, since a process cannot fork after that.
+    """
+    if name == "numba" or not (find_spec("jax_plugins") or entry_points(group="jax_plugins")):
         return False
     import jax
 
     return jax.default_backend() == "gpu"
+
+
+def _is_one_layer(structure: Structure) -> bool:
+    return bool(structure.children.max() < structure.n_visible <= structure.parents.min())
 
 
 def _best_engine(progress: Progress) -> str:

@@ -1,15 +1,23 @@
 """What an engine is asked for, and what it answers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+
+import numpy as np
+from scipy import sparse
 
 from noisyor.errors import require
 from noisyor.network.arrays import Bools, Floats
 from noisyor.network.documents import Documents
+from noisyor.network.structure import Structure
+
+if TYPE_CHECKING:
+    from noisyor.inference.statistics import Statistics
 
 EngineName = Literal["auto", "numba", "jax", "pgmax"]
 AnyArray: TypeAlias = Any  # NumPy's, or JAX's on a device.
+ArrayLibrary = Literal["numpy", "jax.numpy"]
 Fed = TypeVar("Fed")
 
 # A share is the part of a node's bound that one parent carries. Its update multiplies, so a
@@ -70,19 +78,38 @@ class Inference:
 
 
 class Posterior(NamedTuple):
-    """Each row's answer. The parts that the inference did not compute are None."""
+    """Each row's answer. The parts that were not asked for are None."""
 
-    states: Bools | None  # (rows, topics)
+    states: sparse.csr_array | None  # (rows, topics), of bool
     log_joint: Floats | None  # (rows,)
-    probabilities: Floats | None  # (rows, topics)
+    probabilities: sparse.csr_array | None  # (rows, topics), of float32
     bound: Floats | None  # (rows,), the variational Elbo
+
+    @classmethod
+    def from_dense(cls, parts: Sequence[Any], threshold: float) -> "Posterior":
+        states, log_joint, probabilities, bound = parts
+        if probabilities is not None:
+            probabilities = sparse.csr_array(np.where(probabilities >= threshold, probabilities, 0))
+        return cls(
+            None if states is None else sparse.csr_array(states), log_joint, probabilities, bound
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Posterior"]) -> "Posterior":
+        def joined(blocks: Sequence[Any]) -> Any:
+            if blocks[0] is None or len(blocks) == 1:
+                return blocks[0]
+            is_sparse = sparse.issparse(blocks[0])
+            return sparse.vstack(blocks, format="csr") if is_sparse else np.concatenate(blocks)
+
+        return cls._make(map(joined, zip(*parts, strict=True)))
 
 
 class Gradient(NamedTuple):
     """Sums over a batch's rows, so that the parts of a batch simply add."""
 
     parameters: AnyArray  # (parameters,), of the Elbo
-    elbo: AnyArray  # The bound if the inference has VI, and otherwise the log joint.
+    elbo: AnyArray  # The bound if there is VI, and otherwise the log joint.
     topics_on: AnyArray
 
 
@@ -90,11 +117,26 @@ class Engine(Protocol[Fed]):
     """Inference for one structure. A row's answer never depends on the rest of its batch.
 
     `key` is a 32-bit number that, with a row's id, decides the row's noise. `states` stands in for
-    message passing: polish, VI and the gradient go on from it.
+    message passing: polish, VI and the gradient go on from it. An engine keeps its tables for as
+    long as it is given the same read-only array of parameters.
     """
+
+    structure: Structure
+    arrays: ArrayLibrary  # That of its gradients, and of the parameters that it takes best.
 
     @property
     def description(self) -> str: ...
+
+    @property
+    def full_batch(self) -> int:
+        """How many rows of a training step keep it busy."""
+
+    @property
+    def statistics(self) -> "Statistics[Any]":
+        """The search's sums, on the same device where it has kernels for them."""
+
+    def rewired(self, structure: Structure) -> "Engine[Fed]":
+        """An engine for another structure, which reuses this one's programs."""
 
     def infer(
         self,
@@ -103,7 +145,9 @@ class Engine(Protocol[Fed]):
         inference: Inference,
         key: int = 0,
         states: Bools | None = None,
-    ) -> Posterior: ...
+        threshold: float = 0.0,
+    ) -> Posterior:
+        """Probabilities under `threshold` are left out."""
 
     def feed(self, batches: Iterator[Documents]) -> Iterator[Fed]:
         """Put batches in the form and the place in which `gradient` takes them."""

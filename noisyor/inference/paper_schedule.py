@@ -17,29 +17,7 @@ need no messages. After `n` iterations with damping `d`:
 - an absent word has not yet charged `d^(n-1) (d weight + (1 - d) max(0, odds))` of its weight.
 """
 
-from typing import Any
+from noisyor.inference.interface import MaxProduct
 
-from noisyor.errors import require
-from noisyor.inference.engines import make_engine
-from noisyor.inference.interface import Engine, MaxProduct
-from noisyor.network.structure import Structure
-
+# For an engine that is made with `paper_schedule`. Polish and unobserved cells take its usual one.
 PAPER_SCHEDULE = MaxProduct(temperature=1, polish=False, sweeps=100, damping=0.5, prune=False)
-
-
-def make_paper_engine(name: str, structure: Structure, threads: int | None = None) -> Engine[Any]:
-    """Polish and unobserved cells still take the engine's own schedule."""
-    require(
-        name == "pgmax"
-        or structure.children.max() < structure.n_visible <= structure.parents.min(),
-        "The paper's schedule takes one layer of topics; use the pgmax engine.",
-    )
-    if name == "jax":
-        from noisyor.inference.jax_engine.grid_engine import GridEngine
-
-        return GridEngine(structure)
-    if name == "numba":
-        from noisyor.inference.numba_engine.dense.engine import ParallelEngine
-
-        return ParallelEngine(structure, threads)
-    return make_engine(name, structure, threads)

@@ -38,11 +38,13 @@ def _mend_pgmax() -> None:
 class PgmaxEngine:
     def __init__(self, structure: Structure, threads: int | None = None) -> None:
         _mend_pgmax()
-        self._structure = structure
+        self.structure, self._threads = structure, threads
         # A CPU is fastest while the messages stay in its cache, and a GPU when it is kept full.
         budget = 2**18 if jax.default_backend() == "cpu" else 2**24
         self.rows_per_call = max(1, budget // len(structure.ties))
-        self._kernels = NumbaEngine(structure, threads)
+        self._kernels = kernels = NumbaEngine(structure, threads)
+        self.arrays, self.full_batch = kernels.arrays, kernels.full_batch
+        self.statistics = kernels.statistics
 
         n_nodes, n_edges = structure.n_nodes, structure.n_edges
         # The last variable is the leaks' cause, which is always on.
@@ -68,6 +70,10 @@ class PgmaxEngine:
     def description(self) -> str:
         return f"pgmax, on {jax.devices()[0].device_kind}"
 
+    def rewired(self, structure: Structure) -> "PgmaxEngine":
+        """PGMax compiles each structure anew."""
+        return PgmaxEngine(structure, self._threads)
+
     def feed(self, batches: Iterator[Documents]) -> Iterator[Documents]:
         return batches
 
@@ -78,10 +84,11 @@ class PgmaxEngine:
         inference: Inference,
         key: int = 0,
         states: Bools | None = None,
+        threshold: float = 0.0,
     ) -> Posterior:
         if states is None and inference.needs_state:
             states = self.beliefs(parameters, documents, inference.max_product, key) > 0
-        return self._kernels.infer(parameters, documents, inference, key, states)
+        return self._kernels.infer(parameters, documents, inference, key, states, threshold)
 
     def gradient(
         self,
@@ -99,7 +106,7 @@ class PgmaxEngine:
         self, parameters: AnyArray, documents: Documents, search: MaxProduct, key: int = 0
     ) -> Floats:
         """Each topic's max-marginal log odds, as (rows, topics)."""
-        structure = self._structure
+        structure = self.structure
         thetas = jnp.asarray(parameters, jnp.float32)[structure.ties]
         iterations = _ITERATIONS if search.sweeps is None else max(1, search.sweeps)
         damping = _DAMPING if search.damping is None else search.damping
@@ -110,7 +117,15 @@ class PgmaxEngine:
             present = batch.to_matrix(structure.n_visible).astype(bool).toarray()
             # An unobserved leaf is clamped to off, and its parents get back what that costs them.
             relief = (batch.gaps.to_matrix(structure.n_visible) @ into_words).toarray()
-            rows = (present, relief, hash_ids(batch.ids), np.uint32(key), search.temperature)
+            exposures = np.float32(1) if batch.exposures is None else batch.exposures
+            rows = (
+                present,
+                relief * batch.scales[:, None],
+                exposures,
+                hash_ids(batch.ids),
+                np.uint32(key),
+                search.temperature,
+            )
             parts.append(self._beliefs(thetas, *rows, iterations, damping))
         return np.concatenate(parts)
 
@@ -119,28 +134,34 @@ class PgmaxEngine:
         thetas: jax.Array,
         present: jax.Array,
         relief: jax.Array,
+        exposures: jax.Array,
         row_hashes: jax.Array,
         key: jax.Array,
         temperature: float,
         iterations: int,
         damping: float,
     ) -> jax.Array:
-        topics = hash_ids(np.arange(self._structure.n_visible, self._structure.n_nodes))
+        topics = hash_ids(np.arange(self.structure.n_visible, self.structure.n_nodes))
         noise = temperature * logistic_noise(key, row_hashes[:, None], topics[None], jnp)
         clamped = jnp.where(present, -_IMPOSSIBLE, _IMPOSSIBLE)
         odds = jnp.hstack([clamped, noise + relief, jnp.full((len(present), 1), -_IMPOSSIBLE)])
         evidence = jnp.stack([jnp.minimum(-odds, 0), jnp.minimum(odds, 0)], axis=2)
-        cause_off = [jnp.zeros_like(thetas), jnp.full_like(thetas, _IMPOSSIBLE)]
-        cause_on = [-thetas, jnp.log(-jnp.expm1(-thetas))]
-        potentials = jnp.stack(cause_off + cause_on, axis=1).reshape(-1, 2, 2)
         run = partial(self._inferer.run, num_iters=iterations, damping=damping, temperature=0.0)
 
-        def one_row(unaries: jax.Array) -> jax.Array:
+        structure = self.structure
+        is_of_word = np.r_[structure.children, : structure.n_nodes] < structure.n_visible
+
+        def one_row(unaries: jax.Array, exposure: jax.Array) -> jax.Array:
+            scaled = thetas * jnp.where(is_of_word, exposure, 1)
+            cause_off = [jnp.zeros_like(scaled), jnp.full_like(scaled, _IMPOSSIBLE)]
+            cause_on = [-scaled, jnp.log(-jnp.expm1(-scaled))]
+            potentials = jnp.stack(cause_off + cause_on, axis=1).reshape(-1, 2, 2)
             arrays = self._inferer.init(
                 log_potentials_updates={self._firing: potentials},
                 evidence_updates={self._nodes: unaries},
             )
             beliefs: jax.Array = self._inferer.get_beliefs(run(arrays))[self._nodes]
-            return (beliefs[:, 1] - beliefs[:, 0])[self._structure.n_visible : -1]
+            return (beliefs[:, 1] - beliefs[:, 0])[self.structure.n_visible : -1]
 
-        return jax.vmap(one_row)(evidence)
+        # With one exposure for all rows, their potentials are not copied.
+        return jax.vmap(one_row, (0, 0 if exposures.ndim else None))(evidence, exposures)

@@ -3,14 +3,13 @@
 import numpy as np
 from scipy import sparse
 
-from noisyor.inference.engines import make_engine
+from noisyor.inference.batched import infer_rows
+from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import EngineName, Inference
 from noisyor.network.arrays import Matrix
 from noisyor.network.network import Network
 from noisyor.network.unobserved import as_documents
 from noisyor.progress import Warnings
-
-_ROWS_AT_ONCE = 2048  # Bounds an engine's dense (rows, topics) answer.
 
 
 def map_states(
@@ -22,9 +21,7 @@ def map_states(
     `unobserved`, shaped like `X`, marks leaves that drop out.
     """
     documents = as_documents(network.structure, X, unobserved)
-    chosen = make_engine(engine, network.structure, progress=Warnings())
-    blocks = [sparse.csr_array((0, network.structure.n_hidden), dtype=np.int32)]
-    for batch in documents.batches(_ROWS_AT_ONCE):
-        states = chosen.infer(network.parameters, batch, Inference()).states
-        blocks.append(sparse.csr_array(states, dtype=np.int32))
-    return sparse.vstack(blocks, format="csr")
+    chosen = EngineChoice(engine).make(network.structure, Warnings())
+    return sparse.csr_array(
+        infer_rows(chosen, network, documents, Inference()).states, dtype=np.int32
+    )

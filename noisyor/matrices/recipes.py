@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from noisyor.evaluation.elbo import score
+from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import MaxProduct
-from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.matrices.rows import as_shards, as_split
 from noisyor.network.arrays import Bools, Floats
 from noisyor.network.network import Network
@@ -23,8 +23,8 @@ from noisyor.network.tied import (
 from noisyor.preprocessing.graph.build import GraphSettings, build_network
 from noisyor.preprocessing.shards import Split
 from noisyor.progress import SILENT, Progress
-from noisyor.training.recipe import learn
-from noisyor.training.search.rounds import SearchState, search
+from noisyor.training.callbacks import ProgressBars
+from noisyor.training.fit import fit
 from noisyor.training.search.settings import SearchSettings
 from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
 
@@ -49,7 +49,7 @@ _CALM = replace(_SAMPLING, max_product_steps=200, batch_size=2048, learning_rate
 _OVERLAPS, _ALIKE, _LEAST_REST, _NO_PRIOR = (0.7, 0.45), 0.35, 0.5, 1e-6
 _BOLDER = replace(DEFAULT_TRAINING, search=SearchSettings(rounds=15, tolerance=0))
 _RENEWALS, _MOST_DOUBT, _SPARES = 3, 0.1, 0.05
-_A_RENEWAL = SearchSettings(rounds=8, tolerance=0)
+_A_RENEWAL = TrainSettings(0, 0, search=SearchSettings(rounds=8, tolerance=0))
 _ROUNDS, _COPIES_AT_START = 8, 1.0
 _A_ROUND = replace(
     _EXPLORING,
@@ -75,12 +75,11 @@ def fit_factors(
     if n_rows >= _DENSE_ROWS_PER_FEATURE * rank and rank * n_columns <= _MOST_DENSE_WEIGHTS:
         faint = np.random.default_rng(seed).exponential(_FAINT_START, (rank, n_columns))
         dense = dense_layer(faint, np.full(rank, _DENSE_PRIOR), _LEAK, learn_leak=False)
-        dense = learn(dense, shards.train, _EXPLORING, seed, threads=threads, progress=progress)
+        dense = _fit(shards.train, dense, _EXPLORING, seed, threads, progress)
         weights = word_weights(dense)
         starts.append(free_layer(weights * (weights >= _FAINTEST_EDGE), dense.leaks))
     found = [
-        learn(start, shards.train, DEFAULT_TRAINING, seed, threads=threads, progress=progress)
-        for start in starts
+        _fit(shards.train, start, DEFAULT_TRAINING, seed, threads, progress) for start in starts
     ]
 
     def merit(network: Network) -> float:
@@ -88,7 +87,7 @@ def fit_factors(
 
     def on_samples(network: Network) -> Network:
         softened = Network(network.structure, np.minimum(network.parameters, _SOFT_WEIGHT))
-        return learn(softened, shards.train, _SAMPLING, seed, threads=threads, progress=progress)
+        return _fit(shards.train, softened, _SAMPLING, seed, threads, progress)
 
     best = max(found, key=merit)
     if n_rows > _FEW_ROWS:
@@ -97,19 +96,31 @@ def fit_factors(
         for overlap in _OVERLAPS:
             if (merged := _merged(best, overlap)) is not None:
                 best = max(best, on_samples(merged), key=merit)
-        return learn(best, shards.train, _CALM, seed, threads=threads, progress=progress)
+        return _fit(shards.train, best, _CALM, seed, threads, progress)
     if -np.expm1(-best.leaks[:n_columns]).mean() > _CLEAN * rows.mean():
         return best
     # The search's priors are for noisy text. In clean data a few rows are proof enough.
     repeated = as_split(np.tile(rows, (_REPEATS, 1)))
-    found = [best, learn(best, repeated, _BOLDER, seed, threads=threads, progress=progress)]
+    found = [best, _fit(repeated, best, _BOLDER, seed, threads, progress)]
     with progress.task("Replacing doubtful features", _RENEWALS) as advance:
         for _ in range(_RENEWALS):
-            start = SearchState(_without_doubts(found[-1]))
-            *_, last = search(start, repeated, _A_RENEWAL, seed + len(found), threads=threads)
-            found.append(last.network)
+            found.append(
+                _fit(repeated, _without_doubts(found[-1]), _A_RENEWAL, seed + len(found), threads)
+            )
             advance(1)
     return max(found, key=merit)
+
+
+def _fit(
+    rows: Split,
+    start: Network,
+    settings: TrainSettings,
+    seed: int,
+    threads: int | None,
+    progress: Progress = SILENT,
+) -> Network:
+    bars = ProgressBars(progress, settings, with_notes=False)
+    return fit(rows, start, settings, seed, EngineChoice("numba", threads), callbacks=[bars])
 
 
 def _merged(network: Network, least_overlap: float) -> Network | None:
@@ -146,7 +157,7 @@ def _without_doubts(network: Network) -> Network:
 
 def _merit(network: Network, n_weights: int, split: Split, threads: int | None) -> float:
     """The training Elbo, less the Bayesian information criterion's charge for the weights."""
-    elbo = score(NumbaEngine(network.structure, threads), network.parameters, split).elbo
+    elbo = score(EngineChoice("numba", threads).make(network.structure), network, split).elbo
     return float(elbo - n_weights * np.log(split.n_rows) / 2 / split.n_rows)
 
 
@@ -166,7 +177,7 @@ def fit_patterns(
     with progress.task("Searching for the features", _ROUNDS) as advance:
         for _ in range(_ROUNDS):
             start = convolutional_layer(weights, image, priors, _LEAK, False, margin)
-            network = learn(start, split, _A_ROUND, int(random.integers(2**32)), threads=threads)
+            network = _fit(split, start, _A_ROUND, int(random.integers(2**32)), threads)
             n_strong = int((split_parameters(network, shape)[0] >= STRONG).sum())
             merit = _merit(network, n_strong, split, threads)
             if best is None or merit > best[0]:
@@ -179,7 +190,7 @@ def fit_patterns(
     assert best is not None
     weights, priors, _ = split_parameters(best[1], shape)
     start = convolutional_layer(weights, image, priors, _LEAK, True, margin)
-    return learn(start, split, _SETTLING, seed, threads=threads)
+    return _fit(split, start, _SETTLING, seed, threads)
 
 
 def overhang(shape: tuple[int, ...]) -> int:

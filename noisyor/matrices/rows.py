@@ -1,29 +1,13 @@
 """A binary matrix in memory, as the stages take their rows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import sparse
 
 from noisyor.network.arrays import Matrix
 from noisyor.network.documents import Documents
+from noisyor.preprocessing.in_memory import HeldSplit
 from noisyor.preprocessing.shards import Shards, Split
 from noisyor.preprocessing.vocabulary import Vocabulary
-
-
-@dataclass(frozen=True)
-class _HeldSplit(Split):
-    documents: Documents
-
-    def read(self, index: int) -> Documents:
-        return self.documents
-
-    def __iter__(self) -> Iterator[Documents]:
-        yield self.documents
-
-    def parts(self, n_shards: int) -> list[Split]:
-        return [self]
 
 
 def as_documents(rows: Matrix) -> Documents:
@@ -31,7 +15,7 @@ def as_documents(rows: Matrix) -> Documents:
 
 
 def as_split(rows: Matrix) -> Split:
-    return _HeldSplit((), rows.shape[:1], rows.shape[1], as_documents(rows))
+    return HeldSplit.of(as_documents(rows), rows.shape[1], rows.shape[0])
 
 
 def as_shards(rows: Matrix) -> Shards:

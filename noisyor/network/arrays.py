@@ -49,7 +49,12 @@ def as_binary(matrix: Matrix, columns: int, name: str) -> sparse.csr_array:
     return result
 
 
-def starts_of(lengths: Ints) -> Ints:
+def is_read_only(array: Any) -> bool:
+    """Whether whatever was computed from this array holds for as long as it is the same object."""
+    return isinstance(array, np.ndarray) and array.flags.owndata and not array.flags.writeable
+
+
+def starts_of(lengths: Ints | Bools) -> Ints:
     """Where each of several runs laid end to end begins, followed by their total length."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
@@ -58,3 +63,10 @@ def concatenated_ranges(firsts: Ints, lengths: Ints) -> Ints:
     """`range(first, first + length)` for each pair, end to end."""
     starts = starts_of(lengths)
     return np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
+
+
+def grouped(keys: Ints, n_groups: int) -> tuple[Ints, Ints]:
+    """A counting sort: where each key's run starts, and the positions of the keys in those runs."""
+    one_a_row = (np.ones(len(keys), bool), keys, np.arange(len(keys) + 1))
+    by_key = sparse.csr_array(one_a_row, shape=(len(keys), n_groups)).tocsc()
+    return by_key.indptr, by_key.indices

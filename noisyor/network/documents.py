@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from noisyor.network.arrays import Ints, starts_of
+from noisyor.network.arrays import Floats, Ints, starts_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,8 @@ class Documents:
     words: Ints  # int32
     # The same rows' leaves that were not recorded. They are neither present nor absent.
     unobserved: "Documents | None" = None
+    # What each row multiplies its words' drives by. None is 1 for all.
+    exposures: Floats | None = None
 
     @classmethod
     def from_matrix(
@@ -39,6 +41,7 @@ class Documents:
             starts_of(np.concatenate([part.lengths for part in parts])),
             np.concatenate([part.words for part in parts]),
             cls.concatenate([part.gaps for part in parts]) if has_gaps else None,
+            None if parts[0].exposures is None else np.concatenate([p.scales for p in parts]),
         )
 
     @property
@@ -47,6 +50,11 @@ class Documents:
         if self.unobserved is None:
             return Documents(self.ids, np.zeros_like(self.starts), self.words[:0])
         return self.unobserved
+
+    @property
+    def scales(self) -> Floats:
+        """`exposures`, with ones in place of None."""
+        return np.ones(len(self)) if self.exposures is None else self.exposures
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -63,14 +71,16 @@ class Documents:
         starts = self.starts[first : stop + 1]
         words = self.words[starts[0] : starts[-1]]
         gaps = None if self.unobserved is None else self.unobserved.slice(first, stop)
-        return Documents(self.ids[first:stop], starts - starts[0], words, gaps)
+        exposures = None if self.exposures is None else self.exposures[first:stop]
+        return Documents(self.ids[first:stop], starts - starts[0], words, gaps, exposures)
 
     def take(self, rows: Ints) -> "Documents":
         # SciPy gathers rows in one compiled pass. The words go as values, which keep their type.
         shape = (len(self), np.iinfo(np.int32).max)
         taken = sparse.csr_array((self.words, self.words, self.starts), shape=shape)[rows]
         gaps = None if self.unobserved is None else self.unobserved.take(rows)
-        return Documents(self.ids[rows], taken.indptr.astype(np.int64), taken.data, gaps)
+        exposures = None if self.exposures is None else self.exposures[rows]
+        return Documents(self.ids[rows], taken.indptr.astype(np.int64), taken.data, gaps, exposures)
 
     def batches(self, size: int) -> Iterator["Documents"]:
         return (self.slice(first, first + size) for first in range(0, len(self), size))

@@ -1,6 +1,9 @@
 """A network in a folder: `weights.safetensors`, and a manifest that is written last."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from noisyor import storage
 from noisyor.errors import InputError, require
@@ -12,25 +15,38 @@ from noisyor.storage import Format, Manifest
 GRAPH = Format("graph", 1)
 MODEL = Format("model", 1, "model.json")
 _WEIGHTS = "weights.safetensors"
+_STRUCTURE = ("parents", "children", "ties", "frozen")
+
+
+def network_parts(network: Network) -> tuple[dict[str, NDArray[Any]], Manifest]:
+    """What goes into a file of arrays, and into the manifest beside it."""
+    structure = network.structure
+    arrays = {name: getattr(structure, name) for name in _STRUCTURE}
+    header = {"n_visible": structure.n_visible, "layers": list(structure.layers)}
+    return arrays | {"parameters": network.parameters}, header
+
+
+def network_from(arrays: dict[str, NDArray[Any]], manifest: Manifest, folder: AnyPath) -> Network:
+    """Checked, since the kernels do not check indices."""
+    try:
+        n_visible, layers = manifest["n_visible"], manifest["layers"]
+        require(
+            n_visible + sum(layers) + np.size(arrays["parents"]) == np.size(arrays["ties"]),
+            "The sizes in the manifest are not those of the weights.",
+        )
+        structure = Structure.build(n_visible, layers, *(arrays[name] for name in _STRUCTURE))
+        return Network(structure, arrays["parameters"])
+    except (InputError, KeyError, TypeError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise storage.damaged(folder, cause) from error
 
 
 def save_network(network: Network, folder: AnyPath, kind: Format, fields: Manifest) -> None:
     """Write the network into a folder that holds none, with `fields` in its manifest."""
     require(not kind.is_complete(folder), f"{folder} holds a {kind.name}; choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    structure = network.structure
-    arrays = {
-        "parents": structure.parents,
-        "children": structure.children,
-        "ties": structure.ties,
-        "frozen": structure.frozen,
-        "parameters": network.parameters,
-    }
-    header = {
-        "n_visible": structure.n_visible,
-        "layers": list(structure.layers),
-        "weights_sha256": storage.write_arrays(folder / _WEIGHTS, arrays),
-    }
+    arrays, header = network_parts(network)
+    header["weights_sha256"] = storage.write_arrays(folder / _WEIGHTS, arrays)
     kind.finish(folder, header | fields)
 
 
@@ -38,14 +54,4 @@ def load_network(folder: AnyPath, kind: Format, *required: str) -> tuple[Network
     """Read and check a network, and return its manifest too."""
     manifest = kind.read(folder, "n_visible", "layers", "weights_sha256", *required)
     arrays = storage.read_arrays(folder / _WEIGHTS, manifest["weights_sha256"])
-    try:
-        n_visible, layers = manifest["n_visible"], manifest["layers"]
-        require(
-            n_visible + sum(layers) + np.size(arrays["parents"]) == np.size(arrays["ties"]),
-            "The sizes in the manifest are not those of the weights.",
-        )
-        parts = (arrays[name] for name in ("parents", "children", "ties", "frozen"))
-        return Network(Structure.build(n_visible, layers, *parts), arrays["parameters"]), manifest
-    except (InputError, KeyError, TypeError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise storage.damaged(folder, cause) from error
+    return network_from(arrays, manifest, folder), manifest

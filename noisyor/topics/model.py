@@ -33,6 +33,8 @@ _WORDS_IN_A_NAME = 3
 _STAGED, _IN_MLFLOW = ".replacement", "artifacts/model"
 _ORIGIN = (
     "documents",
+    "estimator",
+    "seed",
     "made_from",
     "noisyor_version",
     "text_columns",
@@ -192,17 +194,17 @@ class TopicModel:
         )
 
 
-def untrained(given: UserNetwork, progress: Progress) -> TopicModel:
+def untrained(own: UserNetwork, progress: Progress) -> TopicModel:
     """The model of a network whose weights are all given. Its leaves are the columns."""
     require(
-        given.has_all_weights, "The network lacks some weights; give them all, or train it first."
+        own.has_all_weights, "The network lacks some weights; give them all, or train it first."
     )
-    if given.without_leak:
+    if own.without_leak:
         progress.warn(
-            f"No leak is given for {listed(given.without_leak)}, so it is {USUAL_LEAK}. To set "
+            f"No leak is given for {listed(own.without_leak)}, so it is {USUAL_LEAK}. To set "
             "one, add a row with no parent."
         )
-    network, columns, topics = given.build(given.leaves)
+    network, columns, topics = own.build(own.leaves)
     check_names(columns)
     facts = {"noisyor_version": __version__, "documents": 0, "topic_names": topics}
     frequencies = approximate_marginals(network)[: len(columns)]

@@ -9,15 +9,14 @@ import pyarrow as pa
 from scipy import sparse
 
 from noisyor.errors import require
-from noisyor.evaluation.elbo import SCORING
-from noisyor.inference.engines import make_engine
+from noisyor.inference.batched import infer_rows
+from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Engine
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 
 THRESHOLD = 0.1
-_CELLS_AT_ONCE, _MOST_ROWS_AT_ONCE = 2**22, 2048  # An engine's answer is dense.
 
 
 class Tags(NamedTuple):
@@ -58,24 +57,18 @@ class Tagger:
 
     network: Network
     threshold: float = THRESHOLD
-    engine: str = "numba"
-    threads: int | None = None
+    choice: EngineChoice = EngineChoice()
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
 
     @cached_property
-    def _engine(self) -> Engine[Any]:
-        return make_engine(self.engine, self.network.structure, self.threads)
+    def engine(self) -> Engine[Any]:
+        return self.choice.make(self.network.structure)
 
     def tag(self, documents: Documents, threshold: float | None = None) -> Tags:
         threshold = self.threshold if threshold is None else threshold
         check_threshold(threshold)
-        n_topics = self.network.structure.n_hidden
-        blocks, elbos = [sparse.csr_array((0, n_topics))], [np.zeros(0)]
-        for batch in documents.batches(min(_MOST_ROWS_AT_ONCE, _CELLS_AT_ONCE // n_topics + 1)):
-            answer = self._engine.infer(self.network.parameters, batch, SCORING)
-            found = np.asarray(answer.probabilities, np.float64)
-            blocks.append(sparse.csr_array(np.where(found >= threshold, found, 0)))
-            elbos.append(np.maximum(np.asarray(answer.bound), np.asarray(answer.log_joint)))
-        return Tags(sparse.vstack(blocks, format="csr"), np.concatenate(elbos))
+        answer: Any = infer_rows(self.engine, self.network, documents, threshold=threshold)
+        elbos = np.maximum(answer.bound, answer.log_joint, dtype=np.float64)
+        return Tags(answer.probabilities.astype(np.float64), elbos)

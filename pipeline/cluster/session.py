@@ -12,8 +12,8 @@ from pathlib import Path
 from unittest import mock
 
 from noisyor.errors import InputError
-from noisyor.inference.numba_engine.engine import usable_cores
 from noisyor.progress import Progress
+from noisyor.threads import usable_cores
 
 _LONGEST_TEMPORARY_PATH = 24  # Ray adds some 80 bytes, and a socket's path has 107 at most.
 _OBJECT_STORE_BYTES = 512 * 2**20
@@ -22,6 +22,8 @@ _PRIVATE_DEFAULTS = {
     "RAY_USAGE_STATS_REPORT_URL": "disabled:",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Binds to loopback, on Linux too.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "NCCL_SOCKET_IFNAME": "lo",  # NCCL would take any other interface first.
+    "NCCL_IB_DISABLE": "1",
     "RAY_AUTH_MODE": "token",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1",
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",

@@ -1,8 +1,9 @@
-"""A `Pool` of Ray tasks."""
+"""The one way that work is scheduled on Ray, apart from training: a `Pool` of tasks."""
 
 import os
-from collections import deque
+import sys
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import ray
@@ -12,24 +13,49 @@ from noisyor.pool import Item, Pool, Result
 _RETRIES = 5  # After the loss of a worker or a node.
 
 
-def settle(home: str | None, on_gpu: bool) -> None:
-    """What a process of Ray's does before any of our work."""
-    import jax
+@dataclass(frozen=True)
+class Placement:
+    """What a process of Ray's is given."""
 
-    if home is not None:
-        os.environ["HOME"] = home
-    if not on_gpu:  # Its node's GPUs are other workers'.
-        jax.config.update("jax_platforms", "cpu")
+    home: str | None  # The user's, if Ray was started with another.
+    on_gpu: bool = False
+    threads: int = 1
+
+    @property
+    def bundle(self) -> dict[str, float]:
+        return {"CPU": self.threads} | ({"GPU": 1} if self.on_gpu else {})
+
+    def take(self) -> None:
+        """Call it before any work."""
+        if self.home is not None:
+            os.environ["HOME"] = self.home
+        if not self.on_gpu:  # Ray does not hide its node's GPUs, which are other workers'.
+            os.environ.update(CUDA_VISIBLE_DEVICES="", JAX_PLATFORMS="cpu")
+            if "jax" in sys.modules:
+                sys.modules["jax"].config.update("jax_platforms", "cpu")
 
 
-@ray.remote(num_cpus=1, max_retries=_RETRIES, retry_exceptions=[OSError])  # type: ignore[untyped-decorator]
-def _call(task: Callable[[Item], Result], item: Item, home: str | None) -> Result:
-    if home is not None:
-        os.environ["HOME"] = home
+def has_gpus() -> bool:
+    return bool(ray.cluster_resources().get("GPU", 0) >= 1)
+
+
+def _call(task: Callable[[Item], Result], item: Item, placement: Placement) -> Result:
+    placement.take()
     return task(item)
 
 
-def fetch(reference: Any) -> Any:
+_on_cpus = ray.remote(retry_exceptions=[OSError])(_call)
+# A process keeps the first GPU that it used, so each task needs a new one. Ray sees to that only
+# for GPUs that the decorator names. The variable keeps out processes that have hidden their GPUs.
+_on_a_gpu = ray.remote(
+    num_gpus=1,
+    max_calls=1,
+    retry_exceptions=[OSError],
+    runtime_env={"env_vars": {"NOISYOR_GPU_TASK": "1"}},
+)(lambda *arguments: _call(*arguments))
+
+
+def _fetch(reference: Any) -> Any:
     """A task's result, or its own exception in place of Ray's wrapper."""
     try:
         return ray.get(reference)
@@ -40,27 +66,51 @@ def fetch(reference: Any) -> Any:
 
 
 class RayPool(Pool):
-    def __init__(self, home: str | None, is_shared: bool, at_once: int | None = None) -> None:
-        self._home, self._at_once = home, at_once
+    def __init__(
+        self,
+        placement: Placement,
+        is_shared: bool,
+        at_once: int | None = None,
+        retries: int = _RETRIES,
+    ) -> None:
+        self._placement, self._at_once, self._retries = placement, at_once, retries
         # A head with no CPUs may be all that an autoscaling cluster has so far.
         self._least_width = 2 if is_shared else 1
 
     @property
     def width(self) -> int:
-        return max(self._least_width, int(ray.cluster_resources().get("CPU", 0)))
+        there = ray.cluster_resources()
+        room = min(there.get(name, 0) // amount for name, amount in self._placement.bundle.items())
+        return self._at_once or max(self._least_width, int(room))
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        return (result for _, result in self._run(task, items, in_order=True))
+
+    def as_completed(
+        self, task: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[tuple[Item, Result]]:
+        return self._run(task, items, in_order=False)
+
+    def _run(
+        self, task: Callable[[Item], Result], items: Iterable[Item], in_order: bool
+    ) -> Iterator[tuple[Item, Result]]:
         """Only a few results exist at a time, however many items there are."""
-        shared, most = ray.put(task), self._at_once or 2 * self.width
-        pending: deque[Any] = deque()
+        kind = _on_a_gpu if self._placement.on_gpu else _on_cpus
+        remote = kind.options(num_cpus=self._placement.threads, max_retries=self._retries).remote
+        shared, most, pending = ray.put(task), self._at_once or 2 * self.width, dict[Any, Item]()
+
+        def next_result() -> tuple[Item, Result]:
+            ended = next(iter(pending)) if in_order else ray.wait(list(pending))[0][0]
+            return pending.pop(ended), _fetch(ended)
+
         try:
             for item in items:
                 if len(pending) >= most:
-                    yield fetch(pending.popleft())
+                    yield next_result()
                     most = self._at_once or 2 * self.width
-                pending.append(_call.remote(shared, item, self._home))
+                pending[remote(shared, item, self._placement)] = item
             while pending:
-                yield fetch(pending.popleft())
+                yield next_result()
         finally:
             for reference in pending if ray.is_initialized() else ():
                 ray.cancel(reference)

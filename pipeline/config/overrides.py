@@ -13,13 +13,14 @@ import yaml
 
 from noisyor.errors import InputError, require
 from noisyor.paths import AnyPath, open_file
+from noisyor.pipeline.config.defaults import earlier_defaults
 from noisyor.pipeline.config.settings import MOST_SEEDS, PRESETS, TEXT_DEFAULTS, Config
 from noisyor.preprocessing.reading.word_lists import read_word_list
 from noisyor.training.settings import FIXED_STRUCTURE_TRAINING
 
 Flat = dict[str, Any]  # By dotted name.
 
-_HEADER = {"format": "run settings", "format_version": 1}
+_HEADER = {"format": "run settings", "format_version": 2}
 _MAX_FILE_BYTES = 2**20
 _TEXT_SETTINGS = {
     "continue_from",
@@ -116,9 +117,11 @@ def read_yaml(path: AnyPath) -> Flat:
     require(len(content) <= _MAX_FILE_BYTES, f"{path} is over the 1 MB limit for settings.")
     tree = _parse(content, str(path)) or {}
     require(isinstance(tree, dict), f"{path} must hold settings by name, such as `seed: 1`.")
-    tree.pop("format", None)
+    is_of_a_run = tree.pop("format", None) == _HEADER["format"]
     version = tree.pop("format_version", 1)
-    require(version == 1, f"{path} has format version {version}, not 1; upgrade noisyor.")
+    require(version in (1, 2), f"{path} has format version {version}, not 1 or 2; upgrade noisyor.")
+    if is_of_a_run and version == 1:
+        tree.setdefault("defaults", 1)
     return _dotted(tree)
 
 
@@ -136,13 +139,16 @@ def parse_assignments(assignments: Sequence[str]) -> Flat:
 def resolve(changes: Flat, base: Config | None = None, has_user_structure: bool = False) -> Config:
     """Apply `changes` to `base`, or to the preset and the tokenizer that they name."""
     if base is None:
-        named = {key: changes[key] for key in ("preset", "text.tokenizer") if key in changes}
+        named = {
+            key: changes[key] for key in ("preset", "defaults", "text.tokenizer") if key in changes
+        }
         choice = _validated(flatten(Config()) | named)
         base = PRESETS[choice.preset]
         if "text.tokenizer" in named:
             base = replace(base, text=TEXT_DEFAULTS[choice.text.tokenizer])
         if (has_user_structure or changes.get("network")) and choice.preset == "default":
             base = replace(base, train=FIXED_STRUCTURE_TRAINING)
+        changes = earlier_defaults(choice.defaults) | changes
     flat = flatten(base)
     for name, value in changes.items():
         if name not in flat and not name.startswith(_TAG):

@@ -7,26 +7,16 @@ from typing import Literal
 from noisyor.errors import require
 from noisyor.inference.interface import EngineName
 from noisyor.paths import refuse_credentials
+from noisyor.pipeline.config.defaults import CURRENT
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.tokenizers import TokenizerName
 from noisyor.preprocessing.vocabulary import GIVEN_TEXT, PAPER_TEXT, TextSettings
+from noisyor.training.checkpoints import CheckpointSettings
 from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings
 
 PresetName = Literal["default", "paper"]
 MOST_SEEDS = 1000
-
-
-@dataclass(frozen=True)
-class CheckpointSettings:
-    """A checkpoint is written when either has passed, and at the end of each phase."""
-
-    every_steps: int = 1000
-    every_seconds: float = 30.0
-
-    def __post_init__(self) -> None:
-        require(self.every_steps >= 1, "every_steps must be at least 1.")
-        require(self.every_seconds > 0, "every_seconds must be above 0.")
 
 
 @dataclass(frozen=True)
@@ -80,6 +70,7 @@ class ClusterSettings:
 @dataclass(frozen=True)
 class Config:
     preset: PresetName = "default"
+    defaults: int = CURRENT
     seed: int = 0
     seeds: tuple[int, ...] | None = None
     engine: EngineName = "auto"
@@ -98,6 +89,7 @@ class Config:
     cluster: ClusterSettings = ClusterSettings()
 
     def __post_init__(self) -> None:
+        require(1 <= self.defaults <= CURRENT, f"defaults must be from 1 to {CURRENT}.")
         require(0 <= self.seed < 2**63, "seed must be from 0 to 2^63 - 1.")
         require(self.threads is None or 1 <= self.threads <= 1024, "threads must be 1 to 1,024.")
         require(self.workers is None or 1 <= self.workers <= 4096, "workers must be 1 to 4,096.")

@@ -1,4 +1,4 @@
-"""A run's folder: what lies where, who may write to it, and what in it is stale."""
+"""A run's folder: what lies where, and who may write to it."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,7 +12,6 @@ from noisyor.network.files import GRAPH, MODEL
 from noisyor.paths import AnyPath
 from noisyor.pipeline.config.overrides import (
     Flat,
-    flatten,
     is_run_settings,
     read_yaml,
     resolve,
@@ -27,20 +26,6 @@ from noisyor.training.checkpoints import CHECKPOINT, list_checkpoints
 
 Stage = Literal["prepare", "graph", "train", "evaluate", "report"]
 STAGES: tuple[Stage, ...] = ("prepare", "graph", "train", "evaluate", "report")
-_SETTINGS_OF: dict[Stage, set[str]] = {
-    "prepare": {"text"},
-    "graph": {"seed", "graph"},
-    "train": {"engine", "train"},
-    "evaluate": set(),
-    "report": set(),
-}
-
-
-def origin(stage: Stage, config: Config, documents: str) -> Flat:
-    """Everything that a stage's output follows from. Each output's manifest records it."""
-    sections = set().union(*(_SETTINGS_OF[each] for each in STAGES[: STAGES.index(stage) + 1]))
-    settings = {k: v for k, v in flatten(config).items() if k.split(".")[0] in sections}
-    return {"split seed": config.split_seed} | settings | {"documents": documents}
 
 
 class RunFolder:
@@ -62,12 +47,6 @@ class RunFolder:
 
     def member(self, seed: int) -> "RunFolder":
         return RunFolder(self.seeds / str(seed), self.shards)
-
-    def last_search(self) -> AnyPath | None:
-        rounds = [
-            each for each in paths.children(self.checkpoints) if each.name.startswith("search-")
-        ]
-        return next(filter(GRAPH.is_complete, reversed(rounds)), None)
 
     def stored_seeds(self) -> list[int]:
         return [int(place.name) for place in paths.children(self.seeds) if place.name.isdecimal()]
@@ -126,6 +105,12 @@ class RunFolder:
         )
         return resolve(read_yaml(self.config))
 
+    def kept_defaults(self) -> Flat:
+        """The setting that keeps a run to the defaults that it began with."""
+        if not (self.path.is_dir() and self.config.is_file() and is_run_settings(self.config)):
+            return {}
+        return {name: value for name, value in read_yaml(self.config).items() if name == "defaults"}
+
     def write_config(self, config: Config) -> None:
         storage.write_atomically(self.config, to_yaml(config).encode())
 
@@ -140,35 +125,6 @@ class RunFolder:
         """Whether the metrics hold what these settings request."""
         wanted = asdict(config.evaluation)
         return bool(storage.read_json(self.metrics).get("evaluation", wanted) == wanted)
-
-    def stored_origin(self, stage: Stage) -> Flat | None:
-        """What the stage's output, or its checkpoint, was made from. None if it has neither."""
-        outputs = {
-            "prepare": [(SHARDS, self.shards)],
-            "graph": [(GRAPH, self.graph)],
-            "train": [(MODEL, self.model)]
-            + [(CHECKPOINT, folder) for folder in list_checkpoints(self.checkpoints)]
-            + [(GRAPH, folder) for folder in [self.last_search()] if folder],
-        }
-        for kind, folder in outputs.get(stage, []):
-            if kind.is_complete(folder):
-                return dict(kind.read(folder, "made_from")["made_from"])
-        return None
-
-    def first_stale(self, config: Config, documents: str) -> tuple[Stage, str] | None:
-        """The first stage whose output came from something else, and a word on what differs."""
-        for stage in STAGES:
-            stored, wanted = self.stored_origin(stage), origin(stage, config, documents)
-            for key in wanted if stored else []:
-                if (before := stored.get(key)) != wanted[key]:  # type: ignore[union-attr]
-                    changed = f"{key} = {str(before)[:60]}, not {str(wanted[key])[:60]}"
-                    others = "other rows or edges" if config.network else "other documents"
-                    return stage, others if key == "documents" else changed
-        if config.seeds and self.is_done("graph"):
-            return "graph", "one seed, not a sweep"
-        if not config.seeds and self.stored_seeds():
-            return "graph", "--seeds"
-        return None
 
     def discard_from(self, stage: Stage) -> None:
         """Delete the outputs of this stage and of later ones, latest first."""

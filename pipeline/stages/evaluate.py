@@ -1,38 +1,35 @@
 """The fourth stage: scores on the test set."""
 
 import time
-from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from noisyor import storage
 from noisyor.evaluation import baselines, elbo
-from noisyor.evaluation.elbo import SCORING
 from noisyor.evaluation.layers import describe_layers
 from noisyor.evaluation.likelihood import estimate_likelihood
-from noisyor.inference.interface import Engine
-from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.inference.batched import infer_rows
+from noisyor.inference.engines import EngineChoice
+from noisyor.network.documents import Documents
 from noisyor.network.files import GRAPH
 from noisyor.network.network import Network
-from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.stages.context import Run
-from noisyor.preprocessing.shards import Shards
-from noisyor.progress import Progress
+from noisyor.pool import Pool
 from noisyor.topics.model import load
 
 
-def evaluate(run: Run, engine: Callable[[], Engine[Any]]) -> None:
+def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
+    """`pool` has the places where that engine runs."""
     shards, model = run.shards, load(run.folder.model)
     network = model.network_
     began = time.perf_counter()
-    scores, shares = elbo.score_split(
-        engine, network.parameters, shards.test, run.pool, run.progress
-    )
+    scores, shares = elbo.score_split(engine, network, shards.test, pool, run.progress)
     history = run.history()
     layers = describe_layers(network, model.frequencies, shares, shards.test)
-    requested = requested_measures(run.config, network, shards, run.progress)
+    requested = _requested_measures(run, network, engine, pool)
     metrics = {
         "version": 1,
         "test_elbo": scores.elbo,
@@ -63,11 +60,11 @@ def evaluate(run: Run, engine: Callable[[], Engine[Any]]) -> None:
     storage.write_json(run.folder.metrics, metrics)
 
 
-def requested_measures(
-    config: Config, network: Network, shards: Shards, progress: Progress
+def _requested_measures(
+    run: Run, network: Network, engine: EngineChoice, pool: Pool
 ) -> dict[str, float]:
     """The slower ones, which are made only on request."""
-    found = {}
+    config, shards, progress, found = run.config, run.shards, run.progress, {}
     if config.evaluation.baselines:
         with progress.task("Fitting the Chow-Liu tree"):
             found["test_chow_liu"] = baselines.chow_liu(shards.train, shards.test)
@@ -78,9 +75,12 @@ def requested_measures(
     if config.evaluation.likelihood_rows:
         rows = shards.test.read(0).slice(0, config.evaluation.likelihood_rows)
         with progress.task(f"Estimating the likelihood of {len(rows):,} documents"):
-            engine = NumbaEngine(network.structure, config.threads)
-            answer = engine.infer(network.parameters, rows, SCORING)
-            estimate = estimate_likelihood(network, rows, np.asarray(answer.states), config.seed)
+            (answer,) = pool.map(partial(_infer, engine, network), [rows])
+            estimate = estimate_likelihood(network, rows, answer.states.toarray(), config.seed)
         found["test_likelihood"], found["test_likelihood_error"] = estimate.mean, estimate.error
         found["test_likelihood_rows_elbo"] = float(np.asarray(answer.bound).mean())
     return found
+
+
+def _infer(engine: EngineChoice, network: Network, rows: Documents) -> Any:
+    return infer_rows(engine.make(network.structure), network, rows, threshold=1)

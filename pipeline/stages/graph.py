@@ -14,9 +14,9 @@ from noisyor.topics.model import load
 def graph(run: Run) -> None:
     began, config, shards, fields = time.perf_counter(), run.config, run.shards, run.stamp("graph")
     if config.network is not None:
-        given = UserNetwork.read(config.network, config.data.encoding)
+        own = UserNetwork.read(config.network, config.data.encoding)
         will_search = config.train.search.rounds > 0
-        network, _, fields["topic_names"] = user_network(given, shards, will_search, run.progress)
+        network, _, fields["topic_names"] = user_network(own, shards, will_search, run.progress)
     elif config.continue_from is not None:
         network = load(config.continue_from).network_
     else:

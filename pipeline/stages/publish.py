@@ -2,9 +2,10 @@
 
 from noisyor import storage
 from noisyor.pipeline.stages.context import Run
-from noisyor.pipeline.tracking.tracker import Tracker, points
+from noisyor.pipeline.tracking.tracker import Tracker, device_tags
 from noisyor.topics.listing import topic_records, topics_as_text
 from noisyor.topics.model import load
+from noisyor.training.history import points
 
 
 def publish(run: Run, tracker: Tracker, pages: dict[str, str]) -> None:
@@ -16,4 +17,4 @@ def publish(run: Run, tracker: Tracker, pages: dict[str, str]) -> None:
         finals |= {f"layer_{layer}_{name}": value for name, value in quality.items()}
     topics = topics_as_text(topic_records(load(run.folder.model))) + "\n"
     curves = [*history.points, *points(metrics["steps"], finals)]
-    tracker.finish(curves, run.tags(history), pages | {"topics.txt": topics})
+    tracker.finish(curves, run.tags | device_tags(history.devices), pages | {"topics.txt": topics})

@@ -10,15 +10,16 @@ from noisyor.evaluation.report import page
 from noisyor.evaluation.report.curves import gains
 from noisyor.evaluation.report.documents import infer_topics, quote_examples
 from noisyor.evaluation.report.topics import describe_topics
-from noisyor.inference.engines import make_engine
+from noisyor.inference.engines import EngineChoice
 from noisyor.paths import AnyPath
 from noisyor.pipeline.stages.context import Run
+from noisyor.pool import Pool
 from noisyor.preprocessing.examples import EXAMPLES, MOST_EXAMPLES, read_examples
 from noisyor.preprocessing.shards import Split
 from noisyor.topics.model import TopicModel, load
 
 
-def write_report(run: Run) -> None:
+def write_report(run: Run, engine: EngineChoice, pool: Pool) -> None:
     model, examples = load(run.folder.model), _examples(run)
     if examples is None and run.config.report.examples:
         run.progress.warn(
@@ -27,8 +28,8 @@ def write_report(run: Run) -> None:
         )
     with run.progress.task("Writing the report"):
         # As a task, so that a cluster's head does not do the work.
-        read = partial(_read_sample, model, examples)
-        ((content, documents),) = run.pool.map(read, [run.shards.train.part(0, 1)])
+        read = partial(_read_sample, engine, model, examples)
+        ((content, documents),) = pool.map(read, [run.shards.train.part(0, 1)])
         text = page.render(content | _about_the_run(run), documents, _stamp(run, model))
         storage.write_atomically(run.folder.report, text.encode())
 
@@ -78,11 +79,10 @@ def _about_the_run(run: Run) -> dict[str, Any]:
 
 
 def _read_sample(
-    model: TopicModel, examples: AnyPath | None, shard: Split
+    choice: EngineChoice, model: TopicModel, examples: AnyPath | None, shard: Split
 ) -> tuple[dict[str, Any], dict[str, Any] | None]:
-    """The CPU engine does this whatever trained the model, so a GPU is not needed to rename."""
     network, words, frequencies = model.network_, model.encoder, model.frequencies
-    engine = make_engine("numba", network.structure, threads=1)
+    engine = choice.make(network.structure)
     sample = infer_topics(engine, network, shard.read(0).slice(0, MOST_EXAMPLES))
     content = describe_topics(network, words.words, frequencies, model.topic_names_, sample.shares)
     content |= {"sampled": len(sample.documents), "named": sorted(model.named_topics)}

@@ -1,78 +1,74 @@
-"""The stages. Each reads what earlier ones left in the run folder, and writes its own output."""
+"""The third stage: `fit`, with checkpoints and curves, and then the model."""
 
-from collections.abc import Iterator
-from itertools import chain
+from typing import Any
+
+import numpy as np
 
 from noisyor.evaluation import elbo
-from noisyor.network.files import GRAPH, MODEL
-from noisyor.pipeline.monitor import History, Monitor
+from noisyor.inference.engines import EngineChoice
+from noisyor.inference.interface import Engine
+from noisyor.network.files import GRAPH, MODEL, load_network
+from noisyor.network.network import Network
 from noisyor.pipeline.stages.context import Run
-from noisyor.pipeline.tracking.tracker import Tracker
-from noisyor.storage import Manifest
+from noisyor.pipeline.tracking.tracker import LiveCurves, Tracker
 from noisyor.topics.model import TopicModel, load
-from noisyor.training import checkpoints, loop
-from noisyor.training.replay import Rehearsed
-from noisyor.training.step import TrainState, initial_state, trained_network
-from noisyor.training.team import ALONE, Team
-
-_MOST_STEPS_QUEUED = 64  # On a device.
-Resumed = tuple[TrainState, Manifest] | None
-
-
-def train(run: Run, tracker: Tracker) -> None:
-    found = checkpoints.load_checkpoint(run.folder.checkpoints, run.progress)
-    lead(run, ALONE, found, [run.engine.description], tracker)
+from noisyor.training.callbacks import Callback, ProgressBars
+from noisyor.training.checkpoints import Checkpoint, Checkpointer
+from noisyor.training.fit import fit
+from noisyor.training.history import History, Recorder
+from noisyor.training.ownership import Sharded
+from noisyor.training.process_group import ALONE, ProcessGroup
+from noisyor.training.replay import WithReplay
+from noisyor.training.search.settings import EDGES_ONLY, FREE
 
 
-def _first_state(run: Run, found: Resumed) -> TrainState:
-    return found[0] if found else initial_state(run.start, run.config.train, run.config.seed)
+def train(
+    run: Run,
+    engine: EngineChoice,
+    resumed: Checkpoint | None,
+    tracker: Tracker,
+    group: ProcessGroup = ALONE,
+) -> None:
+    """Every rank calls this. Rank 0 alone reports and writes."""
+    config = run.config
+    corpus: Sharded = run.shards.train
+    earlier = None if config.continue_from is None else load(config.continue_from)
+    if earlier:
+        with run.progress.task("Drawing documents from the earlier model"):
+            corpus = WithReplay(corpus, earlier.network_, earlier.n_documents, config.seed)
+    history = resumed.history if resumed else History()
+    network = fit(
+        corpus,
+        resumed.state if resumed else load_network(run.folder.graph, GRAPH)[0],
+        config.train,
+        config.seed,
+        engine,
+        freedom=EDGES_ONLY if earlier or config.network else FREE,
+        group=group,
+        callbacks=() if group.rank else _callbacks(run, history, tracker),
+        progress=run.progress,
+    )
+    if not group.rank:
+        _save_model(run, network, earlier)
 
 
-def _steps(run: Run, team: Team, state: TrainState) -> Iterator[loop.Step]:
-    config, structure = run.config, run.start.structure
-    rows = run.shards.train if run.replay is None else Rehearsed(run.shards.train, run.replay.words)
-    return loop.train(run.engine, structure, rows, config.train, config.seed, state, team)
+def _callbacks(run: Run, history: History, tracker: Tracker) -> list[Callback]:
+    config, test = run.config, run.shards.test
+    sample = test.read(0, np.arange(min(config.tracking.test_rows, test.shard_rows[0])))
+
+    def score_sample(engine: Engine[Any], network: Network) -> float:
+        return elbo.score(engine, network, [sample]).elbo
+
+    return [
+        Recorder(history, config.train.steps, config.tracking.test_points, score_sample),
+        Checkpointer(run.folder.checkpoints, config.checkpoints, history, run.stamp("train")),
+        LiveCurves(tracker, history, run.tags),
+        ProgressBars(run.progress, config.train),
+    ]
 
 
-def assist(run: Run, team: Team, found: Resumed) -> None:
-    """Train as a rank that keeps no record."""
-    for step in _steps(run, team, _first_state(run, found)):
-        if step.state.step % _MOST_STEPS_QUEUED == 0:
-            step.state.learner.parameters.block_until_ready()
-
-
-def lead(run: Run, team: Team, found: Resumed, devices: list[str], tracker: Tracker) -> None:
-    """Train as rank 0, with the curves, the checkpoints and the model."""
-    config, shards, root = run.config, run.shards, run.folder.checkpoints
-    state, history = _first_state(run, found), History()
-    if found:
-        history = History.from_json(found[1]["history"])
-        history.resumed_from_step = state.step
-        run.progress.note(f"Resuming from step {state.step:,} of {config.train.steps:,}.")
-    history.devices = devices
-    tracker.log(history.points, run.tags(history))
-    sample = [shards.test.read(0).slice(0, config.tracking.test_rows)]
-
-    def score_sample(reached: TrainState) -> elbo.Scores:
-        return elbo.score(run.engine, reached.learner.parameters, sample)
-
-    def save(reached: TrainState) -> None:
-        nonlocal state
-        state = reached
-        checkpoints.save_checkpoint(
-            root, state, run.stamp("train") | {"history": history.to_json()}
-        )
-
-    if state.step < config.train.steps:
-        done = state.step
-        steps = _steps(run, team, state)
-        with run.progress.task("Compiling (this is kept, and quick from the second run on)"):
-            first = next(steps)
-        with run.progress.task("Training", config.train.steps, done) as advance:
-            monitor = Monitor(config, history, tracker, score_sample, save)
-            monitor.follow(chain([first], steps), advance)
-    network = trained_network(run.start, state)
-    MODEL.discard(run.folder.model)
+def _save_model(run: Run, network: Network, earlier: TopicModel | None) -> None:
+    config, shards = run.config, run.shards
     facts = run.stamp("train") | {
         "preset": config.preset,
         "documents": shards.train.n_rows,
@@ -82,8 +78,9 @@ def lead(run: Run, team: Team, found: Resumed, devices: list[str], tracker: Trac
         facts["unobserved"] = True
     if config.network is not None:
         facts["topic_names"] = GRAPH.read(run.folder.graph, "topic_names")["topic_names"]
-    if config.continue_from is None:
-        model = TopicModel(network, shards.vocabulary, shards.frequencies, facts)
+    if earlier:
+        model = earlier.continued(network, shards.frequencies, facts)
     else:
-        model = load(config.continue_from).continued(network, shards.frequencies, facts)
+        model = TopicModel(network, shards.vocabulary, shards.frequencies, facts)
+    MODEL.discard(run.folder.model)
     model.save(run.folder.model)

@@ -4,10 +4,9 @@ import importlib
 import os
 import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from noisyor import __version__, paths, storage
 from noisyor.pipeline.config.overrides import flatten, to_yaml
@@ -16,6 +15,9 @@ from noisyor.pipeline.run.folder import RunFolder
 from noisyor.pipeline.tracking.uri import TrackingUri, describe_failure
 from noisyor.progress import Progress
 from noisyor.topics.model import load
+from noisyor.training.callbacks import Callback, FitState
+from noisyor.training.history import History, Point
+from noisyor.training.steps import Step
 
 _SECONDS_BETWEEN_SENDS = 5
 _SECONDS_FOR_LAST_SEND = 60
@@ -23,24 +25,12 @@ _MOST_METRICS_AT_ONCE, _MOST_TAGS_AT_ONCE, _LONGEST_PARAMETER = 1000, 100, 6000 
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # For the UI's layout.
 
 
-class Point(NamedTuple):
-    name: str
-    step: int
-    value: float
-    milliseconds: int  # Since 1970.
-
-
-def points(step: int, values: dict[str, float]) -> list[Point]:
-    now = int(time.time() * 1000)
-    return [Point(name, step, float(value), now) for name, value in values.items()]
-
-
 class Tracker:
     """Logs nothing."""
 
     is_open = False
     run_id: str | None = None
-    destination: TrackingUri | None = None
+    uri: TrackingUri | None = None
 
     def log(self, new: Iterable[Point], tags: dict[str, str] | None = None) -> None:
         """Queue points and tags, and return at once. A point that the run has is dropped."""
@@ -52,14 +42,36 @@ class Tracker:
         """Send what is queued, and leave a run that another process may continue."""
 
 
+class LiveCurves(Callback):
+    """Passes the history's points on as they come."""
+
+    def __init__(self, tracker: Tracker, history: History, tags: dict[str, str]) -> None:
+        self._tracker, self._history, self._tags, self._sent = tracker, history, tags, 0
+
+    def on_start(self, state: FitState, devices: list[str]) -> None:
+        self._tracker.log([], self._tags | device_tags(devices))
+        self.after_round(state)
+
+    def after_round(self, state: FitState) -> None:
+        self._tracker.log(self._history.points[self._sent :])
+        self._sent = len(self._history.points)
+
+    def after_step(self, state: FitState, step: Step) -> None:
+        self.after_round(state)
+
+
+def device_tags(devices: list[str]) -> dict[str, str]:
+    return {f"noisyor.device.{rank}": name for rank, name in enumerate(devices)}
+
+
 def open_tracker(
-    folder: RunFolder, config: Config, progress: Progress, destination: TrackingUri | None
+    folder: RunFolder, config: Config, progress: Progress, uri: TrackingUri | None
 ) -> Tracker:
-    if destination is None:
+    if uri is None:
         return Tracker()
     with progress.task("Opening MLflow (a new database takes a few seconds)"):
         try:
-            return MlflowTracker(folder, config, progress, destination)
+            return MlflowTracker(folder, config, progress, uri)
         except Exception as error:
             progress.warn(
                 f"MLflow cannot be reached ({describe_failure(error)}), so this run goes on "
@@ -84,12 +96,12 @@ class MlflowTracker(Tracker):
     is_open = True
 
     def __init__(
-        self, folder: RunFolder, config: Config, progress: Progress, destination: TrackingUri
+        self, folder: RunFolder, config: Config, progress: Progress, uri: TrackingUri
     ) -> None:
-        self._folder, self._progress, self.destination = folder, progress, destination
-        self._client = destination.connect()
+        self._folder, self._progress, self.uri = folder, progress, uri
+        self._client = uri.connect()
         self._entities = importlib.import_module("mlflow.entities")
-        self.run_id = self._continue_run() or self._create_run(config, destination.parent)
+        self.run_id = self._continue_run() or self._create_run(config, uri.parent)
         self._remember(finished=False)
         self._known = self._logged()
         self._pending: list[Point] = []

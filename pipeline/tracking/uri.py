@@ -17,7 +17,7 @@ _SQLITE = "sqlite:///"
 class TrackingUri:
     """The driver's MLflow settings. They travel with a worker's arguments, which Ray never logs."""
 
-    uri: str = field(repr=False)
+    address: str = field(repr=False)
     variables: dict[str, str] = field(repr=False)
     parent: str | None = None  # A sweep's run.
 
@@ -31,20 +31,20 @@ class TrackingUri:
 
     @property
     def is_server(self) -> bool:
-        return not self.uri.startswith((_SQLITE, "file:", "/", "."))
+        return not self.address.startswith((_SQLITE, "file:", "/", "."))
 
     def connect(self) -> Any:
         os.environ.update(self.variables)
         environment.apply_defaults()
         import mlflow
 
-        return mlflow.MlflowClient(self.uri)
+        return mlflow.MlflowClient(self.address)
 
 
-def check_server(destination: TrackingUri, progress: Progress) -> None:
+def check_server(uri: TrackingUri, progress: Progress) -> None:
     with progress.task("Checking the tracking server"):
         try:
-            destination.connect().search_experiments(max_results=1)
+            uri.connect().search_experiments(max_results=1)
         except Exception as error:
             raise InputError(
                 f"The tracking server does not answer ({describe_failure(error)}); mend "

@@ -136,11 +136,9 @@ def build_network(
     return _pinned(Network(structure, thetas), seeds) if seeds else Network(structure, thetas)
 
 
-def user_network(
-    given: UserNetwork, shards: Shards, will_search: bool, progress: Progress
-) -> Named:
+def user_network(own: UserNetwork, shards: Shards, will_search: bool, progress: Progress) -> Named:
     words = shards.vocabulary.words
-    named, mentioned = given.build(words, shards.frequencies), set(given.names)
+    named, mentioned = own.build(words, shards.frequencies), set(own.names)
     if alone := [word for word in words if word not in mentioned]:
         progress.warn(f"The network has no edge to {listed(alone)}, which gets a leak alone.")
     require(

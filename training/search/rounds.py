@@ -1,111 +1,109 @@
-"""The search's loop. Max-product runs as tasks, so nothing here depends on who runs them."""
+"""The search's loop. It has the same bits for any number of threads and workers."""
 
 from collections.abc import Iterator
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-from scipy import sparse
-
-from noisyor.inference.interface import Inference
-from noisyor.inference.numba_engine.engine import NumbaEngine
-from noisyor.network.arrays import Floats
-from noisyor.network.documents import Documents
+from noisyor.inference.interface import Engine, Inference
 from noisyor.network.network import Network
-from noisyor.pool import SERIAL, Pool
-from noisyor.preprocessing.shards import Split
 from noisyor.seeding import Stream, generator
-from noisyor.training.replay import Replay
-from noisyor.training.search.draft import Draft
-from noisyor.training.search.revision import merge_spare_topics, revise
-from noisyor.training.search.settings import SearchSettings
+from noisyor.training.ownership import OwnedShards
+from noisyor.training.search import revision
+from noisyor.training.search.passes import Blocks, KnownRows
+from noisyor.training.search.schedule import Schedule
+from noisyor.training.search.settings import Freedom, SearchSettings
+from noisyor.training.search.working import WorkingNetwork
+from noisyor.training.settings import TrainSettings
 
-_ROWS_PER_TASK, _ROWS_AT_ONCE = 8192, 1024
-_VALIDATION_SHARE, _VALIDATION_ROWS = 0.05, range(50, 2049)
-_PATIENCE = 2  # Rounds, over which the gain is measured.
+_FEWEST_ROUNDS = 5  # The first graph's topics take that long to become themselves.
+_FEWEST_LAST_ROUNDS = 2  # On all the rows: one for births, and one to finish.
+_STALL = 2.0  # In tolerances. A round that gains less doubles the rows.
 
 
 class SearchState(NamedTuple):
     network: Network
     elbos: tuple[float, ...] = ()  # On the validation rows, as each finished round began.
     is_final: bool = False
+    ends: tuple[int, ...] = ()  # Of the rows that the last few rounds read.
+
+    @property
+    def n_rounds(self) -> int:
+        return len(self.elbos)
+
+    @property
+    def n_rows(self) -> int:
+        return self.ends[-1] if self.ends else 0
+
+    def to_json(self) -> dict[str, Any]:
+        return {"elbos": self.elbos, "is_final": self.is_final, "ends": self.ends}
+
+    @classmethod
+    def from_json(cls, network: Network, stored: dict[str, Any]) -> "SearchState":
+        return cls(network, tuple(stored["elbos"]), stored["is_final"], tuple(stored["ends"]))
 
 
 def search(
     state: SearchState,
-    split: Split,
-    settings: SearchSettings,
+    shards: OwnedShards,
+    settings: TrainSettings,
     seed: int,
-    pool: Pool = SERIAL,
-    threads: int | None = None,
-    replay: Replay | None = None,
-    keep_topics: bool = False,
+    engine: Engine[Any],
+    freedom: Freedom,
 ) -> Iterator[SearchState]:
-    """Yield after each round. With a `replay` or `keep_topics`, only edges come and go."""
-    while not state.is_final and len(state.elbos) < settings.rounds:
-        number, network = len(state.elbos), state.network
-        n_held = count_validation_rows(split)
-        documents = _sample(
-            split, n_held, settings.sample_words, generator(seed, Stream.SAMPLE, number)
-        )
-        infer, parts = partial(_infer, network, threads), list(documents.batches(_ROWS_PER_TASK))
-        blocks, joints = zip(*pool.map(infer, parts), strict=True)
-        elbos = (*state.elbos, float(np.concatenate(joints)[: n_held or None].mean()))
-        is_final = len(elbos) == settings.rounds or _has_settled(elbos, settings.tolerance)
-        first = 0 if is_final else n_held
-        rows, states = (
-            documents.slice(first, len(documents)),
-            sparse.vstack(blocks, format="csr")[first:],
-        )
-        if replay is not None:
-            rows = Documents.concatenate([rows, Documents.from_matrix(replay.words)])
-            states = sparse.vstack([states, replay.states], format="csr")
-        draft = Draft(
-            network, rows.to_matrix(split.n_words), states, rows.gaps.to_matrix(split.n_words)
-        )
-        is_fixed = keep_topics or replay is not None
-        if is_final and not is_fixed:
-            merge_spare_topics(draft)
-        random = None if is_final or is_fixed else generator(seed, Stream.RESTARTS, number)
-        state = SearchState(revise(draft, settings, random), elbos, is_final)
+    """Yield after each round."""
+    limits, inference = settings.search, Inference(settings.max_product)
+    if state.is_final or not limits.rounds:
+        return
+    schedule = Schedule.of(shards, limits, freedom.topics)
+    blocks = Blocks(shards, [schedule.n_held, *schedule.ends], engine)
+    held = range(schedule.n_held or schedule.ends[-1])
+    while not state.is_final:
+        network, random = state.network, generator(seed, Stream.SEARCH, state.n_rounds)
+        engine, key = engine.rewired(network.structure), int(random.integers(2**32))
+        validation = blocks.infer(held, engine, network, inference, key)
+        elbos = (*state.elbos, _mean_log_joint(network, validation, len(held)))
+        end, is_final = _plan(elbos, state.ends, schedule, limits)
+        rows, n_rows = validation, end
+        if schedule.n_held:
+            rows = blocks.infer(range(held.stop, end), engine, network, inference, key)
+            rows, n_rows = (validation.joined(rows), end) if is_final else (rows, end - held.stop)
+        net = WorkingNetwork(network, rows, n_rows)
+        del rows, validation
+        if not freedom.topics:
+            net.fit()
+        elif is_final:
+            revision.merge_spare_topics(net, random)
+        else:
+            revision.revise_topics(net, random)
+        revision.revise_edges(net, limits, random)
+        state = SearchState(net.network(), elbos, is_final, (*state.ends, end))
+        del net  # Its states make room for the next round's.
         yield state
 
 
-def count_validation_rows(split: Split) -> int:
-    """They open the first shard. A tiny corpus has none, and is judged on its training rows."""
-    n_held = min(int(_VALIDATION_SHARE * split.shard_rows[0]), _VALIDATION_ROWS[-1])
-    return n_held * (n_held in _VALIDATION_ROWS)
+def _mean_log_joint(network: Network, rows: KnownRows, n_rows: int) -> float:
+    net = WorkingNetwork(network, rows, n_rows)
+    net.fit()
+    return float(net.log_likelihoods.sum() / n_rows)
 
 
-def _has_settled(elbos: tuple[float, ...], tolerance: float) -> bool:
-    return len(elbos) > 2 * _PATIENCE and (
-        elbos[-1] - elbos[-1 - _PATIENCE] < tolerance * abs(elbos[-1])
+def _plan(
+    elbos: tuple[float, ...], ends: tuple[int, ...], schedule: Schedule, limits: SearchSettings
+) -> tuple[int, bool]:
+    """Where this round's rows end, and whether it is the last."""
+    n_left, last = limits.rounds - len(elbos), schedule.ends[-1]
+    level = schedule.ends.index(ends[-1]) if ends and ends[-1] in schedule.ends else 0
+    if len(elbos) > 1 and not ends:  # A stored run of format 1, which had no doubling.
+        level = len(schedule.ends) - 1
+    least = limits.tolerance * abs(elbos[-1])
+    is_old = len(elbos) >= _FEWEST_ROUNDS
+    # The first round on more rows gains from them, and says nothing of what another would gain.
+    is_repeat = len(ends) > 1 and ends[-1] == ends[-2]
+    gain = elbos[-1] - elbos[-2] if len(elbos) > 1 else float("inf")
+    has_stalled = is_old and (gain < _STALL * least or (not is_repeat and level > 0))
+    level = max(
+        level + has_stalled, len(schedule.ends) - 1 - max(0, n_left + 1 - _FEWEST_LAST_ROUNDS)
     )
-
-
-def _sample(split: Split, n_held: int, n_words: int, random: np.random.Generator) -> Documents:
-    """The validation rows, then whole shards in a new order until there are enough words."""
-    parts = [split.read(0).slice(0, n_held)]
-    for index in random.permutation(len(split.shard_rows)).tolist():
-        shard = split.read(index).slice(0 if index else n_held, split.shard_rows[index])
-        # A row costs something even with no words.
-        sizes = shard.starts[1:] + shard.gaps.starts[1:] + np.arange(1, len(shard) + 1)
-        if sizes[-1] > n_words:
-            count = int(np.searchsorted(sizes, n_words)) + 1
-            parts.append(shard.take(random.permutation(len(shard))[:count]))
-            break
-        parts.append(shard)
-        n_words -= int(sizes[-1])
-    return Documents.concatenate(parts)
-
-
-def _infer(
-    network: Network, threads: int | None, documents: Documents
-) -> tuple[sparse.csr_array, Floats]:
-    """Always on the CPU kernels: a device would compile anew for each round's structure."""
-    engine, blocks, joints = NumbaEngine(network.structure, threads), [], []
-    for batch in documents.batches(_ROWS_AT_ONCE):
-        answer = engine.infer(network.parameters, batch, Inference())
-        blocks.append(sparse.csr_array(answer.states))
-        joints.append(np.asarray(answer.log_joint))
-    return sparse.vstack(blocks, format="csr"), np.concatenate(joints)
+    end = schedule.ends[min(level, len(schedule.ends) - 1)]
+    on_all = ends.count(last) + 1
+    has_settled = is_old and end == last and on_all >= _FEWEST_LAST_ROUNDS and gain < least
+    return end, n_left <= 0 or has_settled

@@ -10,18 +10,22 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from noisyor.errors import require
-from noisyor.inference.interface import AnyArray, Gradient, Inference, Posterior
+from noisyor.inference.interface import AnyArray, ArrayLibrary, Gradient, Inference, Posterior
 from noisyor.inference.jax_engine.compilation import compiled_programs
 from noisyor.inference.jax_engine.layout import build_layout
 from noisyor.inference.jax_engine.packing import Packed, Packer
-from noisyor.network.arrays import Bools
+from noisyor.inference.numba_engine.statistics import CpuStatistics
+from noisyor.network.arrays import Bools, Ints, is_read_only
 from noisyor.network.documents import Documents
 from noisyor.network.structure import Structure
+from noisyor.threads import Threads
 
 Pieces = list[tuple[int, Packed]]
 
 _BATCHES_AHEAD = 2
+_FULL_BATCH = 16_384  # Eight of the packer's largest pieces.
+_FULL_BATCH_ON_A_CPU = 4096
+_SPARE_LEAK = 1e-6  # Keeps a padded layout's spare topics off.
 _CPU_MEMORY = 2**27  # A CPU has more, but is fastest while the messages stay in its cache.
 
 _add = jax.jit(lambda left, right: jax.tree.map(jnp.add, left, right))
@@ -30,14 +34,36 @@ _add = jax.jit(lambda left, right: jax.tree.map(jnp.add, left, right))
 class JaxEngine:
     """Runs on JAX's first device. `memory` caps a step's bytes; larger batches are split."""
 
-    def __init__(self, structure: Structure, memory: int | None = None) -> None:
-        require(structure.n_hidden, "The jax engine needs a hidden node; use the numba engine.")
+    arrays: ArrayLibrary = "jax.numpy"
+
+    def __init__(
+        self,
+        structure: Structure,
+        threads: int | None = None,
+        memory: int | None = None,
+        padded: bool = False,
+    ) -> None:
+        self.structure, self._threads, self._is_padded = structure, threads, padded
         self._programs = compiled_programs()
         self._device = device = jax.local_devices()[0]
-        layout, self.depth = build_layout(structure)
+        layout, self.depth = build_layout(structure, padded)
         self.layout = jax.device_put(layout)
-        memory = memory or (device.memory_stats() or {}).get("bytes_limit", _CPU_MEMORY)
-        self._packer = Packer(layout, structure.n_visible, memory)
+        self._memory = memory or (device.memory_stats() or {}).get("bytes_limit", _CPU_MEMORY)
+        self._packer = Packer(layout, structure.n_visible, self._memory)
+        self._uploaded: tuple[AnyArray, AnyArray] = (None, None)
+
+    @property
+    def full_batch(self) -> int:
+        return _FULL_BATCH_ON_A_CPU if self._device.platform == "cpu" else _FULL_BATCH
+
+    @property
+    def statistics(self) -> CpuStatistics:
+        return CpuStatistics(Threads(self._threads))
+
+    def rewired(self, structure: Structure) -> "JaxEngine":
+        engine = JaxEngine(structure, self._threads, self._memory, padded=True)
+        engine._packer.start_from(self._packer)
+        return engine
 
     @property
     def description(self) -> str:
@@ -69,15 +95,18 @@ class JaxEngine:
         inference: Inference,
         key: int = 0,
         states: Bools | None = None,
+        threshold: float = 0.0,
     ) -> Posterior:
-        pieces = self._packer.pack(documents)
-        answers = jax.device_get(
-            self._each(self._programs.posterior, parameters, pieces, inference, key, states)
-        )
-        # Only the last piece is padded.
-        return Posterior(
-            *jax.tree.map(lambda *parts: np.concatenate(parts)[: len(documents)], *answers)
-        )
+        pieces, n_topics = self._packer.pack(documents), self.structure.n_hidden
+        answers = self._each(self._programs.posterior, parameters, pieces, inference, key, states)
+
+        def unpadded(answer: Any, n_rows: int) -> Posterior:
+            def cut(part: Any) -> Any:
+                return part[:n_rows, :n_topics] if part.ndim > 1 else part[:n_rows]
+
+            return Posterior.from_dense(jax.tree.map(cut, jax.device_get(answer)), threshold)
+
+        return Posterior.concatenate(list(map(unpadded, answers, (n for n, _ in pieces))))
 
     def gradient(
         self,
@@ -91,7 +120,27 @@ class JaxEngine:
         sums: Gradient = reduce(
             _add, self._each(self._programs.gradient, parameters, batch, inference, key, states)
         )
-        return sums
+        if not self._is_padded:
+            return sums
+        by_theta, structure = np.asarray(sums.parameters)[self._real_thetas()], self.structure
+        return sums._replace(parameters=jnp.asarray(np.bincount(structure.ties, by_theta)))
+
+    def _real_thetas(self) -> Ints:
+        """Their places among a padded layout's."""
+        first_leak, structure = len(self.layout.edge_parent), self.structure
+        return np.append(np.arange(structure.n_edges), first_leak + np.arange(structure.n_nodes))
+
+    def _on_device(self, parameters: AnyArray) -> AnyArray:
+        if isinstance(parameters, jax.Array) and not self._is_padded:
+            return parameters
+        if parameters is self._uploaded[0]:
+            return self._uploaded[1]
+        values = np.asarray(parameters, np.float32)
+        if self._is_padded:
+            values, real = np.full(len(self.layout.inner_slot), _SPARE_LEAK, np.float32), values
+            values[self._real_thetas()] = real[self.structure.ties]
+        self._uploaded = parameters if is_read_only(parameters) else None, jax.device_put(values)
+        return self._uploaded[1]
 
     def _each(
         self,
@@ -102,15 +151,14 @@ class JaxEngine:
         key: int,
         states: Bools | None,
     ) -> list[Any]:
-        if not isinstance(parameters, jax.Array):
-            parameters = jax.device_put(np.asarray(parameters, np.float32))
+        parameters = self._on_device(parameters)
         results, first = [], 0
         for n_rows, piece in pieces:
-            given = None
+            initial = None
             if states is not None:
-                padding = (0, piece.rows.shape[1] - n_rows), (0, 0)
-                given = np.pad(states[first : first + n_rows], padding)
-            arguments = (self.layout, parameters, piece, np.uint32(key), given)
+                initial = np.zeros((piece.rows.shape[1], len(self.layout.topic_position)), bool)
+                initial[:n_rows, : states.shape[1]] = states[first : first + n_rows]
+            arguments = (self.layout, parameters, piece, np.uint32(key), initial)
             results.append(program(*arguments, inference=inference, depth=self.depth))
             first += n_rows
         return results

@@ -56,6 +56,7 @@ class LeafFactors(NamedTuple):
     is_real: Array  # (tokens,)
     edge: Array
     node: Array
+    exposure: Array | None  # (tokens,)
 
     def at_parents(self, values: Array) -> Array:
         return take(values.ravel(), self.cell)
@@ -73,6 +74,7 @@ Factors = InnerFactors | LeafFactors
 class FactorGraph:
     def __init__(self, layout: Layout, parameters: Array, batch: Packed) -> None:
         self.layout, self.n_edges = layout, len(layout.edge_parent)
+        self.n_words = len(layout.inner_slot) - self.n_edges - len(layout.topic_position)
         self.shape = (len(layout.inner_node), batch.rows.shape[1])
         self.is_real_row, self.row_hash = batch.rows[0] > 0, batch.rows[1]
         self.is_topic = (layout.colour >= 0)[:, None]
@@ -89,26 +91,52 @@ class FactorGraph:
             weight, leak = stored((take(self._weights, group.edge), take(self._leaks, group.node)))
             nodes = slice(first, first + len(group.node))
             self.inner.append(InnerFactors(weight[..., None], leak[:, None], group.parent, nodes))
+        self.exposures = batch.exposures
         self.leaves = list(map(self._leaf_factors, layout.leaf_groups, batch.tokens))
         self.groups: list[Factors] = [*self.inner, *self.leaves]
 
-        cost = planned_sum(layout.edges_by_parent, self._weights)
-        leak_odds = log_odds(take(self._leaks, layout.inner_node))
-        self.cost, self.leak_odds = stored((cost[:, None], leak_odds[:, None]))
-        self.all_leaks, self.unobserved = self._leaks.sum(), batch.unobserved
-        if batch.unobserved is not None:  # Such a leaf costs its parents nothing, and has no leak.
-            kept = jnp.where(take(batch.unobserved, layout.edge_word), 0, weights[:-1, None])
-            self.cost = planned_sum(layout.edges_by_parent, stored(kept))
-            word_leaks = self._leaks[: len(batch.unobserved) - 1, None]
-            self.all_leaks -= jnp.where(batch.unobserved[:-1], word_leaks, 0).sum(axis=0)
+        self.leak_odds = stored(log_odds(take(self._leaks, layout.inner_node))[:, None])
+        self.unobserved = batch.unobserved
+        self.is_to_word = layout.edge_word < self.n_words
+        self.cost, whole_cost = self._costs()
+        self.all_leaks = self._all_leaks()
         # No link sends more than its weight less its child's log probability, so no sum overflows.
-        most = cost + layout.leaf_children * (1 - jnp.log(on_probability(self._leaks.min()))) + 1
-        self._unit = jnp.broadcast_to(stored(most / 2**30)[:, None], self.shape)
+        least = self._leaks.min() * (1 if self.exposures is None else self.exposures[None])
+        least = jnp.maximum(jnp.minimum(least, self._leaks.min()), SMALLEST)
+        most = whole_cost + layout.leaf_children[:, None] * (1 - jnp.log(on_probability(least))) + 1
+        self._unit = jnp.broadcast_to(stored(most / 2**30), self.shape)
         # Padding is sent out of range, or all of it would queue for one cell.
         self._destinations = [
             stored((1 / g.at_parents(self._unit), jnp.where(g.weight > 0, g.cell, self._unit.size)))
             for g in self.leaves
         ]
+
+    def _costs(self) -> tuple[Array, Array]:
+        """Each node's outgoing weight in each row, and the same with every leaf observed."""
+        plan, weights = self.layout.edges_by_parent, self._weights[:-1, None]
+        if self.exposures is None:
+            whole = planned_sum(plan, weights)
+        else:
+            kinds = jnp.stack([self.is_to_word, ~self.is_to_word], 1)
+            parts = planned_sum(plan, stored(jnp.where(kinds, weights, 0)))
+            whole = stored(parts[:, :1] * self.exposures[None] + parts[:, 1:])
+        if self.unobserved is None:
+            return whole, whole
+        kept = jnp.where(take(self.unobserved, self.layout.edge_word), 0, weights)
+        return planned_sum(plan, stored(kept * self.edge_exposures())), whole
+
+    def edge_exposures(self) -> Array | float:
+        """(edges, rows): what each edge's weight is multiplied by."""
+        if self.exposures is None:
+            return 1.0
+        return jnp.where(self.is_to_word[:, None], self.exposures[None], 1)
+
+    def _all_leaks(self) -> Array:
+        of_words = self._leaks[: self.n_words, None]
+        if self.unobserved is not None:
+            of_words = jnp.where(self.unobserved[:-1], 0, of_words)
+        scale = 1 if self.exposures is None else self.exposures
+        return of_words.sum(axis=0) * scale + self._leaks[self.n_words :].sum()
 
     def _leaf_factors(self, group: Group, tokens: Array) -> LeafFactors:
         is_real = tokens[0] >= 0
@@ -117,7 +145,13 @@ class FactorGraph:
         node = take(group.node, column)
         cell = group.parent[:, column] * self.shape[1] + row[None]
         weight, leak = take(self._weights, edge), take(self._leaks, node)
-        return stored(LeafFactors(weight, leak, cell, row, is_real, edge, node))
+        if self.exposures is None:
+            return stored(LeafFactors(weight, leak, cell, row, is_real, edge, node, None))
+        scale = take(self.exposures, row)
+        leak = jnp.maximum(leak * scale, SMALLEST)
+        return stored(
+            LeafFactors(weight * scale[None], leak, cell, row, is_real, edge, node, scale)
+        )
 
     def by_node(self, per_factor: Sequence[Array]) -> Array:
         """Join the inner groups' values into one for each node."""

@@ -1,6 +1,8 @@
 """The Elbo's gradient, summed over a batch.
 
 d / d weight = credit - (how often the parent is on)        d / d leak = credit - rows
+
+For a word, all of that is times the row's exposure.
 """
 
 import jax.numpy as jnp
@@ -56,19 +58,26 @@ def _gradient(graph: FactorGraph, on: Array, credits: Credits) -> Array:
     credit = jnp.where(layout.inner_slot >= 0, take(inner, jnp.maximum(layout.inner_slot, 0)), 0)
     values, thetas = [], []
     for group, (link, factor) in zip(graph.leaves, credits[n_inner_groups:], strict=True):
+        if group.exposure is not None:
+            link, factor = link * group.exposure[None], factor * group.exposure
         values += [link.ravel(), factor]
         thetas.append(jnp.where(group.weight > 0, group.edge, n_thetas).ravel())
         thetas.append(jnp.where(group.is_real, graph.n_edges + group.node, n_thetas))
     if values:
         credit += scattered_sum(jnp.concatenate(values), jnp.concatenate(thetas), n_thetas)
-    n_rows = jnp.full(n_thetas - graph.n_edges, graph.is_real_row.sum(), jnp.float32)
+    scales = jnp.ones(graph.shape[1], jnp.float32) if graph.exposures is None else graph.exposures
     if graph.unobserved is None:
         chances = take(stored(over_rows(on)), layout.edge_parent)
+        if graph.exposures is not None:
+            exposed = take(stored(over_rows(on * scales[None])), layout.edge_parent)
+            chances = jnp.where(graph.is_to_word, exposed, chances)
+        of_words = jnp.broadcast_to(over_rows(scales), graph.n_words)
     else:
-        gaps = take(graph.unobserved, layout.edge_word)
-        chances = over_rows(jnp.where(gaps, 0, take(on, layout.edge_parent)))
-        n_rows = n_rows.at[: len(graph.unobserved) - 1].add(-graph.unobserved[:-1].sum(axis=1))
-    gradient = credit - jnp.concatenate([chances, n_rows])
+        gaps, parents = take(graph.unobserved, layout.edge_word), take(on, layout.edge_parent)
+        chances = over_rows(jnp.where(gaps, 0, parents * graph.edge_exposures()))
+        of_words = over_rows(jnp.where(graph.unobserved[:-1], 0, scales[None]))
+    of_topics = jnp.full(len(layout.topic_position), graph.is_real_row.sum(), jnp.float32)
+    gradient = credit - jnp.concatenate([chances, of_words, of_topics])
     return (
         gradient
         if layout.by_parameter is None

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from noisyor.inference.interface import Gradient, MaxProduct, Posterior
+from noisyor.inference.interface import Gradient, MaxProduct
 from noisyor.inference.jax_engine.factors import SMALLEST, log_odds, on_probability
 from noisyor.inference.jax_engine.sums import SumPlan, plan_sum, planned_sum, stored, take
 from noisyor.inference.noise import hash_ids, logistic_noise
@@ -110,9 +110,11 @@ def _solve(batch: _Batch, search: MaxProduct) -> tuple[Array, Array, Array]:
     return states, drives, words.sum(axis=1) + topics.sum(axis=1)
 
 
-def posterior(grid: Grid, parameters: Array, rows: Array, search: MaxProduct) -> Posterior:
+def posterior(
+    grid: Grid, parameters: Array, rows: Array, search: MaxProduct
+) -> tuple[Array, Array]:
     states, _, log_joint = _solve(_Batch(grid, parameters, rows), search)
-    return Posterior(states > 0, log_joint, None, None)  # type: ignore[arg-type]
+    return states > 0, log_joint
 
 
 def gradient(grid: Grid, parameters: Array, rows: Array, search: MaxProduct) -> Gradient:

@@ -10,7 +10,7 @@ from noisyor.inference.interface import AnyArray, Gradient, Inference, Posterior
 from noisyor.inference.jax_engine import grid
 from noisyor.inference.jax_engine.compilation import compiled_grid_programs
 from noisyor.inference.jax_engine.engine import JaxEngine
-from noisyor.inference.jax_engine.packing import round_up
+from noisyor.inference.jax_engine.layout import round_up
 from noisyor.inference.noise import hash_ids
 from noisyor.network.arrays import Bools, Ints
 from noisyor.network.documents import Documents
@@ -21,13 +21,12 @@ class GridEngine:
     """Polish, VI and unobserved cells go to the general engine. A batch is never split."""
 
     def __init__(self, structure: Structure) -> None:
-        self._general, self._programs = JaxEngine(structure), compiled_grid_programs()
+        self._general = general = JaxEngine(structure)
+        self.structure, self.arrays, self.rewired = structure, general.arrays, general.rewired
+        self.description, self.full_batch = general.description, general.full_batch
+        self.statistics, self._programs = general.statistics, compiled_grid_programs()
         self._grid = jax.device_put(grid.build_grid(structure))
         self._n_words, self._n_slots = structure.n_visible, 1
-
-    @property
-    def description(self) -> str:
-        return self._general.description
 
     def feed(self, batches: Iterator[Documents]) -> Iterator[Documents]:
         return batches
@@ -39,11 +38,12 @@ class GridEngine:
         inference: Inference,
         key: int = 0,
         states: Bools | None = None,
+        threshold: float = 0.0,
     ) -> Posterior:
         if not _serves(documents, inference, states):
-            return self._general.infer(parameters, documents, inference, key, states)
+            return self._general.infer(parameters, documents, inference, key, states, threshold)
         answer = self._run(self._programs.posterior, parameters, documents, inference, key)
-        return Posterior(*jax.device_get(answer))
+        return Posterior.from_dense((*jax.device_get(answer), None, None), threshold)
 
     def gradient(
         self,
@@ -87,6 +87,7 @@ def _serves(documents: Documents, inference: Inference, states: Bools | None) ->
     return (
         len(documents) > 0
         and documents.unobserved is None
+        and documents.exposures is None
         and states is None
         and inference.variational is None
         and not search.polish

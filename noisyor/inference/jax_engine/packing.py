@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from noisyor.inference.jax_engine.layout import Layout
+from noisyor.inference.jax_engine.layout import Layout, round_up
 from noisyor.inference.noise import hash_ids
 from noisyor.network.documents import Documents
 
@@ -19,12 +19,7 @@ class Packed(NamedTuple):
     tokens: tuple[Any, ...]  # For each leaf group, (2, capacity): column in the group, and row.
     rows: Any  # (2 + inner words, rows): whether it is real, its hash, and which of those it holds
     unobserved: Any | None  # (words + 1, rows). The last line, for topics, is false.
-
-
-def round_up(size: float, smallest: int) -> int:
-    """To a power of two, or one and a half times one."""
-    power = 1 << math.ceil(math.log2(max(size, smallest)))
-    return power * 3 // 4 if max(size, smallest) <= power * 3 // 4 else power
+    exposures: Any | None  # (rows,)
 
 
 class Packer:
@@ -47,11 +42,17 @@ class Packer:
         self._capacities: dict[int, list[int]] = {}
         self._lock = threading.Lock()
 
+    def start_from(self, other: "Packer") -> None:
+        """Take the shapes that another has reached, if it has as many groups."""
+        if other._n_groups == self._n_groups:
+            self._capacities = other._capacities
+
     def pack(self, documents: Documents) -> list[tuple[int, Packed]]:
         """Each piece, with its number of real rows."""
         with self._lock:
             n_rows = self._rows_per_piece(documents)
-            return [(len(part), self._pack(part, n_rows)) for part in documents.batches(n_rows)]
+            parts = documents.batches(n_rows) if len(documents) else [documents]
+            return [(len(part), self._pack(part, n_rows)) for part in parts]
 
     def _rows_per_piece(self, documents: Documents) -> int:
         wanted = min(max(len(documents), 1), _MOST_ROWS)
@@ -87,8 +88,11 @@ class Packer:
         rows[0, : len(documents)] = 1
         rows[1, : len(documents)] = hash_ids(documents.ids)
         rows[2 + column[group < 0], row[group < 0]] = 1
-        unobserved = None
+        unobserved = exposures = None
+        if documents.exposures is not None:
+            exposures = np.ones(n_rows, np.float32)
+            exposures[: len(documents)] = documents.exposures
         if (gaps := documents.unobserved) is not None:
             unobserved = np.zeros((len(self._group) + 1, n_rows), bool)
             unobserved[gaps.words, np.repeat(np.arange(len(gaps)), gaps.lengths)] = True
-        return Packed(tuple(tokens), rows, unobserved)
+        return Packed(tuple(tokens), rows, unobserved, exposures)

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from noisyor.inference.interface import Gradient, Inference, Posterior
+from noisyor.inference.interface import Gradient, Inference
 from noisyor.inference.jax_engine import gradients, max_product
 from noisyor.inference.jax_engine.factors import FactorGraph
 from noisyor.inference.jax_engine.layout import Depth, Layout
@@ -18,27 +18,27 @@ _SWEEPS, _SWEEPS_PER_LAYER, _MOST_SWEEPS = 12, 3, 100
 
 
 def _find_state(
-    graph: FactorGraph, key: Array, given: Array | None, inference: Inference, depth: Depth
+    graph: FactorGraph, key: Array, initial: Array | None, inference: Inference, depth: Depth
 ) -> Array:
     search, layout = inference.max_product, graph.layout
     noise = jnp.zeros(graph.shape, jnp.float32)
     if search.temperature:
         drawn = logistic_noise(key, graph.row_hash[None], layout.inner_hash[:, None], jnp)
         noise = stored(search.temperature * jnp.asarray(drawn, jnp.float32))
-    if given is None:
+    if initial is None:
         usual = min(_SWEEPS + _SWEEPS_PER_LAYER * depth.height, _MOST_SWEEPS)
         sweeps = usual if search.sweeps is None else search.sweeps
         damping = _DAMPING if search.damping is None else search.damping
         state = (max_product.pass_messages(graph, noise, sweeps, damping) > 0).astype(jnp.float32)
     else:
-        state = graph.observed.at[layout.topic_position].set(given.T)
+        state = graph.observed.at[layout.topic_position].set(initial.T)
     return max_product.polish(graph, state, noise) if search.polish else stored(state)
 
 
 def _solve(
-    graph: FactorGraph, key: Array, given: Array | None, inference: Inference, depth: Depth
+    graph: FactorGraph, key: Array, initial: Array | None, inference: Inference, depth: Depth
 ) -> tuple[Array | None, MeanField | None]:
-    state = _find_state(graph, key, given, inference, depth) if inference.needs_state else None
+    state = _find_state(graph, key, initial, inference, depth) if inference.needs_state else None
     if inference.variational is None:
         return state, None
     return state, fit_mean_field(graph, state, inference.variational, depth)
@@ -49,18 +49,19 @@ def posterior(
     parameters: Array,
     batch: Packed,
     key: Array,
-    given: Array | None,
+    initial: Array | None,
     inference: Inference,
     depth: Depth,
-) -> Posterior:
+) -> tuple[Array | None, ...]:
+    """The parts of a `Posterior`, but dense."""
     graph = FactorGraph(layout, parameters, batch)
-    state, field = _solve(graph, key, given, inference, depth)
+    state, field = _solve(graph, key, initial, inference, depth)
     answer: list[Array | None] = [None] * 4
     if state is not None:
         answer[:2] = take(state, layout.topic_position).T > 0, max_product.log_joint(graph, state)
     if field is not None:
         answer[2:] = take(field.probabilities, layout.topic_position).T, field.bound
-    return Posterior(*answer)  # type: ignore[arg-type]
+    return tuple(answer)
 
 
 def gradient(
@@ -68,12 +69,12 @@ def gradient(
     parameters: Array,
     batch: Packed,
     key: Array,
-    given: Array | None,
+    initial: Array | None,
     inference: Inference,
     depth: Depth,
 ) -> Gradient:
     graph = FactorGraph(layout, parameters, batch)
-    state, field = _solve(graph, key, given, inference, depth)
+    state, field = _solve(graph, key, initial, inference, depth)
     if field is not None:
         summed, elbo, on = gradients.at_mean_field(graph, field), field.bound, field.probabilities
     else:

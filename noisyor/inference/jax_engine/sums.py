@@ -55,20 +55,28 @@ def total(array: jax.Array) -> jax.Array:
     return fold(jnp.add, array, 0)
 
 
-def plan_sum(sources: Ints, segments: Ints, n_segments: int) -> SumPlan:
+def plan_sum(
+    sources: Ints, segments: Ints, n_segments: int, room: tuple[int, int] | None = None
+) -> SumPlan:
     """Plan `out[s] = sum(values[sources[segments == s]])` as a tree of gathers.
 
     Each level adds eight at a time, so a segment of thousands costs a few more levels and pads
-    no other segment. -1 pads.
+    no other segment. -1 pads. With `room`, which bounds the sources in all and in one segment, the
+    plan's shapes follow from that alone.
     """
     order = np.argsort(segments, kind="stable")
     sources, segments, levels = sources[order], segments[order], []
     while True:
         sizes = np.bincount(segments, minlength=n_segments)
         place = np.arange(len(segments)) - starts_of(sizes)[segments]
-        is_last = sizes.max(initial=0) <= _FAN_IN
+        longest = sizes.max(initial=0) if room is None else room[1]
+        is_last = longest <= _FAN_IN
         groups = np.ones_like(sizes) if is_last else -(-sizes // _FAN_IN)
-        table = np.full((min(_FAN_IN, sizes.max(initial=0)), groups.sum()), -1, np.int32)
+        n_outputs = groups.sum()
+        if room is not None and not is_last:
+            n_outputs = room[0] // _FAN_IN + n_segments
+            room = n_outputs, -(-longest // _FAN_IN)
+        table = np.full((min(_FAN_IN, longest), n_outputs), -1, np.int32)
         table[place % _FAN_IN, starts_of(groups)[segments] + place // _FAN_IN] = sources
         levels.append(table)
         if is_last:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -12,6 +13,7 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_SHARED_SOURCES = ("noise.py", "interface.py", "statistics.py")
 _OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
@@ -36,6 +38,8 @@ def inlined(function: Function) -> Function:
 
 def entry_point(function: Function, options: dict[str, Any] = _OPTIONS) -> Function:
     """Compile a function that Python calls, and keep it on disk where there is room to write."""
+    # Numba's cache watches only this function's own file, but its name is part of the key.
+    function.__qualname__ += f"_{_source_digest()}"
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:
@@ -43,15 +47,15 @@ def entry_point(function: Function, options: dict[str, Any] = _OPTIONS) -> Funct
 
 
 def standalone(function: Function) -> Function:
-    """An entry point that calls no kernel, and may make arrays."""
+    """An entry point that may make arrays."""
     return entry_point(function, _OPTIONS | {"_nrt": True})
 
 
-def source_digest(*more: Path) -> str:
-    """Changes with any kernel. Numba's cache watches only the entry point's own file."""
+@cache
+def _source_digest() -> str:
     here = Path(__file__).parent
-    sources = [*sorted(here.glob("*.py")), here.parent / "noise.py", here.parent / "interface.py"]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in (*sources, *more))).hexdigest()
+    sources = [*sorted(here.rglob("*.py")), *(here.parent / name for name in _SHARED_SOURCES)]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
 def _instruction(signature: Any, emit: Callable[..., Any]) -> Any:
@@ -74,6 +78,9 @@ trailing_zeros = _instruction(
 )
 float_bits = _instruction(
     types.int64(types.float64), lambda builder, value: builder.bitcast(value, ir.IntType(64))
+)
+bits_float = _instruction(
+    types.float64(types.int64), lambda builder, bits: builder.bitcast(bits, ir.DoubleType())
 )
 
 

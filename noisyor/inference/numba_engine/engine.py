@@ -1,75 +1,81 @@
 """The Python side of the CPU engine."""
 
-import os
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from noisyor.inference.interface import AnyArray, Gradient, Inference, Posterior, Variational
+from noisyor.inference.interface import (
+    AnyArray,
+    ArrayLibrary,
+    Gradient,
+    Inference,
+    Posterior,
+    Variational,
+)
 from noisyor.inference.noise import hash_ids
-from noisyor.inference.numba_engine import layout, team
+from noisyor.inference.numba_engine import jobs, layout
 from noisyor.inference.numba_engine.dense import path as dense
-from noisyor.inference.numba_engine.dense.layout import aligned_floats
 from noisyor.inference.numba_engine.gradients import Tallies
-from noisyor.inference.numba_engine.rows import Plan, Rows
-from noisyor.network.arrays import Bools
+from noisyor.inference.numba_engine.rows import Answers, Listing, Plan, Rows
+from noisyor.inference.numba_engine.statistics import CpuStatistics
+from noisyor.network.arrays import Bools, Ints, concatenated_ranges, is_read_only, starts_of
 from noisyor.network.documents import Documents
 from noisyor.network.structure import Structure
+from noisyor.threads import Threads
 
-_SWEEPS, _DAMPING = 10, 0.0
+_SWEEPS = 10
+_DAMPING = 0.0
 _THETAS_PER_CHUNK = 4096
+_FULL_BATCH = 4096
+_SMALLEST_PROBABILITY = float(np.finfo(np.float32).smallest_normal)
 _UNUSED = Variational()
-
-
-def default_threads() -> int:
-    """The usual variables if one is set (Ray sets the second), or else every usable core."""
-    for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
-        if os.environ.get(name, "").isdecimal():
-            return max(1, int(os.environ[name]))
-    return usable_cores()
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 class NumbaEngine:
     """Gives the same bits for any number of threads."""
 
-    def __init__(self, structure: Structure, threads: int | None = None) -> None:
+    arrays: ArrayLibrary = "numpy"
+    full_batch = _FULL_BATCH
+
+    def __init__(
+        self, structure: Structure, threads: int | None = None, paper_schedule: bool = False
+    ) -> None:
         n_nodes, n_edges = structure.n_nodes, structure.n_edges
-        self._structure = structure
-        self._threads = threads = threads or default_threads()
-        self._wiring, self._ties = layout.compile_wiring(structure)
-        self._untied = np.array_equal(self._ties, np.arange(len(self._ties)))
+        self.structure, self._threads = structure, Threads(threads)
+        self._wiring, self._ties = wiring, ties = layout.compile_wiring(structure)
+        self._untied = np.array_equal(ties, np.arange(len(ties)))
         self._tables = layout.new_tables(n_nodes, n_edges)
-        self._scratch = [layout.new_scratch(self._wiring) for _ in range(threads)]
-        self._tallies = Tallies(
-            *(np.zeros((threads, size), np.int64) for size in (n_edges, n_nodes, n_nodes))
-        )
-        self._times_on = np.zeros(n_nodes)
-        load = self._wiring.edge_starts[:-1] + np.arange(n_nodes)
-        firsts = np.unique(load // _THETAS_PER_CHUNK, return_index=True)[1]
-        self._chunk_starts = np.r_[firsts, n_nodes].astype(np.uint32)
-        self._helpers = ThreadPoolExecutor(max(1, threads - 1), "noisyor-numba")
+        self._tabled: AnyArray = None  # The parameters that the tables hold.
+        self._scratch = [layout.new_scratch(wiring) for _ in range(self._threads.count)]
+        sizes = (n_edges, n_nodes, 2 * n_nodes)
+        self._tallies = Tallies(*(np.zeros((len(self._scratch), n), np.int64) for n in sizes))
+        self._times_on = np.zeros(2 * n_nodes)
+        self._by_incoming = _even_chunks(wiring.edge_starts, 0)
+        self._by_outgoing = _even_chunks(wiring.outgoing_starts, wiring.n_leaves)
         self._lock = threading.Lock()
-        self._is_dense = dense.suits(structure)
+        self._in_parallel = paper_schedule
+        self._is_dense = paper_schedule or dense.suits(structure)
 
     @cached_property
     def _dense(self) -> dense.DensePath:
-        return dense.DensePath(self._structure, self._threads, self._helpers)
+        return dense.DensePath(self.structure, self._threads, self._in_parallel)
 
     def _goes_dense(self, documents: Documents, inference: Inference, states: Bools | None) -> bool:
         return self._is_dense and states is None and dense.serves(documents, inference)
 
     @property
     def description(self) -> str:
-        return f"numba, on {self._threads} CPU thread{'s' * (self._threads > 1)}"
+        return f"numba, on {self._threads.count} CPU thread{'s' * (self._threads.count > 1)}"
+
+    @property
+    def statistics(self) -> CpuStatistics:
+        return CpuStatistics(self._threads)
+
+    def rewired(self, structure: Structure) -> "NumbaEngine":
+        return NumbaEngine(structure, self._threads.count, self._in_parallel)
 
     def feed(self, batches: Iterator[Documents]) -> Iterator[Documents]:
         return batches
@@ -81,21 +87,22 @@ class NumbaEngine:
         inference: Inference,
         key: int = 0,
         states: Bools | None = None,
+        threshold: float = 0.0,
     ) -> Posterior:
-        plan = _plan(inference, key, False)
+        plan = _plan(inference, key, False, threshold)
         with self._lock:
             if self._goes_dense(documents, inference, states):
                 solved, _ = self._dense.solve(parameters, documents, plan)
                 if plan.find_state:
-                    return Posterior(solved.topics > 0, solved.elbos, None, None)
-                return Posterior(None, None, solved.topics, solved.elbos)
-            rows = self._run(parameters, documents, plan, states).rows
+                    return Posterior.from_dense((solved.topics > 0, solved.elbos, None, None), 0)
+                return Posterior.from_dense((None, None, solved.topics, solved.elbos), threshold)
+            found = self._run(parameters, documents, plan, states).answers
         has_state, has_vi = inference.needs_state, inference.variational is not None
         return Posterior(
-            rows.states.view(np.bool_) if has_state else None,
-            rows.log_joint if has_state else None,
-            rows.probabilities if has_vi else None,
-            rows.bound if has_vi else None,
+            self._as_matrix(found.states, bool) if has_state else None,
+            found.log_joint if has_state else None,
+            self._as_matrix(found.probabilities, np.float32) if has_vi else None,
+            found.bound if has_vi else None,
         )
 
     def gradient(
@@ -106,56 +113,64 @@ class NumbaEngine:
         key: int = 0,
         states: Bools | None = None,
     ) -> Gradient:
-        plan = _plan(inference, key, True)
+        """In float64, which holds the sums exactly, so workers' shares add to the same bits."""
+        plan = _plan(inference, key, True, 0)
         with self._lock:
             if self._goes_dense(batch, inference, states):
                 solved, topics_on = self._dense.solve(parameters, batch, plan)
                 return Gradient(solved.gradient, solved.elbos.sum(), topics_on)
             job = self._run(parameters, batch, plan, states)
-            topics_on = self._times_on.sum() - len(batch.words)
-        gradient = job.gradient
+            topics_on = self._times_on[2 * self._wiring.topic_node].sum()
+        gradient: AnyArray = job.gradient
         if not self._untied:
-            summed = np.bincount(self._ties, gradient, self._structure.n_parameters)
-            gradient = summed.astype(np.float32)
-        elbos = job.rows.bound if inference.variational else job.rows.log_joint
+            gradient = np.bincount(self._ties, gradient, self.structure.n_parameters)
+        elbos = job.answers.bound if inference.variational else job.answers.log_joint
         return Gradient(gradient, elbos.sum(), topics_on)
 
     def _run(
         self, parameters: AnyArray, documents: Documents, plan: Plan, states: Bools | None
-    ) -> team.Job:
-        thetas = np.asarray(parameters) if self._untied else np.asarray(parameters)[self._ties]
-        n_edges = self._structure.n_edges
-        self._tables.weight[:], self._tables.leak[:] = thetas[:n_edges], thetas[n_edges:]
-        job = team.Job(
-            np.zeros(team.N_COUNTERS, np.int64),
-            self._chunk_starts,
+    ) -> jobs.Job:
+        is_tabled = parameters is self._tabled
+        rows = self._rows(documents, plan, states)
+        job = jobs.Job(
+            np.zeros(jobs.N_COUNTERS, np.int64),
+            self._by_incoming,
+            self._by_outgoing,
             self._wiring,
+            self._ties,
+            np.array([] if is_tabled else parameters, np.float64),
             self._tables,
             plan,
-            self._rows(documents, plan, states),
+            rows,
+            (float(len(documents)), float(rows.exposures.sum())),
+            self._new_answers(len(documents), plan),
             self._tallies,
             self._times_on,
-            aligned_floats(len(self._ties) * plan.want_gradient),
+            np.empty(len(self._ties) * plan.want_gradient),
         )
-        if not team.work.overloads:  # type: ignore[attr-defined]
+        if not jobs.work.overloads:  # type: ignore[attr-defined]
             self._compile(job)
-        for thread in range(1, min(self._threads, len(documents))):
-            self._helpers.submit(team.work, job, self._scratch[thread], thread)
-        team.work(job, self._scratch[0], 0)
-        all_leaks = self._tables.leak.sum()
-        job.rows.log_joint[:] -= all_leaks
-        job.rows.bound[:] -= all_leaks
+        self._tabled = None
+        for thread in range(1, min(self._threads.count, len(documents))):
+            self._threads.start(jobs.work, job, self._scratch[thread], thread)
+        jobs.work(job, self._scratch[0], 0)
+        if not is_tabled:
+            self._leak_sums = np.bincount(self._wiring.topic >= 0, self._tables.leak, 2)
+        self._tabled = parameters if is_read_only(parameters) else None
+        all_leaks = rows.exposures * self._leak_sums[0] + self._leak_sums[1]
+        job.answers.log_joint[:] -= all_leaks
+        job.answers.bound[:] -= all_leaks
         return job
 
-    def _compile(self, job: team.Job) -> None:
+    def _compile(self, job: jobs.Job) -> None:
         """Compile with no task to take, so that Ctrl-C leaves no helper with work in hand."""
-        all_taken = np.full(team.N_COUNTERS, 2**62)
-        team.work(job._replace(counters=all_taken), self._scratch[0], 0)
+        all_taken = np.full(jobs.N_COUNTERS, 2**62)
+        jobs.work(job._replace(counters=all_taken), self._scratch[0], 0)
 
     def _rows(self, documents: Documents, plan: Plan, states: Bools | None) -> Rows:
-        n_rows, n_topics = len(documents), self._structure.n_hidden
-        answers, gaps = 0 if plan.want_gradient else n_rows, documents.gaps
-        given = np.zeros((0, n_topics), bool) if states is None else states
+        n_rows, gaps, exposures = len(documents), documents.gaps, documents.scales
+        initial = np.zeros((0, self.structure.n_hidden), bool) if states is None else states
+        is_even = documents.exposures is None
         # Anything but writable C arrays of these types would be compiled for separately.
         return Rows(
             starts=np.require(documents.starts, np.int64, ["C", "W"]),
@@ -163,15 +178,45 @@ class NumbaEngine:
             gap_starts=np.require(gaps.starts, np.int64, ["C", "W"]),
             gaps=np.require(gaps.words, np.int32, ["C", "W"]),
             hashes=hash_ids(documents.ids) if plan.temperature else np.zeros(n_rows, np.uint32),
-            given_states=np.require(given, np.bool_, ["C", "W"]),
-            states=np.zeros((answers * plan.find_state, n_topics), np.uint8),
-            probabilities=np.zeros((answers * (plan.vi_rounds > 0), n_topics), np.float32),
-            log_joint=np.zeros(n_rows),
-            bound=np.zeros(n_rows),
+            exposures=np.require(exposures, np.float64, ["C", "W"]),
+            order=np.arange(n_rows) if is_even else np.argsort(-exposures),
+            initial_states=np.require(initial, np.bool_, ["C", "W"]),
         )
 
+    def _new_answers(self, n_rows: int, plan: Plan) -> Answers:
+        def listing(is_wanted: bool) -> Listing:
+            """With room for every topic of every row, of which little is ever paged in."""
+            n_listed = n_rows * (is_wanted and not plan.want_gradient)
+            room = n_listed * self.structure.n_hidden
+            used, firsts, counts = (np.zeros(size, np.int64) for size in (1, n_listed, n_listed))
+            return Listing(
+                used, firsts, counts, np.empty(room, np.int32), np.empty(room, np.float32)
+            )
 
-def _plan(inference: Inference, key: int, want_gradient: bool) -> Plan:
+        lists = listing(plan.find_state), listing(plan.vi_rounds > 0)
+        return Answers(*lists, np.zeros(n_rows), np.zeros(n_rows))
+
+    def _as_matrix(self, listing: Listing, dtype: type) -> sparse.csr_array:
+        at = concatenated_ranges(listing.firsts, listing.counts)
+        cells: AnyArray = (
+            listing.values[at].astype(dtype),
+            listing.topics[at],
+            starts_of(listing.counts),
+        )
+        matrix = sparse.csr_array(cells, shape=(len(listing.counts), self.structure.n_hidden))
+        matrix.sort_indices()
+        return matrix
+
+
+def _even_chunks(edge_starts: Ints, first: int) -> Ints:
+    """Where ranges of the nodes from `first` on begin, each with about as many thetas."""
+    n_nodes = len(edge_starts) - 1
+    load = edge_starts[first:-1] + np.arange(first, n_nodes)
+    firsts = first + np.flatnonzero(np.diff(load // _THETAS_PER_CHUNK, prepend=-1))
+    return np.append(firsts, n_nodes).astype(np.uint32)
+
+
+def _plan(inference: Inference, key: int, want_gradient: bool, threshold: float) -> Plan:
     search, fit = inference.max_product, inference.variational or _UNUSED
     return Plan(
         find_state=inference.needs_state,
@@ -188,4 +233,5 @@ def _plan(inference: Inference, key: int, want_gradient: bool) -> Plan:
         vi_refits=fit.refits,
         vi_tolerance=float(fit.tolerance),
         want_gradient=want_gradient,
+        least_probability=max(float(threshold), _SMALLEST_PROBABILITY),
     )

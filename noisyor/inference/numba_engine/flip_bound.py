@@ -11,14 +11,17 @@ meet: the edge's gain over a drive whose log odds are `-worth`.
 
 An upward pass assumes the largest drives and finds each worth. A downward pass then starts from
 the nodes that need no parent, and follows only the edges of topics that survive. Support that needs
-no word is the same for all rows, so the upward pass carries only what a row's words add to it.
+no word is the same for all rows of one exposure,
+so the upward pass carries only what a row's words add to it.
 """
 
 import math
 
+import numpy as np
+
 from noisyor.inference.numba_engine import bitsets
 from noisyor.inference.numba_engine.compiler import inlined, kernel
-from noisyor.inference.numba_engine.layout import Local, Pruning, Tables, Wiring
+from noisyor.inference.numba_engine.layout import Local, Members, Pruning, Scratch, Tables, Wiring
 from noisyor.inference.numba_engine.numerics import CERTAIN, log_odds, most_gain
 from noisyor.network.arrays import Ints
 
@@ -34,11 +37,13 @@ def _odds_against(tables: Tables, node: int, worth: float) -> float:
 
 
 @kernel
-def find_wordless_support(wiring: Wiring, tables: Tables, local: Local, pruning: Pruning) -> None:
+def find_wordless_support(
+    wiring: Wiring, tables: Tables, members: Members, pruning: Pruning
+) -> None:
     """The upward pass for a row with no words."""
     for node in wiring.topic_node:
-        pruning.wordless_worth[node] = local.noise[node] - tables.cost[node]
-    for block in range(len(pruning.wordless_roots)):
+        pruning.wordless_worth[node] = members.noise[node] - members.cost[node]
+    for block in range(wiring.n_leaves >> 6, len(pruning.wordless_roots)):
         pruning.wordless_roots[block] = 0
     for node in wiring.topics_upward:
         worth = pruning.wordless_worth[node]
@@ -54,20 +59,35 @@ def find_wordless_support(wiring: Wiring, tables: Tables, local: Local, pruning:
 
 
 @kernel
-def _ascend(wiring: Wiring, tables: Tables, local: Local, pruning: Pruning, words: Ints) -> int:
-    """Add the words' support, mark the roots, and return how many nodes were left with support."""
-    for word in words:
-        bitsets.add(local.queued, wiring.word_node[word])
-        local.support[wiring.word_node[word]] = 2 * CERTAIN
+def _support_from_leaves(
+    wiring: Wiring, tables: Tables, local: Local, pruning: Pruning, stop: int, exposure: float
+) -> int:
+    """No pruning changes it. Returns how many nodes are listed as having some."""
+    count = np.uint32(0)
+    for slot in range(np.uint32(1), np.uint32(stop)):
+        node, against = local.node[slot], local.odds_against[slot]
+        for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
+            parent = wiring.parent[edge]
+            before = pruning.from_leaves[parent]
+            pruning.above_leaves[count] = parent
+            count = np.uint32(count + (before == 0))
+            gain = most_gain(exposure * tables.weight[edge], against)
+            pruning.from_leaves[parent] = before + gain
+    return int(count)
+
+
+@kernel
+def _ascend(wiring: Wiring, tables: Tables, members: Members, pruning: Pruning) -> int:
+    """Pass support up from the queued nodes, mark the roots, and return how many have any."""
     n_supported = 0
-    for block in range(len(local.queued)):
-        while local.queued[block]:
-            node = bitsets.pop_lowest(local.queued, block)
+    for block in range(wiring.n_leaves >> 6, len(members.queued)):
+        while members.queued[block]:
+            node = bitsets.pop_lowest(members.queued, block)
             wordless = pruning.wordless_worth[node]
-            worth = wordless + local.support[node]
+            worth = wordless + pruning.from_leaves[node] + pruning.support[node]
             bound = tables.top_odds[node] + worth
             if bound < _SLACK:
-                local.support[node] = 0
+                pruning.support[node] = 0
                 continue
             pruning.supported[n_supported] = node
             n_supported += 1
@@ -77,9 +97,9 @@ def _ascend(wiring: Wiring, tables: Tables, local: Local, pruning: Pruning, word
             counted = tables.top_odds[node] + wordless >= _SLACK
             for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
                 parent = wiring.parent[edge]
-                bitsets.add(local.queued, parent)
+                bitsets.add(members.queued, parent)
                 support = min(most_gain(tables.weight[edge], against), bound)
-                local.support[parent] += support - counted * pruning.wordless_support[edge]
+                pruning.support[parent] += support - counted * pruning.wordless_support[edge]
     return n_supported
 
 
@@ -89,88 +109,107 @@ def _odds_at(tables: Tables, node: int, caused: float) -> float:
 
 
 @kernel
-def _descend(wiring: Wiring, tables: Tables, local: Local, pruning: Pruning) -> int:
+def _descend(wiring: Wiring, tables: Tables, members: Members, pruning: Pruning) -> int:
     """List the members: the roots, and the topics that their edges can bring on."""
     size = 0
-    for block in range(len(pruning.roots) - 1, -1, -1):
+    for block in range(len(pruning.roots) - 1, (wiring.n_leaves >> 6) - 1, -1):
         pruning.roots[block] |= pruning.wordless_roots[block]
         while pruning.roots[block]:
             node = bitsets.pop_highest(pruning.roots, block)
-            odds = _odds_at(tables, node, pruning.caused[node])
-            pruning.caused[node] = 0
-            if odds + pruning.wordless_worth[node] + local.support[node] >= _SLACK:
+            caused, pruning.caused[node] = pruning.caused[node], 0
+            worth = pruning.wordless_worth[node] + pruning.from_leaves[node] + pruning.support[node]
+            if tables.top_odds[node] + worth < _SLACK:  # Spares most of them a logarithm.
+                continue
+            odds = _odds_at(tables, node, caused)
+            if odds + worth >= _SLACK:
                 pruning.top_odds[node] = odds
-                local.members[size] = node
-                local.is_member[node] = 1
+                members.nodes[size] = node
+                members.is_member[node] = 1
                 size += 1
                 for index in range(wiring.outgoing_starts[node], wiring.outgoing_to_words[node]):
                     edge = wiring.outgoing[index]
                     bitsets.add(pruning.roots, wiring.child[edge])
                     pruning.caused[wiring.child[edge]] += tables.weight[edge]
-    for slot in range(size // 2):
-        mirror = size - 1 - slot
-        local.members[slot], local.members[mirror] = local.members[mirror], local.members[slot]
+    for place in range(size // 2):
+        mirror = size - 1 - place
+        members.nodes[place], members.nodes[mirror] = members.nodes[mirror], members.nodes[place]
     return size
 
 
 @inlined
-def _worth(wiring: Wiring, tables: Tables, local: Local, node: int) -> float:
+def _worth(wiring: Wiring, members: Members, pruning: Pruning, node: int) -> float:
     if wiring.topic[node] < 0:
         return CERTAIN
-    return float(local.noise[node] - tables.cost[node] + local.support[node])
+    support = pruning.from_leaves[node] + pruning.support[node]
+    return float(members.noise[node] - members.cost[node] + support)
 
 
 @kernel
-def _prune_upward(wiring: Wiring, tables: Tables, local: Local, pruning: Pruning, size: int) -> int:
+def _prune_upward(
+    wiring: Wiring, tables: Tables, members: Members, pruning: Pruning, size: int
+) -> int:
     """Lower each member's support to that of the children which are left."""
     kept = 0
-    for slot in range(size):
-        node = local.members[slot]
-        worth = _worth(wiring, tables, local, node)
+    for place in range(size):
+        node = members.nodes[place]
+        worth = _worth(wiring, members, pruning, node)
         bound = pruning.top_odds[node] + worth
-        if not local.is_member[node] or bound < _SLACK:
-            local.is_member[node] = 0
-            local.support[node] = 0
+        if not members.is_member[node] or bound < _SLACK:
+            members.is_member[node] = 0
+            pruning.support[node] = 0
             continue
-        local.members[kept] = node
+        members.nodes[kept] = node
         kept += 1
         against = _odds_against(tables, node, worth)
         for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
             parent = wiring.parent[edge]
             support = min(most_gain(tables.weight[edge], against), bound)
-            local.support[parent] += support * local.is_member[parent]
+            pruning.support[parent] += support * members.is_member[parent]
     return kept
 
 
 @kernel
 def _prune_downward(
-    wiring: Wiring, tables: Tables, local: Local, pruning: Pruning, size: int
+    wiring: Wiring, tables: Tables, members: Members, pruning: Pruning, size: int
 ) -> None:
     """Lower each member's largest drive to that of the parents which are left."""
-    for slot in range(size - 1, -1, -1):
-        node = local.members[slot]
+    for place in range(size - 1, -1, -1):
+        node = members.nodes[place]
         if wiring.topic[node] >= 0:
             caused = 0.0
             for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-                caused += tables.weight[edge] * local.is_member[wiring.parent[edge]]
+                caused += tables.weight[edge] * members.is_member[wiring.parent[edge]]
             pruning.top_odds[node] = _odds_at(tables, node, caused)
-            bound = pruning.top_odds[node] + _worth(wiring, tables, local, node)
-            local.is_member[node] = bound >= _SLACK
-        local.support[node] = 0
+            bound = pruning.top_odds[node] + _worth(wiring, members, pruning, node)
+            members.is_member[node] = bound >= _SLACK
+        pruning.support[node] = 0
 
 
 @kernel
 def gather_candidates(
-    wiring: Wiring, tables: Tables, local: Local, pruning: Pruning, words: Ints
+    wiring: Wiring, tables: Tables, scratch: Scratch, words: Ints, leaves_end: int, exposure: float
 ) -> int:
-    """Make the members the row's words and the topics that may be on, and return their number."""
-    n_supported = _ascend(wiring, tables, local, pruning, words)
-    size = _descend(wiring, tables, local, pruning)
-    for index in range(n_supported):
-        local.support[pruning.supported[index]] = 0
-    while size > len(words):
-        before, size = size, _prune_upward(wiring, tables, local, pruning, size)
-        if 4 * (before - size) <= before - len(words):  # Another pass would not pay for itself.
+    """Make the members the row's inner words and the topics that may be on. Returns how many."""
+    members, pruning = scratch.members, scratch.pruning
+    n_above = _support_from_leaves(wiring, tables, scratch.local, pruning, leaves_end, exposure)
+    for node in pruning.above_leaves[:n_above]:
+        bitsets.add(members.queued, node)
+    n_words = len(words) - (leaves_end - 1)
+    for word in words if n_words else words[:0]:
+        if wiring.word_node[word] >= wiring.n_leaves:
+            bitsets.add(members.queued, wiring.word_node[word])
+            pruning.support[wiring.word_node[word]] = 2 * CERTAIN
+    n_supported = _ascend(wiring, tables, members, pruning)
+    size = _descend(wiring, tables, members, pruning)
+    for node in pruning.supported[:n_supported]:
+        pruning.support[node] = 0
+    while size > n_words:
+        before, size = size, _prune_upward(wiring, tables, members, pruning, size)
+        if 4 * (before - size) <= before - n_words:  # Another pass would not pay for itself.
             break
-        _prune_downward(wiring, tables, local, pruning, size)
+        _prune_downward(wiring, tables, members, pruning, size)
+    for node in members.nodes[:size]:
+        pruning.support[node] = members.is_member[node] = 0
+    for node in pruning.above_leaves[:n_above]:
+        pruning.from_leaves[node] = 0
     return size

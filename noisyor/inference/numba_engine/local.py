@@ -1,4 +1,4 @@
-"""A row's local network: its noise, its members, and the links between them."""
+"""A row's local network: its noise and costs, its slots, and the links between them."""
 
 import math
 
@@ -7,7 +7,8 @@ import numpy as np
 from noisyor.inference import noise
 from noisyor.inference.numba_engine import bitsets
 from noisyor.inference.numba_engine.compiler import inlined, kernel
-from noisyor.inference.numba_engine.layout import Local, Tables, Wiring
+from noisyor.inference.numba_engine.layout import ABSENT, Local, Members, Tables, Wiring
+from noisyor.inference.numba_engine.numerics import log, on_probability
 from noisyor.network.arrays import Ints
 
 _scramble = inlined(noise.scramble)
@@ -29,65 +30,138 @@ def logistic_draw(key: int, row_hash: int, node_hash: int) -> float:
 
 
 @kernel
-def draw_noise(wiring: Wiring, local: Local, key: int, row_hash: int, temperature: float) -> None:
+def draw_noise(
+    wiring: Wiring, members: Members, key: int, row_hash: int, temperature: float
+) -> None:
     for node in wiring.topic_node:
-        local.noise[node] = temperature * logistic_draw(key, row_hash, wiring.node_hash[node])
+        members.noise[node] = temperature * logistic_draw(key, row_hash, wiring.node_hash[node])
 
 
 @kernel
-def clear_noise(wiring: Wiring, local: Local) -> None:
+def clear_noise(wiring: Wiring, members: Members) -> None:
     for node in wiring.topic_node:
-        local.noise[node] = 0
+        members.noise[node] = 0
 
 
 @kernel
-def gather_ancestors(wiring: Wiring, local: Local, words: Ints, size: int, everything: bool) -> int:
-    """Replace the members by the words, the members that are on, and all the topics above them."""
-    for slot in range(size):
-        node = local.members[slot]
-        local.is_member[node] = 0
-        local.support[node] = 0
-        if local.value[node]:
-            bitsets.add(local.queued, node)
-    for word in words:
-        bitsets.add(local.queued, wiring.word_node[word])
-        local.value[wiring.word_node[word]] = 1
-    if everything:
-        for node in wiring.topic_node:
-            bitsets.add(local.queued, node)
-    size = 0
-    for block in range(len(local.queued)):
-        while local.queued[block]:
-            node = bitsets.pop_lowest(local.queued, block)
-            if wiring.topic[node] >= 0 or local.value[node]:
-                local.members[size] = node
-                local.is_member[node] = 1
-                size += 1
-                for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-                    bitsets.add(local.queued, wiring.parent[edge])
-    return size
-
-
-@kernel
-def link_members(wiring: Wiring, tables: Tables, local: Local, size: int) -> None:
-    """Copy the edges between members, without a branch that the processor would mispredict."""
-    link = np.uint32(0)
-    for slot in range(size):
-        node = local.members[slot]
+def find_costs(
+    wiring: Wiring, tables: Tables, members: Members, exposure: float, gaps: Ints
+) -> None:
+    """An unobserved leaf costs its parents nothing."""
+    for node in range(np.uint32(wiring.n_leaves), np.uint32(len(wiring.topic))):
+        members.cost[node] = tables.topic_cost[node] + exposure * tables.word_cost[node]
+    for word in gaps:
+        node = wiring.word_node[word]
         for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-            parent = wiring.parent[edge]
-            local.link_parent[link] = parent
-            local.link_weight[link] = tables.weight[edge]
-            link = np.uint32(link + local.is_member[parent])
+            members.cost[wiring.parent[edge]] -= exposure * tables.weight[edge]
+
+
+@kernel
+def place_leaves(wiring: Wiring, tables: Tables, local: Local, words: Ints, exposure: float) -> int:
+    """Returns the slot after the last."""
+    slot = ABSENT + 1
+    for word in words:
+        node = wiring.word_node[word]
+        if node < wiring.n_leaves:
+            local.node[slot], local.is_topic[slot], local.value[slot] = node, False, 1
+            local.leak[slot] = exposure * tables.leak[node]
+            local.cost[slot] = local.noise[slot] = 0
+            slot += 1
+    for leaf in range(np.uint64(ABSENT + 1), np.uint64(slot)):
+        alone = on_probability(local.leak[leaf])
+        local.leak_odds[leaf] = local.leak[leaf] + log(alone)
+        local.odds_against[leaf] = (1 - alone) / alone
+    return slot
+
+
+@kernel
+def place_members(
+    wiring: Wiring, tables: Tables, members: Members, local: Local, first: int, count: int
+) -> int:
+    """From the slot `first` on, with words on and topics off. Returns the slot after the last."""
+    for slot, node in enumerate(members.nodes[:count], first):
+        members.slot[node], local.node[slot] = slot, node
+        local.is_topic[slot] = wiring.topic[node] >= 0
+        local.value[slot] = wiring.topic[node] < 0
+        local.leak[slot], local.leak_odds[slot] = tables.leak[node], tables.leak_odds[node]
+        local.odds_against[slot] = tables.odds_against[node]
+        local.cost[slot], local.noise[slot] = members.cost[node], members.noise[node]
+    return first + count
+
+
+@kernel
+def release_members(members: Members, local: Local, first: int, stop: int) -> None:
+    for node in local.node[first:stop]:
+        members.slot[node] = ABSENT
+
+
+@kernel
+def mark_states(members: Members, local: Local, first: int, stop: int) -> None:
+    """Queue the members that are on, and remember that they are."""
+    for slot in range(first, stop):
+        if local.value[slot]:
+            bitsets.add(members.queued, local.node[slot])
+            members.is_member[local.node[slot]] = 1
+
+
+@kernel
+def restore_states(members: Members, local: Local, first: int, stop: int) -> None:
+    for slot in range(first, stop):
+        local.value[slot] = members.is_member[local.node[slot]]
+        members.is_member[local.node[slot]] = 0
+
+
+@kernel
+def gather_ancestors(wiring: Wiring, members: Members, words: Ints, everything: bool) -> int:
+    """Make the members the queued nodes, the inner words, and all the topics above any word."""
+    for word in words:
+        node = wiring.word_node[word]
+        if node >= wiring.n_leaves:
+            bitsets.add(members.queued, node)
+            members.is_member[node] = 1
+        elif not everything:
+            for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
+                bitsets.add(members.queued, wiring.parent[edge])
+    for node in wiring.topic_node if everything else wiring.topic_node[:0]:
+        bitsets.add(members.queued, node)
+    count = 0
+    for block in range(wiring.n_leaves >> 6, len(members.queued)):
+        while members.queued[block]:
+            node = bitsets.pop_lowest(members.queued, block)
+            if wiring.topic[node] >= 0 or members.is_member[node]:
+                members.nodes[count] = node
+                count += 1
+                for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
+                    bitsets.add(members.queued, wiring.parent[edge])
+    return count
+
+
+@inlined
+def link_slots(
+    wiring: Wiring,
+    tables: Tables,
+    members: Members,
+    local: Local,
+    size: int,
+    exposure: float,
+    with_absent: bool,
+) -> None:
+    """Copy the edges between slots, without a branch that the processor would mispredict."""
+    link = np.uint32(0)
+    for slot in range(np.uint32(ABSENT + 1), np.uint32(size)):
+        node = local.node[slot]
+        scale = 1.0 if local.is_topic[slot] else exposure
+        for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
+            parent = members.slot[wiring.parent[edge]]
+            local.link_parent[link], local.link_edge[link] = parent, edge
+            local.link_weight[link] = scale * tables.weight[edge]
+            link = np.uint32(link + (with_absent or parent != ABSENT))
         local.link_starts[slot + 1] = link
 
 
 @kernel
-def release(wiring: Wiring, local: Local, size: int) -> None:
-    for node in wiring.words_with_children:  # Even an absent one is given support.
-        local.support[node] = 0
-    for slot in range(size):
-        node = local.members[slot]
-        local.is_member[node] = 0
-        local.support[node] = 0
-        local.value[node] = 0
+def find_firing(local: Local, size: int) -> None:
+    """Each link's probability and log odds, as if it were its child's only cause."""
+    for link in range(np.uint64(local.link_starts[size])):
+        firing = local.link_firing[link] = on_probability(local.link_weight[link])
+        local.link_odds[link] = local.link_weight[link] + log(firing)

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from noisyor.inference.numba_engine import flip_bound, gradients, polish, unobserved, variational
+from noisyor.inference.numba_engine import flip_bound, gradients, polish, variational
 from noisyor.inference.numba_engine import local as gather
-from noisyor.inference.numba_engine.compiler import kernel
+from noisyor.inference.numba_engine.compiler import atomic_add, kernel
 from noisyor.inference.numba_engine.gradients import Tallies
 from noisyor.inference.numba_engine.layout import Local, Scratch, Tables, Wiring
 from noisyor.inference.numba_engine.max_product import pass_messages
@@ -28,59 +28,129 @@ class Plan(NamedTuple):
     vi_refits: int
     vi_tolerance: float
     want_gradient: bool
+    least_probability: float  # Of those that are listed.
 
 
 class Rows(NamedTuple):
-    """A batch and its answers. A (rows, topics) array with no rows is not given, or not wanted."""
+    """A batch."""
 
     starts: Ints
     words: Ints
     gap_starts: Ints
     gaps: Ints  # Unobserved leaves.
     hashes: Ints
-    given_states: Bools
-    states: Floats
-    probabilities: Floats
+    exposures: Floats
+    order: Ints  # By exposure, so that a thread seldom has to find the costs again.
+    initial_states: Bools  # (rows, topics), or with no rows if messages are to find the states
+
+
+class Listing(NamedTuple):
+    """Each row's topics, wherever its thread found room for them."""
+
+    used: Ints  # (1,)
+    firsts: Ints  # (rows,)
+    counts: Ints  # (rows,)
+    topics: Ints
+    values: Floats
+
+
+class Answers(NamedTuple):
+    states: Listing
+    probabilities: Listing
     log_joint: Floats
     bound: Floats
 
 
 @kernel
-def _write_topics(wiring: Wiring, local: Local, size: int, out: Floats, row: int) -> None:
-    if len(out):
-        for slot in range(size):
-            node = local.members[slot]
-            if wiring.topic[node] >= 0:
-                out[row, wiring.topic[node]] = local.value[node]
+def _list_topics(
+    wiring: Wiring, local: Local, slots: tuple[int, int], least: float, listing: Listing, row: int
+) -> None:
+    count = 0
+    for slot in range(*slots):
+        count += local.is_topic[slot] and local.value[slot] >= least
+    at = atomic_add(listing.used, 0, count)
+    listing.firsts[row], listing.counts[row] = at, count
+    for slot in range(*slots):
+        if local.is_topic[slot] and local.value[slot] >= least:
+            listing.topics[at], listing.values[at] = (
+                wiring.topic[local.node[slot]],
+                local.value[slot],
+            )
+            at += 1
+
+
+@kernel
+def _prepare(
+    wiring: Wiring, tables: Tables, scratch: Scratch, plan: Plan, rows: Rows, row: int, gaps: Ints
+) -> None:
+    """The row's costs and noise, and the support that needs no word. Most rows reuse the last's."""
+    exposure, members = rows.exposures[row], scratch.members
+    is_new = len(gaps) > 0 or exposure != scratch.costed_at[0]
+    is_noisy = plan.find_state and plan.temperature > 0
+    if is_new:
+        gather.find_costs(wiring, tables, members, exposure, gaps)
+        scratch.costed_at[0] = 0 if len(gaps) else exposure
+    if is_noisy:
+        gather.draw_noise(wiring, members, plan.key, rows.hashes[row], plan.temperature)
+    if is_noisy or (is_new and plan.find_state):
+        flip_bound.find_wordless_support(wiring, tables, members, scratch.pruning)
 
 
 @kernel
 def _find_state(
-    wiring: Wiring, tables: Tables, scratch: Scratch, plan: Plan, rows: Rows, row: int, words: Ints
+    wiring: Wiring,
+    tables: Tables,
+    scratch: Scratch,
+    plan: Plan,
+    rows: Rows,
+    row: int,
+    words: Ints,
+    first: int,
 ) -> int:
-    local, given = scratch.local, len(rows.given_states) > 0
-    if plan.temperature:
-        gather.draw_noise(wiring, local, plan.key, rows.hashes[row], plan.temperature)
-    if plan.temperature or len(rows.gaps):
-        flip_bound.find_wordless_support(wiring, tables, local, scratch.pruning)
-    if plan.prune and not given:
-        size = flip_bound.gather_candidates(wiring, tables, local, scratch.pruning, words)
+    """The members take the slots from `first` on. Returns the slot after the last."""
+    members, local, exposure = scratch.members, scratch.local, rows.exposures[row]
+    has_initial = len(rows.initial_states) > 0
+    if plan.prune and not has_initial:
+        count = flip_bound.gather_candidates(wiring, tables, scratch, words, first, exposure)
     else:
-        size = gather.gather_ancestors(wiring, local, words, 0, True)
-    gather.link_members(wiring, tables, local, size)
+        count = gather.gather_ancestors(wiring, members, words, True)
+    size = gather.place_members(wiring, tables, members, local, first, count)
+    for node in members.nodes[:count]:
+        members.is_member[node] = 0
+    gather.link_slots(wiring, tables, members, local, size, exposure, False)
+    gather.find_firing(local, size)
 
-    if given:
+    if has_initial:
         for topic, node in enumerate(wiring.topic_node):
-            local.value[node] = rows.given_states[row, topic]
+            local.value[members.slot[node]] = rows.initial_states[row, topic]
     else:
-        pass_messages(
-            wiring, tables, local, scratch.messages, size, plan.sweeps, plan.damping, plan.tolerance
-        )
-    polish.find_drives(tables, local, scratch.flips, size)
+        pass_messages(local, scratch.messages, size, plan.sweeps, plan.damping, plan.tolerance)
+    polish.find_drives(local, scratch.flips, size)
     if plan.polish:
-        polish.polish(wiring, tables, local, scratch.flips, size)
+        polish.polish(local, scratch.flips, first, size)
     if plan.temperature:
-        gather.clear_noise(wiring, local)
+        gather.clear_noise(wiring, members)
+    return size
+
+
+@kernel
+def _widen(
+    wiring: Wiring,
+    tables: Tables,
+    scratch: Scratch,
+    words: Ints,
+    slots: tuple[int, int],
+    exposure: float,
+    everything: bool,
+) -> int:
+    """Replace the members by those that VI updates, each at its state. Returns the new size."""
+    members, local, (first, size) = scratch.members, scratch.local, slots
+    gather.mark_states(members, local, first, size)
+    gather.release_members(members, local, first, size)
+    count = gather.gather_ancestors(wiring, members, words, everything)
+    size = gather.place_members(wiring, tables, members, local, first, count)
+    gather.restore_states(members, local, first, size)
+    gather.link_slots(wiring, tables, members, local, size, exposure, True)
     return size
 
 
@@ -92,34 +162,38 @@ def solve_row(
     plan: Plan,
     rows: Rows,
     row: int,
+    answers: Answers,
     tallies: Tallies,
     thread: int,
 ) -> None:
-    local, field, size = scratch.local, scratch.mean_field, 0
+    """The Elbos leave out the sum of all leaks."""
+    local, field, exposure = scratch.local, scratch.mean_field, rows.exposures[row]
     words = rows.words[rows.starts[row] : rows.starts[row + 1]]
     gaps = rows.gaps[rows.gap_starts[row] : rows.gap_starts[row + 1]]
-    if len(gaps):
-        tables = unobserved.without_leaves(wiring, tables, gaps, scratch.row_cost)
+    spared = 0.0
+    for word in gaps:
+        spared += exposure * tables.leak[wiring.word_node[word]]
+    _prepare(wiring, tables, scratch, plan, rows, row, gaps)
+    size = first = gather.place_leaves(wiring, tables, local, words, exposure)
     if plan.find_state:
-        size = _find_state(wiring, tables, scratch, plan, rows, row, words)
-        rows.log_joint[row] = polish.score_state(tables, local, scratch.flips, size)
-        _write_topics(wiring, local, size, rows.states, row)
+        size = _find_state(wiring, tables, scratch, plan, rows, row, words, first)
+        answers.log_joint[row] = spared + polish.score_state(local, scratch.flips, size)
+        if not plan.want_gradient:
+            _list_topics(wiring, local, (first, size), 1.0, answers.states, row)
     if plan.vi_rounds:
-        size = gather.gather_ancestors(
-            wiring, local, words, size, plan.vi_everywhere or len(gaps) > 0
-        )
-        variational.start_mean_field(wiring, tables, local, field, size, not plan.find_state)
+        everything = plan.vi_everywhere or len(gaps) > 0
+        size = _widen(wiring, tables, scratch, words, (first, size), exposure, everything)
+        variational.start_mean_field(tables, local, field, size, not plan.find_state)
         schedule = (plan.vi_rounds, plan.vi_sweeps, plan.vi_refits, plan.vi_tolerance)
-        rows.bound[row] = variational.fit_mean_field(wiring, tables, local, field, size, *schedule)
-        _write_topics(wiring, local, size, rows.probabilities, row)
+        answers.bound[row] = spared + variational.fit_mean_field(local, field, size, *schedule)
         if plan.want_gradient:
-            gradients.credit_mean_field(wiring, tables, local, field, size, tallies, thread)
+            gradients.credit_mean_field(tables, local, field, size, exposure, tallies, thread)
+        else:
+            least = plan.least_probability
+            _list_topics(wiring, local, (first, size), least, answers.probabilities, row)
     elif plan.want_gradient:
-        gradients.credit_state(wiring, local, scratch.flips, size, tallies, thread)
-    if len(gaps):
-        spared = unobserved.leaks_of(wiring, tables, gaps)
-        rows.log_joint[row] += spared
-        rows.bound[row] += spared
-        if plan.want_gradient:
-            gradients.credit_unobserved(wiring, local, gaps, tallies, thread)
-    gather.release(wiring, local, size)
+        gradients.credit_state(local, scratch.flips, size, exposure, tallies, thread)
+    if plan.want_gradient:
+        gradients.count_on(local, first, size, exposure, tallies, thread)
+        gradients.credit_unobserved(wiring, scratch.members, local, gaps, exposure, tallies, thread)
+    gather.release_members(scratch.members, local, first, size)

@@ -12,160 +12,150 @@ minorant, so the bound never falls.
 
 import math
 
+import numpy as np
+
 from noisyor.inference.interface import IDLE_PARENT_SHARE, MIN_SHARE
 from noisyor.inference.numba_engine.compiler import inlined, kernel
-from noisyor.inference.numba_engine.layout import Local, MeanField, Tables, Wiring
-from noisyor.inference.numba_engine.numerics import CERTAIN, most_gain, on_probability
+from noisyor.inference.numba_engine.layout import ABSENT, Local, MeanField, Tables
+from noisyor.inference.numba_engine.numerics import CERTAIN, log, most_gain, on_probability
 
 _TINY = 1e-200  # Keeps a node's shares defined when all its weights or probabilities are zero.
 _SATURATED = 37.0  # From here 1 - exp(-x) rounds to 1.
-# As parts of the tolerance: a gain that is not worth a refit, and a probability not worth updating.
-_NEGLIGIBLE, _DORMANT = 0.03, 0.003
+_SAME_BOOST = 1e-13  # Shares in proportion to the weights give one boost, up to rounding.
+# As parts of the tolerance:
+_NEGLIGIBLE = 0.03  # A gain that is not worth a refit.
+_DORMANT = 0.003  # A probability that is not worth updating.
 
 
 @inlined
-def _set_shares(wiring: Wiring, tables: Tables, field: MeanField, node: int, total: float) -> None:
+def _set_shares(local: Local, field: MeanField, slot: int, total: float) -> None:
     """Divide the node's shares by their `total`, and update what follows from them."""
-    leak = tables.leak[node]
-    log_alone = tables.leak_odds[node] - leak
-    for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-        share = max(field.share[edge] / total, MIN_SHARE)
-        boost = tables.weight[edge] / share
-        lift, slope = -log_alone, 1.0
-        if boost < _SATURATED:
+    leak = local.leak[slot]
+    log_alone = local.leak_odds[slot] - leak
+    known, lift, slope = -1.0, 0.0, 0.0
+    for link in range(local.link_starts[slot], local.link_starts[slot + 1]):
+        share = max(field.share[link] / total, MIN_SHARE)
+        boost = local.link_weight[link] / share
+        if boost >= _SATURATED:
+            known, lift, slope = -1.0, -log_alone, 1.0
+        elif abs(boost - known) > _SAME_BOOST * boost:
             probability = on_probability(leak + boost)
-            lift, slope = math.log(probability) - log_alone, 1 / probability
-        field.share[edge] = share
-        field.coupling[edge] = tables.weight[edge] + share * lift
-        field.weight_slope[edge] = slope
-        field.share_slope[edge] = max(lift - boost * (slope - 1), 0.0)
+            known, lift, slope = boost, log(probability) - log_alone, 1 / probability
+        field.share[link] = share
+        field.coupling[link] = local.link_weight[link] + share * lift
+        field.weight_slope[link] = slope
+        field.share_slope[link] = max(lift - boost * (slope - 1), 0.0)
 
 
 @inlined
-def _share_by_weight(
-    wiring: Wiring, tables: Tables, local: Local, field: MeanField, node: int, idle: float
-) -> None:
+def _share_by_weight(local: Local, field: MeanField, slot: int, idle: float) -> None:
     """Shares in proportion to the weights, scaled by `idle` for parents that are off."""
     total = 0.0
-    for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-        scale = max(local.value[wiring.parent[edge]], idle)
-        field.share[edge] = tables.weight[edge] * scale + _TINY
-        total += field.share[edge]
-    _set_shares(wiring, tables, field, node, total)
-    field.refitted[node] = True
+    for link in range(local.link_starts[slot], local.link_starts[slot + 1]):
+        scale = max(local.value[local.link_parent[link]], idle)
+        field.share[link] = local.link_weight[link] * scale + _TINY
+        total += field.share[link]
+    _set_shares(local, field, slot, total)
+    field.refitted[slot] = True
 
 
 @inlined
-def _add_support(wiring: Wiring, local: Local, field: MeanField, node: int, amount: float) -> None:
+def _add_support(local: Local, field: MeanField, slot: int, amount: float) -> None:
     """Tell the node's parents of a change in its probability."""
-    for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-        local.support[wiring.parent[edge]] += amount * field.coupling[edge]
+    for link in range(local.link_starts[slot], local.link_starts[slot + 1]):
+        field.support[local.link_parent[link]] += amount * field.coupling[link]
 
 
 @kernel
 def start_mean_field(
-    wiring: Wiring, tables: Tables, local: Local, field: MeanField, size: int, from_half: bool
+    tables: Tables, local: Local, field: MeanField, size: int, from_half: bool
 ) -> None:
-    """Start from the members' values, at which the bound is the log joint, or from one half."""
+    """Start from the slots' values, at which the bound is the log joint, or from one half."""
     for slot in range(size):
-        node = local.members[slot]
-        is_topic = wiring.topic[node] >= 0
-        if from_half and is_topic:
-            local.value[node] = 0.5
-        # A topic's shares in proportion to its weights need no logarithm that the tables lack.
-        rise = max(tables.top_odds[node] - tables.leak_odds[node], 0.0)
-        slope, causes = rise / (tables.incoming[node] + _TINY), 0.0
-        for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-            field.coupling[edge] = tables.weight[edge] * slope
-            causes += local.value[wiring.parent[edge]]
-        field.refitted[node] = False
-        field.from_parents[node] = CERTAIN
+        field.support[slot] = 0
+    for slot in range(np.uint32(ABSENT + 1), np.uint32(size)):
+        causes = 0.0
+        for link in range(local.link_starts[slot], local.link_starts[slot + 1]):
+            causes += local.value[local.link_parent[link]]
+        if from_half and local.is_topic[slot]:
+            local.value[slot] = 0.5
+        field.refitted[slot], field.from_parents[slot] = False, CERTAIN
         if causes and not from_half:
-            _share_by_weight(wiring, tables, local, field, node, IDLE_PARENT_SHARE)
-        elif not is_topic:
-            _share_by_weight(wiring, tables, local, field, node, 1.0)
-        if local.value[node]:
-            _add_support(wiring, local, field, node, local.value[node])
+            _share_by_weight(local, field, slot, IDLE_PARENT_SHARE)
+        elif not local.is_topic[slot]:
+            _share_by_weight(local, field, slot, 1.0)
+        else:  # A topic's shares in proportion to its weights need no logarithm that tables lack.
+            node = local.node[slot]
+            rise = max(tables.top_odds[node] - tables.leak_odds[node], 0.0)
+            slope = rise / (tables.incoming[node] + _TINY)
+            for link in range(local.link_starts[slot], local.link_starts[slot + 1]):
+                field.coupling[link] = local.link_weight[link] * slope
+        if local.value[slot]:
+            _add_support(local, field, slot, local.value[slot])
 
 
 @inlined
-def _update_probability(
-    wiring: Wiring, local: Local, field: MeanField, node: int, from_below: float
-) -> None:
+def _update_probability(local: Local, field: MeanField, slot: int, from_below: float) -> None:
     from_parents = 0.0
-    for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-        from_parents += local.value[wiring.parent[edge]] * field.coupling[edge]
+    for link in range(local.link_starts[slot], local.link_starts[slot + 1]):
+        from_parents += local.value[local.link_parent[link]] * field.coupling[link]
     odds = from_below + from_parents
     ratio = math.exp(-abs(odds))
     rarer = ratio / (1 + ratio)
     probability = 1 - rarer if odds > 0 else rarer
-    _add_support(wiring, local, field, node, probability - local.value[node])
-    local.value[node] = probability
-    field.from_parents[node] = from_parents
-    field.entropy[node] = rarer * abs(odds) + (math.log(1 + ratio) if ratio > 1e-5 else rarer)
+    _add_support(local, field, slot, probability - local.value[slot])
+    local.value[slot] = probability
+    field.from_parents[slot] = from_parents
+    field.entropy[slot] = rarer * abs(odds) + (log(1 + ratio) if ratio > 1e-5 else rarer)
 
 
 @kernel
-def _sweep(
-    wiring: Wiring, tables: Tables, local: Local, field: MeanField, size: int, dormant: float
-) -> float:
+def _sweep(local: Local, field: MeanField, size: int, dormant: float) -> float:
     """Update each topic's probability, children first, and return the bound but for the leaks.
 
     A topic is passed over while its probability is below `dormant`, and would stay so if its
     parents were as it last saw them. That is most of a document's ancestors.
     """
     bound, dormant_odds = 0.0, math.log(dormant) if dormant else -CERTAIN
-    for slot in range(size):
-        node = local.members[slot]
-        from_below = tables.leak_odds[node] - tables.cost[node] + local.support[node]
-        if wiring.topic[node] >= 0:
-            stirring = from_below + field.from_parents[node] > dormant_odds
-            if stirring or local.value[node] > dormant:
-                _update_probability(wiring, local, field, node, from_below)
-            bound += field.entropy[node]
-        bound += local.value[node] * from_below
+    for slot in range(np.uint32(ABSENT + 1), np.uint32(size)):
+        from_below = local.leak_odds[slot] - local.cost[slot] + field.support[slot]
+        if local.is_topic[slot]:
+            stirring = from_below + field.from_parents[slot] > dormant_odds
+            if stirring or local.value[slot] > dormant:
+                _update_probability(local, field, slot, from_below)
+            bound += field.entropy[slot]
+        bound += local.value[slot] * from_below
     return bound
 
 
 @kernel
-def _refit_shares(
-    wiring: Wiring,
-    tables: Tables,
-    local: Local,
-    field: MeanField,
-    size: int,
-    refits: int,
-    negligible: float,
-) -> None:
-    for slot in range(size):
-        node = local.members[slot]
-        probability = local.value[node]
-        if probability < negligible:
+def _refit_shares(local: Local, field: MeanField, size: int, refits: int, least: float) -> None:
+    for slot in range(np.uint32(ABSENT + 1), np.uint32(size)):
+        probability = local.value[slot]
+        if probability < least:
             continue
-        first, stop = wiring.edge_starts[node], wiring.edge_starts[node + 1]
+        first, stop = local.link_starts[slot], local.link_starts[slot + 1]
         room = 0.0
-        for edge in range(first, stop):
-            most = most_gain(tables.weight[edge], tables.odds_against[node])
-            room += local.value[wiring.parent[edge]] * (most - field.coupling[edge])
-        if probability * room < negligible:
+        for link in range(first, stop):
+            most = most_gain(local.link_weight[link], local.odds_against[slot])
+            room += local.value[local.link_parent[link]] * (most - field.coupling[link])
+        if probability * room < least:
             continue
-        _add_support(wiring, local, field, node, -probability)
-        if not field.refitted[node]:
-            _share_by_weight(wiring, tables, local, field, node, 1.0)
+        _add_support(local, field, slot, -probability)
+        if not field.refitted[slot]:
+            _share_by_weight(local, field, slot, 1.0)
         for _ in range(refits):
             total = 0.0
-            for edge in range(first, stop):
-                pull = local.value[wiring.parent[edge]] * field.share_slope[edge]
-                field.share[edge] *= math.sqrt(pull + _TINY)
-                total += field.share[edge]
-            _set_shares(wiring, tables, field, node, total)
-        _add_support(wiring, local, field, node, probability)
+            for link in range(first, stop):
+                pull = local.value[local.link_parent[link]] * field.share_slope[link]
+                field.share[link] *= math.sqrt(pull + _TINY)
+                total += field.share[link]
+            _set_shares(local, field, slot, total)
+        _add_support(local, field, slot, probability)
 
 
 @kernel
 def fit_mean_field(
-    wiring: Wiring,
-    tables: Tables,
     local: Local,
     field: MeanField,
     size: int,
@@ -179,9 +169,9 @@ def fit_mean_field(
     for index in range(rounds):
         before_round = bound
         if index:
-            _refit_shares(wiring, tables, local, field, size, refits, _NEGLIGIBLE * tolerance)
+            _refit_shares(local, field, size, refits, _NEGLIGIBLE * tolerance)
         for _ in range(sweeps):
-            before, bound = bound, _sweep(wiring, tables, local, field, size, _DORMANT * tolerance)
+            before, bound = bound, _sweep(local, field, size, _DORMANT * tolerance)
             if bound - before < tolerance:
                 break
         if bound - before_round < tolerance:

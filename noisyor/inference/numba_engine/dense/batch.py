@@ -1,13 +1,11 @@
 """A batch in three stages: the tables, the rows, and the sum of the gradient."""
 
 import math
-from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from noisyor.inference.numba_engine.compiler import entry_point, kernel, source_digest
+from noisyor.inference.numba_engine.compiler import entry_point, kernel
 from noisyor.inference.numba_engine.dense import lanes, max_product, variational
 from noisyor.inference.numba_engine.dense.lanes import WIDTH, larger, load, store
 from noisyor.inference.numba_engine.dense.layout import FAINT, NEVER, Layer, Workspace
@@ -91,24 +89,19 @@ def _collect_gradient(layer: Layer, work: Workspace, batch: Batch) -> float:
     return topics_on
 
 
-def _compile(digest: str) -> Callable[[Layer, Workspace, Plan, Batch, int, int, int], float]:
-    def run(
-        layer: Layer, work: Workspace, plan: Plan, batch: Batch, stages: int, first: int, step: int
-    ) -> float:
-        """Do the `stages`, on every `step`th row. The last returns how many topics were on."""
-        if stages & TABLES:
-            _fill_tables(layer, plan.find_state)
-        if stages & ROWS:
-            all_leaks = 0.0
-            for leak in layer.leak:
-                all_leaks += leak
-            for row in range(first, len(batch.ids), step):
-                batch.elbos[row] = _solve_row(layer, work, plan, batch, row) - all_leaks
-        if stages & GRADIENT:
-            return _collect_gradient(layer, work, batch)
-        return len(digest)  # Closing over the digest makes it part of the disk cache's key.
-
-    return entry_point(run)
-
-
-run = _compile(source_digest(*sorted(Path(__file__).parent.glob("*.py"))))
+@entry_point
+def run(
+    layer: Layer, work: Workspace, plan: Plan, batch: Batch, stages: int, first: int, step: int
+) -> float:
+    """Do the `stages`, on every `step`th row. The last returns how many topics were on."""
+    if stages & TABLES:
+        _fill_tables(layer, plan.find_state)
+    if stages & ROWS:
+        all_leaks = 0.0
+        for leak in layer.leak:
+            all_leaks += leak
+        for row in range(first, len(batch.ids), step):
+            batch.elbos[row] = _solve_row(layer, work, plan, batch, row) - all_leaks
+    if stages & GRADIENT:
+        return _collect_gradient(layer, work, batch)
+    return 0.0

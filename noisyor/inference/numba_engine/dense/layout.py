@@ -56,7 +56,7 @@ class Workspace(NamedTuple):
 
 
 def aligned_floats(size: int) -> Floats:
-    """On a cache line. JAX uses such an array in place, and wakes a thread to copy others."""
+    """On a cache line, so that no vector straddles two."""
     spare = np.zeros(size + 16, np.float32)
     return spare[-spare.__array_interface__["data"][0] % 64 // 4 :][:size]
 

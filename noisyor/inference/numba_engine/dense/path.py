@@ -1,6 +1,6 @@
 """The Python side of the dense path, and when it is taken."""
 
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from noisyor.inference.numba_engine.dense.lanes import WIDTH
 from noisyor.inference.numba_engine.rows import Plan
 from noisyor.network.documents import Documents
 from noisyor.network.structure import Structure
+from noisyor.threads import Threads
 
-_LEAST_EDGES, _LARGEST_GRID = 256, 2**24
+_LEAST_EDGES = 256  # With fewer, the general kernels are as fast.
+_LARGEST_GRID = 2**24  # Each thread holds five of them.
 _LINKS_PER_THREAD = 50_000  # With fewer, waking a thread costs more than it saves.
 
 
@@ -28,7 +30,7 @@ def suits(structure: Structure) -> bool:
 
 def serves(documents: Documents, inference: Inference) -> bool:
     # Any batch of a table with gaps, even a full one: a row's bits must not depend on its batch.
-    if documents.unobserved is not None:
+    if documents.unobserved is not None or documents.exposures is not None:
         return False
     if inference.variational is None:
         return not inference.max_product.polish
@@ -36,15 +38,9 @@ def serves(documents: Documents, inference: Inference) -> bool:
 
 
 class DensePath:
-    def __init__(
-        self,
-        structure: Structure,
-        threads: int,
-        helpers: ThreadPoolExecutor,
-        in_parallel: bool = False,
-    ) -> None:
-        self._layer, self._helpers = layout.new_layer(structure, in_parallel), helpers
-        self._workspaces = [layout.new_workspace(self._layer) for _ in range(threads)]
+    def __init__(self, structure: Structure, threads: Threads, in_parallel: bool = False) -> None:
+        self._layer, self._threads = layout.new_layer(structure, in_parallel), threads
+        self._workspaces = [layout.new_workspace(self._layer) for _ in range(threads.count)]
 
     def solve(self, parameters: AnyArray, documents: Documents, plan: Plan) -> tuple[Batch, float]:
         """The batch with its answers, and with a gradient how many topics were on."""
@@ -57,7 +53,7 @@ class DensePath:
             documents.words.astype(np.int32),
             np.empty(n_rows),
             np.zeros((0 if is_summed else n_rows, layer.n_topics), np.float32),
-            layout.aligned_floats((len(layer.parameters) - 1) * is_summed),
+            np.empty((len(layer.parameters) - 1) * is_summed),
         )
         own, last = self._workspaces[0], GRADIENT * is_summed
         threads = min(len(self._workspaces), len(batch.words) * layer.width // _LINKS_PER_THREAD)
@@ -70,10 +66,10 @@ class DensePath:
         layer, (own, *others) = self._layer, self._workspaces[:threads]
         run(layer, own, plan, batch, TABLES, 0, 1)
         parts = [(layer, work, plan, batch, ROWS, n, threads) for n, work in enumerate(others, 1)]
-        futures = [self._helpers.submit(run, *part) for part in parts]
+        futures = [self._threads.start(run, *part) for part in parts]
         run(layer, own, plan, batch, ROWS, 0, threads)
         for future, part in zip(futures, parts, strict=True):
-            if future.cancel():  # Its helper is busy, or was lost to a fork.
+            if future.cancel():  # Its helper is busy.
                 run(*part)
         wait([future for future in futures if not future.cancelled()])
         for work in others if plan.want_gradient else ():

@@ -8,9 +8,10 @@ from typing import Any
 from noisyor import storage
 from noisyor.pipeline.executor import Executor
 from noisyor.pipeline.stages.context import Run
-from noisyor.pipeline.tracking.tracker import open_tracker, points
+from noisyor.pipeline.tracking.tracker import open_tracker
 from noisyor.pipeline.tracking.uri import TrackingUri
 from noisyor.progress import SILENT
+from noisyor.training.history import points
 
 _SUMMARISED = ("test_elbo", "test_elbo_mp", "test_elbo_vi", "test_independent", "test_topics_on")
 
@@ -29,28 +30,26 @@ def member(run: Run, seed: int) -> Run:
     return Run(run.folder.member(seed), own, run.documents, SILENT)
 
 
-def run_sweep(run: Run, site: Executor, destination: TrackingUri | None) -> None:
+def run_sweep(run: Run, executor: Executor, uri: TrackingUri | None) -> None:
     members = [member(run, seed) for seed in run.config.seeds or ()]
     for each in members:
         each.folder.path.mkdir(parents=True, exist_ok=True)
         each.folder.write_config(each.config)
-    tracker = open_tracker(run.folder, run.config, run.progress, destination)
-    nested = (
-        replace(destination, parent=tracker.run_id) if destination and tracker.is_open else None
-    )
+    tracker = open_tracker(run.folder, run.config, run.progress, uri)
+    nested = replace(uri, parent=tracker.run_id) if uri and tracker.is_open else None
     try:
         missing = [each for each in members if not each.folder.is_done("evaluate")]
         with run.progress.task(
             "Training seeds", len(members), len(members) - len(missing)
         ) as advance:
-            for each in site.run_members(missing, nested):
+            for each in executor.run_members(missing, nested):
                 elbo = storage.read_json(each.folder.metrics)["test_elbo"]
                 advance(1, f"seed {each.config.seed}: test Elbo {elbo:.2f}")
         summary = _summary(members)
         storage.write_json(run.folder.metrics, summary)
         with run.progress.task("Checking the seeds' reports", len(members)) as advance:
             for each in members:  # This also sends what a member could not.
-                site.run_stages(each, ("report",), nested)
+                executor.run_stages(each, ("report",), nested)
                 advance(1)
         values = {name: summary[name] for name in _SUMMARISED}
         values |= {f"{name}_stderr": error for name, error in summary["stderr"].items()}

@@ -1,0 +1,33 @@
+"""The one loop that runs an engine over any number of rows."""
+
+from typing import Any
+
+from noisyor.inference.interface import Engine, Inference, MaxProduct, Posterior, Variational
+from noisyor.network.documents import Documents
+from noisyor.network.network import Network
+
+_CELLS_AT_ONCE = 2**24  # Rows times topics. An engine may set that much aside for its answer.
+_MOST_ROWS_AT_ONCE = 32_768
+
+# Whatever trained a model, it is scored the same way: polished, then local VI from that state.
+SCORING = Inference(MaxProduct(), Variational())
+
+
+def infer_rows(
+    engine: Engine[Any],
+    network: Network,
+    documents: Documents,
+    inference: Inference = SCORING,
+    *,
+    threshold: float = 0.0,
+    key: int = 0,
+) -> Posterior:
+    """Probabilities under `threshold` are left out."""
+    size = min(_MOST_ROWS_AT_ONCE, _CELLS_AT_ONCE // max(network.structure.n_hidden, 1) + 1)
+    batches = documents.batches(size) if len(documents) else [documents]
+    return Posterior.concatenate(
+        [
+            engine.infer(network.parameters, rows, inference, key, None, threshold)
+            for rows in batches
+        ]
+    )

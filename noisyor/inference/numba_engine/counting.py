@@ -1,0 +1,297 @@
+"""The kernels of the search's sums. `inference.statistics` says what each is."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from noisyor.inference import noise
+from noisyor.inference.numba_engine.compiler import (
+    atomic_add,
+    entry_point,
+    inlined,
+    standalone,
+)
+from noisyor.inference.numba_engine.local import hash_id
+from noisyor.inference.numba_engine.numerics import log, log_odds, on_probability
+from noisyor.inference.statistics import (
+    COUNT_BITS,
+    LEAST_SURPRISE,
+    MOST_SURPRISE_STEPS,
+    SURPRISE_UNIT,
+    UNIT,
+    Credits,
+    Weights,
+)
+from noisyor.network.arrays import Floats, Ints
+
+_ROWS_PER_TASK = 64
+_scramble = inlined(noise.scramble)
+
+
+class Entries(NamedTuple):
+    """Rows and their states. A row's entries are its words, and then its topics."""
+
+    n_words: int
+    ids: Ints
+    word_starts: Ints
+    words: Ints
+    gap_starts: Ints
+    gaps: Ints
+    topic_starts: Ints
+    topics: Ints
+    exposures: Floats
+    marks: Ints  # uint16 by entry, or empty: twice the surprise, and 1 if it is unexplained
+
+
+class Causes(NamedTuple):
+    """One thread's scratch: a row's entries, and their *links* from the topics that are on.
+
+    Each step is a loop of its own over these, so that those with logarithms become vector code.
+    """
+
+    is_on: Ints  # (nodes,)
+    node: Ints  # (entries,), like the next five
+    scale: Floats
+    leak: Floats
+    drive: Floats
+    credit: Floats
+    log_odds: Floats
+    edge: Ints  # (links,), like the next three
+    child: Ints
+    weight: Floats
+    without: Floats
+
+    @classmethod
+    def for_network(cls, net: Weights) -> "Causes":
+        n_nodes, n_links = len(net.leaks), len(net.parents) + 1
+        by_entry = ("scale", "leak", "drive", "credit", "log_odds")
+        floats: dict[str, Any] = {name: np.empty(n_nodes) for name in by_entry}
+        return cls(
+            is_on=np.zeros(n_nodes, np.uint8),
+            node=np.empty(n_nodes, np.uint32),
+            edge=np.empty(n_links, np.uint32),
+            child=np.empty(n_links, np.uint32),
+            weight=np.empty(n_links),
+            without=np.empty(n_links),
+            **floats,
+        )
+
+
+@inlined
+def _fixed(value: float) -> int:
+    return int(np.rint(value * (1 / UNIT)))
+
+
+@inlined
+def _span(rows: Entries, row: int) -> tuple[int, int]:
+    """The row's first entry, and the one after its last."""
+    first = rows.word_starts[row] + rows.topic_starts[row]
+    return first, rows.word_starts[row + 1] + rows.topic_starts[row + 1]
+
+
+@inlined
+def _node(rows: Entries, row: int, entry: Any) -> Any:
+    word = entry - rows.topic_starts[row]
+    if word < rows.word_starts[row + 1]:
+        return np.uint32(rows.words[np.uint64(word)])
+    return np.uint32(rows.n_words + rows.topics[np.uint64(entry - rows.word_starts[row + 1])])
+
+
+@inlined
+def _is_unexplained(rows: Entries, entry: int) -> bool:
+    return len(rows.marks) > 0 and rows.marks[np.uint64(entry)] & 1 == 1
+
+
+@inlined
+def _gather_causes(rows: Entries, row: int, net: Weights, causes: Causes) -> tuple[int, Any]:
+    """List the row's entries, and their edges from topics that are on. Returns both counts."""
+    first, stop = _span(rows, row)
+    has_topics, count = rows.topic_starts[row] < rows.topic_starts[row + 1], np.uint64(0)
+    for entry in range(np.uint64(stop - first)):
+        node = causes.node[entry] = _node(rows, row, first + np.int64(entry))
+        causes.scale[entry] = rows.exposures[row] if node < net.n_words else 1.0
+        causes.drive[entry] = causes.leak[entry] = causes.scale[entry] * net.leaks[node]
+        for edge in range(net.edge_starts[node], net.edge_starts[np.uint32(node + has_topics)]):
+            causes.edge[count], causes.child[count] = edge, entry
+            count += np.uint64(causes.is_on[net.parents[edge]])
+    for link in range(count):
+        child = causes.child[link]
+        causes.weight[link] = causes.scale[child] * net.weights[causes.edge[link]]
+        causes.drive[child] += causes.weight[link]
+    return stop - first, np.int64(count)
+
+
+@inlined
+def _share_events(sums: Credits, causes: Causes, n_entries: int, n_links: int) -> None:
+    """Each entry is a Poisson count of at least one, which its causes share by their drives."""
+    for entry in range(np.uint64(n_entries)):
+        causes.credit[entry] = 1 / on_probability(causes.drive[entry])
+    for entry in range(np.uint64(n_entries)):
+        sums.times_on[causes.node[entry]] += _fixed(1.0)
+        sums.by_leak[causes.node[entry]] += _fixed(causes.credit[entry] * causes.leak[entry])
+    for link in range(np.uint64(n_links)):
+        credit = causes.credit[causes.child[link]]
+        sums.by_edge[causes.edge[link]] += _fixed(credit * causes.weight[link])
+
+
+@inlined
+def _score_causes(sums: Credits, causes: Causes, n_entries: int, n_links: int) -> None:
+    for entry in range(np.uint64(n_entries)):
+        causes.log_odds[entry] = causes.drive[entry] - log(causes.credit[entry])
+    for entry in range(np.uint64(n_entries)):
+        sums.log_odds[causes.node[entry]] += _fixed(causes.log_odds[entry])
+    for link in range(np.uint64(n_links)):
+        child = causes.child[link]
+        causes.without[link] = max(causes.drive[child] - causes.weight[link], causes.leak[child])
+    for link in range(np.uint64(n_links)):
+        causes.without[link] = log_odds(causes.without[link])
+    for link in range(np.uint64(n_links)):
+        loss = causes.log_odds[causes.child[link]] - causes.without[link]
+        sums.worth[causes.edge[link]] += _fixed(loss)
+
+
+@inlined
+def _mark_entries(causes: Causes, marks: Ints) -> None:
+    for entry in range(np.uint64(len(marks))):
+        surprise = log(causes.credit[entry] * causes.scale[entry])
+        steps: Any = np.int32((surprise - LEAST_SURPRISE) * (1 / SURPRISE_UNIT) + 0.5)
+        is_unexplained = 2 * causes.leak[entry] > causes.drive[entry]
+        marks[entry] = 2 * min(max(steps, 0), MOST_SURPRISE_STEPS) + is_unexplained
+
+
+@inlined
+def _credit_row(rows: Entries, row: int, net: Weights, sums: Credits, causes: Causes) -> None:
+    exposure = _fixed(rows.exposures[row])
+    topics = rows.topics[rows.topic_starts[row] : rows.topic_starts[row + 1]]
+    sums.times_on[len(net.leaks)] += _fixed(1.0)
+    sums.exposure_on[len(net.leaks)] += exposure
+    for topic in topics:
+        causes.is_on[net.n_words + topic] = 1
+        sums.exposure_on[net.n_words + topic] += exposure
+    n_entries, n_links = _gather_causes(rows, row, net, causes)
+    _share_events(sums, causes, n_entries, n_links)
+    if len(sums.log_odds):
+        _score_causes(sums, causes, n_entries, n_links)
+        first, stop = _span(rows, row)
+        _mark_entries(causes, rows.marks[first:stop])
+    for word in rows.gaps[rows.gap_starts[row] : rows.gap_starts[row + 1]]:
+        sums.missed_by_leak[word] += exposure
+        for edge in range(net.edge_starts[word], net.edge_starts[word + 1]):
+            sums.missed_by_edge[edge] += exposure * causes.is_on[net.parents[edge]]
+    for topic in topics:
+        causes.is_on[net.n_words + topic] = 0
+
+
+@inlined
+def _vote(rule: tuple[Ints, Ints, Ints], event: int, tally: Ints, voted: Ints, count: int) -> int:
+    """Add an event's votes, and list each topic that gets one. Returns the list's new length."""
+    starts, topics, votes = rule
+    for at in range(starts[event], starts[event + 1]):
+        voted[count] = topics[at]
+        tally[topics[at]] += votes[at]
+        count += 1
+    return count
+
+
+@inlined
+def _add_row(rows: Entries, row: int, first: int, stop: int, cells: Ints) -> None:
+    """To one anchor's cells, which are for the nodes from `first` to `stop`."""
+    begin, end = _span(rows, row)
+    words, shift = rows.word_starts[row + 1] - rows.word_starts[row], 2 * COUNT_BITS
+    for entry in range(begin + words * (first >= rows.n_words), end):
+        node = _node(rows, row, entry)
+        if first <= node < stop:
+            cells[np.uint32(node - first)] += 1 + (
+                np.int64(rows.marks[np.uint64(entry)] >> 1) << shift
+            )
+    for word in rows.gaps[rows.gap_starts[row] : rows.gap_starts[row + 1]]:
+        if first <= word < stop:
+            cells[word - first] += 1 << COUNT_BITS
+    cells[stop - first] += 1
+    cells[stop - first + 1] += _fixed(rows.exposures[row])
+
+
+@entry_point
+def credit(rows: Entries, net: Weights, sums: Credits, counter: Ints, causes: Causes) -> None:
+    """Take rows from the shared counter until none is left."""
+    first = atomic_add(counter, 0, _ROWS_PER_TASK)
+    while first < len(rows.ids):
+        for row in range(first, min(first + _ROWS_PER_TASK, len(rows.ids))):
+            _credit_row(rows, row, net, sums, causes)
+        first = atomic_add(counter, 0, _ROWS_PER_TASK)
+
+
+@standalone
+def derive(
+    rows: Entries, first: int, stop: int, rule: tuple[Ints, Ints, Ints], thresholds: Ints
+) -> tuple[Ints, Ints]:
+    """Each row's number of topics, and the topics."""
+    n_nodes, tally = (len(rule[0]) - 1) // 2, np.zeros(len(thresholds), np.int64)
+    voted, counts = np.empty(len(rule[1]), np.int32), np.zeros(stop - first, np.int64)
+    found, size = np.empty(len(thresholds), np.int32), 0
+    for row in range(first, stop):
+        n_voted = 0
+        for entry in range(*_span(rows, row)):
+            node = _node(rows, row, entry)
+            n_voted = _vote(rule, node, tally, voted, n_voted)
+            if _is_unexplained(rows, entry):
+                n_voted = _vote(rule, n_nodes + node, tally, voted, n_voted)
+        if size + len(thresholds) > len(found):
+            found = np.concatenate((found, found))
+        before = size
+        for topic in voted[:n_voted]:
+            if tally[topic] >= thresholds[topic]:
+                found[size] = topic
+                size += 1
+            tally[topic] = 0
+        counts[row - first] = size - before
+    return counts, found[:size]
+
+
+@standalone
+def list_samples(
+    rows: Entries, first: int, stop: int, anchor_of: Ints, limits: Ints, salt: int
+) -> Ints:
+    """An (anchor, row) for each row in each anchor's sample. `limits` is by event."""
+    n_nodes, found, size = len(limits) // 2, np.empty((1024, 2), np.int32), 0
+    for row in range(first, stop):
+        row_hash = np.int64(_scramble(np.uint32(hash_id(rows.ids[row]) ^ salt)))
+        begin, end = _span(rows, row)
+        while size + 2 * (end - begin) > len(found):
+            found = np.concatenate((found, found))
+        for entry in range(begin, end):
+            node = _node(rows, row, entry)
+            if row_hash <= limits[node]:
+                found[size, 0], found[size, 1] = anchor_of[node], row
+                size += 1
+            if row_hash <= limits[n_nodes + node] and _is_unexplained(rows, entry):
+                found[size, 0], found[size, 1] = anchor_of[n_nodes + node], row
+                size += 1
+    return found[:size]
+
+
+@entry_point
+def meet(rows: Entries, starts: Ints, sampled: Ints, nodes: tuple[int, int], table: Ints) -> None:
+    """Add each anchor's `sampled` rows to its line of the table."""
+    for anchor in range(len(table)):
+        for row in sampled[starts[anchor] : starts[anchor + 1]]:
+            _add_row(rows, row, nodes[0], nodes[1], table[anchor])
+
+
+@standalone
+def drain(table: Ints, least: int) -> tuple[Ints, Ints, Ints]:
+    """The cells, their columns, and how many each line has. It leaves the table at zero."""
+    width, size = table.shape[1], 0
+    cells, columns = np.empty(2 * width, np.int64), np.empty(2 * width, np.int32)
+    counts = np.zeros(len(table), np.int64)
+    for anchor in range(len(table)):
+        if size + width >= len(cells):
+            cells, columns = np.concatenate((cells, cells)), np.concatenate((columns, columns))
+        before, line = size, table[anchor]
+        for column in range(np.uint32(width)):
+            cell = line[column]
+            if cell:
+                cells[size], columns[size], line[column] = cell, column, 0
+                size += cell & (2**COUNT_BITS - 1) >= least or column >= width - 2
+        counts[anchor] = size - before
+    return cells[:size], columns[:size], counts

@@ -1,0 +1,113 @@
+"""What the structure search asks of rows whose topics are known. Every answer is a sum of integers.
+
+So it has the same bits however the rows are shared among threads and workers. A node that is on
+in a row is an *entry*. Each entry is the *event* of its node's number, and if its leak gives most
+of its drive also the event `nodes + node`, which is called *unexplained*.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+
+from numpy.typing import NDArray
+from scipy import sparse
+
+from noisyor.inference.interface import Engine, Inference
+from noisyor.network.arrays import Floats, Ints
+from noisyor.network.documents import Documents
+from noisyor.network.network import Network
+from noisyor.threads import Threads
+
+Block = TypeVar("Block")
+Sums: TypeAlias = NDArray[Any]  # Integers in `UNIT` for a kernel, and floats for the search.
+
+UNIT = 2.0**-24  # Of the sums that are not counts. One holds 5e11 nats or events.
+
+# An entry's *surprise* is `-log(probability / exposure)`. It is kept in 15 bits.
+SURPRISE_UNIT = 2.0**-10
+LEAST_SURPRISE = -8.0
+MOST_SURPRISE_STEPS = 2**15 - 1
+# A cell of meetings packs three sums: the rows, those that did not record the node, and surprise.
+COUNT_BITS = 16
+MOST_SAMPLED_ROWS = 2**14  # Expected. Chance never makes that the 2^16 that would overflow.
+
+
+class Weights(NamedTuple):
+    """A layered network, without a `Structure`'s checks. Its edges are sorted by child."""
+
+    n_words: int
+    edge_starts: Ints  # uint32 (nodes + 1,)
+    parents: Ints  # uint32 (edges,)
+    weights: Floats  # (edges,)
+    leaks: Floats  # (nodes,)
+
+
+class Credits(NamedTuple):
+    """The sums of EM's E step, and four that are empty unless they are needed."""
+
+    by_edge: Sums  # The events that each edge explains.
+    by_leak: Sums  # (nodes,)
+    times_on: Sums  # (nodes + 1,), where the last is the number of rows
+    exposure_on: Sums  # (nodes + 1,), the exposures of those rows, for topics and for the last
+    missed_by_edge: Sums  # The exposure of the rows with its parent on and its child unrecorded.
+    missed_by_leak: Sums  # (nodes,)
+    worth: Sums  # (edges,), what the log odds of the child's entries would lose without it
+    log_odds: Sums  # (nodes,), of its entries
+
+
+def credit_sizes(weights: Weights, has_gaps: bool, scored: bool) -> list[int]:
+    n_edges, n_nodes = len(weights.parents), len(weights.leaks)
+    optional = [size * is_needed for is_needed in (has_gaps, scored) for size in (n_edges, n_nodes)]
+    return [n_edges, n_nodes, n_nodes + 1, n_nodes + 1, *optional]
+
+
+class Rule(NamedTuple):
+    """New states: a topic is on where the votes of a row's events reach its positive threshold."""
+
+    votes: sparse.csr_array  # int32 (2 * nodes, topics)
+    thresholds: Ints  # int32 (topics,)
+
+
+class Anchors(NamedTuple):
+    """Sets of rows: those with an event, and a salted hash up to its limit."""
+
+    events: Ints  # Distinct.
+    limits: Ints  # uint32
+    salt: int
+    n_words: int
+    n_nodes: int
+
+
+class Statistics(Protocol[Block]):
+    """Kernels for one device. A `Block` is some rows, and once they are known their states."""
+
+    threads: Threads  # For whatever the host does with the sums.
+
+    def hold(self, load: Callable[[], Documents]) -> Block:
+        """`load` is cheap, and may be called again whenever the rows are needed."""
+
+    def infer(
+        self,
+        blocks: Sequence[Block],
+        engine: Engine[Any],
+        network: Network,
+        inference: Inference,
+        key: int,
+    ) -> list[Block]:
+        """The same rows with their likeliest states."""
+
+    def derive(self, blocks: Sequence[Block], n_words: int, rule: Rule) -> list[Block]:
+        """The same rows with other states. Only scored blocks have unexplained events."""
+
+    def credit(
+        self, blocks: Sequence[Block], weights: Weights, has_gaps: bool, scored: bool
+    ) -> tuple[Ints, list[Block]]:
+        """`Credits` end to end. If `scored`, the blocks come back with each entry's surprise."""
+
+    def meetings(
+        self, blocks: Sequence[Block], anchors: Anchors, nodes: range, least: int
+    ) -> Callable[[int, int], sparse.csr_array]:
+        """A function from a range of the anchors to their packed cells, by anchor and node.
+
+        Two more columns count the anchor's rows, and add their exposures in `UNIT`. A cell of fewer
+        than `least` rows may be left out. The blocks must be scored.
+        """

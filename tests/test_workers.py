@@ -1,0 +1,109 @@
+"""Workers own their rows, and together learn what one would."""
+
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from subprocess import PIPE
+from types import SimpleNamespace
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from scipy import sparse
+
+from noisyor.inference.engines import EngineChoice
+from noisyor.inference.interface import MaxProduct
+from noisyor.preprocessing.graph.build import GraphSettings, build_network
+from noisyor.preprocessing.shards import Shards
+from noisyor.training.batches import batches
+from noisyor.training.fit import fit
+from noisyor.training.jax_group import JaxGroup
+from noisyor.training.ownership import OwnedShards
+from noisyor.training.process_group import ALONE
+from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
+from tests import commands, corpora
+
+
+def shares(n_rows, shard_rows, workers, size, first_step, count):
+    """The ids in each step's share, by rank."""
+    corpus = corpora.held(sparse.csr_array((n_rows, 2)), shard_rows)
+    owners = (OwnedShards(corpus, SimpleNamespace(rank=r, size=workers)) for r in range(workers))
+    return [[b.ids for b in islice(batches(own, size, 5, first_step), count)] for own in owners]
+
+
+@pytest.mark.parametrize("size", [7, 1000, 2500, 99_999])
+@pytest.mark.parametrize("workers", [2, 3, 7])
+def test_the_shares_make_up_the_batch_of_one_worker(size, workers):
+    (whole,), parts = shares(7001, 3000, 1, size, 0, 13), shares(7001, 3000, workers, size, 4, 9)
+    for batch, own in zip(whole[4:], zip(*parts, strict=True), strict=True):
+        assert sorted(np.concatenate(own)) == sorted(batch)
+    seen = [set(np.concatenate(own)) for own in parts]
+    assert sum(map(len, seen)) == len(set().union(*seen))
+
+
+def test_a_batch_is_shared_about_evenly():
+    sizes = np.array([list(map(len, own)) for own in shares(100_000, 32_768, 8, 4096, 0, 20)])
+    assert sizes.max() < 1.2 * 4096 / 8
+
+
+def test_large_batches_still_meet_every_row_once_an_epoch():
+    epochs = np.reshape(shares(12_288, 5000, 1, 4096, 0, 6), (2, -1))
+    assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(12_288))
+
+
+def test_a_worker_reads_only_its_own_stripes_and_only_once(tmp_path, monkeypatch):
+    rows = np.random.default_rng(0).random((4000, 9)) < 0.3
+    split, groups, real = corpora.split_of(rows, tmp_path, 2048), [], pq.ParquetFile.read_row_groups
+
+    def recorded(file, wanted, **options):
+        groups.append(wanted)
+        return real(file, wanted, **options)
+
+    monkeypatch.setattr(pq.ParquetFile, "read_row_groups", recorded)
+    own = OwnedShards(split, SimpleNamespace(rank=1, size=4))
+    for index in (0, 1, 0):
+        found = own.read(index)
+        np.testing.assert_array_equal(found.ids, 2048 * index + own.positions(index))
+        np.testing.assert_array_equal(found.to_matrix(9).toarray(), rows[found.ids])
+    assert groups == [[1, 5], [0, 4]]
+
+
+def learned(folder, group):
+    """A whole default fit on Numba, and then Adam's first gradient on JAX."""
+    shards = Shards.open(folder)
+    start = build_network(shards, GraphSettings((6, 2)), 0)
+    noisy = replace(DEFAULT_TRAINING, max_product=MaxProduct(1.0))
+    network = fit(shards.train, start, noisy, 0, EngineChoice("numba", 1 + group.rank), group=group)
+    engine, settings = EngineChoice("jax").make(start.structure), TrainSettings(1, 0, 101)
+    (step,) = corpora.adam_steps(engine, start, shards.train, settings, group=group)
+    return {"numba": network.parameters, "jax": np.r_[step.state.moments.first, step.elbo / 101]}
+
+
+@pytest.mark.parametrize("size", [pytest.param(2, marks=pytest.mark.slow), 4])
+def test_workers_learn_what_one_would(tmp_path, themed_shards, size):
+    """Of four, one has no rows of the first shard, and another none at all."""
+    folder, port = themed_shards.train.paths[0].parents[1], commands.free_port()
+    alone = learned(folder, ALONE)
+    with ExitStack() as stack:
+        command = [sys.executable, "-m", "tests.test_workers", folder, tmp_path, port, size]
+        options = {"variables": {"JAX_PLATFORMS": "cpu"}, "stderr": PIPE}
+        ranks = [
+            stack.enter_context(commands.started([*command, r], **options)) for r in range(size)
+        ]
+        for process in ranks:
+            commands.finish(process)
+    for rank in range(size):
+        with np.load(tmp_path / f"{rank}.npz") as found:
+            np.testing.assert_array_equal(found["numba"], alone["numba"])
+            np.testing.assert_allclose(found["jax"], alone["jax"], rtol=1e-4, atol=1e-7)
+    assert np.abs(alone["jax"][:-1]).mean() > 1e-4
+
+
+if __name__ == "__main__":
+    folder, out, port, size, rank = sys.argv[1:]
+    group = JaxGroup(f"127.0.0.1:{port}", "127.0.0.1", int(rank), int(size))
+    assert group.gather_texts(f"é{rank}") == [f"é{each}" for each in range(int(size))]
+    np.savez(Path(out) / f"{rank}.npz", **learned(Path(folder), group))
+    group.leave()

@@ -1,0 +1,141 @@
+"""New topics, which start on nodes that come on together with no cause but their leaks."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from noisyor.inference.statistics import Rule
+from noisyor.network.arrays import Bools, Floats, Ints
+from noisyor.training.search.edges import candidates, sample_shares
+from noisyor.training.search.passes import Meetings
+from noisyor.training.search.working import Edges, WorkingNetwork, ranks_within
+
+_LEAST_ROWS = 4  # Under which a topic is idle.
+_TRIES_PER_TOPIC = 4
+_SPARE_TRIES = 100
+_FIRST_CHILDREN = 8  # Enough to tell a newborn's rows. Its other edges follow from those.
+_LEAST_EDGE_GAIN = 4.0  # In nats, like the next.
+_LEAST_TOPIC_GAIN = 10.0
+_SAMPLED_ROWS = 1024  # Of a seed's.
+_SCREENED_ROWS = 24  # Of each node's, in the first look.
+_SCREENINGS_PER_ROW = 0.5  # So that the first look costs less than the search for edges.
+_SEED_VOTES = 2 * _FIRST_CHILDREN  # More than all the children have.
+
+
+class Birth(NamedTuple):
+    seed: int  # It is on only where this node is unexplained.
+    edges: Edges
+    gain: float
+
+
+def least_rows(net: WorkingNetwork) -> float:
+    return min(_LEAST_ROWS, net.n_rows / 8)
+
+
+def replace_weakest(net: WorkingNetwork, idle: Bools, random: np.random.Generator) -> bool:
+    """Newborns take the idle topics' places, and those of topics that gain less than they would."""
+    gains = np.where(idle, -np.inf, np.where(net.pinned, np.inf, net.topic_gains()))
+    is_claimed, born = np.zeros(net.n_nodes, bool), dict[int, Birth]()
+    for layer in range(1, len(net.layers) + 1):
+        nodes = np.arange(*net.layer_starts[layer : layer + 2])
+        places = nodes[np.argsort(gains[nodes], kind="stable")].tolist()
+        n_wanted = int(idle[nodes].sum())
+        # An upper topic starts over topics: those just below if they have enough in common.
+        for lowest in sorted({layer - 1, min(layer - 1, 1)}, reverse=True):
+            below = range(net.layer_starts[lowest], net.layer_starts[layer])
+            if not places or (layer > 1 and not idle[places[0]]):
+                break
+            for birth in _births(net, below, n_wanted, random):
+                if not places or birth.gain <= gains[places[0]]:
+                    break
+                if _claim(birth, is_claimed):
+                    is_claimed[places[0]] = True
+                    born[places.pop(0)] = birth
+    if born:
+        net.clear(np.isin(np.arange(net.n_nodes), list(born)), _rule(net, born))
+    return bool(born)
+
+
+def _claim(birth: Birth, is_claimed: Bools) -> bool:
+    """Unless an earlier newborn has most of what this one would explain."""
+    _, children, _, gains = birth.edges
+    if is_claimed[birth.seed] or 2 * gains[is_claimed[children]].sum() > gains.sum():
+        return False
+    is_claimed[[birth.seed, *children[gains > 0.3 * gains.max()]]] = True
+    return True
+
+
+def _births(
+    net: WorkingNetwork, below: range, n_wanted: int, random: np.random.Generator
+) -> Iterator[Birth]:
+    """The best first."""
+    masses = net.sums.by_leak
+    seeds = below.start + np.flatnonzero(masses[below.start : below.stop] >= least_rows(net))
+    seeds = seeds[np.argsort(-np.log(masses[seeds]) - random.gumbel(size=len(seeds)))]
+    n_tries = _TRIES_PER_TOPIC * n_wanted + _SPARE_TRIES
+    if len(seeds) > n_tries:
+        seeds = np.r_[
+            seeds[: n_tries // 2],
+            _screened(net, seeds[n_tries // 2 :], below, n_tries // 2, random),
+        ]
+    least = _LEAST_EDGE_GAIN * net.strictness
+    edges, shares = _first_edges(net, seeds, below, _SAMPLED_ROWS, least, random)
+    gains = np.bincount(edges.parents, edges.gains - least / 2, len(seeds))
+    firsts = np.searchsorted(edges.parents, np.arange(len(seeds) + 1))
+    for index in np.argsort(-gains / shares, kind="stable"):
+        if gains[index] >= _LEAST_TOPIC_GAIN * net.strictness:
+            own = edges.where(np.arange(firsts[index], firsts[index + 1]))
+            yield Birth(int(seeds[index]), own, gains[index] / shares[index])
+
+
+def _screened(
+    net: WorkingNetwork, seeds: Ints, below: range, count: int, random: np.random.Generator
+) -> Ints:
+    """The most promising, by a few rows of each. That is how a rare theme is found."""
+    costs = np.cumsum(np.minimum(net.sums.by_leak[seeds], _SCREENED_ROWS))
+    seeds = seeds[: max(count, np.searchsorted(costs, _SCREENINGS_PER_ROW * net.n_rows))]
+    if len(seeds) <= count:
+        return seeds
+    by_chance = np.log(len(below))  # About what the luckiest of so many nodes gains.
+    edges, shares = _first_edges(net, seeds, below, _SCREENED_ROWS, by_chance, random)
+    gains = np.bincount(edges.parents, edges.gains - by_chance, len(seeds)) / shares
+    return seeds[np.argsort(-gains, kind="stable")[:count]]
+
+
+def _first_edges(
+    net: WorkingNetwork,
+    seeds: Ints,
+    below: range,
+    n_rows: int,
+    least: float,
+    random: np.random.Generator,
+) -> tuple[Edges, Floats]:
+    """The edges that would pay if a seed's unexplained rows were a topic, and the shares read."""
+
+    def judge(met: Meetings) -> Edges:
+        edges = candidates(net, met, least)
+        edges = edges.where(edges.children != seeds[edges.parents])
+        return edges.where(ranks_within(edges.parents, edges.gains) < _FIRST_CHILDREN)
+
+    shares, salt = sample_shares(net.sums.by_leak[seeds], n_rows), int(random.integers(2**32))
+    return net.rows.propose(net.n_nodes + seeds, shares, salt, below, net.n_nodes, judge), shares
+
+
+def _rule(net: WorkingNetwork, born: dict[int, Birth]) -> Rule:
+    """A newborn is on where its seed is unexplained, and more of its children are on than usual."""
+    n_topics, cells = sum(net.layers), []
+    thresholds = np.zeros(n_topics, np.int32)
+    for node, (seed, edges, _) in born.items():
+        topic = node - net.n_words
+        cells += [
+            (net.n_nodes + seed, topic, _SEED_VOTES),
+            *((c, topic, 1) for c in edges.children),
+        ]
+        usual = -np.expm1(-edges.weights - net.leaks[edges.children]).sum()
+        thresholds[topic] = _SEED_VOTES + max(1, np.ceil(usual))
+    events, topics, votes = np.array(cells, np.int32).T
+    return Rule(
+        sparse.csr_array((votes, (events, topics)), (2 * net.n_nodes, n_topics)), thresholds
+    )
