@@ -12,8 +12,8 @@ from noisyor.network.documents import Documents
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_network
 from noisyor.preprocessing.prepare import (
     ROWS_PER_SHARD,
-    build_vocabulary,
     survey_corpus,
+    tokenise_corpus,
     write_shards,
 )
 from noisyor.preprocessing.reading.settings import DataSettings
@@ -33,7 +33,7 @@ def corpus(scratch: Path, name: str = "ag_news", text: TextSettings = PAPER_TEXT
     else:
         name, data = "generated text", DataSettings(str(write_planted_text(scratch / "text.txt")))
     surveyed = survey_corpus(data, seed=0)
-    shards = write_shards(surveyed, build_vocabulary(surveyed, text), scratch / "shards")
+    shards = write_shards(tokenise_corpus(surveyed, text, scratch / "bags"), scratch / "shards")
     print(f"{name}: {shards.train.n_rows:,} documents, {len(shards.vocabulary.words):,} words")
     return shards
 

@@ -1,6 +1,7 @@
 """The command's stages on rows that are in memory."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
 from noisyor.pipeline.config.settings import Config
+from noisyor.preprocessing.bags import merge_counts, tokenise
 from noisyor.preprocessing.graph.build import build_network, check_graph, user_network
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.in_memory import hold_shards
@@ -19,8 +21,6 @@ from noisyor.preprocessing.reading.tables import check_names
 from noisyor.preprocessing.vocabulary import (
     Vocabulary,
     choose_vocabulary,
-    count_words,
-    merge_counts,
 )
 from noisyor.progress import Progress
 from noisyor.threads import Threads
@@ -94,10 +94,12 @@ def _fit(
 def _from_texts(texts: Texts, config: Config, progress: Progress) -> tuple[Vocabulary, Documents]:
     n_rows, settings = len(texts.values), config.text
     require(n_rows >= 2, f"Training needs at least 2 documents, and there are {n_rows}.")
-    counts = merge_counts(count_words(batch, settings.tokenizer) for batch in texts.batches())
-    vocabulary = choose_vocabulary(counts, n_rows, settings)
+    threads = Threads(config.threads)
+    task = partial(tokenise, tokenizer=settings.tokenizer, max_tokens=settings.max_tokens)
+    bags, counts = zip(*threads.map(task, texts.batches()), strict=True)
+    vocabulary = choose_vocabulary(merge_counts(counts), n_rows, settings)
     warn_if_unspaced(vocabulary, progress)
-    documents = Documents.concatenate([vocabulary.encode(batch) for batch in texts.batches()])
+    documents = Documents.concatenate(list(threads.map(vocabulary.encode_bags, bags)))
     return vocabulary, replace(documents, ids=np.arange(n_rows))
 
 

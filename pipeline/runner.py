@@ -22,9 +22,9 @@ from noisyor.preprocessing.graph.build import check_graph
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.prepare import (
     Corpus,
-    build_vocabulary,
     divide_large_pieces,
     survey_corpus,
+    tokenise_corpus,
 )
 from noisyor.preprocessing.reading.files import find_files
 from noisyor.preprocessing.reading.settings import DataSettings
@@ -67,17 +67,15 @@ def run_from_texts(
             if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
                 columns = corpus.pieces[0].source.settings.text_columns  # type: ignore[union-attr]
                 corpus = divide_large_pieces(corpus, folder.scratch, progress, pool)
-                if earlier:
-                    vocabulary = earlier.encoder
-                elif data.table:
-                    vocabulary = Vocabulary("table", columns, None)
-                else:
-                    vocabulary = build_vocabulary(corpus, config.text, progress, pool)
-                check_graph(config.graph, vocabulary, corpus.n_train)
+                text = Vocabulary("table", columns, None) if data.table else config.text
+                tokenised = tokenise_corpus(
+                    corpus, earlier.encoder if earlier else text, folder.scratch, progress, pool
+                )
+                check_graph(config.graph, tokenised.vocabulary, corpus.n_train)
                 _clear(run, stale)
                 folder.discard_shards()
                 prepare.keep_examples(run, corpus)
-                prepare.prepare(run, corpus, vocabulary, () if data.table else columns, began)
+                prepare.prepare(run, tokenised, () if data.table else columns, began)
             else:
                 _clear_later(run, stale)
                 progress.note("The shards are up to date.")

@@ -1,29 +1,31 @@
-"""Texts to shards, in three passes: survey, count, encode."""
+"""Texts to shards, in two readings of the input: a survey, and the tokenising."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from noisyor import paths, storage
 from noisyor.errors import require
 from noisyor.paths import AnyPath
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing import tasks
+from noisyor.preprocessing.bags import merge_counts
 from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES, plan_pieces
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import SHARDS, VOCABULARY_FILE, Shards, SplitName
 from noisyor.preprocessing.spills import Segment
-from noisyor.preprocessing.tasks import Bucket, PlacedPiece
+from noisyor.preprocessing.tasks import Bucket, PlacedPiece, TokenisedPiece
 from noisyor.preprocessing.tokenizers import is_unspaced
 from noisyor.preprocessing.vocabulary import (
     TextSettings,
     Vocabulary,
     choose_vocabulary,
-    merge_counts,
 )
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
@@ -45,6 +47,12 @@ class Corpus:
     @property
     def n_bytes(self) -> int:
         return sum(piece.n_bytes for piece in self.pieces)
+
+
+class TokenisedCorpus(NamedTuple):
+    corpus: Corpus
+    pieces: list[TokenisedPiece]
+    vocabulary: Vocabulary
 
 
 def survey_corpus(
@@ -96,15 +104,30 @@ def divide_large_pieces(
     return replace(corpus, pieces=tuple(pieces))
 
 
-def build_vocabulary(
-    corpus: Corpus, settings: TextSettings, progress: Progress = SILENT, pool: Pool = SERIAL
-) -> Vocabulary:
-    pieces = [piece for piece in corpus.pieces if piece.train_rows]
-    count = partial(tasks.count_piece, tokenizer=settings.tokenizer)
-    counts = merge_counts(pool.shown(count, pieces, "Counting words", progress))
-    vocabulary = choose_vocabulary(counts, corpus.n_train, settings)
+def tokenise_corpus(
+    corpus: Corpus,
+    text: TextSettings | Vocabulary,
+    scratch: AnyPath,
+    progress: Progress = SILENT,
+    pool: Pool = SERIAL,
+) -> TokenisedCorpus:
+    """Leave the texts' bags in `scratch`, and choose a vocabulary unless one is given."""
+    task = partial(
+        tasks.tokenise_piece, tokenizer=text.tokenizer, max_tokens=text.max_tokens, scratch=scratch
+    )
+    pieces: list[TokenisedPiece] = []
+
+    def counted() -> Iterator[pa.Table]:
+        for piece, counts in pool.shown(task, corpus.pieces, "Counting words", progress):
+            pieces.append(piece)
+            yield counts
+
+    counts = merge_counts(counted())
+    if isinstance(text, Vocabulary):
+        return TokenisedCorpus(corpus, pieces, text)
+    vocabulary = choose_vocabulary(counts, corpus.n_train, text)
     warn_if_unspaced(vocabulary, progress)
-    return vocabulary
+    return TokenisedCorpus(corpus, pieces, vocabulary)
 
 
 def warn_if_unspaced(vocabulary: Vocabulary, progress: Progress) -> None:
@@ -119,8 +142,7 @@ def warn_if_unspaced(vocabulary: Vocabulary, progress: Progress) -> None:
 
 
 def write_shards(
-    corpus: Corpus,
-    vocabulary: Vocabulary,
+    tokenised: TokenisedCorpus,
     folder: AnyPath,
     progress: Progress = SILENT,
     pool: Pool = SERIAL,
@@ -129,8 +151,9 @@ def write_shards(
 ) -> Shards:
     """Fill `folder`, which must not exist. `fields` is asked for more manifest at the end."""
     folder.mkdir(parents=True)
+    corpus, _, vocabulary = tokenised
     n_words, scratch = len(vocabulary.words), folder / "spills"
-    buckets = _encode(corpus, vocabulary, scratch, rows_per_shard, progress, pool)
+    buckets = _encode(tokenised, scratch, rows_per_shard, progress, pool)
     write = partial(
         tasks.write_bucket, folder=folder, rows_per_shard=rows_per_shard, n_words=n_words
     )
@@ -156,14 +179,14 @@ def write_shards(
 
 
 def _encode(
-    corpus: Corpus,
-    vocabulary: Vocabulary,
+    tokenised: TokenisedCorpus,
     scratch: AnyPath,
     rows_per_shard: int,
     progress: Progress,
     pool: Pool,
 ) -> list[Bucket]:
     """Spill the binary rows. Returns each split's buckets in order."""
+    corpus, pieces, vocabulary = tokenised
     shard_bytes = rows_per_shard * (16 + corpus.n_bytes // (corpus.n_train + corpus.n_test))
     n_shards = max(1, _BUCKET_TEXT_BYTES // shard_bytes)
     encode = partial(
@@ -173,7 +196,7 @@ def _encode(
         scratch=scratch,
     )
     segments: defaultdict[tuple[SplitName, int], list[Segment]] = defaultdict(list)
-    for written in pool.shown(encode, corpus.pieces, "Encoding", progress):
+    for written in pool.shown(encode, pieces, "Encoding", progress):
         for number, segment in written:
             segments[("train", number) if number >= 0 else ("test", -number - 1)].append(segment)
     return [Bucket(split, n * n_shards, segments[split, n]) for split, n in sorted(segments)]

@@ -16,6 +16,7 @@ from noisyor.errors import InputError
 from noisyor.network.arrays import Ints
 from noisyor.paths import AnyPath
 from noisyor.preprocessing import shards
+from noisyor.preprocessing.bags import Bags, merge_counts, tokenise
 from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.reading.pieces import Piece, read_piece
 from noisyor.preprocessing.reading.spans import with_line_numbers
@@ -23,7 +24,7 @@ from noisyor.preprocessing.shards import SplitName
 from noisyor.preprocessing.shuffle import shuffled_positions
 from noisyor.preprocessing.spills import Segment, write_spill
 from noisyor.preprocessing.tokenizers import TokenizerName
-from noisyor.preprocessing.vocabulary import Vocabulary, count_words, merge_counts
+from noisyor.preprocessing.vocabulary import Vocabulary
 
 _SPILL_BYTES = 32 * 2**20
 
@@ -49,11 +50,18 @@ class PlacedPiece:
         """Each batch's texts, its first row's id, and its rows' positions after the shuffle."""
         first = self.first_row
         for texts in self.texts():
-            rows = first + np.arange(len(texts))
-            if rows[-1] >= self.input_rows:
-                raise OSError("The input grew while it was being read")
-            yield texts, first, shuffled_positions(rows, self.input_rows, self.seed)
+            yield texts, first, self.positions(first, len(texts))
             first += len(texts)
+
+    def positions(self, first: int, n_rows: int) -> Ints:
+        if first + n_rows > self.input_rows:
+            raise OSError("The input grew while it was being read")
+        return shuffled_positions(first + np.arange(n_rows), self.input_rows, self.seed)
+
+
+class TokenisedPiece(NamedTuple):
+    placed: PlacedPiece
+    bags: list[Segment]
 
 
 class Bucket(NamedTuple):
@@ -96,28 +104,39 @@ def divide_piece(placed: PlacedPiece, scratch: AnyPath, piece_bytes: int) -> lis
     return parts
 
 
-def count_piece(placed: PlacedPiece, tokenizer: TokenizerName) -> pa.Table:
-    """Count the words of the training rows only."""
-    return merge_counts(
-        count_words(texts.filter(positions < placed.train_rows), tokenizer)
-        for texts, _, positions in placed.batches()
-    )
+def tokenise_piece(
+    placed: PlacedPiece, tokenizer: TokenizerName, max_tokens: int | None, scratch: AnyPath
+) -> tuple[TokenisedPiece, pa.Table]:
+    """Spill the piece's bags, and count the words of its training rows."""
+    segments: list[Segment] = []
+
+    def counted() -> Iterator[pa.Table]:
+        for texts, first, positions in placed.batches():
+            bags, counts = tokenise(texts, tokenizer, max_tokens, positions < placed.train_rows)
+            segments.extend(write_spill(scratch / f"{placed.name}.{first}.bags", [bags.to_table()]))
+            yield counts
+
+    counts = merge_counts(counted())
+    return TokenisedPiece(placed, segments), counts
 
 
 def encode_piece(
-    placed: PlacedPiece, vocabulary: Vocabulary, rows_per_bucket: int, scratch: AnyPath
+    piece: TokenisedPiece, vocabulary: Vocabulary, rows_per_bucket: int, scratch: AnyPath
 ) -> list[tuple[int, Segment]]:
     """Spill the piece's binary rows by bucket. The test split's buckets count down from -1."""
+    placed = piece.placed
 
-    def encoded(texts: pa.Array, first: int, positions: Ints) -> pa.Table:
-        in_training = positions < placed.train_rows
-        signed = np.where(in_training, positions, placed.train_rows - 1 - positions)
-        table = shards.to_table(vocabulary.encode(texts, first))
-        return table.append_column("position", pa.array(signed))
+    def encoded() -> Iterator[pa.Table]:
+        first = placed.first_row
+        for segment in piece.bags:
+            documents = vocabulary.encode_bags(Bags.from_table(segment.read()), first)
+            positions, first = placed.positions(first, len(documents)), first + len(documents)
+            in_training = positions < placed.train_rows
+            signed = np.where(in_training, positions, placed.train_rows - 1 - positions)
+            yield shards.to_table(documents).append_column("position", pa.array(signed))
 
     written: list[tuple[int, Segment]] = []
-    groups = _grouped((encoded(*batch) for batch in placed.batches()), _SPILL_BYTES)
-    for number, tables in enumerate(groups):
+    for number, tables in enumerate(_grouped(encoded(), _SPILL_BYTES)):
         table = pa.concat_tables(tables).sort_by("position")
         buckets, firsts = np.unique(
             np.asarray(table["position"]) // rows_per_bucket, return_index=True

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyor.network.arrays import Ints
+from noisyor.network.arrays import Bools, Ints
 from noisyor.preprocessing.extras import require_tfds_extra
 
 TokenizerName = Literal["unicode", "paper", "tftext", "given", "table"]
@@ -17,6 +17,10 @@ TokenizerName = Literal["unicode", "paper", "tftext", "given", "table"]
 TOKEN_END, NOT_RECORDED = "\x1f", "\x1e"
 
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+_ASCII_WORD_BYTES = np.array(
+    [ord(chr(byte).lower() if byte < 128 and chr(byte).isalnum() else " ") for byte in range(256)],
+    np.uint8,
+)
 
 
 class Tokens(NamedTuple):
@@ -25,6 +29,22 @@ class Tokens(NamedTuple):
     rows: Ints
     codes: Ints
     words: pa.Array
+
+    def where(self, kept: Bools) -> "Tokens":
+        return Tokens(self.rows[kept], self.codes[kept], self.words)
+
+    def first(self, most: int | None) -> "Tokens":
+        """At most so many of each row's."""
+        if most is None:
+            return self
+        row_starts = np.searchsorted(self.rows, np.arange(self.rows.max(initial=0) + 1))
+        return self.where(np.arange(len(self.rows)) - row_starts[self.rows] < most)
+
+    def distinct(self) -> "Tokens":
+        """Each row's codes once, in ascending order."""
+        pairs = np.sort(self.rows.astype(np.int64) << 32 | self.codes)
+        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
+        return Tokens((pairs >> 32).astype(np.int32), pairs.astype(np.int32), self.words)
 
 
 def _paper(texts: pa.Array) -> Tokens:
@@ -41,14 +61,29 @@ def _unicode(texts: pa.Array) -> Tokens:
     # Imported here, so that shards can be read on a machine that lacks `regex`.
     from noisyor.preprocessing.unicode_words import words_of
 
-    return _words_of_chunks(pc.utf8_split_whitespace(texts), words_of)
+    chunks = _flatten(pc.utf8_split_whitespace(texts))
+    # Arrow cuts the ASCII chunks, since Python would hold up the other threads.
+    is_ascii = pc.string_is_ascii(chunks.words)
+    others = _each(words_of, chunks.words.filter(pc.invert(is_ascii)))
+    spaced = pc.replace_with_mask(
+        _ascii_words(chunks.words), pc.invert(is_ascii), pc.binary_join(others, " ")
+    )
+    return _within(chunks, pc.ascii_split_whitespace(spaced))
+
+
+def _ascii_words(chunks: pa.Array) -> pa.Array:
+    """In lower case, with a space for every byte that is no letter or digit."""
+    _, offsets, data = chunks.buffers()
+    translated = pa.py_buffer(_ASCII_WORD_BYTES[np.frombuffer(data or b"", np.uint8)])
+    return pa.Array.from_buffers(chunks.type, len(chunks), [None, offsets, translated])
 
 
 def _tftext(texts: pa.Array) -> Tokens:
     check_tokenizer("tftext")
     from noisyor.preprocessing.script_words import script_runs, words_of_run
 
-    return _words_of_chunks(script_runs(texts), words_of_run)
+    runs = _flatten(script_runs(texts))
+    return _within(runs, _each(words_of_run, runs.words))
 
 
 def joined_tokens(tokens: Iterable[str]) -> str:
@@ -62,8 +97,7 @@ def _given(texts: pa.Array, otherwise: str) -> Tokens:
         cut = pc.replace_substring_regex(pc.utf8_trim_whitespace(texts), otherwise, TOKEN_END)
         texts = pc.if_else(is_joined, texts, cut)
     tokens = _flatten(pc.split_pattern(texts, TOKEN_END))
-    kept = np.asarray(pc.binary_length(tokens.words))[tokens.codes] > 0
-    return Tokens(tokens.rows[kept], tokens.codes[kept], tokens.words)
+    return _without_empty(tokens)
 
 
 def check_tokenizer(name: TokenizerName) -> None:
@@ -71,12 +105,21 @@ def check_tokenizer(name: TokenizerName) -> None:
         require_tfds_extra("The tftext tokenizer", "tensorflow_text")
 
 
-def _words_of_chunks(by_text: pa.Array, words_of: Callable[[str], tuple[str, ...]]) -> Tokens:
-    """Python sees each distinct chunk only once."""
-    chunks = _flatten(by_text)
-    lists = list(map(words_of, chunks.words.to_pylist()))
-    tokens = _flatten(pa.array(lists, pa.large_list(pa.string())).take(chunks.codes))
-    return tokens._replace(rows=chunks.rows[tokens.rows])
+def _each(words_of: Callable[[str], tuple[str, ...]], chunks: pa.Array) -> pa.Array:
+    return pa.array(map(words_of, chunks.to_pylist()), pa.list_(pa.string()))
+
+
+def _within(chunks: Tokens, lists: pa.Array) -> Tokens:
+    """The tokens of the chunks, given a list of them for each distinct chunk."""
+    inner = _without_empty(_flatten(lists))
+    starts = np.searchsorted(inner.rows, np.arange(len(lists) + 1))
+    coded = pa.LargeListArray.from_arrays(starts, inner.codes).take(chunks.codes)
+    rows = chunks.rows[np.asarray(pc.list_parent_indices(coded))]
+    return Tokens(rows, np.asarray(pc.list_flatten(coded)), inner.words)
+
+
+def _without_empty(tokens: Tokens) -> Tokens:
+    return tokens.where(np.asarray(pc.binary_length(tokens.words))[tokens.codes] > 0)
 
 
 def is_unspaced(word: str) -> bool:

@@ -1,6 +1,5 @@
-"""Counting words, choosing which to keep, and turning texts into binary documents."""
+"""Choosing which words to keep, and turning texts into binary documents."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -13,9 +12,14 @@ from noisyor.errors import InputError, require
 from noisyor.network.arrays import Bools, Ints
 from noisyor.network.documents import Documents
 from noisyor.preprocessing import stop_words
-from noisyor.preprocessing.tokenizers import NOT_RECORDED, TOKENIZERS, TokenizerName, is_unspaced
-
-_COUNTS = pa.schema({"word": pa.string(), "tokens": pa.int64(), "documents": pa.int64()})
+from noisyor.preprocessing.bags import Bags
+from noisyor.preprocessing.tokenizers import (
+    NOT_RECORDED,
+    TOKENIZERS,
+    TokenizerName,
+    Tokens,
+    is_unspaced,
+)
 
 
 @dataclass(frozen=True)
@@ -63,52 +67,28 @@ class Vocabulary:
 
     def encode_counting(self, texts: pa.Array, first_id: int = 0) -> tuple[Documents, Ints]:
         """The rows, and how many of each text's tokens are not in the vocabulary."""
-        tokens, ids = TOKENIZERS[self.tokenizer](texts), first_id + np.arange(len(texts))
-        columns = np.asarray(pc.index_in(tokens.words, self._lookup).fill_null(-1))[tokens.codes]
-        kept = columns >= 0
-        unknown = np.bincount(tokens.rows[~kept], minlength=len(texts))
-        if self.max_tokens is not None:
-            row_starts = np.searchsorted(tokens.rows, np.arange(len(texts)))
-            kept &= np.arange(len(kept)) - row_starts[tokens.rows] < self.max_tokens
+        tokens = self._coded(TOKENIZERS[self.tokenizer](texts))
+        unknown = np.bincount(tokens.rows[tokens.codes < 0], minlength=len(texts))
+        return self._documents(tokens.first(self.max_tokens), len(texts), first_id), unknown
 
+    def encode_bags(self, bags: Bags, first_id: int = 0) -> Documents:
+        """They must have been made with this tokenizer and `max_tokens`."""
+        return self._documents(self._coded(bags.tokens), bags.n_rows, first_id)
+
+    def _coded(self, tokens: Tokens) -> Tokens:
+        """By the vocabulary's columns, with -1 for an unknown word."""
+        columns = np.asarray(pc.index_in(tokens.words, self._lookup).fill_null(-1))
+        return Tokens(tokens.rows, columns[tokens.codes], self._lookup)
+
+    def _documents(self, tokens: Tokens, n_rows: int, first_id: int) -> Documents:
         def gathered(chosen: Bools, offset: int) -> Documents:
-            rows, words = _distinct_pairs(tokens.rows[chosen], columns[chosen] - offset)
-            return Documents(ids, np.searchsorted(rows, np.arange(len(texts) + 1)), words)
+            rows, codes, _ = tokens.where(chosen).distinct()
+            starts = np.searchsorted(rows, np.arange(n_rows + 1, dtype=rows.dtype))
+            return Documents(first_id + np.arange(n_rows), starts, codes - offset)
 
-        is_gap = columns >= len(self.words)
+        is_gap = tokens.codes >= len(self.words)
         gaps = gathered(is_gap, len(self.words)) if self.tokenizer == "table" else None
-        return replace(gathered(kept & ~is_gap, 0), unobserved=gaps), unknown
-
-
-def _distinct_pairs(rows: Ints, columns: Ints) -> tuple[Ints, Ints]:
-    pairs = np.sort(rows.astype(np.int64) << 32 | columns)
-    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-    return pairs >> 32, pairs.astype(np.int32)
-
-
-def count_words(texts: pa.Array, tokenizer: TokenizerName) -> pa.Table:
-    """How often each word occurs, and in how many of the texts."""
-    tokens = TOKENIZERS[tokenizer](texts)
-    occurrences = np.bincount(tokens.codes, minlength=len(tokens.words))
-    _, present = _distinct_pairs(tokens.rows, tokens.codes)
-    documents = np.bincount(present, minlength=len(tokens.words))
-    return pa.table([tokens.words, occurrences, documents], schema=_COUNTS).filter(occurrences > 0)
-
-
-def merge_counts(parts: Iterable[pa.Table]) -> pa.Table:
-    """Add counts up as they come, holding at most a few times the distinct words."""
-
-    def added(tables: list[pa.Table]) -> pa.Table:
-        groups = pa.concat_tables(tables).group_by("word", use_threads=False)
-        sums = groups.aggregate([("tokens", "sum"), ("documents", "sum")])
-        return sums.select(["word", "tokens_sum", "documents_sum"]).rename_columns(_COUNTS.names)
-
-    pending = [_COUNTS.empty_table()]
-    for part in parts:
-        pending.append(part)
-        if sum(map(len, pending)) > 3 * len(pending[0]):
-            pending = [added(pending)]
-    return added(pending)
+        return replace(gathered((tokens.codes >= 0) & ~is_gap, 0), unobserved=gaps)
 
 
 def choose_vocabulary(counts: pa.Table, n_documents: int, settings: TextSettings) -> Vocabulary:

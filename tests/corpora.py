@@ -1,10 +1,13 @@
 """Small generated corpora, and a listener to what is said about them."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.in_memory import HeldSplit
-from noisyor.preprocessing.prepare import build_vocabulary, survey_corpus, write_shards
+from noisyor.preprocessing.prepare import survey_corpus, tokenise_corpus, write_shards
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Split, write_shard
@@ -72,8 +75,9 @@ def split_of(rows, folder, rows_per_shard):
 
 def shard(source, folder, text=None, seed=0, piece_bytes=PIECE_BYTES, rows_per_shard=1000, **data):
     corpus = survey_corpus(DataSettings(str(source), **data), seed, piece_bytes=piece_bytes)
-    vocabulary = build_vocabulary(corpus, text or TextSettings())
-    return write_shards(corpus, vocabulary, folder, rows_per_shard=rows_per_shard)
+    with tempfile.TemporaryDirectory() as scratch:
+        tokenised = tokenise_corpus(corpus, text or TextSettings(), Path(scratch))
+        return write_shards(tokenised, folder, rows_per_shard=rows_per_shard)
 
 
 def rows_of(shards, split):

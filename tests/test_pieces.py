@@ -61,8 +61,8 @@ def test_one_large_file_becomes_many_tasks_and_the_same_shards(
         corpus, tmp_path / "scratch", corpora.Listener(), pool, **cutting
     )
     assert len(corpus.pieces) >= 5
-    vocabulary = prepare.build_vocabulary(corpus, TextSettings(), pool=pool)
-    prepare.write_shards(corpus, vocabulary, tmp_path / "s", pool=pool, rows_per_shard=200)
+    tokenised = prepare.tokenise_corpus(corpus, TextSettings(), tmp_path / "scratch", pool=pool)
+    prepare.write_shards(tokenised, tmp_path / "s", pool=pool, rows_per_shard=200)
     assert corpora.files_of(tmp_path / "s") == corpora.files_of(
         themed_shards.train.paths[0].parents[1]
     )

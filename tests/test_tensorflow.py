@@ -12,9 +12,10 @@ import pytest
 
 import noisyor
 from noisyor.pipeline.config.overrides import read_yaml, resolve
+from noisyor.preprocessing.bags import tokenise
 from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.tokenizers import TOKENIZERS
-from noisyor.preprocessing.vocabulary import PAPER_TEXT, choose_vocabulary, count_words
+from noisyor.preprocessing.vocabulary import PAPER_TEXT, choose_vocabulary
 from tests import archives, corpora
 from tests.commands import SHORT, UNTRACKED, refused, sets, succeed
 
@@ -139,7 +140,7 @@ def test_the_papers_tokenizer_is_keras(request, corpus):
         texts = pq.read_table(path)["text"].to_pylist()
     layer = keras.layers.TextVectorization(max_tokens=10_000, output_sequence_length=500)
     layer.adapt(texts, batch_size=4096)
-    vocabulary = choose_vocabulary(count_words(pa.array(texts), "paper"), len(texts), PAPER_TEXT)
+    vocabulary = choose_vocabulary(tokenise(pa.array(texts), "paper")[1], len(texts), PAPER_TEXT)
     assert list(vocabulary.words) == layer.get_vocabulary()[2:]
     assert len(vocabulary.words) == 9998
     ours = vocabulary.encode(pa.array(texts))

@@ -10,14 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from noisyor import InputError
+from noisyor.preprocessing.bags import merge_counts, tokenise
 from noisyor.preprocessing.tokenizers import TOKENIZERS
+from noisyor.preprocessing.unicode_words import words_of
 from noisyor.preprocessing.vocabulary import (
     PAPER_TEXT,
     TextSettings,
     Vocabulary,
     choose_vocabulary,
-    count_words,
-    merge_counts,
 )
 
 corpora = st.lists(st.text("abcÉé .,'\n\u00a0", max_size=20), max_size=12)
@@ -29,7 +29,7 @@ def tokens(text, tokenizer="unicode"):
 
 
 def vocabulary(texts, settings):
-    counts = count_words(pa.array(texts, pa.string()), settings.tokenizer)
+    _, counts = tokenise(pa.array(texts, pa.string()), settings.tokenizer)
     return choose_vocabulary(counts, len(texts), settings).words
 
 
@@ -53,10 +53,17 @@ def test_the_paper_tokenizer_knows_only_ascii():
     assert found == ["endstart", "ÉtÉ", "dont\u00a0go"]
 
 
+@given(
+    st.text(st.characters(max_codepoint=127) | st.sampled_from("éΣ\u0338\u00a0漢字ﬁ"), max_size=40)
+)
+def test_arrow_cuts_ascii_as_the_rule_for_all_scripts_does(text):
+    assert tokens(text, "unicode") == [word for chunk in text.split() for word in words_of(chunk)]
+
+
 @given(corpora, st.sampled_from(["unicode", "paper"]), st.integers(1, 5))
 def test_counts_in_batches_are_counts_by_hand(texts, tokenizer, size):
     parts = (pa.array(texts[at : at + size]) for at in range(0, len(texts), size))
-    found = merge_counts(count_words(part, tokenizer) for part in parts).to_pylist()
+    found = merge_counts(tokenise(part, tokenizer)[1] for part in parts).to_pylist()
     each = [tokens(text, tokenizer) for text in texts]
     occurrences = Counter(word for words in each for word in words)
     documents = Counter(word for words in each for word in set(words))

@@ -4,13 +4,12 @@ import time
 
 from noisyor.pipeline.stages.context import Run
 from noisyor.preprocessing.examples import EXAMPLES, write_examples
-from noisyor.preprocessing.prepare import Corpus, write_shards
-from noisyor.preprocessing.vocabulary import Vocabulary
+from noisyor.preprocessing.prepare import Corpus, TokenisedCorpus, write_shards
 from noisyor.storage import Manifest
 
 
 def prepare(
-    run: Run, corpus: Corpus, vocabulary: Vocabulary, text_columns: tuple[str, ...], began: float
+    run: Run, tokenised: TokenisedCorpus, text_columns: tuple[str, ...], began: float
 ) -> None:
     def fields() -> Manifest:
         return run.stamp("prepare") | {
@@ -18,7 +17,8 @@ def prepare(
             "seconds": time.perf_counter() - began,
         }
 
-    shards = write_shards(corpus, vocabulary, run.folder.shards, run.progress, run.pool, fields)
+    corpus, _, vocabulary = tokenised
+    shards = write_shards(tokenised, run.folder.shards, run.progress, run.pool, fields)
     empty = [shards.manifest[split]["empty_rows"] for split in ("train", "test")]
     rows, words = ("rows", "columns") if vocabulary.tokenizer == "table" else ("documents", "words")
     run.progress.note(
