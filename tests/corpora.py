@@ -4,7 +4,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
+from noisyor.inference.interface import Posterior
+from noisyor.inference.numba_engine.statistics import CpuStatistics
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.in_memory import HeldSplit
 from noisyor.preprocessing.prepare import survey_corpus, tokenise_corpus, write_shards
@@ -13,6 +16,7 @@ from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Split, write_shard
 from noisyor.preprocessing.vocabulary import TextSettings
 from noisyor.progress import Progress
+from noisyor.threads import Threads
 from noisyor.training.adam import initial_state
 from noisyor.training.callbacks import Callback
 from noisyor.training.ownership import OwnedShards
@@ -101,3 +105,20 @@ def adam_steps(engine, network, corpus, settings, state=None, group=ALONE):
     rows = settings.rows_per_batch(shards.n_rows, engine.full_batch)
     state = state or initial_state(network, settings, 0, rows)
     return take_steps(engine, network, shards, settings, 0, state)
+
+
+class Informed:
+    """Stands in for a choice of engine, and answers with the rows' true states."""
+
+    description, statistics = "informed", CpuStatistics(Threads(1))
+
+    def __init__(self, states):
+        self.states = sparse.csr_array(states)
+
+    def make(self, *_):
+        return self
+
+    rewired = make
+
+    def infer(self, parameters, documents, *_):
+        return Posterior(self.states[documents.ids], None, None, None)

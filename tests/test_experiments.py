@@ -11,9 +11,8 @@ from scipy.io import savemat
 
 from noisyor import storage
 from noisyor.evaluation.recovery import count_recovered, feature_ious
-from noisyor.experiments import deconvolution, ovpm, tiny20
+from noisyor.experiments import deconvolution, ovpm, tasks, tiny20
 from noisyor.experiments.results import ResultFolder
-from noisyor.inference import engines
 from tests import commands, corpora
 
 QUIET = ["--workers", 1, "--no-tracking"]
@@ -127,7 +126,7 @@ def test_a_finished_seed_is_not_run_again(tmp_path):
 
 
 def test_with_a_gpu_here_trials_take_turns_without_ray(tmp_path, monkeypatch):
-    monkeypatch.setattr(engines, "takes_gpu", lambda name: name == "jax")
+    monkeypatch.setattr(tasks, "takes_gpu", lambda name: name == "jax")
     monkeypatch.setitem(sys.modules, "noisyor.pipeline.cluster.session", None)
     flags = [*TINY, "--engine", "jax", "--seeds", 2, "--out", tmp_path, "--no-tracking"]
     commands.succeed("reproduce", *flags)

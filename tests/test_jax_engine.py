@@ -22,6 +22,7 @@ from noisyor.inference.jax_engine.layout import build_layout
 from noisyor.inference.jax_engine.packing import Packer
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.preprocessing.graph.build import GraphSettings, build_network
+from noisyor.training import adam
 from noisyor.training.fit import fit
 from noisyor.training.search.settings import SearchSettings
 from noisyor.training.settings import TrainSettings
@@ -170,12 +171,15 @@ def test_the_whole_step_exports_for_cuda(inference):
     engine = JaxEngine(NETWORK.structure)
     ((n_rows, piece),) = feed(engine, oracles.as_documents(NETWORK.sample(16, seed=0)[0]))
     gradient = partial(programs.gradient, engine.layout, inference=inference, depth=engine.depth)
-    learner, shape = jax.tree.flatten(new_learner(NETWORK.parameters))
+    learner, shape = jax.tree.flatten(adam.at_rest(NETWORK.parameters))
+    update = adam.Update(n_rows, 0.03, True, 1e-6)
 
     def step(leaves, key, *packed):
         before = jax.tree.unflatten(shape, leaves)
         summed = gradient(before.parameters, type(piece)(*packed), key, None).parameters
-        return jax.tree.leaves(ascend(before, summed, None, Update(n_rows, 0.03, True, 1e-6)))
+        return jax.tree.leaves(
+            adam.ascend(jax.numpy, before, summed, update.scales(0), None, None, update)
+        )
 
     exported = jax.export.export(jax.jit(step), platforms=["cuda"])(learner, np.uint32(0), *piece)
     assert exported.platforms == ("cuda",)

@@ -23,6 +23,14 @@ ROWS = RANDOM.random((40, 36)) < np.linspace(0, 1, 40)[:, None]
 ENGINES = pytest.mark.parametrize("name", ["numba", "jax"])
 
 
+def make_engine(name, structure):
+    return EngineChoice(name).make(structure)
+
+
+def make_paper_engine(name, structure):
+    return EngineChoice(name, paper_schedule=True).make(structure)
+
+
 def arguments(shape, search):
     return NETWORKS[shape].parameters, oracles.as_documents(ROWS), Inference(search), 7
 
@@ -53,7 +61,7 @@ def test_every_iteration_is_pgmaxs(name, shape, sweeps, damping):
 @pytest.mark.parametrize("shape", NETWORKS)
 def test_the_sums_are_those_of_the_states(name, shape):
     network, how = NETWORKS[shape], arguments(shape, PAPER_SCHEDULE)
-    engine = EngineChoice(name, None, paper_schedule=True).make(network.structure)
+    engine = make_paper_engine(name, network.structure)
     answer, sums = oracles.infer(engine, *how), engine.gradient(*how)
     exact = noisyor.log_joint(network, ROWS, answer.states)
     np.testing.assert_allclose(answer.log_joint, exact, rtol=1e-5)

@@ -104,6 +104,16 @@ def test_useless_edges_go_and_missing_ones_come():
     np.testing.assert_allclose(found.weights.toarray(), two_causes(0)[3], atol=0.4)
 
 
+def test_a_topics_gain_is_what_leaks_alone_would_lose():
+    _, words, _, true = two_causes(0)
+    net = working(Network.from_arrays(true, np.r_[np.full(10, 0.02), 0.3, 0.3], 10), words)
+    net.fit(20)
+    rates = words.toarray()[:, :5].mean(axis=0)
+    alone = 2000 * (rates * np.log(rates) + (1 - rates) * np.log1p(-rates)).sum()
+    exact = net.log_likelihoods[[0, 1, 2, 3, 4, 10]].sum() - alone
+    assert 0.8 * exact < net.topic_gains()[10] < 1.3 * exact
+
+
 def test_a_duplicate_is_merged_and_born_again_on_what_nothing_explains():
     network, words, _, _ = two_causes([[1] * 5 + [0] * 5] * 2)
     found = searched(corpora.held(words), network, rounds=2)[0].network
@@ -131,6 +141,8 @@ def test_the_budgets_hold(themed_shards, start):
 @pytest.mark.parametrize("stop", [1, 3, 5])
 def test_a_search_goes_on_from_any_round_on_any_threads(themed_shards, start, monkeypatch, stop):
     monkeypatch.setattr(schedule, "_FEWEST_FIRST_ROWS", 100)
+    monkeypatch.setattr(schedule, "_VALIDATION_ROWS", range(20, 21))
+    monkeypatch.setattr(schedule, "_VALIDATION_SHARE", 0.5)
     unbroken = searched(themed_shards.train, start)
     resumed = searched(themed_shards.train, FitState(unbroken[stop - 1]), threads=3)
     assert resumed[-1].elbos == unbroken[-1].elbos
@@ -140,9 +152,11 @@ def test_a_search_goes_on_from_any_round_on_any_threads(themed_shards, start, mo
 @pytest.mark.parametrize("rounds", [1, 2, 4, 30])
 def test_the_rows_double_until_they_are_all_read(themed_shards, start, monkeypatch, rounds):
     monkeypatch.setattr(schedule, "_FEWEST_FIRST_ROWS", 100)
+    monkeypatch.setattr(schedule, "_VALIDATION_ROWS", range(20, 21))
+    monkeypatch.setattr(schedule, "_VALIDATION_SHARE", 0.5)
     sizes = [state.n_rows for state in searched(themed_shards.train, start, rounds=rounds)]
     assert (sizes == sorted(sizes), sizes[-1]) == (True, 540)
-    assert rounds < 30 or sorted(set(sizes)) == [135, 270, 540]
+    assert rounds < 30 or sorted(set(sizes)) == [20 + 130, 20 + 260, 20 + 520]
 
 
 def test_a_cap_on_the_words_caps_the_rows(themed_shards, start):

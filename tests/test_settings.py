@@ -70,7 +70,7 @@ def test_a_bad_setting_is_refused_with_advice(assignment, message):
         ("- seed", "by name"),
         ("a: &a [1]\nb: [*a, *a]", "aliases"),
         ("seed: !!python/object/apply:os.getpid []", "not valid YAML"),
-        ("format_version: 2", "upgrade"),
+        ("format_version: 99", "upgrade"),
         pytest.param("#" * 2**21, "1 MB limit", id="huge"),
     ],
 )

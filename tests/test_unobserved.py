@@ -13,10 +13,11 @@ from noisyor.evaluation.prediction import predict_unobserved
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.network.unobserved import as_documents
-from noisyor.training.search.draft import Draft
-from noisyor.training.search.revision import revise
-from noisyor.training.search.settings import SearchSettings
-from tests import oracles
+from noisyor.preprocessing.in_memory import HeldSplit
+from noisyor.training.fit import fit
+from noisyor.training.search.settings import EDGES_ONLY, SearchSettings
+from noisyor.training.settings import TrainSettings
+from tests import corpora, oracles
 
 NETWORK = oracles.random_network(4, 6, 7, 0.5, any_dag=True, tied=True)
 LAYERED = oracles.layered_network(2, (7, 4, 2))
@@ -98,7 +99,7 @@ def test_vi_is_that_of_the_network_without_them(name):
     engine = EngineChoice(name).make(LAYERED.structure)
     batch = next(engine.feed(iter([as_documents(LAYERED.structure, rows, np.tile(gaps, (8, 1)))])))
     found = engine.gradient(LAYERED.parameters, batch, inference)
-    plain = make_engine("numba", smaller.structure)
+    plain = EngineChoice().make(smaller.structure)
     expected = plain.gradient(smaller.parameters, oracles.as_documents(rows[:, ~gaps]), inference)
     assert found.elbo == pytest.approx(expected.elbo, abs=5e-3)
     np.testing.assert_allclose(found.parameters[kept], expected.parameters, 0.03, 0.03)
@@ -127,7 +128,9 @@ def test_predictions_and_the_likelihood_are_near_brute_force(network):
         chances = np.array([np.exp(oracles.joint_table(network, x)[1]).sum() for x in filled])
         exact += list(chances @ filled[:, hidden] / chances.sum())
         likelihoods.append(np.log(chances.sum()))
-    errors = np.abs(predict_unobserved(network, documents) - exact)
+    errors = np.abs(
+        predict_unobserved(EngineChoice().make(network.structure), network, documents) - exact
+    )
     assert (errors.mean() < 0.015, errors.max() < 0.07) == (True, True), errors
     off = np.zeros((12, network.structure.n_hidden), bool)
     estimate = estimate_likelihood(network, documents, off, seed=0)
@@ -142,9 +145,11 @@ def test_the_search_is_not_misled_by_them():
     words, states = Network.from_arrays(true, leaks, 10).sample(6000, seed=0)
     network = Network.from_arrays(true * (np.arange(12) % 2) / 4, leaks * 2, 10)
     rows = as_documents(network.structure, words, np.random.default_rng(0).random((6000, 10)) < 0.5)
-    for _ in range(4):
-        draft = Draft(network, rows.to_matrix(10), states, rows.gaps.to_matrix(10))
-        network = revise(draft, SearchSettings(), None)
+    settings = TrainSettings(0, 0, search=SearchSettings(rounds=4))
+    with_true_states = corpora.Informed(states)
+    network = fit(
+        HeldSplit.of(rows, 10), network, settings, 0, with_true_states, freedom=EDGES_ONLY
+    )
     np.testing.assert_allclose(network.weights.toarray(), true, atol=0.3)
     np.testing.assert_allclose(network.leaks, leaks, rtol=0.3)
 

@@ -34,6 +34,6 @@ class Schedule(NamedTuple):
             # A row costs something even with no words.
             length = 1 + (len(first.words) + len(first.gaps.words)) / count
             sizes = [min(sizes[0], math.ceil(settings.sample_words / length))]
-        while doubles and sizes[-1] >= 2 * _FEWEST_FIRST_ROWS:
+        while doubles and n_held and sizes[-1] >= 2 * _FEWEST_FIRST_ROWS:
             sizes.append(sizes[-1] // 2)
         return cls(n_held, tuple(n_held + size for size in reversed(sizes)))

@@ -101,9 +101,14 @@ class WorkingNetwork:
 
     def keep_edges(self, kept: Bools) -> None:
         """The leaks take over what the others explained in the last `fit`."""
-        freed = np.bincount(self.edges.children[~kept], self.sums.by_edge[~kept], self.n_nodes)
+        freed = np.bincount(self.edges.children[~kept], self._explained()[~kept], self.n_nodes)
         self._set_leaks(self.leaks + freed / np.maximum(self._leak_chances(), 1))
         self.edges = self.edges.where(kept)
+
+    def _explained(self) -> Floats:
+        """The entries that each edge brings on. A strong one spends several events on each."""
+        weights = np.maximum(self.edges.weights, _WEIGHT_LIMITS[0])
+        return np.asarray(self.sums.by_edge * -np.expm1(-weights) / weights)
 
     def _set_leaks(self, leaks: Floats) -> None:
         self.leaks = np.where(self._frozen_leaks, self.leaks, np.clip(leaks, *_LEAK_LIMITS))
@@ -112,15 +117,15 @@ class WorkingNetwork:
         """For each edge, the exposure of the rows with its parent on and its child recorded."""
         sums, (parents, children, _, _) = self.sums, self.edges
         found = np.where(children < self.n_words, sums.exposure_on[parents], sums.times_on[parents])
-        return found - sums.missed_by_edge if self.rows.has_gaps else found
+        return np.asarray(found - sums.missed_by_edge if self.rows.has_gaps else found)
 
     def _leak_chances(self) -> Floats:
         found = np.where(self.layer == 0, self.sums.exposure_on[-1], self.sums.times_on[-1])
-        return found - self.sums.missed_by_leak if self.rows.has_gaps else found
+        return np.asarray(found - self.sums.missed_by_leak if self.rows.has_gaps else found)
 
     def topic_gains(self) -> Floats:
         """By node: about what the log joint would lose if leaks had to do its work."""
-        edges, explained = self.edges, self.sums.by_edge
+        edges, explained = self.edges, self._explained()
         by_leak = self.sums.by_leak[edges.children] + priors.LEAK_BONUS
         regained = (explained + by_leak) * np.log1p(explained / by_leak) - explained
         gains = np.bincount(edges.parents, np.maximum(edges.gains - regained, 0), self.n_nodes)
