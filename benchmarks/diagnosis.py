@@ -10,7 +10,10 @@ from scipy import sparse
 import noisyor
 from noisyor.network.arrays import Floats
 
-_CAUSES, _FINDINGS, _PARENTS, _TEST_CASES = 600, 4000, 10, 200
+_CAUSES = 600
+_FINDINGS = 4000
+_PARENTS = 10
+_TEST_CASES = 200
 _WELL_OBSERVED = 100  # Cases with the edge's cause on and its finding recorded.
 _NAMES = [f"finding {n}" for n in range(_FINDINGS)] + [f"cause {n}" for n in range(_CAUSES)]
 

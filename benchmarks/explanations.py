@@ -20,7 +20,9 @@ from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.joint import log_odds
 
-_M, _TIE, _CHECK_SECONDS = 10, 1e-5, 60
+_M = 10
+_TIE = 1e-5
+_CHECK_SECONDS = 60
 _INFEASIBLE = 2  # `milp`'s status.
 
 

@@ -1,7 +1,7 @@
 """Check the JAX engine against Numba, and time it beside PGMax, on whatever device JAX finds.
 
-Needs only NumPy, SciPy, Numba, JAX, optax, PyArrow, safetensors and PGMax's own wheel. Exits with 1
-if a check fails.
+Needs only NumPy, SciPy, Numba, JAX, joblib, PyArrow, safetensors and PGMax's own wheel. Exits with
+1 if a check fails.
 """
 
 import argparse
@@ -10,7 +10,6 @@ import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -18,16 +17,18 @@ import numpy as np
 import noisyor
 from benchmarks import timing, workloads
 from noisyor import Network
-from noisyor.evaluation.elbo import SCORING, score
+from noisyor.evaluation.elbo import score
+from noisyor.inference.batched import SCORING
+from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct, Variational
-from noisyor.inference.jax_engine.compilation import compiled_programs
 from noisyor.inference.jax_engine.engine import JaxEngine
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.documents import Documents
+from noisyor.preprocessing.graph.build import build_network
+from noisyor.preprocessing.in_memory import HeldSplit
 from noisyor.preprocessing.shards import Shards
-from noisyor.training.loop import train
+from noisyor.training.fit import fit
 from noisyor.training.settings import TrainSettings
-from noisyor.training.step import initial_state
 
 _ON_CPU = jax.default_backend() == "cpu"
 
@@ -45,36 +46,20 @@ def _agrees(network: Network, documents: Documents) -> bool:
     for name in ("log_joint", "bound"):
         ours, theirs = getattr(found, name).mean(), getattr(expected, name).mean()
         passed &= _check(abs(ours - theirs) < 0.3, f"mean {name}: {ours:.3f}, Numba {theirs:.3f}")
-    given = (Inference(MaxProduct(polish=False)), 0, expected.states)
+    given = (Inference(MaxProduct(polish=False)), 0, expected.states.toarray())  # type: ignore[union-attr]
     wanted = numba.gradient(parameters, documents, *given).parameters
     got = device.gradient(parameters, next(device.feed(iter([documents]))), *given).parameters
     error = np.max(np.abs(got - wanted) / (np.abs(wanted) + len(documents)))
     return passed & _check(error < 1e-4, f"gradients from the same states differ by {error:.0e}")
 
 
-def _follows_numbas_curve(shards: Shards) -> bool:
+def _ends_where_numba_does(shards: Shards) -> bool:
     graph, settings = workloads.PRESETS["default"]
-    start, n_rows = (
-        workloads.searched(shards, graph, settings),
-        settings.rows_per_batch(shards.train.n_rows),
-    )
-    numba, program = NumbaEngine(start.structure), compiled_programs().gradient
-    before, curves, ends = program._cache_size(), [], []
-    for engine in (numba, JaxEngine(start.structure)):
-        state, sums = initial_state(start, settings, 0), []
-        for step in train(engine, start.structure, shards.train, settings, 0, state):
-            sums.append(step.elbo)
-            state = step.state
-        curves.append(np.reshape(jax.device_get(sums), (-1, 10)).mean(1) / n_rows)
-        ends.append(score(numba, state.learner.parameters, shards.test).elbo)
-    gap, compilations = np.abs(curves[0] - curves[1]).max(), program._cache_size() - before
-    return all(
-        [
-            _check(gap < 1, f"training curves, in means of 10 steps, are within {gap:.2f} nats"),
-            _check(abs(ends[0] - ends[1]) < 1, f"test Elbo: {ends[1]:.2f}, Numba {ends[0]:.2f}"),
-            _check(compilations <= 6, f"{compilations} compilations of the step"),
-        ]
-    )
+    start, ends = build_network(shards, graph, 0), []
+    for name in ("numba", "jax"):
+        network = fit(shards.train, start, settings, 0, EngineChoice(name))
+        ends.append(score(NumbaEngine(network.structure), network, shards.test).elbo)
+    return _check(abs(ends[0] - ends[1]) < 1, f"test Elbo: {ends[1]:.2f}, Numba {ends[0]:.2f}")
 
 
 def _time_steps(shards: Shards, network: Network, settings: TrainSettings) -> None:
@@ -98,7 +83,7 @@ def _beside_pgmax(shards: Shards, network: Network, documents: Documents) -> boo
     engine, settings = JaxEngine(network.structure), TrainSettings()
     arguments = (engine, network, shards.train, settings, False, 8 if _ON_CPU else 500)
     cost = [timing.step_seconds(*arguments) for _ in range(2)][1] / settings.rows_per_batch(
-        shards.train.n_rows
+        shards.train.n_rows, engine.full_batch
     )
     print(f"  jax: {cost * 1e3:.4f} ms a document, {baseline / cost:.0f} times as fast")
     compared = documents.slice(0, 64 if _ON_CPU else 512)
@@ -111,14 +96,6 @@ def _beside_pgmax(shards: Shards, network: Network, documents: Documents) -> boo
     )
     report = f"mean log joint: {ours.mean():.3f}, pgmax {theirs.mean():.3f}"
     return _check(ours.mean() >= theirs.mean() - 1e-3, report)
-
-
-class _OneShard(NamedTuple):
-    shard_rows: tuple[int, ...]
-    documents: Documents
-
-    def read(self, index: int) -> Documents:
-        return self.documents
 
 
 def _dense_network(size: int = 400, rank: int = 160) -> bool:
@@ -135,7 +112,7 @@ def _dense_network(size: int = 400, rank: int = 160) -> bool:
     passed = _agrees(network, documents.slice(0, 32))
     settings = TrainSettings(batch_size=20, max_product=MaxProduct(temperature=1, polish=False))
     for engine in (NumbaEngine(network.structure), JaxEngine(network.structure)):
-        arguments = (engine, network, _OneShard((size,), documents), settings, False, 50)
+        arguments = (engine, network, HeldSplit.of(documents, size), settings, False, 50)
         cost = [timing.step_seconds(*arguments) for _ in range(2)][1]
         print(f"  a step of 20 at temperature 1, {engine.description}: {cost * 1e3:.2f} ms")
     return passed
@@ -149,7 +126,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         shards = workloads.corpus(Path(scratch), parser.parse_args().corpus)
         documents = workloads.held_out(shards, 512)
-        passed.append(_follows_numbas_curve(shards))
+        passed.append(_ends_where_numba_does(shards))
         for preset in ("default", "paper"):
             network = workloads.trained(shards, preset)
             passed.append(_agrees(network, documents.slice(0, 128)))

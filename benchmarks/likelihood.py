@@ -4,27 +4,28 @@ import argparse
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from benchmarks import workloads
 from noisyor import Network
-from noisyor.evaluation import elbo
+from noisyor.evaluation import baselines, elbo
 from noisyor.evaluation.layers import describe_layers
-from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.evaluation.likelihood import estimate_likelihood
+from noisyor.inference.batched import infer_rows
+from noisyor.inference.engines import EngineChoice
 from noisyor.network.structure import Structure
-from noisyor.pipeline.config.settings import Config, EvaluationSettings
-from noisyor.pipeline.measures import requested_measures
 from noisyor.preprocessing.graph.build import GraphSettings
 from noisyor.preprocessing.shards import Shards
-from noisyor.progress import SILENT
-from noisyor.training.search.rounds import SearchState, search
+from noisyor.training.fit import fit
 from noisyor.training.settings import DEFAULT_TRAINING
+
+_LIKELIHOOD_ROWS = 50
 
 
 def _report(title: str, network: Network, shards: Shards) -> None:
-    engine = NumbaEngine(network.structure)
-    scores, shares = elbo.score_split(lambda: engine, network.parameters, shards.test)
+    scores, shares = elbo.score_split(EngineChoice(), network, shards.test)
     layers = describe_layers(network, shards.frequencies, shares, shards.test)
     in_use = ", ".join(f"{layer['in_use']:.0%}" for layer in layers)
     print(f"  {title:26}{scores.elbo:9.2f}  {network}, in use: {in_use}", flush=True)
@@ -34,9 +35,22 @@ def _refitted_without_upper_layers(network: Network, shards: Shards) -> Network:
     n_words, width = network.n_visible, network.structure.layers[0]
     kept = network.weights[: n_words + width, : n_words + width].tocoo()
     structure = Structure.build(n_words, [width], kept.row, kept.col)
-    flat = SearchState(Network(structure, np.r_[kept.data, network.leaks[: n_words + width]]))
-    *_, last = search(flat, shards.train, DEFAULT_TRAINING.search, seed=0)
-    return workloads.tuned(last.network, shards, DEFAULT_TRAINING)
+    flat = Network(structure, np.r_[kept.data, network.leaks[: n_words + width]])
+    return fit(shards.train, flat, DEFAULT_TRAINING, 0, EngineChoice())
+
+
+def _other_measures(network: Network, shards: Shards, with_baselines: bool) -> dict[str, float]:
+    rows = workloads.held_out(shards, _LIKELIHOOD_ROWS)
+    answer: Any = infer_rows(EngineChoice().make(network.structure), network, rows)
+    estimate = estimate_likelihood(network, rows, answer.states.toarray(), 0)
+    found = {
+        "independent words": elbo.independent_words(shards.frequencies, shards.test),
+        "likelihood less Elbo": estimate.mean - answer.bound.mean(),
+    }
+    if with_baselines:
+        found["Chow-Liu tree"] = baselines.chow_liu(shards.train, shards.test)
+        found["Bernoulli mixture"] = baselines.bernoulli_mixture(shards.train, shards.test, 0)
+    return found
 
 
 def main() -> None:
@@ -49,16 +63,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         shards, began = workloads.corpus(Path(scratch), options.corpus), time.process_time()
         graph = GraphSettings(options.topics and tuple(options.topics))
-        start = workloads.searched(shards, graph, DEFAULT_TRAINING)
-        network = workloads.tuned(start, shards, DEFAULT_TRAINING)
+        network = workloads.fitted(shards, graph)
         _report(f"Elbo, in {time.process_time() - began:.0f} CPU s", network, shards)
         if options.flat:
             _report(
                 "Elbo, first layer alone", _refitted_without_upper_layers(network, shards), shards
             )
-        config = Config(evaluation=EvaluationSettings(not options.no_baselines, likelihood_rows=50))
-        found = {"test_independent": elbo.independent_words(shards.frequencies, shards.test)}
-        for name, value in (found | requested_measures(config, network, shards, SILENT)).items():
+        for name, value in _other_measures(network, shards, not options.no_baselines).items():
             print(f"  {name:26}{value:9.2f}")
 
 

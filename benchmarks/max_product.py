@@ -11,7 +11,8 @@ from benchmarks import timing, workloads
 from noisyor.inference.interface import Inference, MaxProduct
 from noisyor.inference.numba_engine.engine import NumbaEngine
 
-_COMPARED, _TIMED = 128, 4096
+_COMPARED = 128
+_TIMED = 4096
 
 
 def main() -> None:

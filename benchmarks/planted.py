@@ -11,8 +11,12 @@ from benchmarks import workloads
 from noisyor import Network
 from noisyor.preprocessing.graph.build import GraphSettings
 
-_COLUMNS, _ROWS, _LEAK = 100, 9000, 0.01
-_LEAST_PRIOR, _LARGEST_ERROR = 0.02, 1.0  # The rule of Buhai et al., 2020.
+_COLUMNS = 100
+_ROWS = 9000
+_LEAK = 0.01
+# The rule of Buhai et al., 2020.
+_LEAST_PRIOR = 0.02
+_LARGEST_ERROR = 1.0
 
 
 def planted(random: np.random.Generator) -> Network:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,9 +21,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks import workloads
 from noisyor.evaluation.affinity import affinities
 from noisyor.evaluation.coherence import diversity, npmi
-from noisyor.evaluation.elbo import SCORING
 from noisyor.evaluation.top_words import top_columns
-from noisyor.inference.numba_engine.engine import NumbaEngine
+from noisyor.inference.batched import infer_rows
+from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.graph.build import GraphSettings
@@ -31,9 +31,12 @@ from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.tokenizers import TOKENIZERS
 from noisyor.preprocessing.vocabulary import TextSettings
 from noisyor.training.search.settings import SearchSettings
-from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
+from noisyor.training.settings import TrainSettings
 
-_TOPICS, _WORDS, _LDA_ITERATIONS, _COREX_ITERATIONS = 100, 10, 500, 100
+_TOPICS = 100
+_WORDS = 10
+_LDA_ITERATIONS = 500
+_COREX_ITERATIONS = 100
 
 
 class Part(NamedTuple):
@@ -52,21 +55,20 @@ class Fitted(NamedTuple):
 
 def _noisyor(shards: Shards, train: Part) -> Fitted:
     warm_up = TrainSettings(1, 1, search=SearchSettings(2, sample_words=1000))  # Loads the kernels.
-    workloads.tuned(workloads.searched(shards, GraphSettings((2,)), warm_up), shards, warm_up)
+    workloads.fitted(shards, GraphSettings((2,)), warm_up)
     began = time.process_time()
-    start = workloads.searched(shards, GraphSettings(), DEFAULT_TRAINING, threads=1)
-    network = workloads.tuned(start, shards, DEFAULT_TRAINING, threads=1)
+    network = workloads.fitted(shards, GraphSettings(), threads=1)
     seconds, n_words = time.process_time() - began, network.n_visible
     weights = network.weights[n_words : n_words + _TOPICS, :n_words].toarray()
     rankings = {
         "noisyor": top_columns(network, shards.frequencies, _WORDS)[:_TOPICS],
         "noisyor, by plain weight": np.argsort(-weights)[:, :_WORDS].tolist(),
     }
-    engine = NumbaEngine(network.structure, 1)
+    engine = EngineChoice("numba", 1).make(network.structure)
 
     def features(part: Part) -> Floats:
-        answer = engine.infer(network.parameters, part.documents, SCORING)
-        return np.asarray(answer.probabilities)[:, :_TOPICS]
+        answer: Any = infer_rows(engine, network, part.documents)
+        return np.asarray(answer.probabilities[:, :_TOPICS].toarray())
 
     def affinity(part: Part) -> Floats:
         found = affinities(network, shards.frequencies, part.documents.to_matrix(n_words))

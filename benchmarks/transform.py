@@ -15,7 +15,9 @@ import tomotopy
 
 import noisyor
 
-_TOPICS, _LDA_ITERATIONS = 100, 100  # Longer training does not change the cost of inference.
+# Longer training does not change the cost of inference.
+_TOPICS = 100
+_LDA_ITERATIONS = 100
 _ALONE = 3000  # By default it infers each document alone, which is slow.
 _COMMAND = str(Path(sys.executable).with_name("noisyor"))
 _HEAVY = "import sys, noisyor; print({'ray', 'mlflow', 'tensorflow'} & set(sys.modules) or 'none')"

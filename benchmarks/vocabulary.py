@@ -15,11 +15,13 @@ from noisyor import Network
 from noisyor.inference.interface import Inference
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.graph.build import GraphSettings, build_network
-from noisyor.training.search.rounds import SearchState, search
+from noisyor.preprocessing.graph.build import GraphSettings
+from noisyor.training.search.settings import SearchSettings
 from noisyor.training.settings import DEFAULT_TRAINING
 
-_WORDS_PER_TOPIC, _PARENTS, _ROWS = 100, 10, 60_000
+_WORDS_PER_TOPIC = 100
+_PARENTS = 10
+_ROWS = 60_000
 
 
 def _rows(n_words: int, n_rows: int, n_causes: int) -> sparse.csr_array:
@@ -47,16 +49,17 @@ def _microseconds(network: Network, n_causes: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=DEFAULT_TRAINING.search.rounds)
-    rounds = replace(DEFAULT_TRAINING.search, rounds=parser.parse_args().rounds)
+    rounds = parser.parse_args().rounds
+    fixed, searched = (
+        replace(DEFAULT_TRAINING, search=SearchSettings(count)) for count in (0, rounds)
+    )
     for n_words in (10_000, 100_000):
         width = n_words // _WORDS_PER_TOPIC
         with tempfile.TemporaryDirectory() as scratch:
             shards = workloads.stored(_rows(n_words, _ROWS, 3), Path(scratch))
-            start = build_network(shards, GraphSettings((width, width // 10), parents=_PARENTS), 0)
-            fixed = workloads.tuned(start, shards, DEFAULT_TRAINING)
-            *_, last = search(SearchState(start), shards.train, rounds, seed=0)
-            searched = workloads.tuned(last.network, shards, DEFAULT_TRAINING)
-        for title, network in [("without search", fixed), ("with search", searched)]:
+            graph = GraphSettings((width, width // 10), parents=_PARENTS)
+            found = [workloads.fitted(shards, graph, each) for each in (fixed, searched)]
+        for title, network in zip(("without search", "with search"), found, strict=True):
             costs = ", ".join(
                 f"{_microseconds(network, n):.0f} us at {20 * n} words" for n in (1, 3, 9)
             )

@@ -7,7 +7,7 @@ from noisyor.errors import require
 from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.training.search.settings import SearchSettings
 
-_BATCHES_IN_A_CORPUS = 100  # So that the default steps read about all of it.
+_BATCHES_IN_A_CORPUS = 200  # After the search, reading more than half of it gains nothing.
 _FEWEST_AUTOMATIC_ROWS = 128
 
 

@@ -25,7 +25,8 @@ from noisyor.terminal import printable
 from noisyor.topics.inputs import as_rows
 from noisyor.topics.model import TopicModel
 
-_TOP_WORDS, _GAPS_SHOWN = 6, 20
+_TOP_WORDS = 6
+_GAPS_SHOWN = 20
 _TABLE_NAME = re.compile(r"\S+\.(csv|tsv|jsonl?|parquet)(\.\w+)?", re.IGNORECASE)
 
 

@@ -20,7 +20,8 @@ from noisyor.network.arrays import Bools
 from noisyor.network.tied import boolean_product, dense_layer
 from noisyor.progress import Progress
 
-_DENSITY, _LARGEST = 0.25, 600
+_DENSITY = 0.25
+_LARGEST = 600
 _PLAN = paper.Plan(steps=40_000, batch_size=20, learning_rate=1e-3)
 
 

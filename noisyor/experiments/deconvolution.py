@@ -35,7 +35,9 @@ SOURCE = Source(
     "7f925cea947728d335378ae14c123064f7dadc3a/examples/example_data/conv_problem.npz",
     "8f2674a268c58b30faed29961a720cce5c2b728d95767e34fb2b487255e9eea6",
 )
-_TRAINING_SHARE, _GENERATED_SHAPE, _COPIES_PER_IMAGE = 0.8, (100, 14, 14), 4
+_TRAINING_SHARE = 0.8
+_GENERATED_SHAPE = (100, 14, 14)
+_COPIES_PER_IMAGE = 4
 
 
 class _Data(NamedTuple):

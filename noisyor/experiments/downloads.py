@@ -12,7 +12,8 @@ from noisyor import storage
 from noisyor.errors import InputError
 from noisyor.progress import Progress
 
-_MOST_BYTES, _SECONDS = 2**24, 30
+_MOST_BYTES = 2**24
+_SECONDS = 30
 
 
 class Source(NamedTuple):

@@ -14,7 +14,8 @@ from noisyor.experiments.shape import Trial
 from noisyor.pipeline.tracking.uri import TrackingUri, describe_failure
 from noisyor.progress import Progress
 
-_EXPERIMENT, _RECORD = "noisyor-reproduce", "mlflow.json"
+_EXPERIMENT = "noisyor-reproduce"
+_RECORD = "mlflow.json"
 
 
 class Logbook:

@@ -24,7 +24,9 @@ from noisyor.mbest.uai import read_model
 from noisyor.progress import Progress
 
 M = 50
-_GRIDS, _SIDE, _STRONGEST = 25, 10, 0.5
+_GRIDS = 25
+_SIDE = 10
+_STRONGEST = 0.5
 _WEAKEST = {"attractive": 0.0, "mixed": -_STRONGEST}
 _NEEDS = {"bmmf": "PGMax", "bmmf+regions": "PGMax", "toulbar2": "pytoulbar2"}
 

@@ -27,8 +27,10 @@ from noisyor.training.steps import Step
 _FAINT = "-faint"
 ONE_THREAD = EngineChoice("numba", 1)  # Whatever trained a network, this measures it.
 LAYER_METHODS = ("max-product", "max-product-faint", "in-order", "full-vi", "full-vi-faint")
-PRIOR, LEAK = -np.log(0.9), -np.log(0.99)
-ELBO, ERROR = Measure("elbo", "Test Elbo"), Measure("error", "Test error, %")
+PRIOR = -np.log(0.9)
+LEAK = -np.log(0.99)
+ELBO = Measure("elbo", "Test Elbo")
+ERROR = Measure("error", "Test error, %")
 STEP_TIMES = (Measure("max_product_ms", "MP step, ms"), Measure("variational_ms", "VI step, ms"))
 
 

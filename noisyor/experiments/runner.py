@@ -19,7 +19,8 @@ from noisyor.pipeline.run import locks
 from noisyor.progress import Progress
 
 NAMES = ("tiny20", "text", "bmf", "ovpm", "deconvolution", "mbest")
-_MOST_SEEDS, _FEW_CASES = 1000, 3
+_MOST_SEEDS = 1000
+_FEW_CASES = 3
 
 
 @dataclass(frozen=True)

@@ -37,8 +37,10 @@ SOURCE = Source(
     "https://cs.nyu.edu/~roweis/data/20news_w100.mat",
     "6667c5459e22eb544a854bff1443edaaea71735cf1af7b12cc5d986e74af7064",
 )
-_TRAINING_SHARE, _RATE = 0.7, 0.01
-_CHAINS, _TEMPERATURES = 8, 30
+_TRAINING_SHARE = 0.7
+_RATE = 0.01
+_CHAINS = 8
+_TEMPERATURES = 30
 _WIDTHS = (33, 11)
 # As many topics. Chosen on a part of the training rows of a split that no table has.
 _BEST_WIDTHS = (40, 4)

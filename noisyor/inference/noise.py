@@ -12,7 +12,8 @@ from noisyor.network.arrays import Floats, Ints
 
 _MASK = np.uint32(0xFFFFFFFF)
 # Multipliers of Wellons's "lowbias32" integer hash.
-_FIRST, _SECOND = np.uint32(0x7FEB352D), np.uint32(0x846CA68B)
+_FIRST = np.uint32(0x7FEB352D)
+_SECOND = np.uint32(0x846CA68B)
 # With 23 bits and a half, a uniform draw is exact in float32 and is never 0 or 1.
 UNIFORM_BITS = 23
 

@@ -25,7 +25,8 @@ from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 
-_ITERATIONS, _DAMPING = 100, 0.5
+_ITERATIONS = 100
+_DAMPING = 0.5
 _IMPOSSIBLE = -1e6  # PGMax clips log potentials here.
 
 

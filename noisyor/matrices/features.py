@@ -27,8 +27,11 @@ from noisyor.topics.inputs import Table, as_rows
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_CELLS, _MOST_EDGES = 2**28, 2**24
-_ROWS_TO_TELL_NAMES, _MOSTLY_ON, _WARNINGS = 10, 0.6, Warnings()
+MOST_CELLS = 2**28
+_MOST_EDGES = 2**24
+_ROWS_TO_TELL_NAMES = 10
+_MOSTLY_ON = 0.6
+_WARNINGS = Warnings()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,7 +10,10 @@ from noisyor.network.arrays import Bools, Floats, Ints
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TILES_ACROSS, _MOST_TILES, _MOST_LABELS, _TILE_INCHES = 8, 64, 60, 1.1
+_TILES_ACROSS = 8
+_MOST_TILES = 64
+_MOST_LABELS = 60
+_TILE_INCHES = 1.1
 
 
 def check_shape(shape: tuple[int, ...], n_cells: int) -> None:

@@ -28,9 +28,15 @@ from noisyor.training.fit import fit
 from noisyor.training.search.settings import SearchSettings
 from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
 
-_LEAK, _FAINT_START, _FAINTEST_EDGE = 0.01, 0.1, 0.05
-_DENSE_PRIOR, _DENSE_ROWS_PER_FEATURE, _MOST_DENSE_WEIGHTS = 0.1, 10, 2**14
-_FEW_ROWS, _REPEATS, _CLEAN = 1000, 4, 0.25
+_LEAK = 0.01
+_FAINT_START = 0.1
+_FAINTEST_EDGE = 0.05
+_DENSE_PRIOR = 0.1
+_DENSE_ROWS_PER_FEATURE = 10
+_MOST_DENSE_WEIGHTS = 2**14
+_FEW_ROWS = 1000
+_REPEATS = 4
+_CLEAN = 0.25
 # Sampled states and long steps, which carry the weights out of poor optima.
 _EXPLORING = TrainSettings(
     max_product_steps=1500,
@@ -46,11 +52,17 @@ _SOFT_WEIGHT = 2.0
 _SAMPLING = replace(_EXPLORING, max_product_steps=1200, batch_size=256, floor=1e-6)
 # A strong edge seldom fails, so a small batch says little of its weight.
 _CALM = replace(_SAMPLING, max_product_steps=200, batch_size=2048, learning_rate=0.05)
-_OVERLAPS, _ALIKE, _LEAST_REST, _NO_PRIOR = (0.7, 0.45), 0.35, 0.5, 1e-6
+_OVERLAPS = (0.7, 0.45)
+_ALIKE = 0.35
+_LEAST_REST = 0.5
+_NO_PRIOR = 1e-6
 _BOLDER = replace(DEFAULT_TRAINING, search=SearchSettings(rounds=15, tolerance=0))
-_RENEWALS, _MOST_DOUBT, _SPARES = 3, 0.1, 0.05
+_RENEWALS = 3
+_MOST_DOUBT = 0.1
+_SPARES = 0.05
 _A_RENEWAL = TrainSettings(0, 0, search=SearchSettings(rounds=8, tolerance=0))
-_ROUNDS, _COPIES_AT_START = 8, 1.0
+_ROUNDS = 8
+_COPIES_AT_START = 1.0
 _A_ROUND = replace(
     _EXPLORING,
     max_product_steps=250,

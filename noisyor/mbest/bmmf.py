@@ -23,8 +23,12 @@ from noisyor.mbest.search import DEFAULT_SECONDS, Deadline, Ranking, check_count
 from noisyor.network.arrays import Bools, Floats, Ints
 
 _IMPOSSIBLE = -1e4  # Far below any score, yet leaves single precision something to work with.
-_DAMPING, _SETTLED = 0.8, 1e-4  # At 0.5, messages between regions often never settle.
-_SWEEPS, _BATCHES = 10, 100  # Whether messages have settled is checked after each batch.
+# At 0.5, messages between regions often never settle.
+_DAMPING = 0.8
+_SETTLED = 1e-4
+# Whether messages have settled is checked after each batch.
+_SWEEPS = 10
+_BATCHES = 100
 
 
 class _Subspace(NamedTuple):

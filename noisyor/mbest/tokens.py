@@ -16,7 +16,8 @@ from noisyor.errors import InputError, require
 from noisyor.network.arrays import Floats
 
 MAX_CHARACTERS = 2**29
-_BLOCK, _LONGEST_TOKEN = 2**18, 1000
+_BLOCK = 2**18
+_LONGEST_TOKEN = 1000
 _COMMENT = re.compile(r"#[^\n]*")
 
 

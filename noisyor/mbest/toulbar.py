@@ -9,7 +9,9 @@ import numpy as np
 from noisyor.mbest.model import Factor, GraphicalModel
 
 _RESOLUTION = 9
-_FIRST_GAP, _GROWTH, _WIDEST_GAP = 0.01, 2, 1e4
+_FIRST_GAP = 0.01
+_GROWTH = 2
+_WIDEST_GAP = 1e4
 _SPARE = 100  # A listing stops at this many times what was asked for, and is tried narrower.
 
 

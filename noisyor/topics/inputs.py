@@ -17,7 +17,8 @@ from noisyor.preprocessing.reading.columns import listed
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
 from noisyor.preprocessing.tokenizers import joined_tokens
 
-_TEXTS_AT_ONCE, _LENGTH_AT_ONCE = 4096, 4_000_000
+_TEXTS_AT_ONCE = 4096
+_LENGTH_AT_ONCE = 4_000_000
 _WHAT_TO_PASS = "Pass a list of texts, such as [text] or table['text'], or a binary matrix"
 
 

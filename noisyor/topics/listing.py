@@ -12,7 +12,9 @@ from noisyor.topics.model import TopicModel
 from noisyor.topics.names import as_cell
 
 Record = dict[str, Any]
-_NOTABLE_LINK, _MOST_OTHER_PARENTS = 0.25, 3  # For a parent to be mentioned beside the first.
+# For a parent to be mentioned beside the first.
+_NOTABLE_LINK = 0.25
+_MOST_OTHER_PARENTS = 3
 PLAIN_LINES = str.maketrans("├└│─", "|`|-")  # For a terminal that lacks the others.
 
 

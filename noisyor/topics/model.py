@@ -30,7 +30,8 @@ from noisyor.topics.inputs import Table, Texts, as_rows
 from noisyor.topics.names import MOST_NAME_LENGTH, NAMES_FILE, check_name, read_names, write_names
 
 _WORDS_IN_A_NAME = 3
-_STAGED, _IN_MLFLOW = ".replacement", "artifacts/model"
+_STAGED = ".replacement"
+_IN_MLFLOW = "artifacts/model"
 _ORIGIN = (
     "documents",
     "estimator",

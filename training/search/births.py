@@ -19,7 +19,7 @@ _FIRST_CHILDREN = 8  # Enough to tell a newborn's rows. Its other edges follow f
 _LEAST_EDGE_GAIN = 4.0  # In nats, like the next.
 _LEAST_TOPIC_GAIN = 10.0
 _SAMPLED_ROWS = 1024  # Of a seed's.
-_SCREENED_ROWS = 24  # Of each node's, in the first look.
+_FEWEST_SCREENED_ROWS = 24  # Of each node's, in the first look.
 _SCREENINGS_PER_ROW = 0.5  # So that the first look costs less than the search for edges.
 _SEED_VOTES = 2 * _FIRST_CHILDREN  # More than all the children have.
 
@@ -94,12 +94,14 @@ def _screened(
     net: WorkingNetwork, seeds: Ints, below: range, count: int, random: np.random.Generator
 ) -> Ints:
     """The most promising, by a few rows of each. That is how a rare theme is found."""
-    costs = np.cumsum(np.minimum(net.sums.by_leak[seeds], _SCREENED_ROWS))
-    seeds = seeds[: max(count, np.searchsorted(costs, _SCREENINGS_PER_ROW * net.n_rows))]
+    budget = _SCREENINGS_PER_ROW * net.n_rows
+    n_rows = int(np.clip(budget / len(seeds), _FEWEST_SCREENED_ROWS, _SAMPLED_ROWS))
+    costs = np.cumsum(np.minimum(net.sums.by_leak[seeds], n_rows))
+    seeds = seeds[: max(count, np.searchsorted(costs, budget))]
     if len(seeds) <= count:
         return seeds
     by_chance = np.log(len(below))  # About what the luckiest of so many nodes gains.
-    edges, shares = _first_edges(net, seeds, below, _SCREENED_ROWS, by_chance, random)
+    edges, shares = _first_edges(net, seeds, below, n_rows, by_chance, random)
     gains = np.bincount(edges.parents, edges.gains - by_chance, len(seeds)) / shares
     return seeds[np.argsort(-gains, kind="stable")[:count]]
 

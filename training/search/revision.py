@@ -10,7 +10,7 @@ from noisyor.training.search.edges import add_edges, drop_edges
 from noisyor.training.search.settings import SearchSettings
 from noisyor.training.search.working import WorkingNetwork
 
-_ITERATIONS = 4  # Of EM, after edges have come.
+_ITERATIONS = 3  # Of EM, after edges have come.
 _SPARE = 0.2  # Of a layer's topics. With so many idle, it is wider than the data needs.
 _RELAY = 3.2  # A weight that brings its child on 96 times in 100.
 _COPY_GAIN = 0.05  # In nats a row, from all the children but the first.

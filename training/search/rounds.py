@@ -16,7 +16,7 @@ from noisyor.training.settings import TrainSettings
 
 _FEWEST_ROUNDS = 5  # The first graph's topics take that long to become themselves.
 _FEWEST_LAST_ROUNDS = 2  # On all the rows: one for births, and one to finish.
-_STALL = 2.0  # In tolerances. A round that gains less doubles the rows.
+_STALL = 2.0  # In tolerances. Each round gains about half of what the one before did.
 
 
 class SearchState(NamedTuple):
@@ -54,7 +54,7 @@ def search(
     if state.is_final or not limits.rounds:
         return
     schedule = Schedule.of(shards, limits, freedom.topics)
-    blocks = Blocks(shards, [schedule.n_held, *schedule.ends], engine)
+    blocks = Blocks(shards, schedule.cuts, engine)
     held = range(schedule.n_held or schedule.ends[-1])
     while not state.is_final:
         network, random = state.network, generator(seed, Stream.SEARCH, state.n_rounds)
@@ -64,8 +64,10 @@ def search(
         end, is_final = _plan(elbos, state.ends, schedule, limits)
         rows, n_rows = validation, end
         if schedule.n_held:
-            rows = blocks.infer(range(held.stop, end), engine, network, inference, key)
-            rows, n_rows = (validation.joined(rows), end) if is_final else (rows, end - held.stop)
+            window = schedule.window(end, state.n_rounds)
+            rows, n_rows = blocks.infer(window, engine, network, inference, key), len(window)
+            if is_final:
+                rows, n_rows = validation.joined(rows), n_rows + len(held)
         net = WorkingNetwork(network, rows, n_rows)
         del rows, validation
         if not freedom.topics:
@@ -94,16 +96,12 @@ def _plan(
     level = schedule.ends.index(ends[-1]) if ends and ends[-1] in schedule.ends else 0
     if len(elbos) > 1 and not ends:  # A stored run of format 1, which had no doubling.
         level = len(schedule.ends) - 1
-    least = limits.tolerance * abs(elbos[-1])
-    is_old = len(elbos) >= _FEWEST_ROUNDS
-    # The first round on more rows gains from them, and says nothing of what another would gain.
-    is_repeat = len(ends) > 1 and ends[-1] == ends[-2]
     gain = elbos[-1] - elbos[-2] if len(elbos) > 1 else float("inf")
-    has_stalled = is_old and (gain < _STALL * least or (not is_repeat and level > 0))
-    level = max(
-        level + has_stalled, len(schedule.ends) - 1 - max(0, n_left + 1 - _FEWEST_LAST_ROUNDS)
-    )
+    is_old = len(elbos) >= _FEWEST_ROUNDS
+    has_stalled = is_old and gain < _STALL * limits.tolerance * abs(elbos[-1])
+    # The topics take shape on the fewest rows. From there the rows double at every round.
+    level += has_stalled or level > 0
+    level = max(level, len(schedule.ends) - 1 - max(0, n_left + 1 - _FEWEST_LAST_ROUNDS))
     end = schedule.ends[min(level, len(schedule.ends) - 1)]
-    on_all = ends.count(last) + 1
-    has_settled = is_old and end == last and on_all >= _FEWEST_LAST_ROUNDS and gain < least
+    has_settled = has_stalled and end == last and ends.count(last) + 1 >= _FEWEST_LAST_ROUNDS
     return end, n_left <= 0 or has_settled

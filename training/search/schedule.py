@@ -1,4 +1,4 @@
-"""Which rows each round reads. The corpus is shuffled, so its first rows are a fair sample."""
+"""Which rows each round reads. The corpus is shuffled, so any run of it is a fair sample."""
 
 import math
 from typing import NamedTuple
@@ -22,18 +22,30 @@ def count_validation_rows(first_shard_rows: int) -> int:
 
 class Schedule(NamedTuple):
     n_held: int
-    ends: tuple[int, ...]  # Of the rows that are read, doubling up to the last.
+    cuts: tuple[int, ...]  # The other rows, in a power of two of equal stretches.
 
     @classmethod
     def of(cls, shards: OwnedShards, settings: SearchSettings, doubles: bool) -> "Schedule":
         n_held = count_validation_rows(shards.shard_rows[0])
-        sizes = [shards.n_rows - n_held]
+        n_read, n_stretches = shards.n_rows - n_held, 1
         if settings.sample_words is not None:
             count = min(_ROWS_FOR_A_MEAN_LENGTH, shards.shard_rows[0])
             first = shards.corpus.read(0, np.arange(count))
             # A row costs something even with no words.
             length = 1 + (len(first.words) + len(first.gaps.words)) / count
-            sizes = [min(sizes[0], math.ceil(settings.sample_words / length))]
-        while doubles and n_held and sizes[-1] >= 2 * _FEWEST_FIRST_ROWS:
-            sizes.append(sizes[-1] // 2)
-        return cls(n_held, tuple(n_held + size for size in reversed(sizes)))
+            n_read = min(n_read, math.ceil(settings.sample_words / length))
+        while doubles and n_held and n_read >= 2 * n_stretches * _FEWEST_FIRST_ROWS:
+            n_stretches *= 2
+        cuts = (n_held + n_read * index // n_stretches for index in range(n_stretches + 1))
+        return cls(n_held, tuple(cuts))
+
+    @property
+    def ends(self) -> tuple[int, ...]:
+        """Of each level's first window. A level reads twice the rows of the one before."""
+        return tuple(self.cuts[2**level] for level in range((len(self.cuts) - 1).bit_length()))
+
+    def window(self, end: int, n_rounds: int) -> range:
+        """Rounds take turns: the rows that chose an edge would only confirm it."""
+        width = self.cuts.index(end)
+        first = n_rounds * width % (len(self.cuts) - 1)
+        return range(self.cuts[first], self.cuts[first + width])

@@ -14,7 +14,9 @@ from noisyor.inference.noise import logistic_noise
 
 # With every factor updated at once, less damping oscillates, and news climbs one layer a sweep.
 _DAMPING = 0.5
-_SWEEPS, _SWEEPS_PER_LAYER, _MOST_SWEEPS = 12, 3, 100
+_SWEEPS = 12
+_SWEEPS_PER_LAYER = 3
+_MOST_SWEEPS = 100
 
 
 def _find_state(

@@ -15,7 +15,9 @@ from noisyor.inference.numba_engine.numerics import log_odds
 from noisyor.inference.numba_engine.rows import Plan
 from noisyor.network.arrays import Floats, Ints
 
-TABLES, ROWS, GRADIENT = 1, 2, 4
+TABLES = 1
+ROWS = 2
+GRADIENT = 4
 
 
 class Batch(NamedTuple):

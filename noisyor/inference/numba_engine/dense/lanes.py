@@ -18,8 +18,11 @@ from noisyor.inference.numba_engine.compiler import inlined
 
 WIDTH = 8
 Lanes: TypeAlias = Any
-_FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
-_MANTISSA_BITS, _BIAS, _BITS_OF_ROOT_HALF = 23, 127, 0x3F3504F3
+_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
+_INTS = ir.VectorType(ir.IntType(32), WIDTH)
+_MANTISSA_BITS = 23
+_BIAS = 127
+_BITS_OF_ROOT_HALF = 0x3F3504F3
 _LOG_2 = math.log(2)
 
 
@@ -130,7 +133,8 @@ def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return (types.none(array, index, _LANES), generate) if array.dtype == types.float32 else None
 
 
-load, store = intrinsic(_load), intrinsic(_store)
+load = intrinsic(_load)
+store = intrinsic(_store)
 spread = _unary(lambda builder, value: value)
 first = _unary(lambda builder, v: builder.extract_element(v, ir.IntType(32)(0)), types.float32)
 sqrt, absolute, _nearest = (_unary(_llvm(name)) for name in ("sqrt", "fabs", "rint"))

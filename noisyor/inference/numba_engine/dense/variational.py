@@ -14,7 +14,9 @@ from noisyor.inference.numba_engine.numerics import CERTAIN, on_probability
 from noisyor.inference.numba_engine.rows import Plan
 from noisyor.network.arrays import Ints
 
-_LEAST_PULL, _LEAST_SLOPE = 1e-15, 1e-20  # With the least share, a product stays in float32.
+# With the least share, a product stays in float32.
+_LEAST_PULL = 1e-15
+_LEAST_SLOPE = 1e-20
 
 
 @inlined
