@@ -1,6 +1,7 @@
 """A real Ray head, with four CPUs and four GPUs that are not there."""
 
 import json
+import re
 import sys
 from contextlib import ExitStack, suppress
 from subprocess import PIPE, STDOUT
@@ -43,21 +44,25 @@ def trainers(head):
     return found
 
 
-def test_a_submitted_job_goes_from_tfds_to_mlflow(
+def submit(head, variables, *arguments):
+    command = [
+        *(servers.BIN / "ray", "job", "submit", "--address", head.dashboard),
+        *("--runtime-env-json", json.dumps({"env_vars": variables}), "--", "noisyor", *arguments),
+    ]
+    own = {name: value for name, value in head.variables.items() if name != "RAY_ADDRESS"}
+    with commands.started(command, own, stdout=PIPE, stderr=STDOUT) as process:
+        log = process.communicate(timeout=600)[0]
+    assert (process.returncode, "Warning" in log) == (0, False), log
+    return log
+
+
+def test_a_submitted_job_goes_from_tfds_to_mlflow_with_the_bits_of_one_worker(
     tmp_path, head, tfds_folder, mlflow_server, bucket
 ):
     job = ["run", "tfds:ag_news_subset", *ON_CPUS, *SHORT, *sets(data__tfds__data_dir=tfds_folder)]
     team = sets(tracking__experiment="team", tracking__run_name="nightly", tracking__tags__by="ci")
     uri = mlflow_server.replace("://", "://me:hunter2@")
-    command = [
-        *(servers.BIN / "ray", "job", "submit", "--address", head.dashboard),
-        *("--runtime-env-json", json.dumps({"env_vars": {"MLFLOW_TRACKING_URI": uri}})),
-        *("--", "noisyor", *job, *team, "--workers", 2, "--out", bucket),
-    ]
-    variables = {name: value for name, value in head.variables.items() if name != "RAY_ADDRESS"}
-    with commands.started(command, variables, stdout=PIPE, stderr=STDOUT) as process:
-        log = process.communicate(timeout=600)[0]
-    assert (process.returncode, "Warning" in log) == (0, False), log
+    log = submit(head, {"MLFLOW_TRACKING_URI": uri}, *job, *team, "--workers", 2, "--out", bucket)
 
     client = mlflow.MlflowClient(mlflow_server)
     run = only_run(client, "nightly", "team")
@@ -74,10 +79,65 @@ def test_a_submitted_job_goes_from_tfds_to_mlflow(
     )
     client.download_artifacts(run.info.run_id, "", str(tmp_path))
     ours, theirs = (noisyor.load(f).network_.parameters for f in (tmp_path, tmp_path / "laptop"))
-    np.testing.assert_allclose(ours, theirs, rtol=0.02)
+    np.testing.assert_array_equal(ours, theirs)
     recorded = log + str(run.data) + (tmp_path / "config.yaml").read_text()
     assert "hunter2" not in recorded
     assert "s3-secret" not in recorded
+
+
+@pytest.mark.slow
+def test_a_job_on_jax_infers_nothing_with_numba(tmp_path, head, tfds_folder, mlflow_server):
+    ban = "import sys\nsys.modules['noisyor.inference.numba_engine.engine'] = None\n"
+    (tmp_path / "sitecustomize.py").write_text(ban)
+    variables = {"MLFLOW_TRACKING_URI": mlflow_server, "PYTHONPATH": str(tmp_path)}
+    job = ["run", "tfds:ag_news_subset", "--engine", "jax", "--workers", 2]
+    where = sets(data__tfds__data_dir=tfds_folder, cluster__gpu=False, tracking__run_name="jax")
+    submit(head, variables, *job, *where, "--out", tmp_path / "run")
+    metrics = metrics_of(tmp_path / "run")
+    assert [device[:3] for device in metrics["devices"]] == ["jax", "jax"]
+    assert metrics["test_elbo"] > metrics["test_independent"] + 2
+    assert only_run(mlflow.MlflowClient(mlflow_server), "jax").info.status == "FINISHED"
+    assert list((tmp_path / "run").rglob("*.html"))
+
+
+@pytest.fixture(scope="module")
+def long_run(tmp_path_factory):
+    """A command whose every phase lasts long enough to be cut short, and its weights."""
+    folder = tmp_path_factory.mktemp("long")
+    source = corpora.write_lines(folder / "a.txt", corpora.themed(30_000) * 10)
+    steps = sets(train__max_product_steps=300, train__variational_steps=300)
+    command = ["run", source, *ON_CPUS, *UNTRACKED, *steps, *sets(checkpoints__every_steps=50)]
+    succeed(*command, "--out", folder / "run")
+    return command, commands.weights_of(folder / "run")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("victim", ["driver", "worker"])
+@pytest.mark.parametrize(
+    ("checkpoint", "resumed"),
+    [
+        ("search-00[4-9]", "Resuming the search"),
+        ("step-000000[01]*", "Resuming from step [12]?[05]0 "),
+        ("step-000000[34]5*", "Resuming from step [345][05]0 "),
+    ],
+    ids=["search", "max-product", "VI"],
+)
+def test_a_kill_in_any_phase_leads_to_the_same_model(
+    tmp_path, head, long_run, victim, checkpoint, resumed
+):
+    command = [*long_run[0], "--out", tmp_path]
+    with spawn(*command, "--workers", 2, variables=head.variables) as process:
+        wait_until(lambda: any(tmp_path.glob(f"checkpoints/{checkpoint}/manifest.json")), process)
+        workers = trainers(head)
+        (process if victim == "driver" else workers[-1]).kill()
+        if victim == "worker":
+            log = finish(process)
+    assert len(workers) == 2
+    assert not psutil.wait_procs(workers, 60)[1]
+    if victim == "driver":  # One worker takes over from two.
+        log = succeed(*command).err
+    assert re.search(resumed, log), log
+    assert commands.weights_of(tmp_path) == long_run[1]
 
 
 @pytest.mark.slow
@@ -102,21 +162,6 @@ def test_a_run_outlives_a_worker_and_the_tracking_server(tmp_path, head, themed_
     assert len(set(steps)) == len(steps)
     assert metrics["workers"] == 2
     assert 100 <= metrics["resumed_from_step"] < 2000
-
-
-@pytest.mark.slow
-def test_a_dead_drivers_run_goes_on_with_another_number_of_workers(tmp_path, head, themed_file):
-    command = ["run", themed_file, *ON_CPUS, *LONG, *UNTRACKED, "--out"]
-    with spawn(*command, tmp_path / "run", "--workers", 2, variables=head.variables) as process:
-        wait_until(lambda: commands.has_checkpoint(tmp_path / "run"), process)
-        workers = trainers(head)
-    assert len(workers) == 2
-    assert not psutil.wait_procs(workers, 60)[1]
-    succeed(*command, tmp_path / "run")
-    succeed(*command, tmp_path / "unbroken")
-    resumed, unbroken = metrics_of(tmp_path / "run"), metrics_of(tmp_path / "unbroken")
-    assert (resumed["workers"], resumed["resumed_from_step"] >= 100) == (1, True)
-    assert resumed["test_elbo"] == pytest.approx(unbroken["test_elbo"], abs=0.05)
 
 
 @pytest.mark.slow
@@ -157,6 +202,22 @@ for engine, wanted in (("jax", 1), ("numba", 0)):
     task = Task(count, Trial("case", "method", 0), None, Setup(None, Path(), engine))
     ((_, outcome),) = perform_all([task], None, SILENT)
     assert outcome.measures["gpus"] == wanted
+"""
+    with commands.started([sys.executable, "-c", script], head.variables, stderr=PIPE) as process:
+        finish(process)
+
+
+@pytest.mark.slow
+def test_a_task_sees_only_the_gpu_that_it_holds_and_no_process_gets_a_second(head):
+    script = """
+import os, ray
+from noisyor.pipeline.cluster.tasks import Placement, RayPool
+ray.init()
+def look(_):
+    return os.getpid(), os.environ.get("CUDA_VISIBLE_DEVICES")
+on_cpus, on_gpus = (list(RayPool(Placement(None, g), True, 2).map(look, range(4))) for g in (0, 1))
+assert {seen for _, seen in on_cpus} == {""}
+assert len({pid for pid, _ in on_gpus}) == 4 and all(len(seen) == 1 for _, seen in on_gpus)
 """
     with commands.started([sys.executable, "-c", script], head.variables, stderr=PIPE) as process:
         finish(process)

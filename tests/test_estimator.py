@@ -1,6 +1,8 @@
 """`NoisyOR`, as scikit-learn and its users expect it."""
 
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -181,3 +183,26 @@ def test_a_matrix_of_another_width_and_an_unfitted_model_are_refused(fitted):
         fitted.transform(np.ones((1, 25)))
     with pytest.raises(NotFittedError):
         clone(fitted).transform(TEXTS)
+
+
+def test_a_forked_child_fits_after_its_parent_has():
+    script = """
+import multiprocessing
+from noisyor import NoisyOR
+from tests import corpora
+def fit():
+    return NoisyOR([6, 2], random_state=0, threads=2).fit(corpora.themed(400)).top_words(3)
+expected = fit()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply_async(fit).get(100) == expected
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_loaded_estimator_has_its_parameters_and_fits_the_same_again(tmp_path):
+    saved = NoisyOR((4, 2), settings=QUICK, random_state=7, threshold=0.3).fit(TEXTS)
+    saved.save(tmp_path / "model")
+    loaded = noisyor.load(tmp_path / "model")
+    assert loaded.get_params() == saved.get_params()
+    again = clone(loaded).fit(TEXTS)
+    np.testing.assert_array_equal(again.network_.parameters, saved.network_.parameters)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import noisyor
-from benchmarks import planted
+from benchmarks import planted, rare_themes
 from noisyor import Network
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct
@@ -124,6 +124,10 @@ def test_a_duplicate_is_merged_and_born_again_on_what_nothing_explains():
 def test_every_planted_cause_is_recovered(tmp_path, seed):
     n_causes, n_found, _ = planted.recover(seed, tmp_path)
     assert n_found == n_causes
+
+
+def test_rare_themes_are_found_beside_common_ones(tmp_path):
+    assert rare_themes.recover(30_000, 25, 0, tmp_path) == (20, 10)
 
 
 @pytest.fixture(scope="module")

@@ -17,6 +17,7 @@ from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import MaxProduct
 from noisyor.preprocessing.graph.build import GraphSettings, build_network
 from noisyor.preprocessing.shards import Shards
+from noisyor.threads import Threads
 from noisyor.training.batches import batches
 from noisyor.training.fit import fit
 from noisyor.training.jax_group import JaxGroup
@@ -68,6 +69,13 @@ def test_a_worker_reads_only_its_own_stripes_and_only_once(tmp_path, monkeypatch
         np.testing.assert_array_equal(found.ids, 2048 * index + own.positions(index))
         np.testing.assert_array_equal(found.to_matrix(9).toarray(), rows[found.ids])
     assert groups == [[1, 5], [0, 4]]
+
+
+def test_a_containers_quota_limits_the_threads(monkeypatch):
+    for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda _: 1)
+    assert Threads().count == 1
 
 
 def learned(folder, group):

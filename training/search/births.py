@@ -83,11 +83,24 @@ def _births(
     least = _LEAST_EDGE_GAIN * net.strictness
     edges, shares = _first_edges(net, seeds, below, _SAMPLED_ROWS, least, random)
     gains = np.bincount(edges.parents, edges.gains - least / 2, len(seeds))
+    # Only what luck cannot explain will be there in the rows that were not sampled.
+    evidence = _beyond_chance(net, edges, below, len(seeds))
+    is_sound = (gains >= _LEAST_TOPIC_GAIN * net.strictness) & (evidence >= least)
+    gains = gains + evidence * (1 / shares - 1)
     firsts = np.searchsorted(edges.parents, np.arange(len(seeds) + 1))
-    for index in np.argsort(-gains / shares, kind="stable"):
-        if gains[index] >= _LEAST_TOPIC_GAIN * net.strictness:
+    for index in np.argsort(-gains, kind="stable"):
+        if is_sound[index]:
             own = edges.where(np.arange(firsts[index], firsts[index + 1]))
-            yield Birth(int(seeds[index]), own, gains[index] / shares[index])
+            yield Birth(int(seeds[index]), own, gains[index])
+
+
+def _luck(net: WorkingNetwork, below: range) -> float:
+    """About what the luckiest of so many nodes gains from an edge."""
+    return float(net.strictness * np.log(len(below)))
+
+
+def _beyond_chance(net: WorkingNetwork, edges: Edges, below: range, n_seeds: int) -> Floats:
+    return np.bincount(edges.parents, np.maximum(edges.gains - _luck(net, below), 0), n_seeds)
 
 
 def _screened(
@@ -100,10 +113,8 @@ def _screened(
     seeds = seeds[: max(count, np.searchsorted(costs, budget))]
     if len(seeds) <= count:
         return seeds
-    by_chance = np.log(len(below))  # About what the luckiest of so many nodes gains.
-    edges, shares = _first_edges(net, seeds, below, n_rows, by_chance, random)
-    gains = np.bincount(edges.parents, edges.gains - by_chance, len(seeds)) / shares
-    return seeds[np.argsort(-gains, kind="stable")[:count]]
+    edges, _ = _first_edges(net, seeds, below, n_rows, _luck(net, below), random)
+    return seeds[np.argsort(-_beyond_chance(net, edges, below, len(seeds)), kind="stable")[:count]]
 
 
 def _first_edges(
