@@ -17,9 +17,9 @@ from noisyor import NoisyOR
 train, test = (
     pq.read_table(f"{sys.argv[1]}/{name}.parquet")["text"].to_pylist() for name in ("train", "test")
 )
-NoisyOR((4, 2), random_state=0, threads=1).fit(train[:300])  # Compiles the kernels.
+NoisyOR((4, 2), random_state=0, n_jobs=1).fit(train[:300])  # Compiles the kernels.
 began = time.process_time()
-model = NoisyOR((100, 30, 10, 3), random_state=0, threads=1).fit(train)
+model = NoisyOR((100, 30, 10, 3), random_state=0, n_jobs=1).fit(train)
 print(time.process_time() - began, model.score(test))
 """
 

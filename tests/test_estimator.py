@@ -191,7 +191,7 @@ import multiprocessing
 from noisyor import NoisyOR
 from tests import corpora
 def fit():
-    return NoisyOR([6, 2], random_state=0, threads=2).fit(corpora.themed(400)).top_words(3)
+    return NoisyOR([6, 2], random_state=0, n_jobs=2).fit(corpora.themed(400)).top_words(3)
 expected = fit()
 with multiprocessing.get_context("fork").Pool(1) as pool:
     assert pool.apply_async(fit).get(100) == expected

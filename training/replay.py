@@ -20,7 +20,9 @@ class WithReplay:
     """
 
     def __init__(self, corpus: Sharded, earlier: Network, n_documents: int, seed: int) -> None:
-        words, _ = earlier.sample(min(n_documents, _MOST_ROWS), generator(seed, Stream.REPLAY))
+        # With the same draws at every continuation, their errors would all push one way.
+        random = generator(seed, Stream.REPLAY, n_documents)
+        words, _ = earlier.sample(min(n_documents, _MOST_ROWS), random)
         drawn, ends = Documents.from_matrix(words), np.cumsum([0, *corpus.shard_rows])
         self._corpus, self._drawn = corpus, replace(drawn, ids=-1 - drawn.ids)
         self._cuts = ends * len(drawn) // ends[-1]

@@ -18,7 +18,6 @@ from noisyor.threads import usable_cores
 _LONGEST_TEMPORARY_PATH = 24  # Ray adds some 80 bytes, and a socket's path has 107 at most.
 _OBJECT_STORE_BYTES = 512 * 2**20
 _PRIVATE_DEFAULTS = {
-    "NCCL_SOCKET_IFNAME": "lo",  # By itself, NCCL takes any other interface first.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled:",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Binds to loopback, on Linux too.
