@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument("--commit", default="64be04b")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as earlier:
-        archive = subprocess.check_output(["git", "archive", options.commit, "noisyor"], cwd=_ROOT)
+        archive = subprocess.check_output(["git", "archive", options.commit], cwd=_ROOT)
         subprocess.run(["tar", "-x", "-C", earlier], input=archive, check=True)
         for name in options.corpora:
             corpus = Path(os.environ["NOISYOR_DATA"]).resolve() / name

@@ -53,7 +53,7 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         graded closeness, on which classifiers do better.
     threshold : the least probability that `transform` keeps.
     settings : any of the command's `text.`, `graph.` and `train.` settings, by dotted name.
-    engine : "auto", "numba", "jax" or "pgmax".
+    engine : "auto", "numba", "cuda", "jax" or "pgmax".
     n_jobs : CPU threads. None and -1 use every core. It never changes a result.
     random_state : decides the graph and the batches.
     verbose : whether to show progress on standard error.

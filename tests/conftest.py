@@ -7,6 +7,7 @@ import jax
 import pytest
 from hypothesis import HealthCheck, settings
 
+from noisyor.inference.cuda_engine.device import why_no_card
 from noisyor.pipeline import environment
 from tests import archives, commands, corpora, servers
 
@@ -40,12 +41,22 @@ def private_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         for name in (
+            "NOISYOR_CUDA_HOST",
             "MLFLOW_TRACKING_URI",
             "MLFLOW_EXPERIMENT_NAME",
             "RAY_ADDRESS",
             "TFDS_DATA_DIR",
         ):
             patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="module")
+def cuda_device():
+    """The cuda engine takes a card if there is one, and CPU threads otherwise."""
+    with pytest.MonkeyPatch.context() as patch:
+        if why_no_card():
+            patch.setenv("NOISYOR_CUDA_HOST", "1")
         yield
 
 

@@ -226,7 +226,7 @@ assert len({pid for pid, _ in on_gpus}) == 4 and all(len(seen) == 1 for _, seen 
 @pytest.mark.slow
 def test_a_gpu_worker_without_a_gpu_fails_and_is_not_retried(tmp_path, head, themed_file):
     err = refusal(head, themed_file, "--out", tmp_path, *UNTRACKED)
-    assert "given a GPU that JAX cannot use" in err
+    assert "given a GPU that it cannot use" in err
     assert err.count("Starting 1 worker") == 1
 
 

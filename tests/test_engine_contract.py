@@ -16,7 +16,10 @@ from noisyor.training.fit import fit
 from noisyor.training.settings import TrainSettings
 from tests import corpora, oracles
 
-pytestmark = pytest.mark.parametrize("name", ["numba", "jax", "pgmax"])
+pytestmark = [
+    pytest.mark.parametrize("name", ["numba", "cuda", "jax", "pgmax"]),
+    pytest.mark.usefixtures("cuda_device"),
+]
 
 LOOPY = oracles.layered_network(0)
 SHAPES = {

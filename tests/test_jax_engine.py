@@ -219,6 +219,7 @@ def test_compilations_are_kept_on_disk(tmp_path):
 def test_auto_warns_of_a_card_that_jax_cannot_use(monkeypatch, card, hidden, warns):
     monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
     monkeypatch.setattr(engines, "_has_nvidia_card", lambda: card)
+    monkeypatch.setattr(engines, "why_no_card", lambda: "CuPy is not installed")
     monkeypatch.delenv("JAX_PLATFORMS", raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "" if hidden else "0")
     progress = corpora.Listener()

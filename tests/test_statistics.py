@@ -1,6 +1,8 @@
 """The search's sums, against dense arithmetic on the model's definition."""
 
 from dataclasses import replace
+from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -51,8 +53,8 @@ class Case:
         self.unexplained = self.on & (2 * self.scale * NETWORK.leaks > self.drives)
 
 
-@pytest.fixture(scope="module", params=[("numba", False), ("numba", True)], ids=str)
-def case(request):
+@pytest.fixture(scope="module", params=list(product(["numba", "cuda"], [False, True])), ids=str)
+def case(request, cuda_device):
     return Case(*request.param)
 
 
@@ -116,6 +118,27 @@ def test_meetings_are_counted_with_their_probabilities(case, nodes):
     np.testing.assert_allclose(met.probabilities, np.exp(logs[cells] / met.counts), rtol=1e-3)
     np.testing.assert_allclose(
         met.exposures, (anchored @ case.exposures)[met.anchors] / met.sampled
+    )
+
+
+def test_the_cells_of_two_workers_add_up_even_where_one_has_only_gaps(case):
+    rows, events = case.rows.credit(WEIGHTS, True)[1], np.arange(N_NODES)
+    sent = []
+
+    def dealt(parts):
+        sent.append(parts[0])
+        return [parts[0]]
+
+    def cells(blocks):
+        group = SimpleNamespace(size=2, rank=0, all_to_all=dealt, all_gather=lambda table: table)
+        own = replace(rows, blocks=blocks, group=group)
+        own.propose(events, np.full(N_NODES, 0.05), 0, range(N_NODES), N_NODES, lambda met: met)
+        starts, rest = np.split(sent[-1], [N_NODES // 2 + 1])
+        columns, values = np.split(rest, 2)
+        return sparse.csr_array((values, columns, starts), (N_NODES // 2, N_NODES + 2)).toarray()
+
+    np.testing.assert_array_equal(
+        cells(rows.blocks[:1]) + cells(rows.blocks[1:]), cells(rows.blocks)
     )
 
 

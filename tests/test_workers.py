@@ -79,18 +79,23 @@ def test_a_containers_quota_limits_the_threads(monkeypatch):
 
 
 def learned(folder, group):
-    """A whole default fit on Numba, and then Adam's first gradient on JAX."""
+    """A whole default fit on Numba and on the CUDA kernels, and then Adam's first gradient on JAX."""
     shards = Shards.open(folder)
     start = build_network(shards, GraphSettings((6, 2)), 0)
     noisy = replace(DEFAULT_TRAINING, max_product=MaxProduct(1.0))
-    network = fit(shards.train, start, noisy, 0, EngineChoice("numba", 1 + group.rank), group=group)
+    found = {
+        name: fit(
+            shards.train, start, noisy, 0, EngineChoice(name, 1 + group.rank), group=group
+        ).parameters
+        for name in ("numba", "cuda")
+    }
     engine, settings = EngineChoice("jax").make(start.structure), TrainSettings(1, 0, 101)
     (step,) = corpora.adam_steps(engine, start, shards.train, settings, group=group)
-    return {"numba": network.parameters, "jax": np.r_[step.state.moments.first, step.elbo / 101]}
+    return {**found, "jax": np.r_[step.state.moments.first, step.elbo / 101]}
 
 
 @pytest.mark.parametrize("size", [pytest.param(2, marks=pytest.mark.slow), 4])
-def test_workers_learn_what_one_would(tmp_path, themed_shards, size):
+def test_workers_learn_what_one_would(tmp_path, themed_shards, cuda_device, size):
     """Of four, one has no rows of the first shard, and another none at all."""
     folder, port = themed_shards.train.paths[0].parents[1], commands.free_port()
     alone = learned(folder, ALONE)
@@ -105,6 +110,7 @@ def test_workers_learn_what_one_would(tmp_path, themed_shards, size):
     for rank in range(size):
         with np.load(tmp_path / f"{rank}.npz") as found:
             np.testing.assert_array_equal(found["numba"], alone["numba"])
+            np.testing.assert_array_equal(found["cuda"], alone["cuda"])
             np.testing.assert_allclose(found["jax"], alone["jax"], rtol=1e-4, atol=1e-7)
     assert np.abs(alone["jax"][:-1]).mean() > 1e-4
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from noisyor.errors import require
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.network import Network
 from noisyor.progress import SILENT, Progress
@@ -38,6 +39,10 @@ def fit(
     with ExitStack() as stack:
         where = f" ({group.whereabouts})" if group.whereabouts else ""
         devices = group.gather_texts(chosen.description + where)
+        require(
+            len({device.partition(",")[0] for device in devices}) == 1,
+            f"The workers took different engines ({'; '.join(devices)}); name one with --engine.",
+        )
         for callback in callbacks:
             stack.callback(callback.on_end)
             callback.on_start(state, devices)

@@ -2,15 +2,20 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, get_args
 
 from noisyor.errors import require
+from noisyor.inference.cuda_engine.device import Device, open_device, runs_on_host, why_no_card
 from noisyor.inference.interface import Engine, EngineName
 from noisyor.network.structure import Structure
 from noisyor.progress import SILENT, Progress
+from noisyor.threads import default_threads
+
+_ADVICE = "Install noisyor with its cuda12 or cuda13 extra, whichever `nvidia-smi` names."
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,9 @@ class EngineChoice:
     def make(self, structure: Structure, progress: Progress = SILENT) -> Engine[Any]:
         """An engine that cannot take the structure passes it on, and says why."""
         name = _best_engine(progress) if self.name == "auto" else self.name
+        if name == "cuda" and (cause := self._why_not_cuda(structure)):
+            name = "jax" if structure.n_hidden and takes_gpu("jax") else "numba"
+            progress.note(f"The cuda engine {cause}, so the {name} engine does the work.")
         if name == "jax" and not structure.n_hidden:
             progress.note("The jax engine needs a hidden node, so the numba engine does the work.")
             name = "numba"
@@ -37,11 +45,28 @@ class EngineChoice:
         )
         return self._build(name, structure)
 
+    def _why_not_cuda(self, structure: Structure) -> str | None:
+        from noisyor.inference.cuda_engine.network import why_not_covered
+
+        if self.paper_schedule:
+            return "does not have the paper's schedule"
+        return why_not_covered(structure, self._device())
+
+    def _device(self) -> Device:
+        cause = None if runs_on_host() else why_no_card()
+        require(cause is None, f"The cuda engine cannot run: {cause}. {_ADVICE}")
+        leave_room_on_the_card(self.name)
+        return open_device(self.threads or default_threads())
+
     def _build(self, name: str, structure: Structure) -> Engine[Any]:
         if name == "pgmax":
             from noisyor.inference.pgmax_engine import PgmaxEngine
 
             return PgmaxEngine(structure, self.threads)
+        if name == "cuda":
+            from noisyor.inference.cuda_engine.engine import CudaEngine
+
+            return CudaEngine(structure, self._device(), self.threads)
         if name == "jax" and self.paper_schedule:
             from noisyor.inference.jax_engine.grid_engine import GridEngine
 
@@ -69,6 +94,8 @@ def takes_gpu(name: str) -> bool:
 
     JAX is not started where it has no plugin for one, since a process cannot fork after that.
     """
+    if name == "cuda" or (name == "auto" and _has_usable_card()):
+        return why_no_card() is None
     if name == "numba" or not (find_spec("jax_plugins") or entry_points(group="jax_plugins")):
         return False
     import jax
@@ -76,19 +103,50 @@ def takes_gpu(name: str) -> bool:
     return jax.default_backend() == "gpu"
 
 
+def leave_room_on_the_card(name: str) -> None:
+    """Call it before JAX starts. JAX would take three quarters of the card, only to add sums."""
+    if name in ("auto", "cuda") and find_spec("cupy"):
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
 def _is_one_layer(structure: Structure) -> bool:
     return bool(structure.children.max() < structure.n_visible <= structure.parents.min())
 
 
 def _best_engine(progress: Progress) -> str:
+    if runs_on_host() or _has_usable_card():
+        leave_room_on_the_card("auto")
+        if not (fault := _cuda_fault()):
+            return "cuda"
+        name = "jax" if takes_gpu("jax") else "numba"
+        progress.warn(f"The cuda engine failed its check ({fault}), so the {name} engine runs.")
+        return name
     if takes_gpu("jax"):
+        progress.note(f"{why_no_card()}, so the slower jax engine drives the GPU.")
         return "jax"
     if _has_nvidia_card() and not _gpus_are_hidden():
         progress.warn(
-            "This machine has an NVIDIA GPU that JAX cannot use, so the CPU does the work. Install "
-            "noisyor with its cuda12 or cuda13 extra, whichever `nvidia-smi` names."
+            "This machine has an NVIDIA GPU that CuPy and JAX cannot use, so the CPU does the "
+            f"work. {_ADVICE}"
         )
+    else:
+        progress.note("There is no GPU to use, so the numba engine does the work.")
     return "numba"
+
+
+@cache
+def _cuda_fault() -> str | None:
+    from noisyor.inference.cuda_engine.check import find_disagreement
+
+    try:
+        answer = find_disagreement(open_device(1))
+    except Exception as error:  # The driver and the compiler each have errors of their own.
+        return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+    return answer and f"its {answer} are not the numba engine's"
+
+
+def _has_usable_card() -> bool:
+    return not _gpus_are_hidden() and why_no_card() is None
 
 
 def _has_nvidia_card() -> bool:

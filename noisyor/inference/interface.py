@@ -15,7 +15,7 @@ from noisyor.network.structure import Structure
 if TYPE_CHECKING:
     from noisyor.inference.statistics import Statistics
 
-EngineName = Literal["auto", "numba", "jax", "pgmax"]
+EngineName = Literal["auto", "numba", "cuda", "jax", "pgmax"]
 AnyArray: TypeAlias = Any  # NumPy's, or JAX's on a device.
 ArrayLibrary = Literal["numpy", "jax.numpy"]
 Fed = TypeVar("Fed")
@@ -24,6 +24,9 @@ Fed = TypeVar("Fed")
 # parent that is off in the starting state gets a little, and no share ever reaches zero.
 IDLE_PARENT_SHARE = 1e-3
 MIN_SHARE = 1e-9
+# A gradient's credit is at most 1 / theta. Training keeps free thetas at 1e-7 or more, so this caps
+# only the credit of frozen ones, and 50,000 capped credits fit in a sum.
+MOST_CREDIT = 1.1e7
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import ray
 from ray.train.collective import broadcast_from_rank_zero
 
 from noisyor.errors import require
-from noisyor.inference.engines import EngineChoice, takes_gpu
+from noisyor.inference.engines import EngineChoice, leave_room_on_the_card, takes_gpu
 from noisyor.pipeline.cluster.tasks import Placement
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.stages.train import train
@@ -21,7 +21,7 @@ from noisyor.training.process_group import ProcessGroup
 def check_device(placement: Placement, engine: EngineChoice) -> None:
     require(
         not placement.on_gpu or takes_gpu(engine.name),
-        f"The worker on {whereabouts()} was given a GPU that JAX cannot use; install noisyor's "
+        f"The worker on {whereabouts()} was given a GPU that it cannot use; install noisyor's "
         "cuda12 or cuda13 extra in its image, or add --set cluster.gpu=false.",
     )
 
@@ -56,6 +56,7 @@ def train_share(
     run: Run, placement: Placement, engine: EngineChoice, uri: TrackingUri | None
 ) -> None:
     """Rank 0 alone reports, talks to MLflow and writes. `run.progress` leads to the driver."""
+    leave_room_on_the_card(engine.name)
     group = join_group(placement)
     check_device(placement, engine)
     if group.rank:

@@ -114,7 +114,8 @@ class KnownRows:
         """
         limits = np.minimum(shares * 2.0**32, 2**32 - 1).astype(np.uint32)
         anchors = Anchors(events, limits, salt, self.n_words, n_nodes)
-        cells = self.kernels.meetings(self.blocks, anchors, nodes, 2 if self.group.size == 1 else 1)
+        # Another rank may have the rows that make a cell count, even one that holds only gaps here.
+        cells = self.kernels.meetings(self.blocks, anchors, nodes, 2 if self.group.size == 1 else 0)
         step = max(1, _CELLS_AT_ONCE // len(nodes))
         verdicts = [
             judge(_unpacked(sparse.csr_array((0, len(nodes) + 2), dtype=np.int64), 0, nodes))

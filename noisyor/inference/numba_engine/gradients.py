@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from noisyor.inference.interface import MOST_CREDIT
 from noisyor.inference.numba_engine.compiler import inlined, kernel
 from noisyor.inference.numba_engine.layout import (
     ABSENT,
@@ -25,9 +26,6 @@ from noisyor.inference.numba_engine.layout import (
 from noisyor.network.arrays import Floats, Ints
 
 UNIT = 2.0**-24
-# A credit is at most 1 / theta. Training keeps free thetas at 1e-7 or more, so this caps only the
-# credit of frozen ones, and 50,000 capped credits fit in a sum.
-_MOST_CREDIT = 1.1e7
 
 
 class Tallies(NamedTuple):
@@ -40,7 +38,7 @@ class Tallies(NamedTuple):
 
 @inlined
 def fixed(value: float) -> int:
-    return int(min(value, _MOST_CREDIT) * (1 / UNIT) + 0.5)
+    return int(min(value, MOST_CREDIT) * (1 / UNIT) + 0.5)
 
 
 @kernel

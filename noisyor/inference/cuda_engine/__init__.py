@@ -1,0 +1,1 @@
+"""CUDA C++ kernels, in which one block of threads works on one document at a time."""

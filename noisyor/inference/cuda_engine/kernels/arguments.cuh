@@ -1,0 +1,163 @@
+// What Python hands to the kernels. structs.py reads these declarations, so keep a field to a line.
+// "Wide" numbers are in fixed point, in units of WIDE_UNIT.
+
+struct Wiring {
+  int n_words;
+  int n_topics;
+  int n_levels;             // No edge joins two topics of one level.
+  const int* level_starts;  // Into `upward`.
+  const int* upward;        // The topics, children first.
+  const int* edge_starts;   // By child.
+  const int* parents;       // As topics, which are numbered from 0.
+};
+
+struct Tables {
+  float* weights;
+  float* lifts;     // log(1 + weight / leak), which with the weight bounds what an edge can gain
+  float* leaks;
+  float* heaviest;  // Of each node's incoming weights.
+  float* top_odds;  // A topic's, with all its parents on.
+  float* word_costs;
+  float* topic_costs;
+  long long* totals;  // Wide, by `Total`.
+};
+
+struct TableJob {
+  Wiring net;
+  Tables tables;
+  const float* parameters;
+  const int* ties;
+  long long* outgoing;  // Wide, by `Outgoing` and topic.
+};
+
+struct Rows {
+  int count;
+  const long long* ids;
+  const long long* starts;
+  const int* words;
+  const long long* gap_starts;
+  const int* gaps;
+  const double* exposures;
+};
+
+// Items for each row, wherever its block found room. If `used` ends past `room`, some are missing.
+struct Listing {
+  long long room;
+  long long* used;
+  long long* firsts;
+  int* counts;
+  int* items;
+};
+
+struct Plan {
+  int finds_state;
+  float temperature;
+  unsigned key;
+  int prunes;
+  int sweeps;
+  float damping;
+  float tolerance;
+  int polishes;
+  int vi_rounds;
+  int vi_everywhere;
+  int vi_sweeps;
+  int vi_refits;
+  float vi_tolerance;
+};
+
+// Each block's own room, for rows whose length is from `shortest` to `longest`.
+struct Scratch {
+  int shortest;
+  int longest;
+  int link_room;
+  unsigned char* links;
+  unsigned char* factors;
+  long long* spared;  // Wide, by topic: what unobserved leaves take off its cost.
+};
+
+// Whatever is null is not wanted.
+struct Answers {
+  double* log_joints;
+  double* bounds;
+  Listing states;
+  Listing probable;
+  float* probabilities;
+  float least_probability;
+  long long* credits;  // Wide, by theta.
+  long long* chances;  // Wide: how often each topic is on, the rows, and the same by exposure.
+};
+
+struct InferenceJob {
+  Wiring net;
+  Tables tables;
+  Rows rows;
+  Plan plan;
+  Scratch scratch;
+  Answers answers;
+  const unsigned char* initial_states;
+  int* next_row;
+};
+
+struct GradientJob {
+  Wiring net;
+  const int* ties;
+  const long long* credits;
+  const long long* chances;
+  long long* gradient;  // Wide, by parameter.
+};
+
+// Rows with their topics. inference/statistics.py says what entries and their marks are.
+struct Entries {
+  int n_words;
+  int n_topics;
+  Rows rows;
+  Listing states;
+  unsigned short* word_marks;
+  unsigned short* topic_marks;
+  int* next_row;
+};
+
+struct CreditJob {
+  Entries entries;
+  const int* edge_starts;
+  const int* parents;
+  const float* weights;
+  const float* leaks;
+  long long* by_edge;
+  long long* by_leak;
+  long long* times_on;
+  long long* exposure_on;
+  long long* missed_by_edge;
+  long long* missed_by_leak;
+  long long* worth;
+  long long* log_odds;
+};
+
+struct RuleJob {
+  Entries entries;
+  int n_new_topics;
+  const int* vote_starts;  // By event.
+  const int* voted;
+  const int* votes;
+  const int* thresholds;
+  Listing found;
+};
+
+struct MeetingJob {
+  Entries entries;
+  const int* lines;        // Each event's line of the table, or -1.
+  const unsigned* limits;  // By line.
+  unsigned salt;
+  int first_node;
+  int stop_node;
+  long long* table;
+};
+
+struct DrainJob {
+  int n_lines;
+  int width;
+  int least;
+  const long long* table;
+  Listing found;
+  long long* cells;
+};

@@ -1,0 +1,70 @@
+// What the lanes of a block do together. Every sum that they share is of integers, so no answer
+// depends on their number or their order.
+
+// All lanes call a helper that has a barrier. A loop by EACH has none.
+#define EACH(index, first, stop) \
+  for (int index = (first) + lane(); index < (stop); index += n_lanes())
+#define EACH_IN_GRID(index, stop) \
+  for (int index = block() * n_lanes() + lane(); index < (stop); index += n_blocks() * n_lanes())
+
+// It opens every block's shared memory.
+struct Header {
+  long long result;
+  int row, n_listed, n_links, cursor;
+};
+static_assert(sizeof(Header) == HEADER_BYTES, "source.py has this size");
+
+HELPER Header& header() { return *(Header*)shared_memory(); }
+HELPER int* shared_ints() { return (int*)(&header() + 1); }
+
+HELPER void reset_result() {
+  barrier();
+  if (lane() == 0) header().result = 0;
+  barrier();
+}
+
+HELPER long long sum_over_lanes(long long own) {
+  reset_result();
+  if (own) add(&header().result, own);
+  barrier();
+  return header().result;
+}
+
+HELPER long long max_over_lanes(long long own) {
+  reset_result();
+  if (own > 0) raise_to(&header().result, own);
+  barrier();
+  return header().result;
+}
+
+// Blocks draw rows from one counter, so long and short ones balance.
+HELPER int draw_row(int* next_row) {
+  barrier();
+  if (lane() == 0) header().row = add(next_row, 1), header().n_listed = 0;
+  barrier();
+  return header().row;
+}
+
+// Where the row's `count` items go, or -1 if there is no room for them.
+HELPER long long reserve(const Listing& listing, int row, int count) {
+  barrier();
+  if (lane() == 0) {
+    header().result = listing.firsts[row] = add(listing.used, (long long)count);
+    header().cursor = 0, listing.counts[row] = count;
+  }
+  barrier();
+  return header().result + count <= listing.room ? header().result : -1;
+}
+
+struct Row {
+  int index, n_words, n_gaps;
+  const int *words, *gaps;
+  float exposure;
+};
+
+HELPER Row row_at(const Rows& rows, int index) {
+  long long first = rows.starts[index], first_gap = rows.gap_starts[index];
+  int n_words = rows.starts[index + 1] - first, n_gaps = rows.gap_starts[index + 1] - first_gap;
+  return Row{index, n_words, n_gaps, rows.words + first, rows.gaps + first_gap,
+             (float)rows.exposures[index]};
+}

@@ -1,0 +1,24 @@
+// The few words in which the kernels speak of a grid. host.cuh has the same, on CPU threads.
+
+#define HELPER __device__ __forceinline__
+#define KERNEL(name, Job) \
+  extern "C" __global__ void __launch_bounds__(MOST_LANES) name(const Job job)
+
+HELPER int lane() { return threadIdx.x; }
+HELPER int n_lanes() { return blockDim.x; }
+HELPER int block() { return blockIdx.x; }
+HELPER int n_blocks() { return gridDim.x; }
+HELPER void barrier() { __syncthreads(); }
+HELPER bool any_lane(bool vote) { return __syncthreads_or(vote); }
+
+HELPER void* shared_memory() {
+  extern __shared__ long long memory[];
+  return memory;
+}
+
+HELPER int add(int* sum, int value) { return atomicAdd(sum, value); }
+HELPER long long add(long long* sum, long long value) {
+  return atomicAdd((unsigned long long*)sum, (unsigned long long)value);
+}
+HELPER int take(int* sum) { return atomicExch(sum, 0); }
+HELPER void raise_to(long long* most, long long value) { atomicMax(most, value); }

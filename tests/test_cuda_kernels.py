@@ -1,0 +1,131 @@
+"""The CUDA kernels with no GPU: compiled for one, and run on CPU threads."""
+
+import ctypes
+import os
+import subprocess
+import sys
+from importlib.metadata import files
+
+import numpy as np
+import pytest
+
+from noisyor.inference.cuda_engine import host, source, structs
+from noisyor.inference.cuda_engine.device import KERNELS
+from noisyor.inference.cuda_engine.engine import CudaEngine
+from noisyor.inference.cuda_engine.host import Host
+from noisyor.inference.interface import Inference, MaxProduct
+from noisyor.inference.noise import hash_ids, logistic_noise
+from tests import cuda_workout, oracles
+
+
+def compiled_by_nvrtc(text, architecture):
+    paths = [path.locate() for path in files("nvidia-cuda-nvrtc") if ".so" in path.name]
+    _, nvrtc = (
+        ctypes.CDLL(str(path)) for path in sorted(paths, key=str) if ".alt" not in path.name
+    )
+    program, options = ctypes.c_void_p(), [*source.NVRTC_OPTIONS, f"-arch={architecture}"]
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), text.encode(), b"kernels.cu", 0, None, None)
+    listed = (ctypes.c_char_p * len(options))(*map(str.encode, options))
+    status = nvrtc.nvrtcCompileProgram(program, len(options), listed)
+
+    def read(what):
+        size = ctypes.c_size_t()
+        nvrtc[f"nvrtcGet{what}Size"](program, ctypes.byref(size))
+        found = ctypes.create_string_buffer(size.value)
+        nvrtc[f"nvrtcGet{what}"](program, found)
+        return found.raw
+
+    assert (status, read("ProgramLog").strip(b"\0").decode()) == (0, "")
+    return read("CUBIN")
+
+
+@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
+def test_every_kernel_compiles_for_a_card_with_the_layouts_that_python_packs(architecture):
+    sizes = "".join(
+        f"static_assert(sizeof({name}) == {structs.layout(name).itemsize});\n"
+        for name in structs.declarations()
+    )
+    binary = compiled_by_nvrtc(source.program("gpu") + sizes, architecture)
+    assert all(f".text.{kernel}".encode() in binary for kernel in KERNELS)
+
+
+@pytest.fixture(scope="module")
+def on_one_thread():
+    return cuda_workout.digest(Host())
+
+
+@pytest.mark.parametrize(("blocks", "lanes"), [(1, 4), (4, 1), (2, 3), (1, 11)])
+def test_any_grid_gives_the_same_bits(on_one_thread, blocks, lanes):
+    assert cuda_workout.digest(Host(blocks, lanes)) == on_one_thread
+
+
+@pytest.mark.parametrize("scratch_bytes", [1, 20_000])
+def test_a_full_device_streams_its_rows_and_gives_the_same_bits(on_one_thread, scratch_bytes):
+    device = Host(3)
+    device.resident_bytes, device.scratch_bytes = 0, scratch_bytes
+    assert cuda_workout.digest(device) == on_one_thread
+
+
+def test_the_flip_bound_prunes_much_and_never_a_topic_of_the_best_state(monkeypatch):
+    # With this change, the answer is every topic that the bound has kept.
+    text = source.program("host").replace("local.cells[topic].belief > 0 ? ON : OFF", "ON")
+    monkeypatch.setattr(host, "program", lambda _: text)
+    device, shares = Host(flags=("-O1",)), []
+    for seed in range(300):
+        network, temperature = oracles.random_network(seed, 6, 7, 0.4), seed % 2
+        rows, inference = oracles.some_rows(network, 8, seed), MaxProduct(temperature, polish=False)
+        arguments = (network.parameters, oracles.as_documents(rows), Inference(inference), 5)
+        kept = oracles.infer(CudaEngine(network.structure, device), *arguments).states
+        noise = logistic_noise(
+            np.uint32(5), hash_ids(np.arange(8))[:, None], hash_ids(np.arange(6, 13))
+        )
+        for row, own, drawn in zip(rows, kept, temperature * noise, strict=True):
+            states, joints = oracles.joint_table(network, row)
+            assert (own >= states[np.argmax(joints + states @ drawn)]).all()
+        shares.append(kept.mean())
+    assert np.mean(shares) < 0.7
+
+
+def sanitized(sanitizer, blocks, *damage):
+    def library(name):
+        return subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
+
+    runtime = library({"thread": "libtsan.so", "address": "libasan.so"}[sanitizer])
+    variables = {
+        "LD_PRELOAD": f"{runtime} {library('libstdc++.so')}",
+        "ASAN_OPTIONS": "detect_leaks=0",
+        "TSAN_OPTIONS": "halt_on_error=1",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    # ThreadSanitizer cannot place its shadow memory under the newer kernels' random addresses.
+    command = ["setarch", "-R", "env", *(f"{name}={value}" for name, value in variables.items())]
+    command += [sys.executable, "-m", "tests.cuda_workout", sanitizer, str(blocks), *damage]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ, timeout=600)
+
+
+@pytest.mark.parametrize(("sanitizer", "blocks"), [("thread", 2), ("address", 1)])
+def test_the_sanitizers_find_nothing(sanitizer, blocks):
+    result = sanitized(sanitizer, blocks)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.strip() == cuda_workout.digest(Host(), 12)
+
+
+@pytest.mark.parametrize(
+    ("sanitizer", "old", "new", "report"),
+    [
+        ("thread", "barrier();\n    if (!is_moving)", "if (!is_moving)", "data race"),
+        ("address", "(local.cells + n_topics)", "(local.cells + n_topics + 2)", "buffer-overflow"),
+    ],
+    ids=["a missing barrier", "an index too far"],
+)
+def test_the_sanitizers_do_find_a_planted_fault(sanitizer, old, new, report):
+    assert report in sanitized(sanitizer, 1, old, new).stderr
+
+
+def test_an_array_of_another_type_or_a_missing_field_is_not_passed_on():
+    device = Host()
+    fields = dict.fromkeys(["room", "used", "firsts", "counts"])
+    with pytest.raises(TypeError, match="not the fields of Listing"):
+        structs.pack("Listing", fields)
+    with pytest.raises(TypeError, match="takes int, and not int64"):
+        structs.pack("Listing", fields | {"items": device.zeros(3, "i8")})
