@@ -1,4 +1,4 @@
-"""Test the CUDA engine on the card, and then time it beside Numba on 1 and on all cores, and JAX."""
+"""Test the CUDA engine on the card, then time it beside Numba on 1 and on all cores, and JAX."""
 
 import argparse
 import shutil
@@ -95,9 +95,10 @@ def _time_training(network: Network, n_rows: int, scratch: Path) -> None:
     for name in ("cuda", "numba"):
         arguments = (shards.train, start, DEFAULT_TRAINING, 0, EngineChoice(name, usable_cores()))
         seconds[name] = timing.seconds(fit, *arguments, clock=time.perf_counter)
+    ours, theirs = seconds["cuda"], seconds["numba"]
     print(
-        f"training on {n_rows:,} drawn documents: {seconds['cuda']:.1f} s, and {seconds['numba']:.1f} "
-        f"on {usable_cores()} cores; {seconds['numba'] / seconds['cuda']:.1f} times as fast"
+        f"training on {n_rows:,} drawn documents: {ours:.1f} s, and {theirs:.1f} on "
+        f"{usable_cores()} cores; {theirs / ours:.1f} times as fast"
     )
 
 

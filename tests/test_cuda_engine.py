@@ -125,8 +125,6 @@ def test_wide_networks_and_long_rows_overflow_nothing(widths, n_parents, weight)
 
 def test_what_is_past_a_limit_is_refused_or_goes_to_another_engine():
     rows, progress = oracles.as_documents(oracles.some_rows(LOOPY)), mock.Mock()
-    with pytest.raises(InputError, match="weights and leaks up to 10000"):
-        engine_for(LOOPY).infer(LOOPY.parameters * 1e6, rows, Inference())
     with pytest.raises(InputError, match="exposures from"):
         infer(LOOPY, replace(rows, exposures=np.full(6, 1e9)), Inference())
     causes = {

@@ -79,7 +79,7 @@ def test_a_containers_quota_limits_the_threads(monkeypatch):
 
 
 def learned(folder, group):
-    """A whole default fit on Numba and on the CUDA kernels, and then Adam's first gradient on JAX."""
+    """Whole default fits on Numba and on CUDA's kernels, and Adam's first gradient on JAX."""
     shards = Shards.open(folder)
     start = build_network(shards, GraphSettings((6, 2)), 0)
     noisy = replace(DEFAULT_TRAINING, max_product=MaxProduct(1.0))

@@ -31,7 +31,7 @@ Tokenizer = Annotated[
 ]
 Topics = Annotated[str | None, option("--topics", "100,20,5", "Layer widths, from the words up.")]
 Engine = Annotated[
-    str | None, option("--engine", "auto|numba|jax|pgmax", "auto takes a GPU if there is one.")
+    str | None, option("--engine", "auto|numba|cuda|jax|pgmax", "auto takes a GPU if there is one.")
 ]
 Seed = Annotated[int | None, option("--seed", "N", "Decides the split, graph and batches.")]
 Seeds = Annotated[

@@ -36,7 +36,7 @@ def _transform(
         list[str] | None, option("--set", "data.KEY=VALUE", "How to read the input.")
     ] = None,
     engine: Annotated[
-        str, option("--engine", "numba|jax|pgmax|auto", "numba, unless given.")
+        str, option("--engine", "numba|cuda|jax|pgmax|auto", "numba, unless given.")
     ] = "numba",
     workers: Annotated[int | None, option("--workers", "N", "Tag on Ray, with N CPUs.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE.")] = False,

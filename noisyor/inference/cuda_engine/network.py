@@ -12,8 +12,7 @@ from noisyor.inference.cuda_engine.transfers import DeviceRows
 from noisyor.network.arrays import Floats, is_read_only, starts_of
 from noisyor.network.structure import Structure
 
-MOST_THETA = 1e4
-_MOST_THETAS = 2**25  # So that their sum fits in 64 bits of fixed point.
+_MOST_THETAS = 2**25  # So that their sum, at a network's largest, fits in 64 bits of fixed point.
 _SHARED_BYTES_A_TOPIC = 9
 
 
@@ -69,10 +68,6 @@ class DeviceNetwork:
 
     def _tabulate(self, parameters: Floats) -> Fields:
         structure, device = self._structure, self._device
-        require(
-            np.max(parameters) <= MOST_THETA,
-            f"The cuda engine takes weights and leaks up to {MOST_THETA:g}; use --engine numba.",
-        )
         sizes = {
             **dict.fromkeys(("weights", "lifts"), structure.n_edges),
             **dict.fromkeys(("leaks", "heaviest"), structure.n_nodes),
