@@ -22,7 +22,7 @@ from noisyor.inference.cuda_engine.engine import CudaEngine
 from noisyor.inference.engines import EngineChoice, leave_room_on_the_card, takes_gpu
 from noisyor.inference.interface import Engine, Inference
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.graph.build import GraphSettings, build_network
+from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.threads import usable_cores
 from noisyor.training.fit import fit
 from noisyor.training.settings import DEFAULT_TRAINING
@@ -91,7 +91,7 @@ def _time_inference(network: Network, rows: Documents, n_timed: int) -> None:
 
 def _time_training(network: Network, n_rows: int, scratch: Path) -> None:
     shards = workloads.stored(network.sample(n_rows, 0)[0], scratch)
-    start, seconds = build_network(shards, _GRAPH, 0), {}
+    start, seconds = build_graph(shards, _GRAPH, 0).network, {}
     for name in ("cuda", "numba"):
         arguments = (shards.train, start, DEFAULT_TRAINING, 0, EngineChoice(name, usable_cores()))
         seconds[name] = timing.seconds(fit, *arguments, clock=time.perf_counter)

@@ -24,7 +24,7 @@ from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.inference.jax_engine.engine import JaxEngine
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.graph.build import build_network
+from noisyor.preprocessing.graph.build import build_graph
 from noisyor.preprocessing.in_memory import HeldSplit
 from noisyor.preprocessing.shards import Shards
 from noisyor.training.fit import fit
@@ -55,7 +55,7 @@ def _agrees(network: Network, documents: Documents) -> bool:
 
 def _ends_where_numba_does(shards: Shards) -> bool:
     graph, settings = workloads.PRESETS["default"]
-    start, ends = build_network(shards, graph, 0), []
+    start, ends = build_graph(shards, graph, 0).network, []
     for name in ("numba", "jax"):
         network = fit(shards.train, start, settings, 0, EngineChoice(name))
         ends.append(score(NumbaEngine(network.structure), network, shards.test).elbo)

@@ -22,7 +22,7 @@ from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import AnyArray, Gradient
 from noisyor.inference.numba_engine import jobs
 from noisyor.pool import Pool
-from noisyor.preprocessing.graph.build import GraphSettings, build_network
+from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.preprocessing.vocabulary import TextSettings
 from noisyor.threads import Threads
 from noisyor.training.callbacks import Callback
@@ -84,7 +84,7 @@ def _serial_by_stage(corpus: str, scratch: Path) -> _Stopwatch:
             stack.enter_context(mock.patch.object(kind, "map", timed_map))
         shards = workloads.corpus(scratch, corpus, TextSettings())
         watch.enter("graph")
-        start = build_network(shards, GraphSettings(_LAYERS), 0)
+        start = build_graph(shards, GraphSettings(_LAYERS), 0).network
         watch.enter("search")
         engine = EngineChoice("numba", 1)
         fit(shards.train, start, DEFAULT_TRAINING, 0, engine, group=watch, callbacks=[watch])

@@ -9,7 +9,7 @@ from scipy import sparse
 from noisyor import Network
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_network
+from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_graph
 from noisyor.preprocessing.prepare import (
     ROWS_PER_SHARD,
     survey_corpus,
@@ -20,6 +20,7 @@ from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Shards, Split, write_shard
 from noisyor.preprocessing.vocabulary import PAPER_TEXT, TextSettings, Vocabulary
 from noisyor.training.fit import fit
+from noisyor.training.search.settings import Freedom
 from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings
 
 PRESETS = {"paper": (PAPER_GRAPH, PAPER_TRAINING), "default": (GraphSettings(), DEFAULT_TRAINING)}
@@ -59,8 +60,9 @@ def fitted(
     seed: int = 0,
     threads: int | None = None,
 ) -> Network:
-    start = build_network(shards, graph, seed)
-    return fit(shards.train, start, settings, seed, EngineChoice("numba", threads))
+    start = build_graph(shards, graph, seed).network
+    freedom = Freedom.of(graph, shards.vocabulary.tokenizer != "table")
+    return fit(shards.train, start, settings, seed, EngineChoice("numba", threads), freedom=freedom)
 
 
 def trained(shards: Shards, preset: str) -> Network:
@@ -76,7 +78,7 @@ def stored(rows: sparse.csr_array, folder: Path) -> Shards:
     for path, part in zip(paths, parts, strict=True):
         write_shard(path, part)
     split = Split(paths, tuple(map(len, parts)), rows.shape[1])
-    vocabulary = Vocabulary("paper", tuple(map(str, range(rows.shape[1]))), None)
+    vocabulary = Vocabulary("table", tuple(map(str, range(rows.shape[1]))), None)
     return Shards(vocabulary, rows.sum(axis=0), split, split, {})
 
 

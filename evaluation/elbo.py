@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from noisyor.evaluation.hierarchy import with_themes
 from noisyor.inference.batched import infer_rows
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Engine
@@ -37,15 +38,16 @@ def score(engine: Engine[Any], network: Network, shards: Iterable[Documents]) ->
 
 
 def _sums(engine: Engine[Any], network: Network, documents: Documents) -> Floats:
-    """The rows, both Elbos, and then how often each topic is on."""
+    """The rows, both Elbos, the nodes on, and then how often each topic or theme is."""
     answer: Any = infer_rows(engine, network, documents, threshold=1)
     elbos = (each.sum(dtype=np.float64) for each in (answer.log_joint, answer.bound))
-    return np.hstack([len(documents), *elbos, answer.states.sum(axis=0)])
+    shares = with_themes(network, answer.states).sum(axis=0)
+    return np.hstack([len(documents), *elbos, answer.states.sum(), shares])
 
 
 def _means(sums: Any) -> tuple[Scores, Floats]:
     means = sums / sums[0]
-    return Scores(float(means[1]), float(means[2]), float(means[3:].sum())), means[3:]
+    return Scores(*means[1:4].tolist()), means[4:]
 
 
 def score_split(

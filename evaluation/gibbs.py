@@ -38,13 +38,22 @@ class _Chain(NamedTuple):
 
 def local_networks(network: Network, documents: Documents) -> Iterator[Local]:
     weights, leaks = network.weights, network.leaks
-    costs, by_child = weights.sum(axis=1), weights.T.tocsr()
-    topics = np.arange(network.n_visible, len(leaks))
-    for document in documents.batches(1):
-        nodes, gaps = np.r_[topics, document.words], document.gaps.words
-        among = by_child[nodes][:, nodes]
-        own_costs = costs - by_child[gaps].sum(axis=0) if len(gaps) else costs
-        yield Local(_edges(among), _edges(among.T.tocsr()), leaks[nodes], own_costs[nodes])
+    topics, by_child = np.arange(network.n_visible, len(leaks)), weights.T.tocsr()
+    word_costs, topic_costs = (
+        by_child[: network.n_visible].sum(axis=0),
+        by_child[topics].sum(axis=0),
+    )
+    for document in network.exposure.applied(documents).batches(1):
+        nodes, gaps, exposure = (
+            np.r_[topics, document.words],
+            document.gaps.words,
+            document.scales[0],
+        )
+        scales = np.where(nodes < network.n_visible, exposure, 1)
+        among = sparse.diags_array(scales) @ by_child[nodes][:, nodes]
+        recorded = word_costs - by_child[gaps].sum(axis=0) if len(gaps) else word_costs
+        costs = (topic_costs + exposure * recorded)[nodes]
+        yield Local(_edges(among), _edges(among.T.tocsr()), scales * leaks[nodes], costs)
 
 
 def _edges(matrix: sparse.csr_array) -> _Edges:

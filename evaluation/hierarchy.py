@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.network import Network
@@ -20,7 +21,7 @@ class Hierarchy(NamedTuple):
     children: Ints
     weights: Floats
     probabilities: Floats  # That the parent, when it is on, switches the child on.
-    homes: Ints  # (topics,), the strongest parent if that reaches `LEAST_LINK`
+    homes: Ints  # (topics,), the outline's theme, or else the strongest parent from `LEAST_LINK` up
 
 
 def hierarchy_of(network: Network) -> Hierarchy:
@@ -33,5 +34,27 @@ def hierarchy_of(network: Network) -> Hierarchy:
     chosen = (np.diff(children, prepend=-1) != 0) & (probabilities >= LEAST_LINK)
     homes = np.full(structure.n_hidden, NO_HOME)
     homes[children[chosen]] = parents[chosen]
+    if network.outline is not None:
+        homes = network.outline
     layers = np.repeat(np.arange(1, len(structure.layers) + 1), structure.layers)
     return Hierarchy(layers, parents, children, weights[edges], probabilities, homes)
+
+
+def outline_levels(network: Network) -> list[Ints]:
+    """The topics that sit under a theme, layer by layer from the words."""
+    if network.outline is None:
+        return []
+    layers = np.split(np.arange(len(network.outline)), np.cumsum(network.structure.layers)[:-1])
+    return [under for each in layers if len(under := each[network.outline[each] != NO_HOME])]
+
+
+def with_themes(network: Network, probabilities: sparse.csr_array) -> sparse.csr_array:
+    """(rows, topics). A document is about a theme at least as surely as about any of its topics."""
+    for children in outline_levels(network):
+        homes, cells = np.asarray(network.outline)[children], probabilities[:, children].tocoo()
+        order = np.argsort(-cells.data, kind="stable")
+        rows, themes = cells.row[order].astype(np.int64), homes[cells.col[order]]
+        _, best = np.unique(rows * probabilities.shape[1] + themes, return_index=True)
+        raised = (cells.data[order[best]], (rows[best], themes[best]))
+        probabilities = probabilities.maximum(sparse.csr_array(raised, probabilities.shape))
+    return probabilities

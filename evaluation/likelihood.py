@@ -3,6 +3,7 @@
 A chain is drawn from independent topics `q`, and takes a Gibbs sweep under `q^(1 - b) p^b` at each
 of several `b` between 0 and 1, where `p` is the joint. Its weight is unbiased for the document's
 probability, so the log of the chains' mean weight is a lower bound in expectation.
+A row stays at its own level of exposure.
 """
 
 import math
@@ -54,8 +55,11 @@ def estimate_likelihood(
         start = _start_odds(local, states[row])
         random = np.random.default_rng([seed, int(documents.ids[row])])
         log_weights[row] = [_log_weight(local, start, schedule, random) for _ in range(chains)]
-    leaks = network.leaks.sum() - documents.gaps.to_matrix(len(network.leaks)) @ network.leaks
+    of_words, of_topics = np.split(network.leaks, [network.n_visible])
+    recorded = of_words.sum() - documents.gaps.to_matrix(len(of_words)) @ of_words
+    leaks = network.exposure.applied(documents).scales * recorded + of_topics.sum()
     per_document = special.logsumexp(log_weights, axis=1) - math.log(chains) - leaks
+    per_document += network.exposure.log_priors(documents)
     error = math.sqrt(_jackknife_variances(log_weights).sum()) / len(documents)
     return Likelihood(float(per_document.mean()), error, per_document)
 

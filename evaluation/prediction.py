@@ -27,7 +27,7 @@ def predict_unobserved(engine: Engine[Any], network: Network, documents: Documen
     from_words, from_topics = weights[:n_visible], weights[n_visible:]
     noise = np.random.default_rng(0).logistic(size=(_KEPT_STATES * _SWEEPS_PER_STATE, n_topics))
     states, found = np.zeros((_KEPT_STATES, n_topics), bool), [np.zeros(0)]
-    rows = documents.take(np.flatnonzero(documents.gaps.lengths))
+    rows = network.exposure.applied(documents.take(np.flatnonzero(documents.gaps.lengths)))
     starts: Any = infer_rows(engine, network, rows, Inference()).states
     for index, (local, row) in enumerate(
         zip(local_networks(network, rows), rows.batches(1), strict=True)
@@ -36,5 +36,5 @@ def predict_unobserved(engine: Engine[Any], network: Network, documents: Documen
         gaps = row.gaps.words
         certain = leaks[gaps] + from_words[row.words].sum(axis=0)[gaps]
         drives = (sparse.csr_array(states) @ from_topics)[:, gaps].toarray() + certain
-        found.append(-np.expm1(-drives).mean(axis=0))
+        found.append(-np.expm1(-row.scales * drives).mean(axis=0))
     return np.concatenate(found)

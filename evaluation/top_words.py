@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from noisyor.evaluation.hierarchy import outline_levels
 from noisyor.network.arrays import Floats
 from noisyor.network.network import Network
 
@@ -10,19 +11,33 @@ _FAINT = 1e-4  # Of a topic's strongest word. Dropping fainter ones keeps upper 
 
 
 def word_reach(network: Network) -> sparse.csr_array:
-    """(topics, words): about how likely a topic is to cause a word, summed over all paths."""
+    """(topics, words): about how likely a topic is to cause a word, summed over all paths.
+
+    A theme of an outline has at least the mean of its children's.
+    """
     structure = network.structure
     firing = network.weights
     firing.data = -np.expm1(-firing.data)
     reach = sparse.eye_array(structure.n_nodes, structure.n_visible, format="csr")
     for height in range(1, structure.heights.max() + 1):
         level = sparse.diags_array(structure.heights == height, dtype=np.float64) @ firing @ reach
-        level.data = np.minimum(level.data, 1)
-        strongest = np.repeat(level.max(axis=1).toarray().ravel(), np.diff(level.indptr))
-        level.data[level.data < _FAINT * strongest] = 0
-        level.eliminate_zeros()
-        reach = reach + level
-    return reach[structure.n_visible :]
+        reach = reach + _without_faint(level.minimum(1))
+    reach = reach[structure.n_visible :]
+    # By the root of their shares, lest the commonest child speak for all.
+    voices = np.sqrt(network.approximate_marginals()[structure.n_visible :])
+    for children in outline_levels(network):
+        themes = np.asarray(network.outline)[children]
+        parts = voices[children] / np.bincount(themes, voices[children])[themes]
+        mixing = sparse.csr_array((parts, (themes, children)), 2 * (structure.n_hidden,))
+        reach = reach.maximum(_without_faint(mixing @ reach))
+    return reach
+
+
+def _without_faint(reach: sparse.csr_array) -> sparse.csr_array:
+    strongest = np.repeat(reach.max(axis=1).toarray().ravel(), np.diff(reach.indptr))
+    reach.data[reach.data < _FAINT * strongest] = 0
+    reach.eliminate_zeros()
+    return reach
 
 
 def top_columns(network: Network, frequencies: Floats, count: int) -> list[list[int]]:

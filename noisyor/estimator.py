@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags as EstimatorTags
@@ -28,6 +29,8 @@ from noisyor.terminal import Terminal
 from noisyor.threads import usable_cores
 from noisyor.topics import model, parameters
 from noisyor.topics.inputs import Texts, as_rows
+from noisyor.topics.listing import topic_records
+from noisyor.topics.main_topic import ON
 from noisyor.topics.model import TopicModel
 from noisyor.topics.tagging import THRESHOLD, Tagger, Tags, check_threshold
 
@@ -42,8 +45,8 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    topics : the hidden layers' widths, from the words upward. None is 100, 30, 10 and 3, shrunk
-        to fit a small corpus.
+    topics : the hidden layers' widths, from the words upward. With "auto", the default preset's,
+        the rows choose the number of topics, and get an outline of themes over them.
     preset : "default", or "paper" for the paper's preprocessing, graph and training.
     tokenizer : "unicode", "paper" or "tftext". None takes the preset's.
     seed_words : lists of words. Topic `t` is pinned to the list `t`.
@@ -61,7 +64,7 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        topics: int | Sequence[int] | None = None,
+        topics: int | Sequence[int] | str | None = None,
         *,
         preset: str = "default",
         tokenizer: str | None = None,
@@ -106,6 +109,17 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if self.output == "affinity":
             return affinities(self.network_, self._fitted().frequencies, self.binarize(X))
         return self._tags(X, self.threshold).probabilities
+
+    def predict(self, X: Any) -> Ints:
+        """Each row's main topic, of the first layer and not of background. -1 if it has no word."""
+        documents = self._documents(X)
+        tags = Tagger(self.network_, ON, self._engine()).tag(documents)
+        return self._fitted().main_topics().choose(documents, tags.probabilities)
+
+    def topic_table(self, n_words: int = 10) -> pa.Table:
+        """Each topic's id, name, layer, kind, words, coherence, stability and theme (`under`)."""
+        table = pa.Table.from_pylist(topic_records(self._fitted(), n_words))
+        return table.drop_columns(["renamed", "parents", "children"])
 
     def score_samples(self, X: Any) -> Floats:
         """Each row's Elbo, a lower bound on its log likelihood in nats."""
@@ -280,7 +294,9 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         named = {
             "preset": self.preset,
             "text.tokenizer": self.tokenizer or ("given" if of_tokens else None),
-            "graph.topics": self.topics if self.topics is None else np.ravel(self.topics).tolist(),
+            "graph.topics": self.topics
+            if isinstance(self.topics, str | None)
+            else np.ravel(self.topics).tolist(),
             "graph.seed_words": self.seed_words,
             "data.unobserved": self.unobserved,
             "engine": self.engine,
@@ -310,6 +326,8 @@ def load(folder: str | os.PathLike[str]) -> NoisyOR:
     if "estimator" in fitted.origin:
         described |= parameters.from_stored(fitted.origin["estimator"], folder)
     elif "made_from" in fitted.origin:
+        if fitted.origin["made_from"].get("graph.topics") == "auto":
+            described["topics"] = "auto"
         described |= _of_a_run(fitted.origin["made_from"], described)
     return NoisyOR(**described)._adopt(fitted)
 

@@ -15,6 +15,7 @@ class Stream(IntEnum):
     NOISE = 5
     SEARCH = 7
     REPLAY = 8
+    PILOT = 9
 
 
 def generator(seed: int, stream: Stream, *counters: int) -> np.random.Generator:

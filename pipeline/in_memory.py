@@ -7,13 +7,14 @@ import numpy as np
 
 from noisyor import __version__
 from noisyor.errors import require
+from noisyor.evaluation.figures import topic_figures
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
 from noisyor.pipeline.config.settings import Config
 from noisyor.preprocessing.bags import merge_counts, tokenise
-from noisyor.preprocessing.graph.build import build_network, check_graph, user_network
+from noisyor.preprocessing.graph.build import build_graph, check_graph, user_network
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.in_memory import hold_shards
 from noisyor.preprocessing.prepare import warn_if_unspaced
@@ -30,7 +31,7 @@ from noisyor.training.callbacks import ProgressBars
 from noisyor.training.fit import fit
 from noisyor.training.ownership import Sharded
 from noisyor.training.replay import WithReplay
-from noisyor.training.search.settings import EDGES_ONLY, FREE, Freedom
+from noisyor.training.search.settings import EDGES_ONLY, Freedom
 
 
 def fit_model(
@@ -52,13 +53,17 @@ def fit_model(
     shards = hold_shards(documents, vocabulary, config.split_seed)
     if own is None:
         check_graph(config.graph, vocabulary, len(documents))
-        start = build_network(shards, config.graph, config.seed, progress, Threads(config.threads))
+        threads = Threads(config.threads)
+        start, starts = build_graph(shards, config.graph, config.seed, progress, threads)
+        freedom = Freedom.of(config.graph, isinstance(rows, Texts))
+        network = _fit(shards.train, start, config, freedom, progress)
+        facts |= topic_figures(network, shards, starts)
     else:
         start, _, facts["topic_names"] = user_network(
             own, shards, config.train.search.rounds > 0, progress
         )
         check_leaves(start.structure, documents, vocabulary.words)
-    network = _fit(shards.train, start, config, FREE if own is None else EDGES_ONLY, progress)
+        network = _fit(shards.train, start, config, EDGES_ONLY, progress)
     return TopicModel(network, vocabulary, shards.frequencies, facts)
 
 

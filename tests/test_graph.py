@@ -9,7 +9,7 @@ from noisyor import InputError
 from noisyor.preprocessing.graph.build import (
     PAPER_GRAPH,
     GraphSettings,
-    build_network,
+    build_graph,
     choose_widths,
 )
 from noisyor.preprocessing.graph.linkage import linkage_layers
@@ -42,14 +42,14 @@ def test_the_papers_graph_is_that_of_its_description(tmp_path, monkeypatch):
 
 def test_the_papers_widths_and_start(themed_shards):
     assert choose_widths(PAPER_GRAPH, 9998, 10**5) == (3332, 1110, 370, 123)
-    network = build_network(themed_shards, PAPER_GRAPH, 0)
+    network = build_graph(themed_shards, PAPER_GRAPH, 0).network
     np.testing.assert_allclose(np.exp(-network.weights.data), 0.5)
     np.testing.assert_allclose(np.exp(-network.leaks), 0.9)
 
 
 @pytest.mark.parametrize("method", ["embedding", "linkage"])
 def test_words_of_one_theme_share_a_topic(themed_shards, method):
-    network = build_network(themed_shards, GraphSettings((4, 1), method, parents=1), 0)
+    network = build_graph(themed_shards, GraphSettings((4, 1), method, parents=1), 0).network
     words = np.array(themed_shards.vocabulary.words)
     found = [set(words[row > 0]) for row in network.weights.toarray()[24:28, :24]]
     assert sorted(found, key=min) == sorted(corpora.THEMES, key=min)

@@ -21,7 +21,7 @@ from noisyor.inference.jax_engine.engine import JaxEngine
 from noisyor.inference.jax_engine.layout import build_layout
 from noisyor.inference.jax_engine.packing import Packer
 from noisyor.inference.numba_engine.engine import NumbaEngine
-from noisyor.preprocessing.graph.build import GraphSettings, build_network
+from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.training import adam
 from noisyor.training.fit import fit
 from noisyor.training.search.settings import SearchSettings
@@ -155,7 +155,10 @@ def run(engine, network, split, settings):
 
 
 def test_training_follows_numbas_curve_with_few_compilations(themed_shards):
-    start, settings = build_network(themed_shards, GraphSettings((6, 2)), 0), TrainSettings(150, 50)
+    start, settings = (
+        build_graph(themed_shards, GraphSettings((6, 2)), 0).network,
+        TrainSettings(150, 50),
+    )
     before = compiled_programs().gradient._cache_size()
     ours, theirs = (
         run(kind(start.structure), start, themed_shards.train, settings).reshape(-1, 25).mean(1)
@@ -188,7 +191,7 @@ def test_the_whole_step_exports_for_cuda(inference):
 
 
 def test_a_search_runs_on_jax_alone_and_reuses_its_programs(themed_shards, monkeypatch):
-    start, rounds = build_network(themed_shards, GraphSettings((6, 2)), 0), corpora.Rounds()
+    start, rounds = build_graph(themed_shards, GraphSettings((6, 2)), 0).network, corpora.Rounds()
     settings = TrainSettings(0, 0, search=SearchSettings(rounds=8, tolerance=0))
     expected = corpora.Rounds()
     fit(

@@ -11,7 +11,7 @@ from benchmarks import planted, rare_themes
 from noisyor import Network
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct
-from noisyor.preprocessing.graph.build import GraphSettings, build_network
+from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.training import priors
 from noisyor.training.callbacks import FitState
 from noisyor.training.fit import fit
@@ -132,7 +132,7 @@ def test_rare_themes_are_found_beside_common_ones(tmp_path):
 
 @pytest.fixture(scope="module")
 def start(themed_shards):
-    return build_network(themed_shards, GraphSettings((6, 2)), 0)
+    return build_graph(themed_shards, GraphSettings((6, 2)), 0).network
 
 
 def test_the_budgets_hold(themed_shards, start):

@@ -13,7 +13,7 @@ from noisyor.inference.interface import MaxProduct
 from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
-from noisyor.preprocessing.graph.build import GraphSettings, build_network
+from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.training.adam import Update, ascend, at_rest, initial_state
 from noisyor.training.batches import batches
 from noisyor.training.callbacks import FitState
@@ -66,7 +66,7 @@ def test_the_update_is_optaxs_adam(log_weights):
 
 @pytest.fixture(scope="module")
 def start(themed_shards):
-    return build_network(themed_shards, GraphSettings((6, 2)), 0)
+    return build_graph(themed_shards, GraphSettings((6, 2)), 0).network
 
 
 def steps(start, shards, settings, state=None):

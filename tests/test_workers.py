@@ -15,7 +15,7 @@ from scipy import sparse
 
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import MaxProduct
-from noisyor.preprocessing.graph.build import GraphSettings, build_network
+from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.preprocessing.shards import Shards
 from noisyor.threads import Threads
 from noisyor.training.batches import batches
@@ -81,7 +81,7 @@ def test_a_containers_quota_limits_the_threads(monkeypatch):
 def learned(folder, group):
     """Whole default fits on Numba and on CUDA's kernels, and Adam's first gradient on JAX."""
     shards = Shards.open(folder)
-    start = build_network(shards, GraphSettings((6, 2)), 0)
+    start = build_graph(shards, GraphSettings((6, 2)), 0).network
     noisy = replace(DEFAULT_TRAINING, max_product=MaxProduct(1.0))
     found = {
         name: fit(

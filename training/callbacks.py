@@ -7,7 +7,7 @@ from noisyor.inference.interface import Engine
 from noisyor.network.network import Network
 from noisyor.progress import SILENT, Advance, Progress
 from noisyor.training.adam import AdamState
-from noisyor.training.search.rounds import SearchState
+from noisyor.training.search.state import SearchState
 from noisyor.training.settings import TrainSettings
 from noisyor.training.steps import Step
 

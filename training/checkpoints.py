@@ -19,12 +19,13 @@ from noisyor.storage import Manifest
 from noisyor.training.adam import AdamState, Moments
 from noisyor.training.callbacks import Callback, FitState
 from noisyor.training.history import History, Point, diverged
-from noisyor.training.search.rounds import SearchState
+from noisyor.training.search.state import SearchState
 from noisyor.training.steps import Step
 
 CHECKPOINT = storage.Format("checkpoint", 2)
 _ARRAYS = "state.safetensors"
 _MOMENTS = ("adam_parameters", "first_moment", "second_moment")
+_BEST = "best_"
 _KEPT = 2
 
 
@@ -69,6 +70,10 @@ def save_checkpoint(root: AnyPath, checkpoint: Checkpoint, fields: Manifest) -> 
     (search, adam), history = checkpoint
     arrays, header = network_parts(search.network)
     header |= {"search": search.to_json(), "history": history.to_json(), "adam": None}
+    header["best"] = None
+    if search.best is not None:
+        best, header["best"] = network_parts(search.best)
+        arrays |= {_BEST + name: array for name, array in best.items()}
     if adam is not None:
         arrays |= dict(zip(_MOMENTS, map(np.asarray, adam.moments), strict=True))
         header["adam"] = {"step": adam.step, "key": adam.key, "batch_rows": adam.batch_rows}
@@ -131,7 +136,9 @@ def _read_manifest(folder: AnyPath) -> Manifest:
 
 def _from_arrays(folder: AnyPath, manifest: Manifest) -> Checkpoint:
     arrays = storage.read_arrays(folder / _ARRAYS, manifest["state_sha256"])
-    search = SearchState.from_json(network_from(arrays, manifest, folder), manifest["search"])
+    own = {name.removeprefix(_BEST): arrays[name] for name in arrays if name.startswith(_BEST)}
+    best = manifest["best"] and network_from(own, manifest["best"], folder)
+    search = SearchState.from_json(network_from(arrays, manifest, folder), best, manifest["search"])
     adam = manifest["adam"] and AdamState(
         **manifest["adam"], moments=Moments(*(arrays[name] for name in _MOMENTS))
     )

@@ -11,8 +11,9 @@ from noisyor.training.adam import initial_state, trained_network
 from noisyor.training.callbacks import Callback, FitState
 from noisyor.training.ownership import OwnedShards, Sharded
 from noisyor.training.process_group import ALONE, ProcessGroup
-from noisyor.training.search.rounds import SearchState, search
+from noisyor.training.search.rounds import search
 from noisyor.training.search.settings import FREE, Freedom
+from noisyor.training.search.state import SearchState
 from noisyor.training.settings import TrainSettings
 from noisyor.training.steps import take_steps
 
@@ -61,7 +62,9 @@ def fit(
         adam = state.adam or initial_state(network, settings, seed, batch_rows)
         for callback in callbacks:
             callback.before_steps(state._replace(adam=adam), chosen)
-        for step in take_steps(chosen, network, shards, settings, seed, adam):
+        for step in take_steps(
+            chosen, network, shards, settings, seed, adam, state.search.discount
+        ):
             adam = step.state
             for callback in callbacks:
                 callback.after_step(state._replace(adam=adam), step)

@@ -17,10 +17,12 @@ def strictness(n_rows: int) -> float:
     return min(1.0, n_rows / _ENOUGH_ROWS)
 
 
-def log_prior_gradient(structure: Structure, n_rows: int) -> Floats:
+def log_prior_gradient(structure: Structure, n_rows: int, discount: float) -> Floats:
     """In each parameter's logarithm, for one row of the corpus."""
-    events = [-EDGE_DISCOUNT * strictness(n_rows), LEAK_BONUS]
+    events = [-discount * strictness(n_rows), LEAK_BONUS]
     by_theta = np.repeat(events, [structure.n_edges, structure.n_nodes])
+    n_parents = np.diff(structure.edge_starts)[: structure.n_visible]
+    by_theta[structure.n_edges :][: structure.n_visible] -= events[0] * n_parents
     return np.bincount(structure.ties, by_theta) / np.bincount(structure.ties) / n_rows
 
 

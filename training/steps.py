@@ -34,6 +34,7 @@ def take_steps(
     settings: TrainSettings,
     seed: int,
     state: AdamState,
+    discount: float = priors.EDGE_DISCOUNT,
 ) -> Iterator[Step]:
     """Take the steps that `state` has still to take, yielding after each."""
     structure, xp, ascend = (
@@ -44,9 +45,13 @@ def take_steps(
     frozen = xp.asarray(structure.frozen) if structure.frozen.any() else None
     prior, epsilon = None, Update._field_defaults["epsilon"]
     if settings.regularize:
-        prior = xp.asarray(priors.log_prior_gradient(structure, shards.n_rows), np.float32)
+        prior = xp.asarray(
+            priors.log_prior_gradient(structure, shards.n_rows, discount), np.float32
+        )
         epsilon = priors.adam_epsilon(state.batch_rows, shards.n_rows)
-    upcoming = batches(shards, state.batch_rows, seed, state.step)
+    upcoming = map(network.exposure.applied, batches(shards, state.batch_rows, seed, state.step))
+    # What a batch's levels of exposure add to its Elbo, on average.
+    levels = state.batch_rows * float(network.exposure_prior @ np.log(network.exposure_prior))
     fed = engine.feed(islice(upcoming, max(0, settings.steps - state.step)))
     moments = Moments._make(map(xp.array, state.moments))
     for phase in settings.phases:
@@ -63,4 +68,4 @@ def take_steps(
             state = state._replace(step=state.step + 1, moments=moments)
             if state.step % _MOST_STEPS_QUEUED == 0 and hasattr(sums.elbo, "block_until_ready"):
                 sums.elbo.block_until_ready()
-            yield Step(state, phase, sums.elbo, sums.topics_on)
+            yield Step(state, phase, sums.elbo + levels if levels else sums.elbo, sums.topics_on)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from noisyor.evaluation.elbo import independent_words
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.shards import Shards
-from noisyor.training.search.schedule import count_validation_rows
+from noisyor.preprocessing.validation import count_validation_rows
 
 Curve = Sequence[tuple[int, float]]
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from noisyor.evaluation.hierarchy import with_themes
 from noisyor.evaluation.report.causes import Causes
 from noisyor.evaluation.report.marking import mark_words
 from noisyor.evaluation.top_words import top_columns
@@ -36,7 +37,8 @@ class Sample(NamedTuple):
 
 
 def infer_topics(engine: Engine[Any], network: Network, documents: Documents) -> Sample:
-    return Sample(documents, infer_rows(engine, network, documents, threshold=_ON).probabilities)
+    found = infer_rows(engine, network, documents, threshold=_ON).probabilities
+    return Sample(documents, with_themes(network, found))
 
 
 def quote_examples(

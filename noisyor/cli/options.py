@@ -29,7 +29,9 @@ Sets = Annotated[list[str] | None, option("--set", "KEY=VALUE", "One setting. Re
 Tokenizer = Annotated[
     str | None, option("--tokenizer", "unicode|paper|tftext|given", "How to find words.")
 ]
-Topics = Annotated[str | None, option("--topics", "100,20,5", "Layer widths, from the words up.")]
+Topics = Annotated[
+    str | None, option("--topics", "auto|100,20,5", "Layer widths, from the words up.")
+]
 Engine = Annotated[
     str | None, option("--engine", "auto|numba|cuda|jax|pgmax", "auto takes a GPU if there is one.")
 ]

@@ -20,8 +20,11 @@ def print_topics(
     edges: Annotated[
         bool, typer.Option("--edges", help="Print the edges between topics, as CSV.")
     ] = False,
+    with_background: Annotated[
+        bool, typer.Option("--all", help="Show background topics too: style and filler.")
+    ] = False,
 ) -> None:
-    """Print the topics as a tree, each beneath its strongest parent."""
+    """Print the topics as a tree, each beneath its theme."""
     require(not (as_json and edges), "Choose one of --json and --edges; the JSON holds the edges.")
     from noisyor.topics import listing
     from noisyor.topics.model import load
@@ -32,6 +35,6 @@ def print_topics(
     elif edges:
         print(listing.edges_as_csv(records), end="")
     else:
-        tree = listing.topics_as_text(records)
+        tree = listing.topics_as_text(records, with_background)
         is_unicode = (sys.stdout.encoding or "utf").lower().startswith("utf")
         print(tree if is_unicode else tree.translate(listing.PLAIN_LINES))

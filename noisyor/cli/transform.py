@@ -41,7 +41,7 @@ def _transform(
     workers: Annotated[int | None, option("--workers", "N", "Tag on Ray, with N CPUs.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE.")] = False,
 ) -> None:
-    """Write each row's topics, their names and probabilities, and its Elbo."""
+    """Write each row's topics, their names and probabilities, its Elbo and its main topic."""
     from noisyor import paths
     from noisyor.cli import transforming, writers
     from noisyor.errors import require
@@ -73,6 +73,8 @@ def _transform(
     tagger = Tagger(
         trained.network_, threshold, EngineChoice(config.engine, 1 if workers else None)
     )
-    task = transforming.TagTask(tagger, trained.encoder, trained.topic_names_, predict)
+    task = transforming.TagTask(
+        tagger, trained.encoder, trained.topic_names_, trained.main_topics(), predict
+    )
     with open_pool(workers, terminal) if workers else nullcontext(SERIAL) as pool:
         transforming.transform_files(task, piece, keep or [], target, pool, terminal)

@@ -22,11 +22,13 @@ from noisyor.preprocessing.reading.pieces import Piece, read_piece, sample_of, w
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import Progress
+from noisyor.topics.main_topic import NO_TOPIC, ON, MainTopics
 from noisyor.topics.model import TopicModel
 from noisyor.topics.tagging import Tagger, likeliest_first
 
 _ROWS_PER_TASK = 8192
 _OWN_COLUMNS = ("row", "topics", "names", "probabilities", "elbo", "unobserved", "predictions")
+_MAIN_TOPIC = "main_topic"
 FILE_COLUMN = "file"  # What --keep can name where each file is a document.
 
 
@@ -35,13 +37,15 @@ class TagTask:
     tagger: Tagger
     vocabulary: Vocabulary
     names: list[str]
+    main_topics: MainTopics
     predict: bool = False
 
     def __call__(self, texts: pa.Array) -> tuple[pa.Table, Counter[str]]:
         documents, unknown = self.vocabulary.encode_counting(texts)
         network, words, gaps = self.tagger.network, self.vocabulary.words, documents.gaps
         check_leaves(network.structure, documents, words)
-        table = self.tagger.tag(documents).as_table(self.names)
+        tags = self.tagger.tag(documents, min(self.tagger.threshold, ON))
+        table = tags.above(self.tagger.threshold).as_table(self.names)
         if self.predict:
             chances = predict_unobserved(self.tagger.engine, network, documents)
             matrix = sparse.csr_array((chances, gaps.words, gaps.starts), (len(gaps), len(words)))
@@ -49,6 +53,8 @@ class TagTask:
             table = table.append_column("unobserved", named).append_column(
                 "predictions", predictions
             )
+        main = self.main_topics.choose(documents, tags.probabilities)
+        table = table.append_column(_MAIN_TOPIC, pa.array(main, pa.int64(), mask=main == NO_TOPIC))
         empty = int((documents.lengths == 0).sum())
         return table, Counter(rows=len(texts), empty=empty, unknown=int(unknown.sum()))
 
@@ -175,9 +181,13 @@ class _Kept:
 
     @staticmethod
     def _joined(tags: pa.Table, own: pa.Table) -> pa.Table:
+        # Programs that came before this column must find the others where and as they were.
+        main, tags, main_name = tags[_MAIN_TOPIC], tags.drop_columns(_MAIN_TOPIC), _MAIN_TOPIC
         for field, column in zip(own.schema, own.columns, strict=True):
             name = field.name
             while name in _OWN_COLUMNS or name in tags.column_names:
                 name = f"input_{name}"
             tags = tags.append_column(field.with_name(name), column)
-        return tags
+        while main_name in tags.column_names:
+            main_name = f"noisyor_{main_name}"
+        return tags.append_column(main_name, main)

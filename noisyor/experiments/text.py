@@ -18,11 +18,12 @@ from noisyor.network.files import GRAPH, load_network
 from noisyor.pipeline.config.settings import PRESETS
 from noisyor.pipeline.run.folder import RunFolder
 from noisyor.pipeline.runner import run_from_texts
-from noisyor.preprocessing.graph.build import GraphSettings, build_network
+from noisyor.preprocessing.graph.build import DEFAULT_GRAPH, build_graph
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Shards
 from noisyor.progress import Progress
 from noisyor.training.fit import fit
+from noisyor.training.search.settings import Freedom
 from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING
 
 _CORPORA = {
@@ -49,9 +50,14 @@ def _load(case: str, setup: Setup, progress: Progress) -> Inputs:
 def _run(trial: Trial, folder: RunFolder, setup: Setup) -> Outcome:
     shards, times = Shards.open(folder.shards), dict[str, float]()
     if trial.method == "best":
-        start = build_network(shards, GraphSettings(), trial.seed)
+        start = build_graph(shards, DEFAULT_GRAPH, trial.seed).network
         network = fit(
-            shards.train, start, DEFAULT_TRAINING, trial.seed, EngineChoice(setup.engine, 1)
+            shards.train,
+            start,
+            DEFAULT_TRAINING,
+            trial.seed,
+            EngineChoice(setup.engine, 1),
+            freedom=Freedom.of(DEFAULT_GRAPH, is_text=True),
         )
     else:
         first = PAPER_TRAINING.max_product_steps * (trial.method == "hybrid")

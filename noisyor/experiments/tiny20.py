@@ -27,7 +27,7 @@ from noisyor.inference.interface import Inference, Variational
 from noisyor.matrices.rows import as_documents, as_shards
 from noisyor.network.arrays import Bools
 from noisyor.network.network import Network
-from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_network
+from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_graph
 from noisyor.progress import Progress
 from noisyor.training.fit import fit
 from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings
@@ -66,13 +66,13 @@ def _run(trial: Trial, rows: Bools, setup: Setup) -> Outcome:
     train, test = np.split(shuffled, [int(_TRAINING_SHARE * len(rows))])
     shards = as_shards(train)
     if trial.method == "best":
-        start = build_network(shards, GraphSettings(topics=_BEST_WIDTHS), trial.seed)
+        start = build_graph(shards, GraphSettings(topics=_BEST_WIDTHS), trial.seed).network
         network = fit(
             shards.train, start, _BEST_TRAINING, trial.seed, EngineChoice(setup.engine, 1)
         )
         times = dict[str, float]()
     else:
-        start = build_network(shards, replace(PAPER_GRAPH, topics=_WIDTHS), trial.seed)
+        start = build_graph(shards, replace(PAPER_GRAPH, topics=_WIDTHS), trial.seed).network
         settings = _recipe(trial.method, len(train), setup)
         network, times = paper.timed_training(start, shards.train, settings, trial.seed, setup)
     measures = measure(network, train, test, trial.seed)

@@ -24,10 +24,16 @@ def infer_rows(
 ) -> Posterior:
     """Probabilities under `threshold` are left out."""
     size = min(_MOST_ROWS_AT_ONCE, _CELLS_AT_ONCE // max(network.structure.n_hidden, 1) + 1)
+    documents = network.exposure.applied(documents)
     batches = documents.batches(size) if len(documents) else [documents]
-    return Posterior.concatenate(
+    found = Posterior.concatenate(
         [
             engine.infer(network.parameters, rows, inference, key, None, threshold)
             for rows in batches
         ]
     )
+    if network.exposure.is_plain:
+        return found
+    priors = network.exposure.log_priors(documents)
+    elbos = (None if each is None else each + priors for each in (found.log_joint, found.bound))
+    return found._replace(log_joint=next(elbos), bound=next(elbos))

@@ -20,7 +20,7 @@ from noisyor.network.tied import (
     split_parameters,
     word_weights,
 )
-from noisyor.preprocessing.graph.build import GraphSettings, build_network
+from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.preprocessing.shards import Split
 from noisyor.progress import SILENT, Progress
 from noisyor.training.callbacks import ProgressBars
@@ -83,7 +83,7 @@ def fit_factors(
     The search alone tends to cut features that overlap much into their shared and private parts.
     """
     shards, (n_rows, n_columns) = as_shards(rows), rows.shape
-    starts = [build_network(shards, GraphSettings(topics=(rank,)), seed)]
+    starts = [build_graph(shards, GraphSettings(topics=(rank,)), seed).network]
     if n_rows >= _DENSE_ROWS_PER_FEATURE * rank and rank * n_columns <= _MOST_DENSE_WEIGHTS:
         faint = np.random.default_rng(seed).exponential(_FAINT_START, (rank, n_columns))
         dense = dense_layer(faint, np.full(rank, _DENSE_PRIOR), _LEAK, learn_leak=False)

@@ -35,11 +35,13 @@ class LogPosterior:
         """The one place where a network and a row become a model. Its variables are the topics."""
         structure, nodes = network.structure, np.arange(network.structure.n_nodes)
         weights, leaks = structure.expand(network.parameters)
+        scales = np.where(nodes < structure.n_visible, network.exposure.applied(row).scales[0], 1)
+        weights, leaks = weights * scales[structure.children], leaks * scales
         # A leaf that was not observed drops out, with its leak and its edges.
         counts = ~np.isin(nodes, row.gaps.words)
         costs = np.zeros(len(nodes))
         np.add.at(costs, structure.parents, weights * counts[structure.children])
-        constant = -float(leaks[counts].sum())
+        constant = float(network.exposure.log_priors(row)[0] - leaks[counts].sum())
         joint = cls(constant, costs, leaks, structure.children, structure.parents, weights)
         return joint.given(np.isin(nodes, row.words), nodes >= structure.n_visible)
 

@@ -7,14 +7,17 @@ from numpy.typing import NDArray
 
 from noisyor import storage
 from noisyor.errors import InputError, require
+from noisyor.network.arrays import Ints
+from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.paths import AnyPath
 from noisyor.storage import Format, Manifest
 
-GRAPH = Format("graph", 1)
-MODEL = Format("model", 1, "model.json")
+GRAPH = Format("graph", 2)
+MODEL = Format("model", 2, "model.json")
 _WEIGHTS = "weights.safetensors"
+_STARTS = "starts.safetensors"
 _STRUCTURE = ("parents", "children", "ties", "frozen")
 
 
@@ -22,7 +25,13 @@ def network_parts(network: Network) -> tuple[dict[str, NDArray[Any]], Manifest]:
     """What goes into a file of arrays, and into the manifest beside it."""
     structure = network.structure
     arrays = {name: getattr(structure, name) for name in _STRUCTURE}
-    header = {"n_visible": structure.n_visible, "layers": list(structure.layers)}
+    header = {
+        "n_visible": structure.n_visible,
+        "layers": list(structure.layers),
+        "exposure": network.exposure.to_json(),
+    }
+    if network.outline is not None:
+        arrays["outline"] = network.outline
     return arrays | {"parameters": network.parameters}, header
 
 
@@ -35,8 +44,10 @@ def network_from(arrays: dict[str, NDArray[Any]], manifest: Manifest, folder: An
             "The sizes in the manifest are not those of the weights.",
         )
         structure = Structure.build(n_visible, layers, *(arrays[name] for name in _STRUCTURE))
-        return Network(structure, arrays["parameters"])
-    except (InputError, KeyError, TypeError) as error:
+        is_format_1 = manifest.get("format_version") == 1
+        exposure = PLAIN if is_format_1 else Exposure(**manifest["exposure"])
+        return Network(structure, arrays["parameters"], exposure, arrays.get("outline"))
+    except (InputError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise storage.damaged(folder, cause) from error
 
@@ -55,3 +66,16 @@ def load_network(folder: AnyPath, kind: Format, *required: str) -> tuple[Network
     manifest = kind.read(folder, "n_visible", "layers", "weights_sha256", *required)
     arrays = storage.read_arrays(folder / _WEIGHTS, manifest["weights_sha256"])
     return network_from(arrays, manifest, folder), manifest
+
+
+def save_starts(starts: Ints | None, folder: AnyPath) -> Manifest:
+    """A graph's clusters of words. Returns what its manifest must hold."""
+    if starts is None:
+        return {}
+    folder.mkdir(parents=True, exist_ok=True)
+    return {"starts_sha256": storage.write_arrays(folder / _STARTS, {"starts": starts})}
+
+
+def load_starts(folder: AnyPath) -> Ints | None:
+    checksum = GRAPH.read(folder).get("starts_sha256")
+    return storage.read_arrays(folder / _STARTS, checksum)["starts"] if checksum else None

@@ -23,26 +23,45 @@ def log_joint(
 
     Nodes that are off have no term of their own:
     `log p = -sum(leaks) + sum over nodes that are on of (log_odds(drive) - outgoing weight)`.
+    A network with levels of exposure scores each row at its own, and adds that level's log prior.
     `unobserved`, shaped like `X`, marks leaves that drop out.
     """
-    documents = as_documents(network.structure, X, unobserved)
-    visible, gaps = (
-        documents.to_matrix(network.n_visible),
-        documents.gaps.to_matrix(network.structure.n_nodes),
-    )
+    documents = network.exposure.applied(as_documents(network.structure, X, unobserved))
     hidden = as_binary(states, network.structure.n_hidden, "states")
-    n_rows = visible.shape[0]
+    n_rows = len(documents)
     require(hidden.shape[0] == n_rows, f"X has {n_rows} rows, and states has {hidden.shape[0]}.")
-    weights, leaks = network.weights, network.leaks
-    everything = sparse.hstack([visible, hidden], format="csr")
-    result = np.asarray(gaps @ leaks - leaks.sum() - everything @ weights.sum(axis=1))
+    everything = sparse.hstack([documents.to_matrix(network.n_visible), hidden], format="csr")
+    gaps, result = (
+        documents.gaps.to_matrix(network.n_visible),
+        network.exposure.log_priors(documents),
+    )
+    weights, leaks, first_topic = network.weights, network.leaks, network.n_visible
+    of_words, of_topics = (
+        (weights[:, part], leaks[part]) for part in np.s_[:first_topic, first_topic:]
+    )
     for first in range(0, n_rows, _BLOCK_ROWS):
-        on = everything[first : first + _BLOCK_ROWS]
-        caused = on @ weights
-        result[first : first + _BLOCK_ROWS] += caused.multiply(
-            gaps[first : first + _BLOCK_ROWS]
-        ).sum(axis=1)
-        terms = caused.multiply(on) + on @ sparse.diags_array(leaks)
-        terms.data = log_odds(terms.data)
-        result[first : first + _BLOCK_ROWS] += terms.sum(axis=1)
+        rows = slice(first, first + _BLOCK_ROWS)
+        on, scales = everything[rows], documents.scales[rows]
+        result[rows] += _terms(on, on[:, :first_topic], *of_words, scales)
+        result[rows] += _terms(on, on[:, first_topic:], *of_topics, np.ones(len(scales)))
+        result[rows] += scales * _drives(on, gaps[rows], *of_words).sum(axis=1)
     return result
+
+
+def _drives(
+    on: sparse.csr_array, wanted: sparse.csr_array, weights: sparse.csr_array, leaks: Floats
+) -> sparse.csr_array:
+    return (on @ weights).multiply(wanted) + wanted @ sparse.diags_array(leaks)
+
+
+def _terms(
+    on: sparse.csr_array,
+    own: sparse.csr_array,
+    weights: sparse.csr_array,
+    leaks: Floats,
+    scales: Floats,
+) -> Floats:
+    """Of the nodes that `weights` leads to. `own` says which of those are on."""
+    odds = sparse.diags_array(scales) @ _drives(on, own, weights, leaks)
+    odds.data = log_odds(odds.data)
+    return np.asarray(odds.sum(axis=1) - scales * (leaks.sum() + on @ weights.sum(axis=1)))

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from noisyor.errors import require
-from noisyor.network.arrays import Floats, Matrix, as_sparse
+from noisyor.network.arrays import Floats, Ints, Matrix, as_binary, as_sparse
+from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.structure import Structure
 
 # Wide enough for any model (exp(-1e4) is 0), and narrow enough that no sum or ratio overflows.
@@ -20,11 +21,14 @@ class Network:
     """A noisy-OR Bayesian network.
 
     Node `i` is off with probability `exp(-leaks[i] - sum(weights[k, i] for k that are on))`.
-    The visible nodes come first, and topic `t` is node `n_visible + t`.
+    The visible nodes come first, and topic `t` is node `n_visible + t`. For a visible node, that
+    exponent is multiplied by the row's exposure, which in the paper's model is always 1.
     """
 
     structure: Structure
     parameters: Floats
+    exposure: Exposure = PLAIN
+    outline: Ints | None = None  # Each topic's theme, or -1. It has no part in the probabilities.
 
     def __post_init__(self) -> None:
         values = np.array(self.parameters, dtype=np.float64)
@@ -38,6 +42,14 @@ class Network:
         for node in np.flatnonzero(leaks < MIN_LEAK)[:1]:
             require(
                 False, f"Node {node} has a leak of {leaks[node]}; make it at least {MIN_LEAK:g}."
+            )
+        if self.outline is not None:
+            themes, topics = self.outline, np.arange(self.structure.n_hidden)
+            require(
+                themes.shape == topics.shape
+                and themes.dtype.kind == "i"
+                and ((themes == -1) | ((topics < themes) & (themes < len(topics)))).all(),
+                "An outline must put each topic under a later one, or under -1.",
             )
 
     @classmethod
@@ -114,6 +126,29 @@ class Network:
     def leaks(self) -> Floats:
         return self.structure.expand(self.parameters)[1]
 
+    @property
+    def exposure_levels(self) -> Floats:
+        return self.exposure.levels
+
+    @property
+    def exposure_prior(self) -> Floats:
+        return self.exposure.prior
+
+    def exposures(self, X: Matrix) -> Floats:
+        """The level that each row is scored at, which follows from its number of words."""
+        lengths = np.diff(as_binary(X, self.n_visible, "X").indptr)
+        return np.asarray(self.exposure.levels[self.exposure.level_of(lengths)])
+
+    def approximate_marginals(self) -> Floats:
+        """Each node's probability of being on, as if its parents were independent."""
+        structure = self.structure
+        weights, leaks = structure.expand(self.parameters)
+        on = np.zeros(structure.n_nodes)
+        for _ in range(structure.heights.max() + 1):
+            spared = np.log(np.maximum(1 + on[structure.parents] * np.expm1(-weights), 1e-300))
+            on = -np.expm1(np.bincount(structure.children, spared, len(on)) - leaks)
+        return on
+
     def sample(
         self, n_rows: int, seed: int | np.random.Generator | None = None
     ) -> tuple[sparse.csr_array, sparse.csr_array]:
@@ -126,8 +161,13 @@ class Network:
         blocks = [sparse.csr_array((0, len(leaks)), dtype=np.int32)]
         for first in range(0, n_rows, block):
             on = np.zeros((len(leaks), min(block, n_rows - first)))
+            is_exposed = not self.exposure.is_plain
+            if is_exposed:
+                scales = random.choice(self.exposure.levels, on.shape[1], p=self.exposure.prior)
             for nodes in levels:
                 drive = into[nodes] @ on + leaks[nodes, None]
+                if is_exposed:
+                    drive[nodes < self.n_visible] *= scales
                 on[nodes] = random.standard_exponential(drive.shape) < drive
             blocks.append(sparse.csr_array(on.T, dtype=np.int32))
         rows = sparse.vstack(blocks, format="csr")

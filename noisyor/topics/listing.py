@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,19 +21,23 @@ PLAIN_LINES = str.maketrans("├└│─", "|`|-")  # For a terminal that lacks
 def topic_records(model: TopicModel, n_words: int = 10) -> list[Record]:
     """Layer 1 is nearest the words. `under` is the parent that the tree draws a topic beneath."""
     tree, named = hierarchy_of(model.network_), model.named_topics
-    columns = (model.topic_names_, tree.layers.tolist(), model.top_words(n_words))
+    columns = (model.topic_names_, tree.layers.tolist(), model.top_words(n_words), model.kinds)
+    coherence, stability = model.figure("coherence"), model.figure("stability")
     records: list[Record] = [
         {
             "id": topic,
             "name": name,
             "renamed": topic in named,
             "layer": layer,
+            "kind": kind,
             "words": words,
+            "coherence": coherence[topic],
+            "stability": stability[topic],
             "under": None if tree.homes[topic] == NO_HOME else int(tree.homes[topic]),
             "parents": [],
             "children": [],
         }
-        for topic, (name, layer, words) in enumerate(zip(*columns, strict=True))
+        for topic, (name, layer, words, kind) in enumerate(zip(*columns, strict=True))
     ]
     for edge in (-tree.weights).argsort(kind="stable"):
         parent, child = int(tree.parents[edge]), int(tree.children[edge])
@@ -43,29 +47,39 @@ def topic_records(model: TopicModel, n_words: int = 10) -> list[Record]:
     return records
 
 
-def topics_as_text(records: list[Record]) -> str:
-    """Each topic once, beneath its strongest parent. The others head the tree, layer by layer."""
-    heads = defaultdict(list)
-    for record in records:
-        if record["under"] is None:
+def topics_as_text(records: list[Record], with_background: bool = False) -> str:
+    """Each topic once, beneath its theme. The others head the tree, layer by layer."""
+    kinds = {"topic", "background"} if with_background else {"topic"}
+    shown = {record["id"]: record for record in records if record["kind"] in kinds}
+    heads, beneath = defaultdict(list), defaultdict(list)
+    for record in shown.values():
+        if record["under"] in shown:
+            beneath[record["under"]].append(record)
+        else:
             heads[record["layer"]].append(record)
-    sections = []
+    for home, children in beneath.items():
+        places = {link["id"]: place for place, link in enumerate(shown[home]["children"])}
+        children.sort(key=lambda child: places.get(child["id"], len(places)))
+    sections, digits = [], len(str(len(records) - 1))
     for layer in sorted(heads, reverse=True):
-        lines = [line for head in heads[layer] for line in _branch(head, records)]
+        lines = [line for head in heads[layer] for line in _branch(head, beneath, digits)]
         note = ", with the topics beneath" * (len(lines) > len(heads[layer]))
         sections.append("\n".join([f"Layer {layer}{note}", *lines]))
+    aside = Counter(record["kind"] for record in records if record["kind"] not in kinds)
+    if aside:
+        notes = {"background": "of background (--all shows them)", "unused": "with no words"}
+        sections.append(
+            f"Put aside: {', '.join(f'{n} {notes[k]}' for k, n in sorted(aside.items()))}."
+        )
     return "\n\n".join(sections)
 
 
-def _branch(head: Record, records: list[Record]) -> Iterator[str]:
-    digits = len(str(len(records) - 1))
+def _branch(head: Record, beneath: dict[int, list[Record]], digits: int) -> Iterator[str]:
     waiting = [(head, "", "")]
     while waiting:
         record, joint, indent = waiting.pop()
         yield f"{record['id']:>{digits}}  {joint}{_label(record)}"
-        linked = (records[link["id"]] for link in record["children"])
-        beneath = [child for child in linked if child["under"] == record["id"]]
-        for place, child in enumerate(reversed(beneath)):
+        for place, child in enumerate(reversed(beneath.get(record["id"], []))):
             joint, line = ("├─ ", "│  ") if place else ("└─ ", "   ")
             waiting.append((child, indent + joint, indent + line))
 
@@ -73,7 +87,9 @@ def _branch(head: Record, records: list[Record]) -> Iterator[str]:
 def _label(record: Record) -> str:
     words = (", " if any(" " in word for word in record["words"]) else " ").join(record["words"])
     label = f"{record['name']}: {words}" if record["renamed"] else words or record["name"]
-    others = [link["id"] for link in record["parents"][1:] if link["probability"] >= _NOTABLE_LINK]
+    label += "  (background)" * (record["kind"] == "background")
+    notable = (link["id"] for link in record["parents"] if link["probability"] >= _NOTABLE_LINK)
+    others = [parent for parent in notable if parent != record["under"]]
     if others:
         shown = [*map(str, others[:_MOST_OTHER_PARENTS]), "..."][: len(others)]
         label += f"  (also under {', '.join(shown)})"

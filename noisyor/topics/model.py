@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from noisyor import __version__, storage
 from noisyor.errors import InputError, require
+from noisyor.evaluation.figures import FIGURES
 from noisyor.evaluation.top_words import top_columns
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
@@ -19,7 +21,7 @@ from noisyor.network.files import MODEL, load_network, save_network
 from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
 from noisyor.paths import AnyPath, as_path
-from noisyor.preprocessing.graph.user_network import USUAL_LEAK, UserNetwork, approximate_marginals
+from noisyor.preprocessing.graph.user_network import USUAL_LEAK, UserNetwork
 from noisyor.preprocessing.reading.columns import listed
 from noisyor.preprocessing.reading.tables import check_names
 from noisyor.preprocessing.tokenizers import TOKEN_END, TOKENIZERS
@@ -27,9 +29,11 @@ from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 from noisyor.topics.inputs import Table, Texts, as_rows
+from noisyor.topics.main_topic import MainTopics
 from noisyor.topics.names import MOST_NAME_LENGTH, NAMES_FILE, check_name, read_names, write_names
 
 _WORDS_IN_A_NAME = 3
+_WORDS_FOR_A_THEME = 12
 _STAGED = ".replacement"
 _IN_MLFLOW = "artifacts/model"
 _ORIGIN = (
@@ -43,6 +47,7 @@ _ORIGIN = (
     "named_columns",
     "topic_names",
     "unobserved",
+    *FIGURES,
 )
 
 
@@ -93,8 +98,16 @@ class TopicModel:
         if self.has_user_structure:
             return list(self.origin["topic_names"])
         comma = ", " if self.encoder.tokenizer in ("given", "table") else " "
-        named = enumerate(self.top_words(_WORDS_IN_A_NAME))
-        return [comma.join(words)[:MOST_NAME_LENGTH].strip() or f"topic {t}" for t, words in named]
+        first_theme = None if self.network_.outline is None else self.network_.structure.layers[0]
+        names, taken = list[str](), set[frozenset[str]]()
+        for topic, words in enumerate(self.top_words(_WORDS_FOR_A_THEME)):
+            chosen = tuple(words[:_WORDS_IN_A_NAME])
+            if first_theme is not None and topic >= first_theme:  # It may not repeat a child.
+                choices = combinations(words, _WORDS_IN_A_NAME)
+                chosen = next((each for each in choices if frozenset(each) not in taken), chosen)
+            taken.add(frozenset(chosen))
+            names.append(comma.join(chosen)[:MOST_NAME_LENGTH].strip() or f"topic {topic}")
+        return names
 
     @cached_property
     def topic_names_(self) -> list[str]:
@@ -110,6 +123,31 @@ class TopicModel:
     def named_topics(self) -> set[int]:
         """Those whose names are the user's, and not their top words."""
         return set(range(len(self.topic_names_)) if self.has_user_structure else self.edited_names)
+
+    def figure(self, name: str) -> list[Any]:
+        """One of `FIGURES`, for each topic. A model of format 1 has None."""
+        return list(self.origin.get(name) or [None] * self.network_.structure.n_hidden)
+
+    @property
+    def kinds(self) -> list[str]:
+        """`topic`, `background` or `unused`. One that the user has named is always a `topic`."""
+        named, facts = (
+            self.named_topics,
+            zip(self.top_words(1), self.figure("background"), strict=True),
+        )
+        return [
+            "topic"
+            if topic in named
+            else "background"
+            if is_filler
+            else "topic"
+            if words
+            else "unused"
+            for topic, (words, is_filler) in enumerate(facts)
+        ]
+
+    def main_topics(self) -> MainTopics:
+        return MainTopics.of(self.network_, self.frequencies, self.kinds)
 
     def continued(self, network: Network, frequencies: Floats, origin: Manifest) -> "TopicModel":
         """This model after more training, on documents that the last two arguments describe."""
@@ -208,7 +246,7 @@ def untrained(own: UserNetwork, progress: Progress) -> TopicModel:
     network, columns, topics = own.build(own.leaves)
     check_names(columns)
     facts = {"noisyor_version": __version__, "documents": 0, "topic_names": topics}
-    frequencies = approximate_marginals(network)[: len(columns)]
+    frequencies = network.approximate_marginals()[: len(columns)]
     return TopicModel(network, Vocabulary("table", columns, None), frequencies, facts)
 
 
@@ -253,6 +291,11 @@ def load(folder: str | os.PathLike[str] | AnyPath, progress: Progress = SILENT) 
             and manifest["documents"] >= 0
             and all(isinstance(name, str) for name in [*topics, *manifest.get("text_columns", ())])
             and len(topics) in (0, network.structure.n_hidden)
+            and all(
+                np.array(manifest[name], np.float64).shape == (network.structure.n_hidden,)
+                for name in FIGURES
+                if name in manifest
+            )
         )
     except (TypeError, ValueError):
         sound = False

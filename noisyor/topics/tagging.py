@@ -9,6 +9,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from noisyor.errors import require
+from noisyor.evaluation.hierarchy import with_themes
 from noisyor.inference.batched import infer_rows
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Engine
@@ -22,6 +23,12 @@ THRESHOLD = 0.1
 class Tags(NamedTuple):
     probabilities: sparse.csr_array  # (rows, topics)
     elbo: Floats
+
+    def above(self, threshold: float) -> "Tags":
+        kept = self.probabilities.copy()
+        kept.data[kept.data < np.float32(threshold)] = 0
+        kept.eliminate_zeros()
+        return self._replace(probabilities=kept)
 
     def as_table(self, names: list[str]) -> pa.Table:
         topics, named, chances = likeliest_first(self.probabilities, names)
@@ -71,4 +78,4 @@ class Tagger:
         check_threshold(threshold)
         answer: Any = infer_rows(self.engine, self.network, documents, threshold=threshold)
         elbos = np.maximum(answer.bound, answer.log_joint, dtype=np.float64)
-        return Tags(answer.probabilities.astype(np.float64), elbos)
+        return Tags(with_themes(self.network, answer.probabilities.astype(np.float64)), elbos)

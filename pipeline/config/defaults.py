@@ -9,7 +9,12 @@ from typing import Any
 CURRENT = 2
 
 _EARLIER: dict[int, dict[str, Any]] = {
-    1: {"train.search.sample_words": 4_000_000},
+    1: {
+        "graph.topics": None,
+        "train.search.sample_words": 4_000_000,
+        "train.search.discount": 0.7,
+        "train.search.exposure": False,
+    },
 }
 
 

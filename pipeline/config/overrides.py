@@ -162,7 +162,7 @@ def resolve(changes: Flat, base: Config | None = None, has_user_structure: bool 
 
 def _as_stored(name: str, value: Any) -> Any:
     """Spell out the short forms that people may write."""
-    if name == "graph.topics" and isinstance(value, int | str):
+    if name == "graph.topics" and isinstance(value, int | str) and value != "auto":
         return [width.strip() for width in str(value).split(",")]
     if name == "seeds" and isinstance(value, int | str):
         return _listed_seeds(str(value))

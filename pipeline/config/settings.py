@@ -8,7 +8,7 @@ from noisyor.errors import require
 from noisyor.inference.interface import EngineName
 from noisyor.paths import refuse_credentials
 from noisyor.pipeline.config.defaults import CURRENT
-from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings
+from noisyor.preprocessing.graph.build import DEFAULT_GRAPH, PAPER_GRAPH, GraphSettings
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.tokenizers import TokenizerName
 from noisyor.preprocessing.vocabulary import GIVEN_TEXT, PAPER_TEXT, TextSettings
@@ -80,7 +80,7 @@ class Config:
     threads: int | None = None
     data: DataSettings = DataSettings()
     text: TextSettings = TextSettings()
-    graph: GraphSettings = GraphSettings()
+    graph: GraphSettings = DEFAULT_GRAPH
     train: TrainSettings = DEFAULT_TRAINING
     evaluation: EvaluationSettings = EvaluationSettings()
     report: ReportSettings = ReportSettings()
@@ -105,14 +105,14 @@ class Config:
             "The numba engine cannot use a GPU; leave out --engine, or cluster.gpu.",
         )
         require(
-            self.continue_from is None or (self.graph.topics is None and not self.graph.seed_words),
+            self.continue_from is None or (self.graph.widths is None and not self.graph.seed_words),
             "A continued model keeps its own layers; leave out --topics and graph.seed_words.",
         )
         require(
             self.network is None
             or (
                 self.continue_from is None
-                and self.graph.topics is None
+                and self.graph.widths is None
                 and not self.graph.seed_words
             ),
             "A given network has its own layers; drop --topics, --continue-from and seed words.",

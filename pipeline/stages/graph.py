@@ -3,10 +3,10 @@
 import time
 from itertools import chain
 
-from noisyor.network.files import GRAPH, save_network
+from noisyor.network.files import GRAPH, save_network, save_starts
 from noisyor.network.unobserved import check_leaves
 from noisyor.pipeline.stages.context import Run
-from noisyor.preprocessing.graph.build import build_network, user_network
+from noisyor.preprocessing.graph.build import build_graph, user_network
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.topics.model import load
 
@@ -20,7 +20,8 @@ def graph(run: Run) -> None:
     elif config.continue_from is not None:
         network = load(config.continue_from).network_
     else:
-        network = build_network(shards, config.graph, config.seed, run.progress, run.pool)
+        network, starts = build_graph(shards, config.graph, config.seed, run.progress, run.pool)
+        fields |= save_starts(starts, run.folder.graph)
     if config.data.unobserved and network.structure.parents.min() < network.n_visible:
         for rows in chain(shards.train, shards.test):
             check_leaves(network.structure, rows, shards.vocabulary.words)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from noisyor.evaluation import elbo
+from noisyor.evaluation.figures import topic_figures
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Engine
-from noisyor.network.files import GRAPH, MODEL, load_network
+from noisyor.network.files import GRAPH, MODEL, load_network, load_starts
 from noisyor.network.network import Network
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import LiveCurves, Tracker
@@ -19,7 +20,7 @@ from noisyor.training.history import History, Recorder
 from noisyor.training.ownership import Sharded
 from noisyor.training.process_group import ALONE, ProcessGroup
 from noisyor.training.replay import WithReplay
-from noisyor.training.search.settings import EDGES_ONLY, FREE
+from noisyor.training.search.settings import EDGES_ONLY, Freedom
 
 
 def train(
@@ -36,6 +37,7 @@ def train(
     if earlier:
         with run.progress.task("Drawing documents from the earlier model"):
             corpus = WithReplay(corpus, earlier.network_, earlier.n_documents, config.seed)
+    is_text = run.shards.vocabulary.tokenizer != "table"
     history = resumed.history if resumed else History()
     network = fit(
         corpus,
@@ -43,7 +45,7 @@ def train(
         config.train,
         config.seed,
         engine,
-        freedom=EDGES_ONLY if earlier or config.network else FREE,
+        freedom=EDGES_ONLY if earlier or config.network else Freedom.of(config.graph, is_text),
         group=group,
         callbacks=() if group.rank else _callbacks(run, history, tracker),
         progress=run.progress,
@@ -78,6 +80,8 @@ def _save_model(run: Run, network: Network, earlier: TopicModel | None) -> None:
         facts["unobserved"] = True
     if config.network is not None:
         facts["topic_names"] = GRAPH.read(run.folder.graph, "topic_names")["topic_names"]
+    elif not earlier:
+        facts |= topic_figures(network, shards, load_starts(run.folder.graph))
     if earlier:
         model = earlier.continued(network, shards.frequencies, facts)
     else:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,8 @@ _PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE = 0.5, 0.9
 # The start from frequencies, chosen on held-out training text: the parts of a node's rate that come
 # from its leak, its own topic and its other parents, and how many children a topic brings on.
 _FROM_LEAK, _FROM_OWN, _FROM_OTHERS, _CHILDREN_ON = 0.5, 0.5, 0.3, 5
+# `auto` starts wide, since the search retires topics better than it finds them.
+_DOCUMENTS_A_FIRST_TOPIC, _WORDS_A_FIRST_TOPIC = 60, 3
 _TOPIC_RATES = (1e-4, 0.3)
 # Near clusters are good guesses where they are large, and mostly chance where they are small.
 _LARGE_CLUSTER, _PARENTS_IF_LARGE, _PARENTS_IF_SMALL = 20, 5, 1
@@ -33,7 +35,7 @@ _SEED_WEIGHT, _ALL_SEEDS_WEIGHT = 0.5, 1.5
 
 @dataclass(frozen=True)
 class GraphSettings:
-    topics: tuple[int, ...] | None = None
+    topics: tuple[int, ...] | Literal["auto"] | None = None
     method: Literal["embedding", "linkage"] = "embedding"
     parents: int | None = None
     seed_words: tuple[tuple[str, ...], ...] = ()
@@ -41,8 +43,8 @@ class GraphSettings:
 
     def __post_init__(self) -> None:
         require(
-            self.topics is None or (self.topics and min(self.topics) >= 1),
-            "topics must list one or more widths of at least 1, as in 100,20,5.",
+            self.widths is None or (self.widths and min(self.widths) >= 1),
+            "topics must be auto, or list one or more widths of at least 1, as in 100,20,5.",
         )
         require(self.parents is None or self.parents >= 1, "parents must be at least 1.")
         require(
@@ -53,7 +55,18 @@ class GraphSettings:
             "seed_words need graph.method=embedding.",
         )
 
+    @property
+    def widths(self) -> tuple[int, ...] | None:
+        """Those that the user named."""
+        return None if isinstance(self.topics, str) else self.topics
 
+
+class Graph(NamedTuple):
+    network: Network
+    starts: Ints | None  # (starts, words): each word's cluster, in each of k-means' starts.
+
+
+DEFAULT_GRAPH = GraphSettings("auto")
 PAPER_GRAPH = GraphSettings(method="linkage", parents=5, start="paper")
 
 
@@ -66,12 +79,15 @@ def choose_widths(
         f"The paper's graph takes at most {linkage.MAX_WORDS:,} words, and there are {n_words:,}; "
         "lower text.vocabulary_size, or add --set graph.method=embedding.",
     )
-    if settings.topics is not None:
-        layers.check_widths(settings.topics, n_words)
-        return settings.topics
+    if settings.widths is not None:
+        layers.check_widths(settings.widths, n_words)
+        return settings.widths
     if settings.method == "linkage":
         return layers.thirds(n_words)
     widths = layers.shrunk_to_fit(n_words, n_documents)
+    if settings.topics == "auto":  # The search goes on from these.
+        wide = min(n_documents // _DOCUMENTS_A_FIRST_TOPIC, n_words // _WORDS_A_FIRST_TOPIC)
+        return (max(widths[0], min(len(settings.seed_words), n_words), wide),)
     if widths != layers.DEFAULT_WIDTHS:
         progress.note(
             f"The layers shrink to {','.join(map(str, widths))} topics, to fit {n_words:,} words "
@@ -103,13 +119,13 @@ def _seed_columns(
     return seeds
 
 
-def build_network(
+def build_graph(
     shards: Shards,
     settings: GraphSettings,
     seed: int,
     progress: Progress = SILENT,
     pool: Pool = SERIAL,
-) -> Network:
+) -> Graph:
     counts, train = shards.document_counts, shards.train
     widths = choose_widths(settings, len(counts), train.n_rows, progress)
     is_large = len(counts) >= _LARGE_CLUSTER * widths[0]
@@ -133,7 +149,8 @@ def build_network(
         thetas = -np.log(failures)
     else:
         thetas = _start_from_frequencies(structure, stack, is_own, shards.frequencies)
-    return _pinned(Network(structure, thetas), seeds) if seeds else Network(structure, thetas)
+    network = Network(structure, thetas)
+    return Graph(_pinned(network, seeds) if seeds else network, stack[0].starts)
 
 
 def user_network(own: UserNetwork, shards: Shards, will_search: bool, progress: Progress) -> Named:

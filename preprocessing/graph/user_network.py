@@ -209,14 +209,3 @@ def _number(text: str, most: float, place: str, name: str) -> float:
         value = -1
     require(0 <= value <= most, f"{place} has the {name} {text[:40]!r}; write 0 to {most:g}.")
     return value
-
-
-def approximate_marginals(network: Network) -> Floats:
-    """Each node's probability of being on, as if its parents were independent."""
-    structure = network.structure
-    weights, leaks = structure.expand(network.parameters)
-    on = np.zeros(structure.n_nodes)
-    for _ in range(structure.heights.max() + 1):
-        spared = np.log(np.maximum(1 + on[structure.parents] * np.expm1(-weights), 1e-300))
-        on = -np.expm1(np.bincount(structure.children, spared, len(on)) - leaks)
-    return on

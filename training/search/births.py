@@ -10,6 +10,7 @@ from noisyor.inference.statistics import Rule
 from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.training.search.edges import candidates, sample_shares
 from noisyor.training.search.passes import Meetings
+from noisyor.training.search.splits import Split, find_splits
 from noisyor.training.search.working import Edges, WorkingNetwork, ranks_within
 
 _LEAST_ROWS = 4  # Under which a topic is idle.
@@ -22,6 +23,8 @@ _SAMPLED_ROWS = 1024  # Of a seed's.
 _FEWEST_SCREENED_ROWS = 24  # Of each node's, in the first look.
 _SCREENINGS_PER_ROW = 0.5  # So that the first look costs less than the search for edges.
 _SEED_VOTES = 2 * _FIRST_CHILDREN  # More than all the children have.
+_PHRASE_WORDS = 2
+_BREADTH = 10.0  # In nats, from its other words. With less, a newborn is a name or a phrase.
 
 
 class Birth(NamedTuple):
@@ -34,10 +37,17 @@ def least_rows(net: WorkingNetwork) -> float:
     return min(_LEAST_ROWS, net.n_rows / 8)
 
 
-def replace_weakest(net: WorkingNetwork, idle: Bools, random: np.random.Generator) -> bool:
-    """Newborns take the idle topics' places, and those of topics that gain less than they would."""
-    gains = np.where(idle, -np.inf, np.where(net.pinned, np.inf, net.topic_gains()))
+def replace_weakest(
+    net: WorkingNetwork, idle: Bools, random: np.random.Generator, least: float
+) -> bool:
+    """Newborns and halves of splits take the places of topics that gain less than they would.
+
+    An idle topic's place in the first layer goes for a gain of `least`.
+    """
+    gains = np.where(net.pinned, np.inf, np.maximum(net.topic_gains(), least * (net.layer == 1)))
+    gains[idle] = np.where(net.layer == 1, least - 1, -np.inf)[idle]
     is_claimed, born = np.zeros(net.n_nodes, bool), dict[int, Birth]()
+    splits = _place_splits(net, gains, is_claimed, random)
     for layer in range(1, len(net.layers) + 1):
         nodes = np.arange(*net.layer_starts[layer : layer + 2])
         places = nodes[np.argsort(gains[nodes], kind="stable")].tolist()
@@ -48,14 +58,36 @@ def replace_weakest(net: WorkingNetwork, idle: Bools, random: np.random.Generato
             if not places or (layer > 1 and not idle[places[0]]):
                 break
             for birth in _births(net, below, n_wanted, random):
+                if layer == 1 and _is_phrase(net, birth, below):
+                    continue
                 if not places or birth.gain <= gains[places[0]]:
                     break
                 if _claim(birth, is_claimed):
                     is_claimed[places[0]] = True
                     born[places.pop(0)] = birth
-    if born:
-        net.clear(np.isin(np.arange(net.n_nodes), list(born)), _rule(net, born))
-    return bool(born)
+    if born or splits:
+        _start(net, born, splits)
+    return bool(born or splits)
+
+
+def _place_splits(
+    net: WorkingNetwork, gains: Floats, is_claimed: Bools, random: np.random.Generator
+) -> dict[int, Split]:
+    """By the place of the half that leaves. Both halves are then safe from births."""
+    nodes, placed = np.flatnonzero(net.layer == 1), {}
+    for split in find_splits(net, int(random.integers(2**32))):
+        place = int(nodes[gains[nodes].argmin()])
+        if split.gain <= max(gains[place], _LEAST_TOPIC_GAIN * net.strictness):
+            break
+        if place != split.node and gains[split.node] < np.inf:
+            placed[place], gains[[place, split.node]] = split, np.inf
+            is_claimed[split.leaving] = True
+    return placed
+
+
+def _is_phrase(net: WorkingNetwork, birth: Birth, below: range) -> bool:
+    rest = np.sort(birth.edges.gains)[:-_PHRASE_WORDS]
+    return bool(np.maximum(rest - _luck(net, below), 0).sum() < _BREADTH * net.strictness)
 
 
 def _claim(birth: Birth, is_claimed: Bools) -> bool:
@@ -136,19 +168,27 @@ def _first_edges(
     return net.rows.propose(net.n_nodes + seeds, shares, salt, below, net.n_nodes, judge), shares
 
 
-def _rule(net: WorkingNetwork, born: dict[int, Birth]) -> Rule:
-    """A newborn is on where its seed is unexplained, and more of its children are on than usual."""
+def _start(net: WorkingNetwork, born: dict[int, Birth], splits: dict[int, Split]) -> None:
+    """A newborn is on where its seed is unexplained, and more of its children are on than usual.
+
+    Each half of a split is on where the whole was, and one of its own words is.
+    """
     n_topics, cells = sum(net.layers), []
     thresholds = np.zeros(n_topics, np.int32)
-    for node, (seed, edges, _) in born.items():
+
+    def add(node: int, needed: int, children: Ints, least: float) -> None:
         topic = node - net.n_words
-        cells += [
-            (net.n_nodes + seed, topic, _SEED_VOTES),
-            *((c, topic, 1) for c in edges.children),
-        ]
+        cells.extend([(needed, topic, _SEED_VOTES), *((child, topic, 1) for child in children)])
+        thresholds[topic] = _SEED_VOTES + max(1, least)
+
+    for node, (seed, edges, _) in born.items():
         usual = -np.expm1(-edges.weights - net.leaks[edges.children]).sum()
-        thresholds[topic] = _SEED_VOTES + max(1, np.ceil(usual))
+        add(node, net.n_nodes + seed, edges.children, np.ceil(usual))
+    for node, split in splits.items():
+        add(split.node, split.node, split.staying, 1)
+        add(node, split.node, split.leaving, 1)
     events, topics, votes = np.array(cells, np.int32).T
-    return Rule(
+    rule = Rule(
         sparse.csr_array((votes, (events, topics)), (2 * net.n_nodes, n_topics)), thresholds
     )
+    net.clear(np.r_[np.zeros(net.n_words, bool), thresholds > 0], rule)

@@ -11,10 +11,12 @@ import numpy as np
 from scipy import sparse
 
 from noisyor.inference import statistics
+from noisyor.inference.batched import infer_rows
 from noisyor.inference.interface import Engine, Inference
 from noisyor.inference.statistics import Anchors, Credits, Rule, Statistics, Weights
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
+from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.network import Network
 from noisyor.threads import Threads
 from noisyor.training.ownership import OwnedShards
@@ -41,35 +43,59 @@ class Meetings(NamedTuple):
 class Blocks:
     """The corpus in stretches, whose rows stay with their owner, on its engine's device."""
 
-    def __init__(self, shards: OwnedShards, cuts: Sequence[int], engine: Engine[Any]) -> None:
+    def __init__(
+        self,
+        shards: OwnedShards,
+        cuts: Sequence[int],
+        engine: Engine[Any],
+        exposure: Exposure = PLAIN,
+    ) -> None:
         """A pass can start and stop at any of `cuts`."""
-        self._shards, self._statistics = shards, engine.statistics
+        self._shards, self._engine, self._statistics = shards, engine, engine.statistics
         self._shard_starts = np.cumsum([0, *shards.shard_rows])
         self._stretches = list(pairwise(np.union1d(self._shard_starts, cuts).tolist()))
         self._held: dict[int, Any] = {}
-        self._has_gaps = False
+        self._exposure, self._has_gaps = exposure, False
 
-    def infer(
-        self, rows: range, engine: Engine[Any], network: Network, inference: Inference, key: int
-    ) -> "KnownRows":
+    def infer(self, rows: range, network: Network, inference: Inference, key: int) -> "KnownRows":
         blocks = [self._block(first, stop) for first, stop in self._stretches if first in rows]
-        found = self._statistics.infer(blocks, engine, network, inference, key)
+        found = self._statistics.infer(blocks, self._engine_for(network), network, inference, key)
         has_gaps = bool(self._shards.group.all_reduce(np.array([int(self._has_gaps)]))[0])
         group, threads = self._shards.group, self._statistics.threads
         return KnownRows(self._statistics, group, threads, found, network.n_visible, has_gaps)
 
+    def mean_elbo(self, rows: range, network: Network) -> float:
+        """With VI. The log joint alone would favour topics that merely copy a word."""
+        total, engine = 0, self._engine_for(network)
+        for first, stop in self._stretches:
+            if first in rows:
+                found: Any = infer_rows(engine, network, self._loader(first, stop)(), threshold=1)
+                total += np.rint(found.bound / statistics.UNIT).astype(np.int64).sum()
+        everyones = self._shards.group.all_reduce(np.array([total], np.int64))
+        return float(everyones[0] * statistics.UNIT / len(rows))
+
+    def _engine_for(self, network: Network) -> Engine[Any]:
+        if self._engine.structure is not network.structure:
+            self._engine = self._engine.rewired(network.structure)
+        return self._engine
+
+    def _loader(self, first: int, stop: int) -> Callable[[], Documents]:
+        index = int(np.searchsorted(self._shard_starts, first, "right")) - 1
+        ends = np.array([first, stop]) - self._shard_starts[index]
+        return partial(self._read, index, *np.searchsorted(self._shards.positions(index), ends))
+
     def _block(self, first: int, stop: int) -> Any:
         if first not in self._held:
-            index = int(np.searchsorted(self._shard_starts, first, "right")) - 1
-            ends = np.array([first, stop]) - self._shard_starts[index]
-            load = partial(self._read, index, *np.searchsorted(self._shards.positions(index), ends))
+            load = self._loader(first, stop)
             self._has_gaps |= len(load().gaps.words) > 0
             self._held[first] = self._statistics.hold(load)
         return self._held[first]
 
     def _read(self, index: int, first: int, stop: int) -> Documents:
         rows = self._shards.read(index)
-        return rows if stop - first == len(rows) else rows.slice(first, stop)
+        return self._exposure.applied(
+            rows if stop - first == len(rows) else rows.slice(first, stop)
+        )
 
 
 @dataclass(frozen=True)
@@ -84,9 +110,8 @@ class KnownRows:
     has_gaps: bool
 
     def joined(self, other: "KnownRows") -> "KnownRows":
-        return replace(
-            self, blocks=self.blocks + other.blocks, has_gaps=self.has_gaps | other.has_gaps
-        )
+        has_gaps = self.has_gaps | other.has_gaps
+        return replace(self, blocks=self.blocks + other.blocks, has_gaps=has_gaps)
 
     def derive(self, rule: Rule) -> "KnownRows":
         return replace(self, blocks=self.kernels.derive(self.blocks, self.n_words, rule))

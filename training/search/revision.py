@@ -6,6 +6,7 @@ import numpy as np
 
 from noisyor.network.arrays import Bools
 from noisyor.training.search import births, merges
+from noisyor.training.search.choices import find_dear
 from noisyor.training.search.edges import add_edges, drop_edges
 from noisyor.training.search.settings import SearchSettings
 from noisyor.training.search.working import WorkingNetwork
@@ -13,28 +14,39 @@ from noisyor.training.search.working import WorkingNetwork
 _ITERATIONS = 3  # Of EM, after edges have come.
 _SPARE = 0.2  # Of a layer's topics. With so many idle, it is wider than the data needs.
 _RELAY = 3.2  # A weight that brings its child on 96 times in 100.
+_NEWBORNS_SHARE = 0.3  # Of the price. It starts with a few of the edges that it will have.
 _COPY_GAIN = 0.05  # In nats a row, from all the children but the first.
 
 
-def revise_topics(net: WorkingNetwork, random: np.random.Generator) -> None:
-    net.fit()
+def revise_topics(
+    net: WorkingNetwork, random: np.random.Generator, price: float | None = None, room: int = 0
+) -> None:
+    """Of a fitted network. A topic must gain `price`, and a single layer may grow by `room`."""
+    if room:
+        net.extend((net.layers[0] + room,))
+        net.fit()
     companions = merges.find_companions(net, _salt(random))
     if merges.merge_duplicates(net, companions, net.pinned):
         net.fit()
-    idle = _find_idle(net)
-    idle |= _find_relays(net, idle, companions, _salt(random))
-    if idle.any():
-        net.clear(idle)
-        net.fit()
-    if births.replace_weakest(net, idle, random):
+    idle = _find_idle(net) if price is None else _find_idle(net) | find_dear(net, price)
+    idle |= _find_relays(net, idle, companions, _salt(random), room)
+    _retire(net, idle)
+    if births.replace_weakest(net, idle, random, _NEWBORNS_SHARE * (price or 0)):
         net.fit()
 
 
-def merge_spare_topics(net: WorkingNetwork, random: np.random.Generator) -> None:
+def settle_topics(net: WorkingNetwork, random: np.random.Generator, price: float | None) -> None:
     """For the last round. A birth with nothing left to explain copies a topic that is there."""
-    net.fit()
     pinned = net.pinned | ~_has_spare(net, _find_rare(net))
     if merges.merge_duplicates(net, merges.find_companions(net, _salt(random)), pinned):
+        net.fit()
+    if price is not None:
+        _retire(net, find_dear(net, price))
+
+
+def _retire(net: WorkingNetwork, nodes: Bools) -> None:
+    if (nodes & (net.has_children | (net.times_on > 0))).any():
+        net.clear(nodes)
         net.fit()
 
 
@@ -65,14 +77,14 @@ def _find_idle(net: WorkingNetwork) -> Bools:
     return np.asarray((_find_rare(net) | is_copy) & ~net.pinned)
 
 
-def _has_spare(net: WorkingNetwork, idle: Bools) -> Bools:
-    """The nodes of the layers that are wider than the data needs."""
-    by_layer = np.bincount(net.layer, idle) >= _SPARE * np.bincount(net.layer)
+def _has_spare(net: WorkingNetwork, idle: Bools, room: int = 0) -> Bools:
+    """The nodes of the layers that are wider than the data needed, before they got `room`."""
+    by_layer = np.bincount(net.layer, idle) - room >= _SPARE * (np.bincount(net.layer) - room)
     return np.asarray(by_layer[net.layer])
 
 
 def _find_relays(
-    net: WorkingNetwork, idle: Bools, companions: merges.Companions, salt: int
+    net: WorkingNetwork, idle: Bools, companions: merges.Companions, salt: int, room: int
 ) -> Bools:
     """A topic may have taken children from their real causes, and come on only to pass them on.
 
@@ -80,7 +92,7 @@ def _find_relays(
     """
     suspects = np.isin(np.arange(net.n_nodes), net.edges.parents[net.edges.weights > _RELAY])
     # Where topics are scarce, as in text, two that come on together are both real.
-    suspects |= merges.find_followers(net, companions) & _has_spare(net, idle)
+    suspects |= merges.find_followers(net, companions) & _has_spare(net, idle, room)
     suspects &= ~idle & ~net.pinned
     if not suspects.any():
         return suspects

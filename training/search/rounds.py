@@ -1,44 +1,30 @@
 """The search's loop. It has the same bits for any number of threads and workers."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from noisyor.inference.interface import Engine, Inference
-from noisyor.network.network import Network
 from noisyor.seeding import Stream, generator
 from noisyor.training.ownership import OwnedShards
-from noisyor.training.search import revision
-from noisyor.training.search.passes import Blocks, KnownRows
+from noisyor.training.search import choices, revision
+from noisyor.training.search.length import choose_exposure
+from noisyor.training.search.outline import add_outline, first_layer
+from noisyor.training.search.passes import Blocks
 from noisyor.training.search.schedule import Schedule
 from noisyor.training.search.settings import Freedom, SearchSettings
+from noisyor.training.search.state import SearchState
 from noisyor.training.search.working import WorkingNetwork
 from noisyor.training.settings import TrainSettings
 
 _FEWEST_ROUNDS = 5  # The first graph's topics take that long to become themselves.
 _FEWEST_LAST_ROUNDS = 2  # On all the rows: one for births, and one to finish.
 _STALL = 2.0  # In tolerances. Each round gains about half of what the one before did.
-
-
-class SearchState(NamedTuple):
-    network: Network
-    elbos: tuple[float, ...] = ()  # On the validation rows, as each finished round began.
-    is_final: bool = False
-    ends: tuple[int, ...] = ()  # Of the rows that the last few rounds read.
-
-    @property
-    def n_rounds(self) -> int:
-        return len(self.elbos)
-
-    @property
-    def n_rows(self) -> int:
-        return self.ends[-1] if self.ends else 0
-
-    def to_json(self) -> dict[str, Any]:
-        return {"elbos": self.elbos, "is_final": self.is_final, "ends": self.ends}
-
-    @classmethod
-    def from_json(cls, network: Network, stored: dict[str, Any]) -> "SearchState":
-        return cls(network, tuple(stored["elbos"]), stored["is_final"], tuple(stored["ends"]))
+_GROWTH = 0.5  # The most that a round adds to the topics, where their number is free.
+_FEWEST_NEW_PLACES = 4
 
 
 def search(
@@ -53,45 +39,105 @@ def search(
     limits, inference = settings.search, Inference(settings.max_product)
     if state.is_final or not limits.rounds:
         return
-    schedule = Schedule.of(shards, limits, freedom.topics)
-    blocks = Blocks(shards, schedule.cuts, engine)
-    held = range(schedule.n_held or schedule.ends[-1])
+    outlines = freedom.widths or (freedom.topics and limits.outline)
+    schedule = Schedule.of(shards, limits, freedom)
+    if not state.n_rounds:
+        network = first_layer(state.network) if outlines else state.network
+        if freedom.is_text and limits.exposure:
+            exposure = choose_exposure(network, shards, schedule.n_held, settings, seed, engine)
+            network = replace(network, exposure=exposure)
+        state = state._replace(network=network)
+    if limits.discount is not None:
+        state = state._replace(discount=limits.discount)
+    blocks = Blocks(shards, schedule.cuts, engine, state.network.exposure)
+    rounds = _Rounds(blocks, schedule, inference, limits, freedom, outlines)
     while not state.is_final:
-        network, random = state.network, generator(seed, Stream.SEARCH, state.n_rounds)
-        engine, key = engine.rewired(network.structure), int(random.integers(2**32))
-        validation = blocks.infer(held, engine, network, inference, key)
-        elbos = (*state.elbos, _mean_log_joint(network, validation, len(held)))
-        end, is_final = _plan(elbos, state.ends, schedule, limits)
-        rows, n_rows = validation, end
-        if schedule.n_held:
-            window = schedule.window(end, state.n_rounds)
-            rows, n_rows = blocks.infer(window, engine, network, inference, key), len(window)
-            if is_final:
-                rows, n_rows = validation.joined(rows), n_rows + len(held)
-        net = WorkingNetwork(network, rows, n_rows)
-        del rows, validation
-        if not freedom.topics:
-            net.fit()
-        elif is_final:
-            revision.merge_spare_topics(net, random)
-        else:
-            revision.revise_topics(net, random)
-        revision.revise_edges(net, limits, random)
-        state = SearchState(net.network(), elbos, is_final, (*state.ends, end))
-        del net  # Its states make room for the next round's.
+        state = rounds.take(state, generator(seed, Stream.SEARCH, state.n_rounds))
         yield state
 
 
-def _mean_log_joint(network: Network, rows: KnownRows, n_rows: int) -> float:
-    net = WorkingNetwork(network, rows, n_rows)
-    net.fit()
-    return float(net.log_likelihoods.sum() / n_rows)
+@dataclass(frozen=True)
+class _Rounds:
+    blocks: Blocks
+    schedule: Schedule
+    inference: Inference
+    limits: SearchSettings
+    freedom: Freedom
+    outlines: bool
+
+    def take(self, state: SearchState, random: np.random.Generator) -> SearchState:
+        held = range(self.schedule.n_held or self.schedule.ends[-1])
+        elbos = (*state.elbos, self.blocks.mean_elbo(held, state.network))
+        end, has_settled = _plan(elbos, state.ends, self.schedule, self.limits)
+        # One more round follows the outline, to fit the themes to states that they helped to find.
+        has_outline = self.outlines and state.network.outline is not None
+        is_last = has_settled and (not self.outlines or len(elbos) >= self.limits.rounds)
+        best = state.best if state.best and elbos[-1] < max(elbos) else state.network
+        goes_back = (
+            has_settled and self.schedule.n_held and not has_outline and self._has_read_all(state)
+        )
+        network = best if goes_back else state.network
+        state = SearchState(
+            network, elbos, is_last or has_outline, (*state.ends, end), state.discount, best
+        )
+        net, discount = self._read(state, int(random.integers(2**32)))
+        if self.freedom.topics and not has_outline:
+            self._revise_topics(net, end == self.schedule.ends[-1], has_settled, elbos[-1], random)
+        revision.revise_edges(net, self.limits, random)
+        network = net.network(only_used=self.freedom.widths)
+        return state._replace(
+            network=network, discount=discount, best=None if has_settled else best
+        )
+
+    def _has_read_all(self, state: SearchState) -> bool:
+        """Whether the best network so far came from all the rows. A lesser one won by luck."""
+        made_in = int(np.argmax(state.elbos)) - 1 if state.elbos else -1
+        return (
+            made_in >= 0 and state.ends[made_in - state.n_rounds :][:1] == self.schedule.ends[-1:]
+        )
+
+    def _read(self, state: SearchState, key: int) -> tuple[WorkingNetwork, float]:
+        """The round's rows with their states, after a step of EM, and the discount that it took."""
+        held, discount = range(self.schedule.n_held), state.discount
+        infer = partial(self.blocks.infer, network=state.network, inference=self.inference, key=key)
+        window = self.schedule.window(state.n_rows, state.n_rounds - 1)
+        rows, n_rows = infer(window), len(window)
+        if held and state.is_final:
+            rows, n_rows = infer(held).joined(rows), n_rows + len(held)
+        net = WorkingNetwork(state.network, rows, n_rows, discount)
+        net.fit()
+        # On rows that did not choose the edges, no discount would seem needed.
+        is_again = state.ends[-2:] == 2 * self.schedule.ends[-1:]
+        if held and is_again and not state.is_final and self.limits.discount is None:
+            discount = choices.choose_discount(net, discount, infer(held), len(held))
+        return net, discount
+
+    def _revise_topics(
+        self,
+        net: WorkingNetwork,
+        reads_all: bool,
+        has_settled: bool,
+        elbo: float,
+        random: np.random.Generator,
+    ) -> None:
+        price = choices.least_price(net) if reads_all else None
+        if reads_all and self.freedom.widths:
+            held = range(self.schedule.n_held)
+            score = partial(self.blocks.mean_elbo, held) if held else None
+            price = choices.choose_price(net, score, self.limits.tolerance * abs(elbo))
+        if not has_settled:
+            room = max(_FEWEST_NEW_PLACES, int(_GROWTH * net.layers[0])) * self.freedom.widths
+            revision.revise_topics(net, random, price, room)
+            return
+        revision.settle_topics(net, random, price)
+        if self.outlines:
+            add_outline(net, self.freedom.themes, int(random.integers(2**32)))
 
 
 def _plan(
     elbos: tuple[float, ...], ends: tuple[int, ...], schedule: Schedule, limits: SearchSettings
 ) -> tuple[int, bool]:
-    """Where this round's rows end, and whether it is the last."""
+    """Where this round's rows end, and whether the topics have settled."""
     n_left, last = limits.rounds - len(elbos), schedule.ends[-1]
     level = schedule.ends.index(ends[-1]) if ends and ends[-1] in schedule.ends else 0
     if len(elbos) > 1 and not ends:  # A stored run of format 1, which had no doubling.

@@ -5,19 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from noisyor.preprocessing.validation import count_validation_rows
 from noisyor.training.ownership import OwnedShards
-from noisyor.training.search.settings import SearchSettings
+from noisyor.training.search.settings import Freedom, SearchSettings
 
-_VALIDATION_SHARE = 0.05
-_VALIDATION_ROWS = range(50, 2049)  # Fewer say too little, and more cost too much.
 _FEWEST_FIRST_ROWS = 6000
+_WIDE_FIRST_ROWS = 48_000
 _ROWS_FOR_A_MEAN_LENGTH = 1024
-
-
-def count_validation_rows(first_shard_rows: int) -> int:
-    """They open the first shard. A tiny corpus has none, and is judged on its training rows."""
-    n_held = min(int(_VALIDATION_SHARE * first_shard_rows), _VALIDATION_ROWS[-1])
-    return n_held * (n_held in _VALIDATION_ROWS)
 
 
 class Schedule(NamedTuple):
@@ -25,7 +19,7 @@ class Schedule(NamedTuple):
     cuts: tuple[int, ...]  # The other rows, in a power of two of equal stretches.
 
     @classmethod
-    def of(cls, shards: OwnedShards, settings: SearchSettings, doubles: bool) -> "Schedule":
+    def of(cls, shards: OwnedShards, settings: SearchSettings, freedom: Freedom) -> "Schedule":
         n_held = count_validation_rows(shards.shard_rows[0])
         n_read, n_stretches = shards.n_rows - n_held, 1
         if settings.sample_words is not None:
@@ -34,7 +28,9 @@ class Schedule(NamedTuple):
             # A row costs something even with no words.
             length = 1 + (len(first.words) + len(first.gaps.words)) / count
             n_read = min(n_read, math.ceil(settings.sample_words / length))
-        while doubles and n_held and n_read >= 2 * n_stretches * _FEWEST_FIRST_ROWS:
+        # A corpus that chooses its number of topics starts with many, each of which needs rows.
+        fewest = max(_FEWEST_FIRST_ROWS, freedom.widths * min(n_read // 4, _WIDE_FIRST_ROWS))
+        while freedom.topics and n_held and n_read >= 2 * n_stretches * fewest:
             n_stretches *= 2
         cuts = (n_held + n_read * index // n_stretches for index in range(n_stretches + 1))
         return cls(n_held, tuple(cuts))

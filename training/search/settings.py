@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from noisyor.errors import require
+from noisyor.preprocessing.graph.build import GraphSettings
 
 
 @dataclass(frozen=True)
@@ -12,9 +13,13 @@ class SearchSettings:
     max_edges: int = 1_000_000
     max_parents: int = 32
     sample_words: int | None = None
+    discount: float | None = None
+    exposure: bool = True
+    outline: bool = False
 
     def __post_init__(self) -> None:
         require(0 <= self.rounds <= 999, "rounds must be from 0 to 999.")
+        require(0 <= (self.discount or 0) <= 100, "discount must be from 0 to 100.")
         require(self.tolerance >= 0, "tolerance must not be negative.")
         require(
             min(
@@ -31,7 +36,14 @@ class SearchSettings:
 class Freedom:
     """What the search may change beside the edges."""
 
-    topics: bool = True  # Whether they may be merged, retired and born.
+    topics: bool = True  # Whether they may be merged, split, retired and born.
+    widths: bool = False  # Whether their number may change.
+    is_text: bool = False  # A table's rows have no length, and its upper causes are no outline.
+    themes: tuple[int, ...] | None = None  # The widths of an outline, if the user named them.
+
+    @classmethod
+    def of(cls, graph: GraphSettings, is_text: bool) -> "Freedom":
+        return cls(True, graph.topics == "auto", is_text, graph.widths and graph.widths[1:])
 
 
 FREE = Freedom()

@@ -1,5 +1,6 @@
 """The network that a round of the search edits, with rows in which every node is known."""
 
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from noisyor.network.structure import Structure
 from noisyor.training import priors
 from noisyor.training.search.passes import KnownRows
 
+_KEY_STEP = 2**31
 _WEIGHT_LIMITS = (1e-6, 50.0)  # Adam's floor and ceiling.
 _LEAK_LIMITS = (1e-6, 5.0)  # At 5 a node is all but always on.
 
@@ -43,24 +45,36 @@ class WorkingNetwork:
     sums: Credits
     log_likelihoods: Floats  # Each node's part of the rows' log joint.
 
-    def __init__(self, network: Network, rows: KnownRows, n_rows: int) -> None:
+    def __init__(
+        self, network: Network, rows: KnownRows, n_rows: int, discount: float = priors.EDGE_DISCOUNT
+    ) -> None:
         structure = network.structure
-        self.rows, self.n_rows = rows, n_rows
-        self.n_words, self.n_nodes = structure.n_visible, structure.n_nodes
-        self.layers = structure.layers
-        self.layer_starts = np.cumsum([0, self.n_words, *self.layers])
-        self.layer = np.repeat(np.arange(len(self.layers) + 1), np.diff(self.layer_starts))
+        self.rows, self.n_rows, self.exposure = rows, n_rows, network.exposure
+        self.n_words, self.outline = structure.n_visible, network.outline
+        self._lay_out(structure.layers)
         weights, self.leaks = structure.expand(network.parameters)
         self.edges = Edges(structure.parents, structure.children, weights, np.zeros(len(weights)))
         self._frozen_keys = self.keys(self.edges)[structure.frozen[structure.ties[: len(weights)]]]
         self._frozen_leaks = structure.frozen[structure.ties[len(weights) :]]
         self.strictness = priors.strictness(n_rows)
-        self.discount = self.strictness * priors.EDGE_DISCOUNT
+        self.discount = self.strictness * discount
         self.silent_rows = self.strictness * priors.SILENT_ROWS
+
+    def _lay_out(self, layers: tuple[int, ...]) -> None:
+        self.layers, self.n_nodes = layers, self.n_words + sum(layers)
+        self.layer_starts = np.cumsum([0, self.n_words, *layers])
+        self.layer = np.repeat(np.arange(len(layers) + 1), np.diff(self.layer_starts))
+
+    def extend(self, layers: tuple[int, ...]) -> None:
+        """Add empty topics after the last, to make these widths. The sums need another `fit`."""
+        n_new = sum(layers) - sum(self.layers)
+        self._lay_out(layers)
+        self.leaks = np.r_[self.leaks, np.full(n_new, _LEAK_LIMITS[0])]
+        self._frozen_leaks = np.r_[self._frozen_leaks, np.zeros(n_new, bool)]
 
     def keys(self, edges: Edges) -> Ints:
         """The network's own edges are sorted by these."""
-        return np.asarray(edges.children.astype(np.int64) * self.n_nodes + edges.parents)
+        return np.asarray(edges.children.astype(np.int64) * _KEY_STEP + edges.parents)
 
     @property
     def is_frozen(self) -> Bools:
@@ -69,7 +83,11 @@ class WorkingNetwork:
     @property
     def pinned(self) -> Bools:
         """The nodes that have a frozen edge to a child."""
-        return np.bincount(self._frozen_keys % self.n_nodes, minlength=self.n_nodes) > 0
+        return np.bincount(self._frozen_keys % _KEY_STEP, minlength=self.n_nodes) > 0
+
+    @property
+    def has_children(self) -> Bools:
+        return np.bincount(self.edges.parents, minlength=self.n_nodes) > 0
 
     @property
     def times_on(self) -> Floats:
@@ -83,21 +101,36 @@ class WorkingNetwork:
         """EM on the weights, given the states. If `scored`, the last E step finds the gains too."""
         parents, children = self.edges[:2]
         starts = np.searchsorted(children, np.arange(self.n_nodes + 1)).astype(np.uint32)
-        frozen, shape = self.is_frozen, (self.n_words, starts, parents.astype(np.uint32))
+        shape = (self.n_words, starts, parents.astype(np.uint32))
         for iteration in range(1, iterations + 1):
-            weights, gains = self.edges[2:]
-            is_scored = scored and iteration == iterations
+            weights, is_scored = self.edges.weights, scored and iteration == iterations
             self.sums, self.rows = self.rows.credit(Weights(*shape, weights, self.leaks), is_scored)
             if iteration == 1:
-                chances, leak_chances = self._chances(), self._leak_chances()
+                self._fixed = self.is_frozen, self._chances(), self._leak_chances()
             if is_scored:
-                gains = self.sums.worth - chances * weights
+                _, chances, leak_chances = self._fixed
+                self.edges = self.edges._replace(gains=self.sums.worth - chances * weights)
                 pressure = np.bincount(children, chances * weights, self.n_nodes)
                 self.log_likelihoods = self.sums.log_odds - pressure - leak_chances * self.leaks
-            fitted = (self.sums.by_edge - self.discount) / (chances + self.silent_rows)
-            weights = np.where(frozen, weights, np.clip(fitted, *_WEIGHT_LIMITS))
-            self.edges = Edges(parents, children, weights, gains)
-            self._set_leaks((self.sums.by_leak + priors.LEAK_BONUS) / np.maximum(leak_chances, 1))
+            self.maximise()
+
+    def maximise(self) -> None:
+        """EM's M step, from the sums of the last `fit`."""
+        (frozen, chances, leak_chances), edges = self._fixed, self.edges
+        fitted = (self.sums.by_edge - self.discount) / (chances + self.silent_rows)
+        weights = np.where(frozen, edges.weights, np.clip(fitted, *_WEIGHT_LIMITS))
+        self.edges = edges._replace(weights=weights)
+        # What the discount takes from a word's edges goes to its leak, as in Kneser and Ney's.
+        taken = np.minimum(self.sums.by_edge, self.discount) * (edges.children < self.n_words)
+        bonus = priors.LEAK_BONUS + np.bincount(edges.children, taken, self.n_nodes)
+        self._set_leaks((self.sums.by_leak + bonus) / np.maximum(leak_chances, 1))
+
+    def log_joint_of(self, rows: KnownRows, n_rows: int) -> float:
+        """The mean but for the levels of exposure, of other rows with the same topics."""
+        other = copy(self)
+        other.rows = rows
+        other.fit()
+        return float(other.log_likelihoods.sum() / n_rows)
 
     def keep_edges(self, kept: Bools) -> None:
         """The leaks take over what the others explained in the last `fit`."""
@@ -123,12 +156,16 @@ class WorkingNetwork:
         found = np.where(self.layer == 0, self.sums.exposure_on[-1], self.sums.times_on[-1])
         return np.asarray(found - self.sums.missed_by_leak if self.rows.has_gaps else found)
 
-    def topic_gains(self) -> Floats:
+    def topic_gains(self, edge_price: float = 0.0) -> Floats:
         """By node: about what the log joint would lose if leaks had to do its work."""
         edges, explained = self.edges, self._explained()
         by_leak = self.sums.by_leak[edges.children] + priors.LEAK_BONUS
         regained = (explained + by_leak) * np.log1p(explained / by_leak) - explained
-        gains = np.bincount(edges.parents, np.maximum(edges.gains - regained, 0), self.n_nodes)
+        gains = np.bincount(
+            edges.parents,
+            np.maximum(edges.gains - regained - self.strictness * edge_price, 0),
+            self.n_nodes,
+        )
         return np.asarray(gains + self.log_likelihoods)
 
     def reassign(self, heirs: Ints, births: Rule | None = None) -> None:
@@ -154,8 +191,20 @@ class WorkingNetwork:
         ends = (self.edges.parents - self.n_words, self.edges.children)
         return sparse.csr_array((values, ends), shape=(sum(self.layers), self.n_nodes))
 
-    def network(self) -> Network:
-        frozen, (parents, children, weights, _) = self.is_frozen, self.edges
-        fixed = np.r_[frozen, self._frozen_leaks]
-        structure = Structure.build(self.n_words, self.layers, parents, children, frozen=fixed)
-        return Network(structure, np.r_[weights, self.leaks])
+    def network(self, only_used: bool = False) -> Network:
+        """If `only_used`, without the topics that have no children. One always stays."""
+        (parents, children, weights, _), outline = self.edges, self.outline
+        kept = self.has_children | (self.layer == 0) | (not only_used)
+        kept[children] = True
+        if outline is not None:
+            kept[self.n_words + np.r_[np.flatnonzero(outline >= 0), outline[outline >= 0]]] = True
+        kept[self.n_words] |= not kept[self.layer == 1].any()
+        numbers = np.cumsum(kept) - 1
+        if outline is not None:
+            renamed = np.where(outline < 0, -1, numbers[self.n_words + outline] - self.n_words)
+            outline = renamed[kept[self.n_words :]]
+        layers = [width for width in np.bincount(self.layer[kept])[1:].tolist() if width]
+        fixed = np.r_[self.is_frozen, self._frozen_leaks[kept]]
+        ends = numbers[parents], numbers[children]
+        structure = Structure.build(self.n_words, layers, *ends, frozen=fixed)
+        return Network(structure, np.r_[weights, self.leaks[kept]], self.exposure, outline)

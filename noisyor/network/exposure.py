@@ -1,0 +1,73 @@
+"""A document's length, as a hidden cause that multiplies the drive of every word."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from noisyor.errors import require
+from noisyor.network.arrays import Floats, Ints
+from noisyor.network.documents import Documents
+
+_LEVELS = (1e-4, 1e4)
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """A row is scored at the level nearest, in logarithm, to `(words + 1) / (mean_words + 1)`.
+
+    Any one level gives a lower bound on the sum over all of them.
+    """
+
+    levels: Floats
+    prior: Floats
+    mean_words: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name in ("levels", "prior"):
+            values = np.array(getattr(self, name), np.float64)
+            values.flags.writeable = False
+            object.__setattr__(self, name, values)
+        levels, prior = self.levels, self.prior
+        require(
+            levels.shape == prior.shape == (levels.size,)
+            and (np.diff([_LEVELS[0], *levels, _LEVELS[1]]) > 0).all()
+            and (prior > 0).all()
+            and abs(prior.sum() - 1) < 1e-9
+            and 0 <= self.mean_words < np.inf,
+            "The levels of exposure must rise, and have probabilities that sum to 1.",
+        )
+
+    @classmethod
+    def fitted(cls, lengths: Ints, spacing: float) -> "Exposure":
+        """Levels that are `exp(spacing)` apart, and span the lengths."""
+        mean = float(lengths.mean())
+        ratios = np.clip((lengths + 1) / (mean + 1), 10 * _LEVELS[0], _LEVELS[1] / 10)
+        steps = np.rint(np.log(ratios) / spacing).astype(np.int64)
+        counts = np.bincount(steps - steps.min()) + 0.5
+        levels = np.exp(spacing * np.arange(steps.min(), steps.max() + 1))
+        return cls(levels, counts / counts.sum(), mean)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the paper's model, in which length has no part."""
+        return self.levels.tolist() == [1]
+
+    def level_of(self, lengths: Ints) -> Ints:
+        between = np.sqrt(self.levels[1:] * self.levels[:-1])
+        return np.searchsorted(between, (lengths + 1) / (self.mean_words + 1))
+
+    def applied(self, rows: Documents) -> Documents:
+        if self.is_plain:
+            return rows
+        return replace(rows, exposures=self.levels[self.level_of(rows.lengths)])
+
+    def log_priors(self, rows: Documents) -> Floats:
+        return np.asarray(np.log(self.prior)[self.level_of(rows.lengths)])
+
+    def to_json(self) -> dict[str, Any]:
+        lists = {"levels": self.levels.tolist(), "prior": self.prior.tolist()}
+        return lists | {"mean_words": self.mean_words}
+
+
+PLAIN = Exposure(np.ones(1), np.ones(1))

@@ -1,0 +1,10 @@
+"""The training rows that are set aside to judge the search, and that nothing learns from before."""
+
+_SHARE = 0.05
+_ROWS = range(50, 2049)  # Fewer say too little, and more cost too much.
+
+
+def count_validation_rows(first_shard_rows: int) -> int:
+    """They open the first shard. A tiny corpus has none, and is judged on its training rows."""
+    n_held = min(int(_SHARE * first_shard_rows), _ROWS[-1])
+    return n_held * (n_held in _ROWS)

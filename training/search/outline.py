@@ -1,0 +1,149 @@
+"""Themes over the topics, by the likeness of their documents.
+
+The search would not find them by itself: it pays only for parents whose children come on together.
+To put a theme on wherever a child is would cost a nat a document or more. So the outline is kept
+beside the edges, and a theme's node starts on where two of its topics are.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster import hierarchy
+
+from noisyor.inference.statistics import Rule
+from noisyor.network.arrays import Floats, Ints
+from noisyor.network.network import Network
+from noisyor.network.structure import Structure
+from noisyor.preprocessing.graph.kmeans import unit
+from noisyor.training.search.edges import sample_shares
+from noisyor.training.search.passes import Meetings
+from noisyor.training.search.working import Edges, WorkingNetwork, ranks_within
+
+_MOST_AT_THE_TOP = 24
+_MOST_LAYERS = 3
+_CHILDREN = (3, 8)  # Of a theme, on average: the fewest, and the most that needs no further layer.
+_SAMPLED_ROWS = 512  # Of a topic's.
+_PROFILE_WORDS = 400
+_DIMENSIONS = 32
+_REFINEMENTS = 5
+_FIRST_WEIGHT = 0.3
+
+
+class _Profiles(NamedTuple):
+    topics: Ints
+    words: Ints
+    excess: Floats
+
+
+def theme_widths(n_topics: int) -> tuple[int, ...]:
+    if n_topics < 2:
+        return ()
+    top = min(max(n_topics // _CHILDREN[0], 1), _MOST_AT_THE_TOP)
+    depth = int(np.clip(np.ceil(np.log(n_topics / top) / np.log(_CHILDREN[1])), 1, _MOST_LAYERS))
+    return tuple(np.rint(np.geomspace(n_topics, top, depth + 1)[1:]).astype(int).tolist())
+
+
+def first_layer(network: Network) -> Network:
+    """Without the upper layers, whose part of each topic's rate goes to its leak."""
+    structure, n_words = network.structure, network.n_visible
+    n_nodes = n_words + structure.layers[0]
+    weights, leaks = structure.expand(network.parameters)
+    leaks[n_words:] = -np.log1p(-network.approximate_marginals()[n_words:].clip(max=0.99))
+    kept = np.flatnonzero(structure.parents < n_nodes)
+    frozen = structure.frozen[structure.ties[np.r_[kept, structure.n_edges + np.arange(n_nodes)]]]
+    ends = structure.parents[kept], structure.children[kept]
+    flat = Structure.build(n_words, structure.layers[:1], *ends, frozen=frozen)
+    return Network(flat, np.r_[weights[kept], leaks[:n_nodes]], network.exposure)
+
+
+def add_outline(net: WorkingNetwork, widths: Sequence[int] | None, salt: int) -> None:
+    """Over a single layer. Where a width leaves too few children for each, some stay empty."""
+    n_words, n_topics = net.n_words, net.layers[0]
+    leaves = np.flatnonzero(net.has_children[n_words:])
+    widths = theme_widths(len(leaves)) if widths is None else widths
+    outline = _build(_describe(net, n_words + leaves, salt), leaves, n_topics, widths)
+    voters, topics, themes = [np.arange(n_topics)], [np.arange(n_topics)], leaves
+    while len(themes := outline[themes]) and themes.min() >= 0:
+        voters.append(leaves)
+        topics.append(themes)
+    cells = (n_words + np.concatenate(voters), np.concatenate(topics))
+    votes = sparse.csr_array(
+        (np.ones(len(cells[0]), np.int32), cells), (2 * net.n_nodes, len(outline))
+    )
+    thresholds = np.where(np.arange(len(outline)) < n_topics, 1, 2).astype(np.int32)
+    net.rows, net.outline = net.rows.derive(Rule(votes, thresholds)), outline
+    net.extend((n_topics, *widths))
+    children = np.flatnonzero(outline >= 0)
+    weights = np.full(len(children), _FIRST_WEIGHT)
+    net.add(
+        Edges(n_words + outline[children], n_words + children, weights, np.zeros(len(children)))
+    )
+    net.fit(2)
+
+
+def _build(vectors: Floats, topics: Ints, first: int, widths: Sequence[int]) -> Ints:
+    outline = np.full(first + sum(widths), -1)
+    for width in widths:
+        if len(topics) < 2:
+            break
+        homes = _cluster(vectors, min(width, len(topics) // 2))
+        outline[topics] = first + homes
+        members = homes == np.arange(homes.max() + 1)[:, None]
+        topics, vectors, first = (
+            first + np.arange(len(members)),
+            unit(members @ vectors),
+            first + width,
+        )
+    return outline
+
+
+def _describe(net: WorkingNetwork, nodes: Ints, salt: int) -> Floats:
+    """Each topic by the words that its documents have more of than others do."""
+    if len(nodes) < 2:
+        return np.ones((len(nodes), 1))
+    rates = (net.times_on[: net.n_words] + 0.5) / (net.n_rows + 1)
+
+    def judge(met: Meetings) -> _Profiles:
+        chance = rates[met.nodes] * met.exposures
+        seen = (met.counts - 1) / met.sampled
+        excess = (seen - chance) * -np.log(rates[met.nodes])
+        at = np.flatnonzero(excess > 0)
+        at = at[ranks_within(met.anchors[at], excess[at]) < _PROFILE_WORDS]
+        return _Profiles(met.anchors[at], met.nodes[at], excess[at])
+
+    shares = sample_shares(net.times_on[nodes], _SAMPLED_ROWS)
+    found = net.rows.propose(nodes, shares, salt, range(net.n_words), net.n_nodes, judge)
+    profiles = sparse.csr_array((found.excess, found[:2]), (len(nodes), net.n_words))
+    profiles = sparse.diags_array(1 / np.sqrt(profiles.power(2).sum(axis=1) + 1e-12)) @ profiles
+    likeness = (profiles @ profiles.T).toarray()
+    likeness += likeness.mean() - likeness.mean(axis=0) - likeness.mean(axis=1, keepdims=True)
+    strengths, directions = np.linalg.eigh(likeness)
+    return unit((directions * np.sqrt(np.maximum(strengths, 0)))[:, -_DIMENSIONS:])
+
+
+def _cluster(vectors: Floats, count: int) -> Ints:
+    """Each vector's cluster, of at most `count` that have two members or more."""
+    tree, members = hierarchy.ward(vectors), np.zeros((0, len(vectors)), bool)
+    for n_clusters in range(count, min(len(vectors), 3 * count) + 1):
+        labels = hierarchy.fcluster(tree, n_clusters, "maxclust")
+        groups = np.flatnonzero(np.bincount(labels) >= 2)
+        if len(groups) > len(members):
+            members = labels == groups[:, None]
+        if len(groups) >= count:
+            break
+    centres, sizes = members @ vectors, members.sum(axis=1)
+    homes = np.where(members.any(axis=0), members.argmax(axis=0), -1)
+    # Ward's method gathers whatever is like nothing else. By cosine, those go to their nearest.
+    for _ in range(_REFINEMENTS):
+        for at, vector in enumerate(vectors):
+            if homes[at] >= 0:
+                if sizes[homes[at]] <= 2:
+                    continue
+                centres[homes[at]] -= vector
+                sizes[homes[at]] -= 1
+            homes[at] = np.argmax(unit(centres) @ vector)
+            centres[homes[at]] += vector
+            sizes[homes[at]] += 1
+    return homes
