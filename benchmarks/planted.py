@@ -1,4 +1,4 @@
-"""Recovering a planted network's causes from 9,000 rows, with twice as many topics as causes."""
+"""Recovering a planted network's causes from 9,000 rows, with topics to spare, none, and `auto`."""
 
 import argparse
 import tempfile
@@ -28,7 +28,7 @@ def planted(random: np.random.Generator) -> Network:
     return Network.from_arrays(weights, np.r_[np.full(_COLUMNS, _LEAK), priors], _COLUMNS)
 
 
-def recover(seed: int, scratch: Path) -> tuple[int, int, int]:
+def recover(seed: int, scratch: Path, topics_a_cause: int | None = 2) -> tuple[int, int, int]:
     """How many causes there are, how many were found, and how many topics are in use."""
     random = np.random.default_rng(seed)
     truth = planted(random)
@@ -36,25 +36,29 @@ def recover(seed: int, scratch: Path) -> tuple[int, int, int]:
         truth.structure.n_hidden,
         workloads.stored(truth.sample(_ROWS, random)[0], scratch),
     )
-    found = workloads.fitted(shards, GraphSettings((2 * n_causes,)), seed=seed)
+    graph = GraphSettings((topics_a_cause * n_causes,) if topics_a_cause else "auto")
+    found = workloads.fitted(shards, graph, seed=seed)
     wanted, ours = (each.weights.toarray()[_COLUMNS:, :_COLUMNS] for each in (truth, found))
-    ours = ours[-np.expm1(-found.leaks[_COLUMNS:]) >= _LEAST_PRIOR]
+    n_topics = found.structure.layers[0]
+    ours = ours[:n_topics][found.approximate_marginals()[_COLUMNS:][:n_topics] >= _LEAST_PRIOR]
     errors = np.abs(wanted[:, None] - ours[None]).max(axis=2)
-    return n_causes, int((errors[linear_sum_assignment(errors)] <= _LARGEST_ERROR).sum()), len(ours)
+    n_found = int((errors[linear_sum_assignment(errors)] <= _LARGEST_ERROR).sum())
+    return n_causes, n_found, len(ours) if topics_a_cause else n_topics
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 10], metavar=("FIRST", "STOP"))
-    whole, seeds = 0, range(*parser.parse_args().seeds)
-    for seed in seeds:
+    seeds = range(*parser.parse_args().seeds)
+    for title, topics_a_cause in [("twice as many topics", 2), ("as many", 1), ("auto", None)]:
         with tempfile.TemporaryDirectory() as scratch:
-            n_causes, n_found, n_used = recover(seed, Path(scratch))
+            found = [recover(seed, Path(scratch), topics_a_cause) for seed in seeds]
+        n_causes, n_found, n_used = np.array(found).T
         print(
-            f"seed {seed}: {n_found} of {n_causes} causes, with {n_used} topics in use", flush=True
+            f"{title}: every cause on {(n_found == n_causes).sum()} of {len(seeds)} seeds; "
+            f"topics in use beyond the causes: {(n_used - n_causes).tolist()}",
+            flush=True,
         )
-        whole += n_found == n_causes
-    print(f"every cause on {whole} of {len(seeds)} seeds")
 
 
 if __name__ == "__main__":

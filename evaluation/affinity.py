@@ -8,19 +8,14 @@ from noisyor.network.arrays import Floats
 from noisyor.network.network import Network
 
 
-def word_evidence(network: Network, frequencies: Floats) -> sparse.csr_array:
-    """(topics, words)."""
-    evidence = word_reach(network)
-    evidence.data = np.log1p(evidence.data / frequencies[evidence.indices])
-    return evidence
-
-
 def affinities(network: Network, frequencies: Floats, rows: sparse.csr_array) -> sparse.csr_array:
     """(rows, topics): the sum of `log(1 + P / frequency)` over a row's words, at length 1 a layer.
 
     The posterior also counts the words that are absent, so in a short text no topic may be on.
     """
-    evidence, layers, first = word_evidence(network, frequencies), [], 0
+    evidence = word_reach(network)
+    evidence.data = np.log1p(evidence.data / frequencies[evidence.indices])
+    layers, first = [], 0
     for width in network.structure.layers:
         sums = rows @ evidence[first : first + width].T
         lengths = np.sqrt(sums.power(2).sum(axis=1))

@@ -15,6 +15,7 @@ FIGURES = ("coherence", "stability", "background")
 _WORDS = 10
 _LEAST_OWNERSHIP = 0.45
 _LEAST_COHERENCE = 0.5  # As a part of the first layer's median.
+_TELLING_MEDIAN = 0.2  # Below it, the texts are too short for a good topic's words to meet.
 
 
 def topic_figures(network: Network, shards: Shards, starts: Ints | None) -> dict[str, list[Any]]:
@@ -52,7 +53,7 @@ def _is_background(
     has_words = np.array(list(map(bool, columns)))
     first = has_words & (np.arange(len(columns)) < structure.layers[0])
     median = np.median(coherence[first]) if first.any() else 0.0
-    found = (ownership < _LEAST_OWNERSHIP) | (median > 0) & (coherence < _LEAST_COHERENCE * median)
+    found = (ownership < _LEAST_OWNERSHIP) | (median > _TELLING_MEDIAN) & (coherence < _LEAST_COHERENCE * median)
     seeded = structure.parents[structure.frozen[structure.ties[: structure.n_edges]]]
     found[seeded - structure.n_visible] = False
     if found[first].all():  # There would be nothing to show.

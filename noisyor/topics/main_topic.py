@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from noisyor.evaluation.affinity import word_evidence
+from noisyor.evaluation.top_words import word_reach
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
@@ -18,21 +18,22 @@ ON = 0.5
 @dataclass(frozen=True)
 class MainTopics:
     topics: Ints  # Those that may be chosen, the commonest first.
-    evidence: sparse.csr_array  # (words, those topics)
+    claims: sparse.csr_array  # (words, those topics): the part of a word's uses that each causes
 
     @classmethod
     def of(cls, network: Network, frequencies: Floats, kinds: Sequence[str]) -> "MainTopics":
         """Of the first layer, with background and unused topics left out."""
         shown = np.flatnonzero(np.array(kinds[: network.structure.layers[0]]) == "topic")
         shares = network.approximate_marginals()[network.n_visible + shown]
-        topics = shown[np.argsort(-shares, kind="stable")]
-        return cls(topics, word_evidence(network, frequencies)[topics].T.tocsr())
+        order = np.argsort(-shares, kind="stable")
+        caused = sparse.diags_array(shares[order]) @ word_reach(network)[shown[order]]
+        return cls(shown[order], (caused @ sparse.diags_array(1 / frequencies)).T.tocsr())
 
     def choose(self, documents: Documents, probabilities: sparse.csr_array) -> Ints:
-        """The nearest of the topics that are on, or else of all. With none near, the commonest."""
+        """By their claims to the words: of those that are on, or else of all, or the commonest."""
         if not len(self.topics) or not len(documents):
             return np.full(len(documents), NO_TOPIC)
-        nearness = documents.to_matrix(self.evidence.shape[0]) @ self.evidence
+        nearness = documents.to_matrix(self.claims.shape[0]) @ self.claims
         is_on = (probabilities[:, self.topics] >= ON).astype(np.float64)
         chosen = self.topics[(nearness + is_on * (nearness.max() + 1)).argmax(axis=1)]
         return np.where(documents.lengths > 0, chosen, NO_TOPIC)

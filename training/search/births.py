@@ -47,7 +47,7 @@ def replace_weakest(
     gains = np.where(net.pinned, np.inf, np.maximum(net.topic_gains(), least * (net.layer == 1)))
     gains[idle] = np.where(net.layer == 1, least - 1, -np.inf)[idle]
     is_claimed, born = np.zeros(net.n_nodes, bool), dict[int, Birth]()
-    splits = _place_splits(net, gains, is_claimed, random)
+    splits = _place_splits(net, gains, is_claimed)
     for layer in range(1, len(net.layers) + 1):
         nodes = np.arange(*net.layer_starts[layer : layer + 2])
         places = nodes[np.argsort(gains[nodes], kind="stable")].tolist()
@@ -70,12 +70,10 @@ def replace_weakest(
     return bool(born or splits)
 
 
-def _place_splits(
-    net: WorkingNetwork, gains: Floats, is_claimed: Bools, random: np.random.Generator
-) -> dict[int, Split]:
+def _place_splits(net: WorkingNetwork, gains: Floats, is_claimed: Bools) -> dict[int, Split]:
     """By the place of the half that leaves. Both halves are then safe from births."""
     nodes, placed = np.flatnonzero(net.layer == 1), {}
-    for split in find_splits(net, int(random.integers(2**32))):
+    for split in find_splits(net):
         place = int(nodes[gains[nodes].argmin()])
         if split.gain <= max(gains[place], _LEAST_TOPIC_GAIN * net.strictness):
             break

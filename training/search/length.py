@@ -53,7 +53,6 @@ def choose_exposure(
         for _ in range(_PILOT_ROUNDS):
             net = WorkingNetwork(found, blocks.infer(window, found, inference, 0), len(window))
             net.fit()
-            revision.revise_topics(net, random)
             revision.revise_edges(net, settings.search, random)
             found = net.network()
         return blocks.mean_elbo(range(n_judged), found)

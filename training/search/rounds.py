@@ -142,7 +142,8 @@ def _plan(
     level = schedule.ends.index(ends[-1]) if ends and ends[-1] in schedule.ends else 0
     if len(elbos) > 1 and not ends:  # A stored run of format 1, which had no doubling.
         level = len(schedule.ends) - 1
-    gain = elbos[-1] - elbos[-2] if len(elbos) > 1 else float("inf")
+    waited = schedule.patience
+    gain = max(elbos[-waited:]) - max(elbos[:-waited], default=-np.inf)
     is_old = len(elbos) >= _FEWEST_ROUNDS
     has_stalled = is_old and gain < _STALL * limits.tolerance * abs(elbos[-1])
     # The topics take shape on the fewest rows. From there the rows double at every round.

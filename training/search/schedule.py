@@ -12,28 +12,30 @@ from noisyor.training.search.settings import Freedom, SearchSettings
 _FEWEST_FIRST_ROWS = 6000
 _WIDE_FIRST_ROWS = 48_000
 _ROWS_FOR_A_MEAN_LENGTH = 1024
+# A split or a birth may take rounds to pay. Where they are cheap, the search waits for that.
+_FEW_WORDS, _PATIENCE = 500_000, 3
 
 
 class Schedule(NamedTuple):
     n_held: int
     cuts: tuple[int, ...]  # The other rows, in a power of two of equal stretches.
+    patience: int = 1  # How many rounds must gain nothing.
 
     @classmethod
     def of(cls, shards: OwnedShards, settings: SearchSettings, freedom: Freedom) -> "Schedule":
         n_held = count_validation_rows(shards.shard_rows[0])
         n_read, n_stretches = shards.n_rows - n_held, 1
+        first = shards.corpus.read(0, np.arange(min(_ROWS_FOR_A_MEAN_LENGTH, shards.shard_rows[0])))
+        # A row costs something even with no words.
+        length = 1 + (len(first.words) + len(first.gaps.words)) / len(first)
         if settings.sample_words is not None:
-            count = min(_ROWS_FOR_A_MEAN_LENGTH, shards.shard_rows[0])
-            first = shards.corpus.read(0, np.arange(count))
-            # A row costs something even with no words.
-            length = 1 + (len(first.words) + len(first.gaps.words)) / count
             n_read = min(n_read, math.ceil(settings.sample_words / length))
         # A corpus that chooses its number of topics starts with many, each of which needs rows.
         fewest = max(_FEWEST_FIRST_ROWS, freedom.widths * min(n_read // 4, _WIDE_FIRST_ROWS))
         while freedom.topics and n_held and n_read >= 2 * n_stretches * fewest:
             n_stretches *= 2
         cuts = (n_held + n_read * index // n_stretches for index in range(n_stretches + 1))
-        return cls(n_held, tuple(cuts))
+        return cls(n_held, tuple(cuts), _PATIENCE if n_read * length < _FEW_WORDS else 1)
 
     @property
     def ends(self) -> tuple[int, ...]:

@@ -6,13 +6,14 @@ import numpy as np
 from scipy import special
 
 from noisyor.network.arrays import Floats, Ints
-from noisyor.training.search.edges import sample_shares
-from noisyor.training.search.passes import Meetings
+from noisyor.network.documents import Documents
+from noisyor.network.pairs import count_pairs
 from noisyor.training.search.working import WorkingNetwork, ranks_within
 
 _WORDS = 10  # Of a topic's. Every way to part them is tried.
-_SAMPLED_ROWS = 192  # Of a word's.
-_APART = 0.3  # How often the groups meet, as a part of how often the looser one's words do.
+# The first rank and the step of each list. The words that both themes share would fill the first.
+_LISTS = ((0, 1), (7, 3))
+_APART = 0.5  # How often the groups meet, as a part of how often the looser one's words do.
 _LEAST_PAIRS = 8.0  # That the topic predicts across the groups. Fewer could be missing by chance.
 _PARTINGS = (np.arange(2 ** (_WORDS - 1))[:, None] >> np.arange(_WORDS) & 1).astype(np.float64)
 
@@ -24,20 +25,20 @@ class Split(NamedTuple):
     gain: float
 
 
-class _Pairs(NamedTuple):
-    one: Ints
-    other: Ints
-    excess: Floats  # The rows with both, beyond chance.
+def find_splits(net: WorkingNetwork) -> list[Split]:
+    """The best first. A topic may have several."""
+    found = (split for first, step in _LISTS for split in _splits_among(net, first, step))
+    return sorted(found, key=lambda split: -split.gain)
 
 
-def find_splits(net: WorkingNetwork, salt: int) -> list[Split]:
-    """The best first."""
-    topics, words, events = _top_words(net)
+def _splits_among(net: WorkingNetwork, first: int, step: int) -> list[Split]:
+    topics, words, events = _top_words(net, first, step)
     if not len(topics):
         return []
     predicted = events[:, :, None] * events[:, None] / net.times_on[topics, None, None]
-    predicted *= 1 - np.eye(_WORDS)
-    found = _meetings(net, words, salt) * (predicted > 0)
+    sample = net.rows.sample()
+    predicted *= (1 - np.eye(_WORDS)) * len(sample) / net.n_rows
+    found = _meetings(sample, net.n_words, words) * (predicted > 0)
     (seen, due), masses = map(_by_block, (found, predicted)), events @ _PARTINGS.T
     ratios = seen / np.maximum(due, 1e-9)
     is_sound = (ratios[2] < _APART * np.minimum(*ratios[:2])) & (due[2] > _LEAST_PAIRS)
@@ -47,21 +48,20 @@ def find_splits(net: WorkingNetwork, salt: int) -> list[Split]:
     separation = 1 - ratios[2] / np.maximum(np.minimum(*ratios[:2]), 1e-9)
     gains = np.where(is_sound, entropy * (separation * total - net.times_on[topics, None]), 0)
     splits = []
-    for at in np.argsort(-gains.max(axis=1), kind="stable"):
-        if (gain := gains[at].max()) > 0:
-            leaves, is_real = _PARTINGS[gains[at].argmax()] > 0, events[at] > 0
-            groups = words[at, is_real & ~leaves], words[at, is_real & leaves]
-            splits.append(Split(int(topics[at]), *groups, float(gain)))
+    for at in np.flatnonzero(gains.max(axis=1) > 0):
+        leaves, is_real = _PARTINGS[gains[at].argmax()] > 0, events[at] > 0
+        groups = words[at, is_real & ~leaves], words[at, is_real & leaves]
+        splits.append(Split(int(topics[at]), *groups, step * float(gains[at].max())))
     return splits
 
 
-def _top_words(net: WorkingNetwork) -> tuple[Ints, Ints, Floats]:
+def _top_words(net: WorkingNetwork, first: int, step: int) -> tuple[Ints, Ints, Floats]:
     """Some topics as nodes, their words, and how often they cause each. Zeros fill a short list."""
     edges = net.edges.where(
         (net.edges.children < net.n_words) & (net.layer[net.edges.parents] == 1)
     )
-    ranks = ranks_within(edges.parents, edges.gains)
-    is_top = (ranks < _WORDS) & (edges.gains > 0)
+    ranks, skipped = np.divmod(ranks_within(edges.parents, edges.gains) - first, step)
+    is_top = (ranks >= 0) & (ranks < _WORDS) & (skipped == 0) & (edges.gains > 0)
     words, events = np.zeros((net.n_nodes, _WORDS), np.int64), np.zeros((net.n_nodes, _WORDS))
     parents, children, weights, _ = edges.where(is_top)
     words[parents, ranks[is_top]] = children
@@ -70,29 +70,15 @@ def _top_words(net: WorkingNetwork) -> tuple[Ints, Ints, Floats]:
     return topics, words[topics], events[topics]
 
 
-def _meetings(net: WorkingNetwork, words: Ints, salt: int) -> Floats:
-    """(topics, words, words)."""
-    anchors, counts = np.unique(words), net.times_on
-    keys = words[:, :, None] * net.n_words + words[:, None]
-    wanted = np.unique(keys)
-
-    def judge(met: Meetings) -> _Pairs:
-        own = anchors[met.anchors] * net.n_words + met.nodes
-        at = np.flatnonzero(wanted[np.searchsorted(wanted, own).clip(max=len(wanted) - 1)] == own)
-        one, other = anchors[met.anchors[at]], met.nodes[at]
-        chance = counts[other] / net.sums.exposure_on[-1] * met.exposures[at]
-        return _Pairs(one, other, counts[one] * (met.counts[at] / met.chances[at] - chance))
-
-    shares = sample_shares(counts[anchors], _SAMPLED_ROWS)
-    pairs, table = (
-        net.rows.propose(anchors, shares, salt, range(net.n_words), net.n_nodes, judge),
-        np.zeros(len(wanted)),
-    )
-    table[np.searchsorted(wanted, pairs.one * net.n_words + pairs.other)] = pairs.excess
-    found = table[np.searchsorted(wanted, keys)]
-    # The rarer word's sample is the fuller.
-    is_rarer = counts[words][:, :, None] <= counts[words][:, None]
-    return np.asarray(np.where(is_rarer, found, found.transpose(0, 2, 1)))
+def _meetings(sample: Documents, n_words: int, words: Ints) -> Floats:
+    """(topics, words, words): the rows with both, beyond chance."""
+    one, other = np.triu_indices(_WORDS, 1)
+    pairs, found = np.stack([words[:, one], words[:, other]], -1), np.zeros((*words.shape, _WORDS))
+    counts = count_pairs(sample, n_words, pairs.reshape(-1, 2)).reshape(len(words), -1)
+    rates = np.bincount(sample.words, minlength=n_words) / sample.scales.sum()
+    # Long documents bring any two words together.
+    found[:, one, other] = counts - rates[pairs].prod(axis=-1) * np.square(sample.scales).sum()
+    return found + found.transpose(0, 2, 1)
 
 
 def _by_block(pairs: Floats) -> Floats:
