@@ -53,7 +53,9 @@ def _is_background(
     has_words = np.array(list(map(bool, columns)))
     first = has_words & (np.arange(len(columns)) < structure.layers[0])
     median = np.median(coherence[first]) if first.any() else 0.0
-    found = (ownership < _LEAST_OWNERSHIP) | (median > _TELLING_MEDIAN) & (coherence < _LEAST_COHERENCE * median)
+    found = (ownership < _LEAST_OWNERSHIP) | (median > _TELLING_MEDIAN) & (
+        coherence < _LEAST_COHERENCE * median
+    )
     seeded = structure.parents[structure.frozen[structure.ties[: structure.n_edges]]]
     found[seeded - structure.n_visible] = False
     if found[first].all():  # There would be nothing to show.

@@ -52,7 +52,7 @@ def with_themes(network: Network, probabilities: sparse.csr_array) -> sparse.csr
     """(rows, topics). A document is about a theme at least as surely as about any of its topics."""
     for children in outline_levels(network):
         homes, cells = np.asarray(network.outline)[children], probabilities[:, children].tocoo()
-        order = np.argsort(-cells.data, kind="stable")
+        order = np.argsort(cells.data, kind="stable")[::-1]
         rows, themes = cells.row[order].astype(np.int64), homes[cells.col[order]]
         _, best = np.unique(rows * probabilities.shape[1] + themes, return_index=True)
         raised = (cells.data[order[best]], (rows[best], themes[best]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from noisyor.evaluation.coherence import diversity, npmi
 from noisyor.evaluation.top_words import top_columns
-from noisyor.network.arrays import Floats
+from noisyor.network.arrays import Bools, Floats
 from noisyor.network.network import Network
 from noisyor.preprocessing.shards import Split
 
@@ -16,14 +16,14 @@ _IN_USE = 1e-3  # The least share of documents in which a topic is on.
 
 
 def describe_layers(
-    network: Network, frequencies: Floats, shares: Floats, test: Split
+    network: Network, frequencies: Floats, shares: Floats, test: Split, is_shown: Bools
 ) -> list[dict[str, Any]]:
-    """`shares` is each topic's share of the test documents."""
+    """`shares` is each topic's share of the test documents. Coherence is of the shown topics."""
     columns = top_columns(network, frequencies, _TOP_WORDS)
     coherences = npmi(columns, test)
     return [
         {
-            "npmi": float(coherences[first:stop].mean()),
+            "npmi": float(np.average(coherences[first:stop], weights=is_shown[first:stop] + 1e-12)),
             "diversity": diversity(columns[first:stop]),
             "in_use": float((shares[first:stop] >= _IN_USE).mean()),
         }

@@ -30,7 +30,6 @@ from noisyor.threads import usable_cores
 from noisyor.topics import model, parameters
 from noisyor.topics.inputs import Texts, as_rows
 from noisyor.topics.listing import topic_records
-from noisyor.topics.main_topic import ON
 from noisyor.topics.model import TopicModel
 from noisyor.topics.tagging import THRESHOLD, Tagger, Tags, check_threshold
 
@@ -113,7 +112,7 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Ints:
         """Each row's main topic, of the first layer and not of background. -1 if it has no word."""
         documents = self._documents(X)
-        tags = Tagger(self.network_, ON, self._engine()).tag(documents)
+        tags = Tagger(self.network_, THRESHOLD, self._engine()).tag(documents)
         return self._fitted().main_topics().choose(documents, tags.probabilities)
 
     def topic_table(self, n_words: int = 10) -> pa.Table:

@@ -118,7 +118,7 @@ class Informed:
     def make(self, *_):
         return self
 
-    rewired = make
+    structure, rewired = None, make
 
     def infer(self, parameters, documents, *_):
-        return Posterior(self.states[documents.ids], None, None, None)
+        return Posterior(self.states[documents.ids], None, None, np.zeros(len(documents)))

@@ -31,8 +31,9 @@ def test_twenty_words_shrink_the_default_layers_and_refuse_wide_ones(tmp_path, t
     command = ["run", themed_file, *sets(text__vocabulary_size=20), *SHORT, *UNTRACKED, "--out"]
     assert "20" in refused(*command, tmp_path / "wide", "--topics", "100,30")
     assert not (tmp_path / "wide").exists()
-    assert "shrink" in succeed(*command, tmp_path / "run").err
-    assert metrics_of(tmp_path / "run")["layers"][0] < 20
+    assert "shrink" in succeed(*command, tmp_path / "run", "--set", "graph.topics=null").err
+    succeed(*command, tmp_path / "auto")
+    assert max(metrics_of(tmp_path / name)["layers"][0] for name in ("run", "auto")) < 20
 
 
 def test_a_folders_file_that_unpacks_past_the_limit_is_refused(tmp_path):

@@ -201,7 +201,8 @@ def test_a_search_runs_on_jax_alone_and_reuses_its_programs(themed_shards, monke
     before = compiled_programs().posterior._cache_size()
     fit(themed_shards.train, start, settings, 0, engines.EngineChoice("jax"), callbacks=[rounds])
     assert len({state.network.structure.n_edges for state in rounds.states}) > 2
-    assert compiled_programs().posterior._cache_size() - before <= 2
+    n_programs = compiled_programs().posterior._cache_size() - before
+    assert n_programs <= 2 * 2  # Two shapes, each with VI for the validation rows and without.
     assert rounds.states[-1].elbos[-1] == pytest.approx(expected.states[-1].elbos[-1], abs=0.1)
 
 

@@ -11,7 +11,9 @@ from benchmarks import planted, rare_themes
 from noisyor import Network
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct
+from noisyor.preprocessing import validation
 from noisyor.preprocessing.graph.build import GraphSettings, build_graph
+from noisyor.preprocessing.shards import Shards
 from noisyor.training import priors
 from noisyor.training.callbacks import FitState
 from noisyor.training.fit import fit
@@ -19,6 +21,7 @@ from noisyor.training.ownership import OwnedShards
 from noisyor.training.search import schedule
 from noisyor.training.search.passes import Blocks
 from noisyor.training.search.settings import EDGES_ONLY, FREE, SearchSettings
+from noisyor.training.search.splits import find_splits
 from noisyor.training.search.working import WorkingNetwork
 from noisyor.training.settings import TrainSettings
 from tests import corpora, oracles
@@ -35,9 +38,7 @@ def sampled():
 def working(network, words):
     engine, n_rows = EngineChoice().make(network.structure), words.shape[0]
     blocks = Blocks(OwnedShards(corpora.held(words)), [0], engine)
-    return WorkingNetwork(
-        network, blocks.infer(range(n_rows), engine, network, Inference(), 0), n_rows
-    )
+    return WorkingNetwork(network, blocks.infer(range(n_rows), network, Inference(), 0), n_rows)
 
 
 def searched(corpus, start, threads=1, settings=TrainSettings(), **options):  # noqa: B008
@@ -72,9 +73,10 @@ def test_the_gains_are_differences_of_the_log_joint(sampled):
 
 
 def test_without_its_priors_fitting_never_lowers_the_log_joint(sampled, monkeypatch):
-    for name in ("EDGE_DISCOUNT", "SILENT_ROWS", "LEAK_BONUS"):
+    for name in ("SILENT_ROWS", "LEAK_BONUS"):
         monkeypatch.setattr(priors, name, 0.0)
     net = working(*sampled[:2])
+    net.discount = 0
     joints = [
         (noisyor.log_joint(net.network(), *sampled[1:]).sum(), net.fit())[0] for _ in range(12)
     ]
@@ -126,6 +128,36 @@ def test_every_planted_cause_is_recovered(tmp_path, seed):
     assert n_found == n_causes
 
 
+@pytest.mark.parametrize("topics_a_cause", [1, None])
+def test_planted_causes_need_no_spare_topic_and_auto_counts_them(tmp_path, topics_a_cause):
+    n_causes, n_found, n_topics = planted.recover(12, tmp_path, topics_a_cause)
+    assert n_found == n_topics == n_causes
+
+
+def test_a_topic_whose_words_do_not_meet_is_split_and_a_sound_one_is_not():
+    fused, words, _, _ = two_causes([[0.5] * 10, [0] * 10])
+    for network, expected in [
+        (fused, [[*range(5)], [*range(5, 10)]]),
+        (two_causes(two_causes(0)[3][10:, :10])[0], []),
+    ]:
+        net = working(network, words)
+        net.fit(3)
+        halves = [half.tolist() for split in find_splits(net) for half in split[1:3]]
+        assert sorted(map(sorted, halves)) == expected
+
+
+def test_the_first_graph_does_not_see_the_validation_rows():
+    rows = oracles.layered_network(1, (30, 6, 2)).sample(2000, seed=0)[0].toarray()
+    n_held, graphs = validation.count_validation_rows(2000), []
+    counts = rows.sum(axis=0)
+    for _ in range(2):
+        shards = Shards(None, counts, corpora.held(rows), None, {})
+        graphs.append(build_graph(shards, GraphSettings((6,)), 0))
+        rows[:n_held] = rows[:n_held, ::-1]
+    assert n_held == 100
+    np.testing.assert_array_equal(*(graph.starts for graph in graphs))
+
+
 def test_rare_themes_are_found_beside_common_ones(tmp_path):
     assert rare_themes.recover(30_000, 25, 0, tmp_path) == (20, 10)
 
@@ -145,8 +177,8 @@ def test_the_budgets_hold(themed_shards, start):
 @pytest.mark.parametrize("stop", [1, 3, 5])
 def test_a_search_goes_on_from_any_round_on_any_threads(themed_shards, start, monkeypatch, stop):
     monkeypatch.setattr(schedule, "_FEWEST_FIRST_ROWS", 100)
-    monkeypatch.setattr(schedule, "_VALIDATION_ROWS", range(20, 21))
-    monkeypatch.setattr(schedule, "_VALIDATION_SHARE", 0.5)
+    monkeypatch.setattr(validation, "_ROWS", range(20, 21))
+    monkeypatch.setattr(validation, "_SHARE", 0.5)
     unbroken = searched(themed_shards.train, start)
     resumed = searched(themed_shards.train, FitState(unbroken[stop - 1]), threads=3)
     assert resumed[-1].elbos == unbroken[-1].elbos
@@ -156,8 +188,8 @@ def test_a_search_goes_on_from_any_round_on_any_threads(themed_shards, start, mo
 @pytest.mark.parametrize("rounds", [1, 2, 4, 30])
 def test_the_rows_double_until_they_are_all_read(themed_shards, start, monkeypatch, rounds):
     monkeypatch.setattr(schedule, "_FEWEST_FIRST_ROWS", 100)
-    monkeypatch.setattr(schedule, "_VALIDATION_ROWS", range(20, 21))
-    monkeypatch.setattr(schedule, "_VALIDATION_SHARE", 0.5)
+    monkeypatch.setattr(validation, "_ROWS", range(20, 21))
+    monkeypatch.setattr(validation, "_SHARE", 0.5)
     sizes = [state.n_rows for state in searched(themed_shards.train, start, rounds=rounds)]
     assert (sizes == sorted(sizes), sizes[-1]) == (True, 540)
     assert rounds < 30 or sorted(set(sizes)) == [20 + 130, 20 + 260, 20 + 520]
@@ -170,9 +202,9 @@ def test_a_cap_on_the_words_caps_the_rows(themed_shards, start):
 def test_the_search_obeys_the_settings_of_max_product(themed_shards, start):
     crude = TrainSettings(max_product=MaxProduct(polish=False, sweeps=0))
     usual, found = (
-        searched(themed_shards.train, start, 1, s, rounds=1) for s in (TrainSettings(), crude)
+        searched(themed_shards.train, start, 1, s, rounds=2) for s in (TrainSettings(), crude)
     )
-    assert found[0].elbos[0] < usual[0].elbos[0] - 0.5
+    assert found[1].elbos[1] < usual[1].elbos[1] - 0.5
 
 
 def test_seed_words_pin_their_topics(tmp_path, themed_file):

@@ -46,7 +46,7 @@ def test_numbers_are_read_as_people_write_them():
         ("train.batch_size=many", r"train\.batch_size cannot be 'many'"),
         ("train.learning_rate=.inf", "must be finite"),
         ("train.max_product.damping=1", r"train\.max_product\.damping must be"),
-        ("engine=cuda", "'auto', 'numba', 'jax' or 'pgmax'"),
+        ("engine=metal", "'auto', 'numba', 'cuda', 'jax' or 'pgmax'"),
         ("graph.topics=10,0", "widths of at least 1"),
         ("data.encoding=utf-9", "not a text encoding"),
         ("seeds=9-0", "as in 0-9"),

@@ -40,7 +40,6 @@ def test_the_tree_shows_each_topic_once_beneath_its_strongest_parent(model):
         "4  ├─ bear leek",
         "0  │  └─ bear",
         "2  └─ harp",
-        "7  topic 7",
         "",
         "Layer 2, with the topics beneath",
         "5  leek slate",
@@ -48,6 +47,8 @@ def test_the_tree_shows_each_topic_once_beneath_its_strongest_parent(model):
         "",
         "Layer 1",
         "3  slate",
+        "",
+        "Put aside: 1 with no words.",
     ]
 
 

@@ -39,8 +39,10 @@ def test_three_formats_hold_what_python_gives(tmp_path, themed_run):
     rows = read_lines(tmp_path / "tags.jsonl")
     assert pq.read_table(tmp_path / "tags.parquet").to_pylist() == rows
     with (tmp_path / "tags.csv").open() as file:
-        assert [{k: json.loads(v) for k, v in r.items()} for r in csv.DictReader(file)] == rows
-    assert list(rows[0]) == ["row", "topics", "names", "probabilities", "elbo"]
+        assert [
+            {k: json.loads(v or "null") for k, v in r.items()} for r in csv.DictReader(file)
+        ] == rows
+    assert list(rows[0]) == ["row", "topics", "names", "probabilities", "elbo", "main_topic"]
     assert [row["row"] for row in rows] == [0, 1, 2, 3]
     np.testing.assert_allclose([r["elbo"] for r in rows], model.score_samples(TEXTS), atol=1e-3)
     for row, expected in zip(rows, model.transform(TEXTS).toarray(), strict=True):
@@ -105,7 +107,7 @@ def test_an_input_with_no_rows_still_gets_its_columns(tmp_path, themed_run):
         pa.table({"text": pa.array([], pa.string()), "id": pa.array([], "int8")}), source
     )
     succeed("transform", themed_run, source, "--keep", "id", "--out", out)
-    assert pq.read_table(out).shape == (0, 6)
+    assert pq.read_table(out).shape == (0, 7)
 
 
 @pytest.mark.slow
@@ -137,7 +139,8 @@ def test_the_logged_model_serves_the_topics_of_transform(
     succeed("run", themed_file, "--out", run, *SHORT)
     succeed("transform", run, source, "--out", tmp_path / "tags.jsonl")
     expected = [
-        {k: v for k, v in r.items() if k != "row"} for r in read_lines(tmp_path / "tags.jsonl")
+        {k: v for k, v in r.items() if k not in ("row", "main_topic")}
+        for r in read_lines(tmp_path / "tags.jsonl")
     ]
     run_id = servers.only_run(mlflow.MlflowClient(mlflow_server), "served").info.run_id
     port = commands.free_port()

@@ -17,12 +17,14 @@ def strictness(n_rows: int) -> float:
     return min(1.0, n_rows / _ENOUGH_ROWS)
 
 
-def log_prior_gradient(structure: Structure, n_rows: int, discount: float) -> Floats:
-    """In each parameter's logarithm, for one row of the corpus."""
+def log_prior_gradient(
+    structure: Structure, n_rows: int, discount: float, to_leaks: bool = True
+) -> Floats:
+    """In each parameter's logarithm, for one row. A word's leak may get what its edges lose."""
     events = [-discount * strictness(n_rows), LEAK_BONUS]
     by_theta = np.repeat(events, [structure.n_edges, structure.n_nodes])
     n_parents = np.diff(structure.edge_starts)[: structure.n_visible]
-    by_theta[structure.n_edges :][: structure.n_visible] -= events[0] * n_parents
+    by_theta[structure.n_edges :][: structure.n_visible] -= events[0] * n_parents * to_leaks
     return np.bincount(structure.ties, by_theta) / np.bincount(structure.ties) / n_rows
 
 

@@ -14,6 +14,8 @@ def describe_results(out: str) -> str:
         last = f"Models, reports    {folder / 'seeds'}"
     elif (folder / "report.html").is_file():
         last += f"\nReport             {folder / 'report.html'}"
+    if "test_coherence" in metrics:
+        last = f"Coherence          {metrics['test_coherence']:9.2f} (NPMI, from -1 to 1)\n{last}"
     return (
         f"Test Elbo          {metrics['test_elbo']:9.2f} nats a document ({detail})\n"
         f"Independent words  {metrics['test_independent']:9.2f}\n"

@@ -22,9 +22,9 @@ from noisyor.preprocessing.reading.pieces import Piece, read_piece, sample_of, w
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import Progress
-from noisyor.topics.main_topic import NO_TOPIC, ON, MainTopics
+from noisyor.topics.main_topic import NO_TOPIC, MainTopics
 from noisyor.topics.model import TopicModel
-from noisyor.topics.tagging import Tagger, likeliest_first
+from noisyor.topics.tagging import THRESHOLD, Tagger, likeliest_first
 
 _ROWS_PER_TASK = 8192
 _OWN_COLUMNS = ("row", "topics", "names", "probabilities", "elbo", "unobserved", "predictions")
@@ -44,7 +44,7 @@ class TagTask:
         documents, unknown = self.vocabulary.encode_counting(texts)
         network, words, gaps = self.tagger.network, self.vocabulary.words, documents.gaps
         check_leaves(network.structure, documents, words)
-        tags = self.tagger.tag(documents, min(self.tagger.threshold, ON))
+        tags = self.tagger.tag(documents, min(self.tagger.threshold, THRESHOLD))
         table = tags.above(self.tagger.threshold).as_table(self.names)
         if self.predict:
             chances = predict_unobserved(self.tagger.engine, network, documents)

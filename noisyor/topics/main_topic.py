@@ -10,15 +10,16 @@ from noisyor.evaluation.top_words import word_reach
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
+from noisyor.topics.tagging import THRESHOLD
 
 NO_TOPIC = -1
-ON = 0.5
+_CLAIM_POWER = 0.75  # Of the share of documents in which a topic causes a word.
 
 
 @dataclass(frozen=True)
 class MainTopics:
     topics: Ints  # Those that may be chosen, the commonest first.
-    claims: sparse.csr_array  # (words, those topics): the part of a word's uses that each causes
+    claims: sparse.csr_array  # (words, those topics)
 
     @classmethod
     def of(cls, network: Network, frequencies: Floats, kinds: Sequence[str]) -> "MainTopics":
@@ -27,13 +28,14 @@ class MainTopics:
         shares = network.approximate_marginals()[network.n_visible + shown]
         order = np.argsort(-shares, kind="stable")
         caused = sparse.diags_array(shares[order]) @ word_reach(network)[shown[order]]
-        return cls(shown[order], (caused @ sparse.diags_array(1 / frequencies)).T.tocsr())
+        claims = caused.power(_CLAIM_POWER) @ sparse.diags_array(frequencies**-0.5)
+        return cls(shown[order], claims.T.tocsr())
 
     def choose(self, documents: Documents, probabilities: sparse.csr_array) -> Ints:
         """By their claims to the words: of those that are on, or else of all, or the commonest."""
         if not len(self.topics) or not len(documents):
             return np.full(len(documents), NO_TOPIC)
         nearness = documents.to_matrix(self.claims.shape[0]) @ self.claims
-        is_on = (probabilities[:, self.topics] >= ON).astype(np.float64)
+        is_on = (probabilities[:, self.topics] >= THRESHOLD).astype(np.float64)
         chosen = self.topics[(nearness + is_on * (nearness.max() + 1)).argmax(axis=1)]
         return np.where(documents.lengths > 0, chosen, NO_TOPIC)

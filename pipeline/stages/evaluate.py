@@ -28,7 +28,9 @@ def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
     began = time.perf_counter()
     scores, shares = elbo.score_split(engine, network, shards.test, pool, run.progress)
     history = run.history()
-    layers = describe_layers(network, model.frequencies, shares, shards.test)
+    layers = describe_layers(
+        network, model.frequencies, shares, shards.test, np.array(model.kinds) == "topic"
+    )
     requested = _requested_measures(run, network, engine, pool)
     metrics = {
         "version": 1,
@@ -37,6 +39,7 @@ def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
         "test_elbo_vi": scores.elbo_vi,
         "test_independent": elbo.independent_words(shards.frequencies, shards.test),
         "test_topics_on": scores.topics_on,
+        "test_coherence": layers[0]["npmi"],
         **requested,
         "layer_quality": layers,
         "evaluation": asdict(run.config.evaluation),
@@ -57,6 +60,11 @@ def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
             "evaluate": time.perf_counter() - began,
         },
     }
+    if scores.elbo <= metrics["test_independent"]:
+        run.progress.warn(
+            "On the test documents, the model is no better than independent words, so its topics "
+            "may be chance. It needs more documents."
+        )
     storage.write_json(run.folder.metrics, metrics)
 
 

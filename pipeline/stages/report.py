@@ -85,6 +85,9 @@ def _read_sample(
     engine = choice.make(network.structure)
     sample = infer_topics(engine, network, shard.read(0).slice(0, MOST_EXAMPLES))
     content = describe_topics(network, words.words, frequencies, model.topic_names_, sample.shares)
+    figures = zip(model.kinds, model.figure("coherence"), model.figure("stability"), strict=True)
+    for topic, values in zip(content["topics"], figures, strict=True):
+        topic.update(zip(("kind", "coherence", "stability"), values, strict=True))
     content |= {"sampled": len(sample.documents), "named": sorted(model.named_topics)}
     if examples is None:
         return content, None

@@ -12,8 +12,8 @@ from noisyor.pool import Pool
 
 _ROUNDS = 15
 _ROUNDS_OF_A_START = 8
-_STARTS = range(3, 11)
-_POOLED_CENTRES = 3000  # The consensus compares every pair of them.
+_STARTS = range(3, 19)
+_POOLED_CENTRES = 4000  # The consensus compares every pair of them.
 _GROUPS_A_CLUSTER = 1.5  # Of pooled centres. The groups that the fewest starts found are dropped.
 _BLOCK = 2048
 

@@ -13,6 +13,7 @@ from noisyor.training.search.passes import Meetings
 from noisyor.training.search.splits import Split, find_splits
 from noisyor.training.search.working import Edges, WorkingNetwork, ranks_within
 
+_NEWBORNS_SHARE = 0.3  # Of the price. It starts with a few of the edges that it will have.
 _LEAST_ROWS = 4  # Under which a topic is idle.
 _TRIES_PER_TOPIC = 4
 _SPARE_TRIES = 100
@@ -23,8 +24,17 @@ _SAMPLED_ROWS = 1024  # Of a seed's.
 _FEWEST_SCREENED_ROWS = 24  # Of each node's, in the first look.
 _SCREENINGS_PER_ROW = 0.5  # So that the first look costs less than the search for edges.
 _SEED_VOTES = 2 * _FIRST_CHILDREN  # More than all the children have.
-_PHRASE_WORDS = 2
+_PHRASE_WORDS, _FEW_WORDS = 2, 200  # Among so few, two words can be a subject.
 _BREADTH = 10.0  # In nats, from its other words. With less, a newborn is a name or a phrase.
+
+
+class Terms(NamedTuple):
+    """On which one round revises the topics."""
+
+    price: float | None = None  # What a topic must gain.
+    room: int = 0  # How many a single layer may grow by.
+    is_text: bool = False
+    is_calm: bool = False  # Whether the last round changed little.
 
 
 class Birth(NamedTuple):
@@ -38,16 +48,14 @@ def least_rows(net: WorkingNetwork) -> float:
 
 
 def replace_weakest(
-    net: WorkingNetwork, idle: Bools, random: np.random.Generator, least: float
+    net: WorkingNetwork, idle: Bools, random: np.random.Generator, terms: Terms
 ) -> bool:
-    """Newborns and halves of splits take the places of topics that gain less than they would.
-
-    An idle topic's place in the first layer goes for a gain of `least`.
-    """
+    """Newborns and halves of splits take the places of topics that gain less than they would."""
+    least = _NEWBORNS_SHARE * (terms.price or 0)  # What an idle place in the first layer goes for.
     gains = np.where(net.pinned, np.inf, np.maximum(net.topic_gains(), least * (net.layer == 1)))
     gains[idle] = np.where(net.layer == 1, least - 1, -np.inf)[idle]
     is_claimed, born = np.zeros(net.n_nodes, bool), dict[int, Birth]()
-    splits = _place_splits(net, gains, is_claimed)
+    splits = _place_splits(net, gains, is_claimed, terms.is_calm)
     for layer in range(1, len(net.layers) + 1):
         nodes = np.arange(*net.layer_starts[layer : layer + 2])
         places = nodes[np.argsort(gains[nodes], kind="stable")].tolist()
@@ -58,7 +66,7 @@ def replace_weakest(
             if not places or (layer > 1 and not idle[places[0]]):
                 break
             for birth in _births(net, below, n_wanted, random):
-                if layer == 1 and _is_phrase(net, birth, below):
+                if layer == 1 and terms.is_text and _is_phrase(net, birth, below):
                     continue
                 if not places or birth.gain <= gains[places[0]]:
                     break
@@ -70,10 +78,12 @@ def replace_weakest(
     return bool(born or splits)
 
 
-def _place_splits(net: WorkingNetwork, gains: Floats, is_claimed: Bools) -> dict[int, Split]:
+def _place_splits(
+    net: WorkingNetwork, gains: Floats, is_claimed: Bools, is_calm: bool
+) -> dict[int, Split]:
     """By the place of the half that leaves. Both halves are then safe from births."""
     nodes, placed = np.flatnonzero(net.layer == 1), {}
-    for split in find_splits(net):
+    for split in find_splits(net, is_calm):
         place = int(nodes[gains[nodes].argmin()])
         if split.gain <= max(gains[place], _LEAST_TOPIC_GAIN * net.strictness):
             break
@@ -84,6 +94,8 @@ def _place_splits(net: WorkingNetwork, gains: Floats, is_claimed: Bools) -> dict
 
 
 def _is_phrase(net: WorkingNetwork, birth: Birth, below: range) -> bool:
+    if net.n_words < _FEW_WORDS:
+        return False
     rest = np.sort(birth.edges.gains)[:-_PHRASE_WORDS]
     return bool(np.maximum(rest - _luck(net, below), 0).sum() < _BREADTH * net.strictness)
 

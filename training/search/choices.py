@@ -17,7 +17,7 @@ _EDGE_PRICE = 2.0  # In nats. An edge that luck chose gains about that.
 # cannot retire one that gains more than the last.
 _PRICES = (0.75, 1.5, 3.0, 6.0, 12.0)
 _PRICE_UNJUDGED = 3.0
-_LOSS = 1.0
+_LOSS = 0.5  # In tolerances. Topics that are worth so little differ from seed to seed.
 
 
 def choose_discount(net: WorkingNetwork, discount: float, held: KnownRows, n_held: int) -> float:
@@ -41,7 +41,7 @@ def least_price(net: WorkingNetwork) -> float:
 def choose_price(
     net: WorkingNetwork, score: Callable[[Network], float] | None, tolerance: float
 ) -> float:
-    """The highest at which the topics that go cost the validation Elbo no more than `tolerance`."""
+    """The highest at which the topics that go cost the validation Elbo little."""
     if score is None:
         return _in_nats(net, _PRICE_UNJUDGED)
     scores: dict[int, float] = {}

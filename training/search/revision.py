@@ -14,14 +14,12 @@ from noisyor.training.search.working import WorkingNetwork
 _ITERATIONS = 3  # Of EM, after edges have come.
 _SPARE = 0.2  # Of a layer's topics. With so many idle, it is wider than the data needs.
 _RELAY = 3.2  # A weight that brings its child on 96 times in 100.
-_NEWBORNS_SHARE = 0.3  # Of the price. It starts with a few of the edges that it will have.
 _COPY_GAIN = 0.05  # In nats a row, from all the children but the first.
 
 
-def revise_topics(
-    net: WorkingNetwork, random: np.random.Generator, price: float | None = None, room: int = 0
-) -> None:
-    """Of a fitted network. A topic must gain `price`, and a single layer may grow by `room`."""
+def revise_topics(net: WorkingNetwork, random: np.random.Generator, terms: births.Terms) -> None:
+    """Of a fitted network."""
+    price, room = terms.price, terms.room
     if room:
         net.extend((net.layers[0] + room,))
         net.fit()
@@ -31,7 +29,7 @@ def revise_topics(
     idle = _find_idle(net) if price is None else _find_idle(net) | find_dear(net, price)
     idle |= _find_relays(net, idle, companions, _salt(random), room)
     _retire(net, idle)
-    if births.replace_weakest(net, idle, random, _NEWBORNS_SHARE * (price or 0)):
+    if births.replace_weakest(net, idle, random, terms):
         net.fit()
 
 

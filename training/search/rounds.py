@@ -11,6 +11,7 @@ from noisyor.inference.interface import Engine, Inference
 from noisyor.seeding import Stream, generator
 from noisyor.training.ownership import OwnedShards
 from noisyor.training.search import choices, revision
+from noisyor.training.search.births import Terms
 from noisyor.training.search.length import choose_exposure
 from noisyor.training.search.outline import add_outline, first_layer
 from noisyor.training.search.passes import Blocks
@@ -23,6 +24,7 @@ from noisyor.training.settings import TrainSettings
 _FEWEST_ROUNDS = 5  # The first graph's topics take that long to become themselves.
 _FEWEST_LAST_ROUNDS = 2  # On all the rows: one for births, and one to finish.
 _STALL = 2.0  # In tolerances. Each round gains about half of what the one before did.
+_CALM = 0.03  # Of the Elbo.
 _GROWTH = 0.5  # The most that a round adds to the topics, where their number is free.
 _FEWEST_NEW_PLACES = 4
 
@@ -82,7 +84,7 @@ class _Rounds:
         )
         net, discount = self._read(state, int(random.integers(2**32)))
         if self.freedom.topics and not has_outline:
-            self._revise_topics(net, end == self.schedule.ends[-1], has_settled, elbos[-1], random)
+            self._revise_topics(net, end == self.schedule.ends[-1], has_settled, elbos, random)
         revision.revise_edges(net, self.limits, random)
         network = net.network(only_used=self.freedom.widths)
         return state._replace(
@@ -117,17 +119,18 @@ class _Rounds:
         net: WorkingNetwork,
         reads_all: bool,
         has_settled: bool,
-        elbo: float,
+        elbos: tuple[float, ...],
         random: np.random.Generator,
     ) -> None:
         price = choices.least_price(net) if reads_all else None
         if reads_all and self.freedom.widths:
             held = range(self.schedule.n_held)
             score = partial(self.blocks.mean_elbo, held) if held else None
-            price = choices.choose_price(net, score, self.limits.tolerance * abs(elbo))
+            price = choices.choose_price(net, score, self.limits.tolerance * abs(elbos[-1]))
         if not has_settled:
             room = max(_FEWEST_NEW_PLACES, int(_GROWTH * net.layers[0])) * self.freedom.widths
-            revision.revise_topics(net, random, price, room)
+            is_calm = len(elbos) > 1 and abs(elbos[-1] - elbos[-2]) < _CALM * abs(elbos[-1])
+            revision.revise_topics(net, random, Terms(price, room, self.freedom.is_text, is_calm))
             return
         revision.settle_topics(net, random, price)
         if self.outlines:

@@ -10,7 +10,7 @@ from noisyor.training.ownership import OwnedShards
 from noisyor.training.search.settings import Freedom, SearchSettings
 
 _FEWEST_FIRST_ROWS = 6000
-_WIDE_FIRST_ROWS = 48_000
+_WIDE_FIRST_ROWS = (12_000, 48_000)
 _ROWS_FOR_A_MEAN_LENGTH = 1024
 # A split or a birth may take rounds to pay. Where they are cheap, the search waits for that.
 _FEW_WORDS, _PATIENCE = 500_000, 3
@@ -31,7 +31,7 @@ class Schedule(NamedTuple):
         if settings.sample_words is not None:
             n_read = min(n_read, math.ceil(settings.sample_words / length))
         # A corpus that chooses its number of topics starts with many, each of which needs rows.
-        fewest = max(_FEWEST_FIRST_ROWS, freedom.widths * min(n_read // 4, _WIDE_FIRST_ROWS))
+        fewest = np.clip(n_read // 4, *_WIDE_FIRST_ROWS) if freedom.widths else _FEWEST_FIRST_ROWS
         while freedom.topics and n_held and n_read >= 2 * n_stretches * fewest:
             n_stretches *= 2
         cuts = (n_held + n_read * index // n_stretches for index in range(n_stretches + 1))

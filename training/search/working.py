@@ -109,6 +109,7 @@ class WorkingNetwork:
                 self._fixed = self.is_frozen, self._chances(), self._leak_chances()
             if is_scored:
                 _, chances, leak_chances = self._fixed
+                self._scored_leaks = self.leaks
                 self.edges = self.edges._replace(gains=self.sums.worth - chances * weights)
                 pressure = np.bincount(children, chances * weights, self.n_nodes)
                 self.log_likelihoods = self.sums.log_odds - pressure - leak_chances * self.leaks
@@ -161,6 +162,9 @@ class WorkingNetwork:
         edges, explained = self.edges, self._explained()
         by_leak = self.sums.by_leak[edges.children] + priors.LEAK_BONUS
         regained = (explained + by_leak) * np.log1p(explained / by_leak) - explained
+        # The edges were scored against leaks that may lag far behind a young topic's rows.
+        lag = np.log(self._scored_leaks / self.leaks)[edges.children]
+        regained -= explained * lag * (edges.children < self.n_words)
         gains = np.bincount(
             edges.parents,
             np.maximum(edges.gains - regained - self.strictness * edge_price, 0),

@@ -6,7 +6,7 @@ const content = JSON.parse(byId("content").textContent);
 const quoted = JSON.parse(byId("documents").textContent);
 const { topics, words, metrics } = content;
 const everything = { id: -1, inside: [] }; // What holds the topics that have no home.
-const view = { chosen: null, zoom: everything, matches: null };
+const view = { chosen: null, zoom: everything, matches: null, withBackground: false };
 
 function element(tag, attributes = {}, ...children) {
   const isDrawn = ["svg", "path", "text"].includes(tag);
@@ -50,15 +50,23 @@ function bar(size, hue, parts, action) {
 }
 
 function connectTopics() {
-  topics.forEach((topic, id) => Object.assign(topic, { id, parents: [], children: [], inside: [] }));
+  topics.forEach((topic, id) => Object.assign(topic, { id, parents: [], children: [], hue: 250 }));
   for (const id of content.named) topics[id].isNamed = true; // Other names are the first words.
-  for (const topic of topics) {
-    topic.holder = topics[topic.home] ?? everything;
-    topic.holder.inside.push(topic);
-  }
   for (const [parent, child, chance] of [...content.links].sort((a, b) => b[2] - a[2])) {
     topics[child].parents.push({ topic: topics[parent], chance });
     topics[parent].children.push({ topic: topics[child], chance });
+  }
+  nestTopics();
+}
+
+function nestTopics() {
+  const kinds = ["topic", ...(view.withBackground ? ["background"] : [])];
+  const wanted = topics.filter((topic) => kinds.includes(topic.kind));
+  view.shown = new Set(wanted.length ? wanted : topics);
+  for (const node of [everything, ...topics]) node.inside = [];
+  for (const topic of view.shown) {
+    topic.holder = view.shown.has(topics[topic.home]) ? topics[topic.home] : everything;
+    topic.holder.inside.push(topic);
   }
   measure(everything);
   // Steps of the golden angle keep neighbouring families apart.

@@ -47,7 +47,7 @@ function onResize(id, draw) {
 function start() {
   document.title = byId("title").textContent = `Topics of ${content.title}`;
   byId("summary").textContent = [
-    `${counted(topics.length, "topic")} in ${counted(metrics.layers.length, "layer")}`,
+    `${counted(topics.filter((topic) => topic.kind !== "unused").length, "topic")} in ${counted(metrics.layers.length, "layer")}`,
     counted(metrics.train_documents, "training document"),
     counted(words.length, "word"),
     `${metrics.test_topics_on.toFixed(1)} topics a document`,
@@ -67,6 +67,7 @@ function start() {
   onResize("curve", drawCurve);
   addEventListener("popstate", () => choose(topicInAddress(), false));
   byId("map").addEventListener("keydown", onMapKey);
+  byId("background").addEventListener("click", toggleBackground);
   byId("more-quotes").addEventListener("click", showAllExamples);
   const box = byId("search");
   box.addEventListener("input", search);

@@ -52,6 +52,7 @@ function drawMap() {
   tiles = layOut(view.zoom, mapBox());
   byId("map").replaceChildren(...tiles.map(drawTile));
   drawTrail();
+  drawToggle();
   markTiles();
   if (hadFocus) tiles.find((tile) => tile.button.tabIndex === 0).button.focus();
 }
@@ -101,6 +102,20 @@ function zoomTo(node) {
   drawMap();
 }
 
+function toggleBackground() {
+  view.withBackground = !view.withBackground;
+  view.zoom = everything;
+  nestTopics();
+  drawMap();
+}
+
+function drawToggle() {
+  const count = topics.filter((topic) => topic.kind === "background").length;
+  const verb = view.withBackground ? "Hide" : "Show";
+  byId("background").textContent = `${verb} ${counted(count, "background topic")}`;
+  byId("background").hidden = !count;
+}
+
 function openTile(node) {
   if (node.inside.length) zoomTo(node);
   else choose(node);
@@ -108,6 +123,8 @@ function openTile(node) {
 
 // Zoom no further than it takes to show the topic.
 function reveal(topic) {
+  if (topic.kind === "background" && !view.withBackground) toggleBackground();
+  if (!view.shown.has(topic)) return;
   const isDrawn = (among) => among.some((tile) => tile.node === topic);
   if (view.zoom === topic || isDrawn(tiles)) return;
   const [box, path] = [mapBox(), []];

@@ -34,7 +34,7 @@ function matchesOf(term) {
     if (topic.isNamed && folded(topic.name).includes(term)) offer(topic, 3, () => "its name");
   }
   const numbered = topics[/^#?(\d+)$/.exec(term)?.[1]];
-  if (numbered) offer(numbered, 4, () => `topic ${numbered.id}`);
+  if (numbered?.words.length) offer(numbered, 4, () => `topic ${numbered.id}`);
   return found;
 }
 

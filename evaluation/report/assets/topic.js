@@ -41,10 +41,14 @@ function drawTopic(topic) {
   const share = topic.share
     ? `On in ${percent(topic.share)} of documents`
     : `On in none of ${counted(content.sampled, "document")}`;
+  const figures = ["coherence", "stability"].filter((name) => topic[name] !== null);
+  const notes = figures.map((name) => `${name} ${signed(topic[name], 2)}`);
+  if (topic.kind === "background") notes.unshift("Background: style or filler");
   const parts = [
     element("p", { class: "label quiet" }, dot(topic), `Topic ${topic.id} · layer ${topic.layer}`),
     element("h2", { id: "name", tabindex: -1, dir: "auto" }, topic.name),
     element("p", { id: "share" }, share),
+    element("p", { id: "figures", class: "quiet" }, notes.join(" · ")),
     heading("Words", topic.words.length ? "how often it causes each" : "none"),
     wordList(topic),
     heading("Parents", topic.parents.length ? "how often each switches it on" : "none"),
