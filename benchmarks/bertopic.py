@@ -49,16 +49,18 @@ def _bertopic(python: str, texts: list[list[str]]) -> dict[str, Any]:
     return dict(json.loads(printed.splitlines()[-1]))
 
 
-def _noisyor(n_topics: int, texts: list[list[str]]) -> dict[str, Any]:
+def _noisyor(n_topics: int, texts: list[list[str]], tokenizer: str) -> dict[str, Any]:
     began = time.process_time()
-    model = NoisyOR(n_topics, random_state=0).fit(texts[0])
-    seconds, table = time.process_time() - began, model.topic_table().to_pylist()
-    words = [topic["words"] for topic in table if topic["kind"] == "topic"]
+    model = NoisyOR(n_topics, tokenizer=tokenizer, random_state=0).fit(texts[0])
+    seconds, table = time.process_time() - began, model.topic_table()
+    words = table.words[table.kind == "topic"].tolist()
     return {"words": words, "topics": list(map(model.predict, texts)), "seconds": seconds}
 
 
 def _coherence(topics: list[list[str]], texts: list[str]) -> float:
-    """With one reading of the texts for both systems."""
+    """With one reading of the texts for both systems. A phrase counts as its words."""
+    split = CountVectorizer().build_analyzer()
+    topics = [list(dict.fromkeys(split(" ".join(words))))[:10] for words in topics]
     reader = CountVectorizer(vocabulary=sorted({w for words in topics for w in words}), binary=True)
     columns = [[reader.fit([]).vocabulary_[word] for word in words] for words in topics]
     with tempfile.TemporaryDirectory() as scratch:
@@ -91,8 +93,9 @@ def main() -> None:
         )
         peer = _bertopic(python, texts)
         print(f"{name}, BERTopic: {describe(peer, texts, labels)}", flush=True)
-        ours = _noisyor(len(peer["words"]), texts)
-        print(f"{name}, noisyor: {describe(ours, texts, labels)}", flush=True)
+        for tokenizer in ("standard", "unicode"):
+            ours = _noisyor(len(peer["words"]), texts, tokenizer)
+            print(f"{name}, noisyor, {tokenizer}: {describe(ours, texts, labels)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ _LIKELIHOOD_ROWS = 50
 
 def _report(title: str, network: Network, shards: Shards) -> None:
     scores, shares = elbo.score_split(EngineChoice(), network, shards.test)
-    layers = describe_layers(network, shards.frequencies, shares, shards.test)
+    layers = describe_layers(network, shards.frequencies, shares, shards.test, shares >= 0)
     in_use = ", ".join(f"{layer['in_use']:.0%}" for layer in layers)
     print(f"  {title:26}{scores.elbo:9.2f}  {network}, in use: {in_use}", flush=True)
 

@@ -1,4 +1,4 @@
-"""A default fit on one thread, beside an earlier commit's, in CPU seconds and test Elbo."""
+"""On one thread, beside an earlier commit: a default fit, or the stage that prepares the shards."""
 
 import argparse
 import os
@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 _ROOT = Path(__file__).parents[1]
-# Run from each version's own folder. It uses only what both have released.
+# Each runs from a version's own folder, and uses only what both have released.
 _FIT = """
 import sys, time
 import pyarrow.parquet as pq
@@ -17,34 +17,55 @@ from noisyor import NoisyOR
 train, test = (
     pq.read_table(f"{sys.argv[1]}/{name}.parquet")["text"].to_pylist() for name in ("train", "test")
 )
-NoisyOR((4, 2), random_state=0, n_jobs=1).fit(train[:300])  # Compiles the kernels.
+shared = {"tokenizer": "unicode", "random_state": 0, "n_jobs": 1}  # So that the Elbos compare.
+NoisyOR((4, 2), **shared).fit(train[:300])  # Compiles the kernels.
 began = time.process_time()
-model = NoisyOR((100, 30, 10, 3), random_state=0, n_jobs=1).fit(train)
-print(time.process_time() - began, model.score(test))
+model = NoisyOR((100, 30, 10, 3), **shared).fit(train)
+print(time.process_time() - began, f"a test Elbo of {model.score(test):.2f}")
+"""
+_PREPARE = """
+import contextlib, os, resource, runpy, sys, tempfile, time
+
+corpus = sys.argv[1]
+for name in ("test", "train"):  # The first compiles the kernels.
+    with tempfile.TemporaryDirectory() as out, contextlib.suppress(SystemExit):
+        began = time.process_time()
+        sys.argv[1:] = ["prepare", f"{corpus}/{name}.parquet", "--out", out, "--set=threads=1"]
+        try:
+            runpy.run_module("noisyor", run_name="__main__")
+        finally:
+            seconds = time.process_time() - began
+            assert os.path.exists(f"{out}/shards/manifest.json")
+print(seconds, f"a peak of {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000} MB")
 """
 
 
-def _measure(version: Path, corpus: Path) -> tuple[float, float]:
+def _measure(script: str, version: Path, corpus: Path) -> tuple[float, str]:
     variables = os.environ | {"PYTHONPATH": str(version), "OMP_NUM_THREADS": "1"}
-    command = [sys.executable, "-c", _FIT, str(corpus)]
-    seconds, elbo = subprocess.check_output(command, cwd=version, env=variables).split()
-    return float(seconds), float(elbo)
+    command = [sys.executable, "-c", script, str(corpus)]
+    printed = subprocess.check_output(command, cwd=version, env=variables, text=True)
+    seconds, _, remark = printed.strip().partition(" ")
+    return float(seconds), remark
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="+", help="folders under $NOISYOR_DATA")
     parser.add_argument("--commit", default="64be04b")
+    parser.add_argument("--prepare", action="store_true", help="each with its default tokenizer")
     options = parser.parse_args()
+    script = _PREPARE if options.prepare else _FIT
     with tempfile.TemporaryDirectory() as earlier:
         archive = subprocess.check_output(["git", "archive", options.commit], cwd=_ROOT)
         subprocess.run(["tar", "-x", "-C", earlier], input=archive, check=True)
         for name in options.corpora:
             corpus = Path(os.environ["NOISYOR_DATA"]).resolve() / name
-            (before, was), (now, is_now) = (_measure(v, corpus) for v in (Path(earlier), _ROOT))
+            (before, was), (now, is_now) = (
+                _measure(script, v, corpus) for v in (Path(earlier), _ROOT)
+            )
             print(
-                f"{name}: {now:.1f} CPU s and a test Elbo of {is_now:.2f}; {options.commit} has "
-                f"{before:.1f} and {was:.2f}; {now / before:.2f} of its time",
+                f"{name}: {now:.1f} CPU s and {is_now}; {options.commit} has {before:.1f} and "
+                f"{was}; {now / before:.2f} of its time",
                 flush=True,
             )
 

@@ -28,8 +28,8 @@ from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.graph.build import GraphSettings
 from noisyor.preprocessing.shards import Shards
-from noisyor.preprocessing.tokenizers import TOKENIZERS
-from noisyor.preprocessing.vocabulary import TextSettings
+from noisyor.preprocessing.text_settings import STANDARD_TEXT
+from noisyor.preprocessing.tokenizers import tokens_of
 from noisyor.training.search.settings import SearchSettings
 from noisyor.training.settings import TrainSettings
 
@@ -57,7 +57,7 @@ def _noisyor(shards: Shards, train: Part) -> Fitted:
     warm_up = TrainSettings(1, 1, search=SearchSettings(2, sample_words=1000))  # Loads the kernels.
     workloads.fitted(shards, GraphSettings((2,)), warm_up)
     began = time.process_time()
-    network = workloads.fitted(shards, GraphSettings(), threads=1)
+    network = workloads.fitted(shards, GraphSettings((_TOPICS,)), threads=1)
     seconds, n_words = time.process_time() - began, network.n_visible
     weights = network.weights[n_words : n_words + _TOPICS, :n_words].toarray()
     rankings = {
@@ -109,14 +109,14 @@ def _corex(shards: Shards, train: Part) -> Fitted:
 
 
 def _part(shards: Shards, documents: Documents, path: Path) -> Part:
-    table, known = pq.read_table(path).take(documents.ids), set(shards.vocabulary.words)
-    found = TOKENIZERS["unicode"](table["text"].combine_chunks().cast(pa.string()))
+    table, known = pq.read_table(path).take(documents.ids), shards.vocabulary.columns
+    found = tokens_of(table["text"].combine_chunks().cast(pa.string()), shards.vocabulary.reader)
     tokens: list[list[str]] = [[] for _ in range(len(table))]
     for row, word in zip(
         found.rows.tolist(), found.words.take(found.codes).to_pylist(), strict=True
     ):
         if word in known:
-            tokens[row].append(word)
+            tokens[row].append(shards.vocabulary.words[known[word]])
     return Part(documents, tokens, table["label"].to_pylist())
 
 
@@ -146,7 +146,7 @@ def main() -> None:
     if not folder.is_dir():
         parser.error(f"{folder} is missing, and labels cannot be generated")
     with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
-        shards = workloads.corpus(Path(scratch), name, TextSettings())
+        shards = workloads.corpus(Path(scratch), name, STANDARD_TEXT)
         train, test = (
             _part(shards, Documents.concatenate(list(split)), folder / f"{which}.parquet")
             for which, split in [("train", shards.train), ("test", shards.test)]

@@ -23,11 +23,12 @@ from noisyor.inference.interface import AnyArray, Gradient
 from noisyor.inference.numba_engine import jobs
 from noisyor.pool import Pool
 from noisyor.preprocessing.graph.build import GraphSettings, build_graph
-from noisyor.preprocessing.vocabulary import TextSettings
+from noisyor.preprocessing.text_settings import STANDARD_TEXT
 from noisyor.threads import Threads
 from noisyor.training.callbacks import Callback
 from noisyor.training.fit import fit
 from noisyor.training.process_group import ProcessGroup
+from noisyor.training.search.settings import Freedom
 from noisyor.training.settings import DEFAULT_TRAINING
 
 _LAYERS = (100, 30, 10, 3)
@@ -82,12 +83,21 @@ def _serial_by_stage(corpus: str, scratch: Path) -> _Stopwatch:
         stack.enter_context(mock.patch.object(Threads, "together", watch.timed(Threads.together)))
         for kind in (Pool, Threads):
             stack.enter_context(mock.patch.object(kind, "map", timed_map))
-        shards = workloads.corpus(scratch, corpus, TextSettings())
+        shards = workloads.corpus(scratch, corpus, STANDARD_TEXT)
         watch.enter("graph")
         start = build_graph(shards, GraphSettings(_LAYERS), 0).network
         watch.enter("search")
         engine = EngineChoice("numba", 1)
-        fit(shards.train, start, DEFAULT_TRAINING, 0, engine, group=watch, callbacks=[watch])
+        fit(
+            shards.train,
+            start,
+            DEFAULT_TRAINING,
+            0,
+            engine,
+            freedom=Freedom(is_text=True),
+            group=watch,
+            callbacks=[watch],
+        )
         watch.enter("")
     return watch
 

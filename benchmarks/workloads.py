@@ -18,7 +18,8 @@ from noisyor.preprocessing.prepare import (
 )
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Shards, Split, write_shard
-from noisyor.preprocessing.vocabulary import PAPER_TEXT, TextSettings, Vocabulary
+from noisyor.preprocessing.text_settings import PAPER_TEXT, TextSettings
+from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.training.fit import fit
 from noisyor.training.search.settings import Freedom
 from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings

@@ -47,7 +47,7 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     topics : the hidden layers' widths, from the words upward. With "auto", the default preset's,
         the rows choose the number of topics, and get an outline of themes over them.
     preset : "default", or "paper" for the paper's preprocessing, graph and training.
-    tokenizer : "unicode", "paper" or "tftext". None takes the preset's.
+    tokenizer : "standard", "unicode", "paper" or "tftext". None takes the preset's.
     seed_words : lists of words. Topic `t` is pinned to the list `t`.
     network : your own edges, as a file, a table or a list of (parent, child[, weight[, frozen]]).
     unobserved : whether an empty cell means "not recorded". Otherwise it is refused.
@@ -59,7 +59,13 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     n_jobs : CPU threads. None and -1 use every core. It never changes a result.
     random_state : decides the graph and the batches.
     verbose : whether to show progress on standard error.
+    language : a code such as "de", for stop words and word forms. None goes by the commonest words.
+    grow : whether `partial_fit` may add words and topics.
     """
+
+    # For an estimator that was pickled without them.
+    language: str | None = None
+    grow: bool = False
 
     def __init__(
         self,
@@ -77,12 +83,15 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: bool = False,
+        language: str | None = None,
+        grow: bool = False,
     ) -> None:
         self.topics, self.preset, self.tokenizer = topics, preset, tokenizer
         self.seed_words, self.network, self.unobserved = seed_words, network, unobserved
         self.output, self.threshold = output, threshold
         self.settings, self.engine, self.n_jobs = settings, engine, n_jobs
         self.random_state, self.verbose = random_state, verbose
+        self.language, self.grow = language, grow
 
     def fit(self, X: Any, y: None = None) -> Self:
         rows = as_rows(X, self.unobserved)
@@ -296,6 +305,7 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             "graph.topics": self.topics
             if isinstance(self.topics, str | None)
             else np.ravel(self.topics).tolist(),
+            "text.language": self.language,
             "graph.seed_words": self.seed_words,
             "data.unobserved": self.unobserved,
             "engine": self.engine,
@@ -335,7 +345,7 @@ def _of_a_run(made_from: dict[str, Any], described: dict[str, Any]) -> dict[str,
     """The parameters that stand for a run's settings."""
     named = {"preset": described["preset"], "text.tokenizer": described["tokenizer"]}
     usual = flatten(resolve({name: value for name, value in named.items() if value}))
-    own = ("text.tokenizer", "graph.topics", "graph.seed_words")
+    own = ("text.tokenizer", "graph.topics", "graph.seed_words", "text.language")
     changed = {
         name: value
         for name, value in made_from.items()
@@ -345,5 +355,6 @@ def _of_a_run(made_from: dict[str, Any], described: dict[str, Any]) -> dict[str,
     return {
         "random_state": made_from.get("seed"),
         "seed_words": seed_words,
+        "language": made_from.get("text.language"),
         "settings": changed or None,
     }

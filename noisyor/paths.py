@@ -91,7 +91,7 @@ def as_path(address: str | os.PathLike[str] | AnyPath) -> AnyPath:
     if not isinstance(address, str) or "://" not in address:
         return address if isinstance(address, StorePath) else Path(address).expanduser()
     refuse_credentials(address)
-    parts = urlsplit(address)
+    parts = urlsplit(address, allow_fragments=False)
     if parts.scheme == "file":
         return Path(unquote(parts.path))
     require(

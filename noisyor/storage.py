@@ -7,8 +7,9 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
+import msgspec
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
@@ -18,6 +19,9 @@ from noisyor.errors import InputError, require
 from noisyor.paths import AnyPath
 
 Manifest = dict[str, Any]
+Schema = TypeVar("Schema")
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+Positive = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
 
 
 class DamageError(InputError):
@@ -57,8 +61,16 @@ def write_json(path: AnyPath, content: object) -> None:
 def read_json(path: AnyPath) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError) as error:
+    except (FileNotFoundError, ValueError, RecursionError) as error:
         raise damaged(path, str(error)) from error
+
+
+def checked(found: object, schema: type[Schema], path: AnyPath) -> Schema:
+    """What was read from `path`, as the type that describes it. Other keys are left out."""
+    try:
+        return msgspec.convert(found, schema)
+    except msgspec.ValidationError as error:
+        raise damaged(path, str(error)[:200]) from error
 
 
 def write_arrays(path: AnyPath, arrays: Mapping[str, NDArray[Any]]) -> str:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 from noisyor import __version__
 from noisyor.errors import require
@@ -17,12 +18,12 @@ from noisyor.preprocessing.bags import merge_counts, tokenise
 from noisyor.preprocessing.graph.build import build_graph, check_graph, user_network
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.in_memory import hold_shards
-from noisyor.preprocessing.prepare import warn_if_unspaced
+from noisyor.preprocessing.prepare import warn_if_long, warn_if_unspaced
 from noisyor.preprocessing.reading.tables import check_names
-from noisyor.preprocessing.vocabulary import (
-    Vocabulary,
-    choose_vocabulary,
-)
+from noisyor.preprocessing.shuffle import shuffled_positions
+from noisyor.preprocessing.standard.rules import Rules
+from noisyor.preprocessing.text_settings import TextSettings
+from noisyor.preprocessing.vocabulary import Vocabulary, choose_vocabulary
 from noisyor.progress import Progress
 from noisyor.threads import Threads
 from noisyor.topics.inputs import Table, Texts
@@ -100,12 +101,30 @@ def _from_texts(texts: Texts, config: Config, progress: Progress) -> tuple[Vocab
     n_rows, settings = len(texts.values), config.text
     require(n_rows >= 2, f"Training needs at least 2 documents, and there are {n_rows}.")
     threads = Threads(config.threads)
-    task = partial(tokenise, tokenizer=settings.tokenizer, max_tokens=settings.max_tokens)
+    n_bytes = sum(len(text.encode()) for text in texts.values)
+    if not texts.are_tokens:
+        warn_if_long(n_rows, n_bytes, progress)
+    rules = learn_from(texts.values, settings, config.split_seed, progress)
+    task = partial(tokenise, tokenizer=rules or settings.tokenizer, max_tokens=settings.max_tokens)
     bags, counts = zip(*threads.map(task, texts.batches()), strict=True)
-    vocabulary = choose_vocabulary(merge_counts(counts), n_rows, settings)
+    vocabulary = choose_vocabulary(merge_counts(counts), n_rows, settings, rules)
     warn_if_unspaced(vocabulary, progress)
     documents = Documents.concatenate(list(threads.map(vocabulary.encode_bags, bags)))
     return vocabulary, replace(documents, ids=np.arange(n_rows))
+
+
+def learn_from(
+    texts: list[str], settings: TextSettings, seed: int, progress: Progress
+) -> Rules | None:
+    """From the rows that the command would sample."""
+    if settings.tokenizer != "standard":
+        return None
+    from noisyor.preprocessing.standard import learning
+
+    count = learning.sample_size(len(texts), sum(len(text.encode()) for text in texts))
+    rows = np.argsort(shuffled_positions(np.arange(len(texts)), len(texts), seed))[:count]
+    sample = pa.array([texts[row][: learning.LONGEST_SAMPLED] for row in rows.tolist()])
+    return learning.learn_rules(sample, len(texts), settings, progress)
 
 
 def _from_table(table: Table) -> tuple[Vocabulary, Documents]:

@@ -26,8 +26,11 @@ from noisyor.preprocessing.prepare import (
     survey_corpus,
     tokenise_corpus,
 )
-from noisyor.preprocessing.reading.files import find_files
-from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.reading.files import SourceFile
+from noisyor.preprocessing.reading.formats import check_applicable, input_files
+from noisyor.preprocessing.reading.pieces import Piece, with_columns
+from noisyor.preprocessing.reading.rows import with_kept_names
+from noisyor.preprocessing.reading.settings import COUNT_FORMATS, DataSettings
 from noisyor.preprocessing.reading.tables import settle_table
 from noisyor.preprocessing.shards import SHARDS
 from noisyor.preprocessing.tokenizers import check_tokenizer
@@ -53,9 +56,13 @@ def run_from_texts(
     uri = _tracking_uri(config, progress) if last in ("evaluate", "report") else None
     with folder.locked(progress):
         data = tfds_source.as_files(config.data, progress)
-        for source in data.sources:  # A slip in a name should not wait for Ray.
-            find_files(source, data.format)
+        # A slip in a name should not wait for Ray.
+        files = [file for source in data.sources for file in input_files(source, data)]
         data = _text_or_table(data, config, earlier, progress)
+        check_applicable(files, data)
+        if data.keep or data.document:
+            with_kept_names(Piece(tuple(files), with_columns(files, data)))
+        config = _with_fitting_tokenizer(config, files[0], data)
         if own:
             own.build(data.text_columns)  # Nor should a slip in the network.
         with open_executor(config, progress) as executor:
@@ -66,21 +73,32 @@ def run_from_texts(
             stale = _stale_stages(run, overwrite)
             if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
                 columns = corpus.pieces[0].source.settings.text_columns  # type: ignore[union-attr]
-                corpus = divide_large_pieces(corpus, folder.scratch, progress, pool)
+                divided = divide_large_pieces(corpus, folder.scratch, progress, pool)
                 text = Vocabulary("table", columns, None) if data.table else config.text
                 tokenised = tokenise_corpus(
-                    corpus, earlier.encoder if earlier else text, folder.scratch, progress, pool
+                    divided, earlier.encoder if earlier else text, folder.scratch, progress, pool
                 )
                 check_graph(config.graph, tokenised.vocabulary, corpus.n_train)
                 _clear(run, stale)
                 folder.discard_shards()
-                prepare.keep_examples(run, corpus)
+                prepare.keep_examples(run, corpus, tokenised.examples)
                 prepare.prepare(run, tokenised, () if data.table else columns, began)
             else:
                 _clear_later(run, stale)
                 progress.note("The shards are up to date.")
                 prepare.keep_examples(run, corpus)
             _continue(run, STAGES[1 : STAGES.index(last) + 1], executor, uri)
+
+
+def _with_fitting_tokenizer(config: Config, file: SourceFile, data: DataSettings) -> Config:
+    """Counts and tables are tokens already."""
+    text = config.text
+    if file.format in COUNT_FORMATS and text.tokenizer != "given":
+        text = replace(text, stop_words="none") if isinstance(text.stop_words, str) else text
+        given = replace(text, tokenizer="given", max_tokens=None)
+        return replace(config, text=replace(given, min_length=1, keep_numbers=True))
+    require(not (data.table and text.language), "A table has no language; leave out --language.")
+    return config
 
 
 def _text_or_table(
@@ -198,7 +216,12 @@ def _with_lasting_inputs(config: Config, folder: RunFolder) -> Config:
         not earlier or not Path(earlier).is_relative_to(str(folder.path)),
         f"{earlier} would be replaced by the run that continues it; choose another --out.",
     )
-    lasting_data = replace(data, train=lasting(data.train), test=test)
+    lasting_data = replace(
+        data,
+        train=lasting(data.train),
+        test=test,
+        vocabulary=data.vocabulary and lasting(data.vocabulary),
+    )
     network = config.network and lasting(config.network)
     return replace(config, data=lasting_data, continue_from=earlier, network=network)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from noisyor.network.arrays import Bools
-from noisyor.preprocessing.tokenizers import TOKENIZERS, TokenizerName, Tokens
+from noisyor.preprocessing.tokenizers import Tokenizer, Tokens, tokens_of
 
 _COUNTS = pa.schema({"word": pa.string(), "tokens": pa.int64(), "documents": pa.int64()})
 
@@ -28,12 +28,12 @@ class Bags(NamedTuple):
 
 def tokenise(
     texts: pa.Array,
-    tokenizer: TokenizerName,
+    tokenizer: Tokenizer,
     max_tokens: int | None = None,
     counted: Bools | None = None,
 ) -> tuple[Bags, pa.Table]:
     """The bags, and how often each word occurs in the `counted` texts, and in how many of them."""
-    tokens = TOKENIZERS[tokenizer](texts)
+    tokens = tokens_of(texts, tokenizer)
     distinct = tokens.distinct()
 
     def count(each: Tokens) -> pa.Array:

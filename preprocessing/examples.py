@@ -1,18 +1,15 @@
 """A bounded sample of the training texts, which is all of them that a run folder ever holds."""
 
-from functools import partial
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from noisyor import storage
+from noisyor.network.arrays import Ints
 from noisyor.paths import AnyPath
-from noisyor.pool import SERIAL, Pool
-from noisyor.preprocessing.prepare import Corpus
-from noisyor.preprocessing.tasks import PlacedPiece
 from noisyor.preprocessing.tokenizers import NOT_RECORDED, TOKEN_END, joined_tokens
-from noisyor.progress import SILENT, Progress
 
 EXAMPLES = storage.Format("example set", 1)
 MOST_EXAMPLES = 10_000
@@ -21,16 +18,7 @@ _TEXTS_FILE = "texts.parquet"
 _SCHEMA = pa.schema({"row": pa.int64(), "text": pa.string()})
 
 
-def write_examples(
-    corpus: Corpus,
-    folder: AnyPath,
-    progress: Progress = SILENT,
-    pool: Pool = SERIAL,
-    count: int = MOST_EXAMPLES,
-) -> None:
-    """Keep the start of each text that the shuffle puts among the first training rows."""
-    pieces = [piece for piece in corpus.pieces if piece.train_rows]
-    parts = pool.shown(partial(_sample, count=count), pieces, "Keeping examples", progress)
+def write_examples(parts: Iterable[pa.Table], folder: AnyPath) -> None:
     table = pa.concat_tables(parts).sort_by("row").combine_chunks()
     content = pa.BufferOutputStream()
     pq.write_table(table, content, compression="zstd", write_page_checksum=True)
@@ -54,13 +42,11 @@ def read_examples(folder: AnyPath) -> dict[int, str]:
         raise storage.damaged(path, str(error).strip()) from error
 
 
-def _sample(placed: PlacedPiece, count: int) -> pa.Table:
-    rows, kept = [], []
-    for texts, first, positions in placed.batches():
-        for index in np.flatnonzero(positions < min(count, placed.train_rows)).tolist():
-            rows.append(first + index)
-            kept.append(_shortened(texts[index].as_py()))
-    return pa.table([rows, kept], schema=_SCHEMA)
+def examples_in(texts: pa.Array, first_row: int, positions: Ints, train_rows: int) -> pa.Table:
+    """The start of each text that the shuffle puts among the first training rows."""
+    chosen = np.flatnonzero(positions < min(MOST_EXAMPLES, train_rows))
+    starts = [_shortened(text) for text in texts.take(chosen).to_pylist()]
+    return pa.table([first_row + chosen, starts], schema=_SCHEMA)
 
 
 def _shortened(text: str) -> str:

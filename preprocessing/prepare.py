@@ -1,4 +1,4 @@
-"""Texts to shards, in two readings of the input: a survey, and the tokenising."""
+"""Texts to shards, by a survey of the input, a sample for the tokenizer, and the tokenising."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -16,23 +16,23 @@ from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing import tasks
 from noisyor.preprocessing.bags import merge_counts
 from noisyor.preprocessing.digest import Digest
-from noisyor.preprocessing.reading.pieces import PIECE_BYTES, plan_pieces
+from noisyor.preprocessing.reading.pieces import PIECE_BYTES, Piece, plan_pieces
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import SHARDS, VOCABULARY_FILE, Shards, SplitName
 from noisyor.preprocessing.spills import Segment
+from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.tasks import Bucket, PlacedPiece, TokenisedPiece
-from noisyor.preprocessing.tokenizers import is_unspaced
-from noisyor.preprocessing.vocabulary import (
-    TextSettings,
-    Vocabulary,
-    choose_vocabulary,
-)
+from noisyor.preprocessing.text_settings import TextSettings
+from noisyor.preprocessing.tokenizers import TOKEN_END
+from noisyor.preprocessing.unicode_words import is_unspaced
+from noisyor.preprocessing.vocabulary import Vocabulary, choose_vocabulary
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 
 ROWS_PER_SHARD = 32_768
 # Every spill has a part for every bucket, so small buckets would make the reads quadratic.
 _BUCKET_TEXT_BYTES = 64 * 2**20
+_LONG_BYTES = 2500
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class TokenisedCorpus(NamedTuple):
     corpus: Corpus
     pieces: list[TokenisedPiece]
     vocabulary: Vocabulary
+    examples: list[pa.Table]
 
 
 def survey_corpus(
@@ -66,7 +67,11 @@ def survey_corpus(
     n_train = n_test = 0
     for index, source in enumerate(settings.sources):
         pieces = plan_pieces(source, settings, piece_bytes)
-        parts = list(pool.shown(tasks.survey_piece, pieces, f"Checking {source}", progress))
+        surveys = list(pool.shown(tasks.survey_piece, pieces, f"Checking {source}", progress))
+        parts, opening = (
+            [each.digest for each in surveys],
+            max(surveys, key=lambda s: bool(s.opening)).opening,
+        )
         whole = reduce(Digest.followed_by, parts)
         n_rows, needed = whole.n_rows, 1 if index else 2 + (settings.test is None)
         require(
@@ -74,7 +79,9 @@ def survey_corpus(
             f"{source} holds {n_rows} document{'s' * (n_rows != 1)}, and at least {needed} are "
             "needed; add documents, or see data.format for how files are split.",
         )
-        progress.note(f"{source}: {n_rows:,} documents, {pieces[0].describe()}.")
+        progress.note(f"{source}: {describe_input(pieces[0], n_rows, opening)}")
+        if not index and settings.split is None and TOKEN_END not in opening:
+            warn_if_long(n_rows, whole.n_bytes, progress)
         if settings.test is None:
             train_rows = n_rows - min(max(1, round(settings.held_out * n_rows)), n_rows - 2)
         else:
@@ -87,6 +94,26 @@ def survey_corpus(
         n_train, n_test = n_train + train_rows, n_test + n_rows - train_rows
         digests.append([train_rows, seed, whole])
     return Corpus(tuple(placed), n_train, n_test, storage.fingerprint(digests))
+
+
+def describe_input(piece: Piece, n_rows: int, opening: str) -> str:
+    what = "documents" if piece.settings.split is None else "passages of documents"
+    start = " ".join(opening.replace(TOKEN_END, " ").split())
+    shown = (
+        "" if piece.settings.table else f" The first is {start[:60] + '...' * (len(start) > 60)!r}."
+    )
+    return f"{n_rows:,} {what}, {piece.describe()}.{shown}"
+
+
+def warn_if_long(n_rows: int, n_bytes: int, progress: Progress) -> None:
+    """A long document has most words of most topics, so it takes many to tell topics apart."""
+    length = n_bytes / n_rows
+    if length > _LONG_BYTES and n_rows < length / 10:
+        progress.warn(
+            f"There are only {n_rows:,} documents, of {length / 1000:,.0f} kB on average. Topics "
+            "are better learned from many short ones: cut them, as --split paragraphs or --split "
+            "200 does."
+        )
 
 
 def divide_large_pieces(
@@ -112,22 +139,40 @@ def tokenise_corpus(
     pool: Pool = SERIAL,
 ) -> TokenisedCorpus:
     """Leave the texts' bags in `scratch`, and choose a vocabulary unless one is given."""
+    rules = text.rules if isinstance(text, Vocabulary) else _learn(corpus, text, progress, pool)
     task = partial(
-        tasks.tokenise_piece, tokenizer=text.tokenizer, max_tokens=text.max_tokens, scratch=scratch
+        tasks.tokenise_piece,
+        tokenizer=rules or text.tokenizer,
+        max_tokens=text.max_tokens,
+        scratch=scratch,
     )
-    pieces: list[TokenisedPiece] = []
+    pieces, examples = list[TokenisedPiece](), list[pa.Table]()
 
     def counted() -> Iterator[pa.Table]:
-        for piece, counts in pool.shown(task, corpus.pieces, "Counting words", progress):
+        for piece, counts, found in pool.shown(task, corpus.pieces, "Counting words", progress):
             pieces.append(piece)
+            examples.extend(found)
             yield counts
 
     counts = merge_counts(counted())
     if isinstance(text, Vocabulary):
-        return TokenisedCorpus(corpus, pieces, text)
-    vocabulary = choose_vocabulary(counts, corpus.n_train, text)
+        return TokenisedCorpus(corpus, pieces, text, examples)
+    vocabulary = choose_vocabulary(counts, corpus.n_train, text, rules)
     warn_if_unspaced(vocabulary, progress)
-    return TokenisedCorpus(corpus, pieces, vocabulary)
+    return TokenisedCorpus(corpus, pieces, vocabulary, examples)
+
+
+def _learn(corpus: Corpus, text: TextSettings, progress: Progress, pool: Pool) -> Rules | None:
+    if text.tokenizer != "standard":
+        return None
+    from noisyor.preprocessing.standard import learning
+
+    pieces = [piece for piece in corpus.pieces if piece.train_rows]
+    count = learning.sample_size(pieces[0].input_rows, sum(piece.n_bytes for piece in pieces))
+    task = partial(tasks.sample_piece, count=count, longest=learning.LONGEST_SAMPLED)
+    sample = pa.concat_tables(pool.shown(task, pieces, "Sampling", progress)).sort_by("position")
+    with progress.task("Finding phrases"):
+        return learning.learn_rules(sample["text"].combine_chunks(), corpus.n_train, text, progress)
 
 
 def warn_if_unspaced(vocabulary: Vocabulary, progress: Progress) -> None:
@@ -135,9 +180,7 @@ def warn_if_unspaced(vocabulary: Vocabulary, progress: Progress) -> None:
     if vocabulary.tokenizer in ("unicode", "paper") and 10 * unspaced > len(vocabulary.words):
         progress.warn(
             "Much of the text is in a script without spaces, so its words are pairs of characters "
-            "(with the paper's tokenizer, whole phrases). For Japanese, --tokenizer tftext does "
-            "better. For real words, put spaces between them first, with a segmenter such as "
-            "jieba, MeCab or ICU, and use --tokenizer given."
+            "(with the paper's tokenizer, whole phrases). --tokenizer standard finds real words."
         )
 
 
@@ -151,7 +194,7 @@ def write_shards(
 ) -> Shards:
     """Fill `folder`, which must not exist. `fields` is asked for more manifest at the end."""
     folder.mkdir(parents=True)
-    corpus, _, vocabulary = tokenised
+    corpus, _, vocabulary, _ = tokenised
     n_words, scratch = len(vocabulary.words), folder / "spills"
     buckets = _encode(tokenised, scratch, rows_per_shard, progress, pool)
     write = partial(
@@ -169,6 +212,7 @@ def write_shards(
         "The input changed while it was being read; run the command again.",
     )
     stored = {"words": vocabulary.words, "documents": counts[0].tolist()}
+    stored |= vocabulary.learned()
     if counts[1].any():
         stored["unobserved"] = counts[1].tolist()
     storage.write_json(folder / VOCABULARY_FILE, stored)
@@ -186,7 +230,7 @@ def _encode(
     pool: Pool,
 ) -> list[Bucket]:
     """Spill the binary rows. Returns each split's buckets in order."""
-    corpus, pieces, vocabulary = tokenised
+    corpus, pieces, vocabulary, _ = tokenised
     shard_bytes = rows_per_shard * (16 + corpus.n_bytes // (corpus.n_train + corpus.n_test))
     n_shards = max(1, _BUCKET_TEXT_BYTES // shard_bytes)
     encode = partial(

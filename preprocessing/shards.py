@@ -1,23 +1,56 @@
 """The stored shards: Parquet files of (row id, sorted word ids), a vocabulary and a manifest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from msgspec import Meta
 
 from noisyor import storage
 from noisyor.network.arrays import Floats, Ints, starts_of
 from noisyor.network.documents import Documents
 from noisyor.paths import AnyPath, open_file
+from noisyor.preprocessing.standard.rules import Rules
+from noisyor.preprocessing.text_settings import TokenizerName
 from noisyor.preprocessing.vocabulary import Vocabulary
+from noisyor.storage import Count, Positive
 
 SHARDS = storage.Format("shard set", 1)
 VOCABULARY_FILE = "vocabulary.json"
 STRIPE_ROWS = 256  # In a row group. Workers own stripes, and read only their own.
 SplitName = Literal["train", "test"]
+
+
+@dataclass(frozen=True)
+class _StoredSplit:
+    shard_rows: Annotated[tuple[Positive, ...], Meta(min_length=1)]
+    empty_rows: Count
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    tokenizer: TokenizerName
+    max_tokens: Positive | None
+    train: _StoredSplit
+    test: _StoredSplit
+    text_columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _StoredVocabulary:
+    words: Annotated[tuple[str, ...], Meta(min_length=1)]
+    documents: list[Count]
+    unobserved: list[Count] | None = None
+    rules: Rules | None = None
+    forms: dict[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        sizes = {len(set(self.words)), len(self.documents), len(self.unobserved or self.words)}
+        if sizes != {len(self.words)}:
+            raise ValueError("its words and their counts do not match")
 
 
 def shard_path(folder: AnyPath, split: str, index: int) -> AnyPath:
@@ -124,15 +157,23 @@ class Shards:
 
     @classmethod
     def open(cls, folder: AnyPath) -> "Shards":
-        manifest = SHARDS.read(folder, "train", "test", "tokenizer", "max_tokens")
-        stored = storage.read_json(folder / VOCABULARY_FILE)
-        words = tuple(stored["words"])
+        manifest, path = SHARDS.read(folder), folder / VOCABULARY_FILE
+        header = storage.checked(manifest, _Manifest, folder / SHARDS.manifest)
+        stored = storage.checked(storage.read_json(path), _StoredVocabulary, path)
 
         def split(name: SplitName) -> Split:
-            rows = tuple(manifest[name]["shard_rows"])
+            rows = getattr(header, name).shard_rows
             paths = tuple(shard_path(folder, name, index) for index in range(len(rows)))
-            return Split(paths, rows, len(words))
+            return Split(paths, rows, len(stored.words))
 
-        vocabulary = Vocabulary(manifest["tokenizer"], words, manifest["max_tokens"])
-        counts, gaps = np.array(stored["documents"]), np.array(stored.get("unobserved", 0))
+        try:
+            forms = tuple(stored.forms.items())
+            vocabulary = Vocabulary(
+                header.tokenizer, stored.words, header.max_tokens, stored.rules, forms
+            )
+        except ValueError as error:
+            raise storage.damaged(path, str(error)) from error
+        counts, gaps = np.array(stored.documents), np.array(stored.unobserved or 0)
+        if max(counts.max(), gaps.max()) > sum(header.train.shard_rows):
+            raise storage.damaged(path, "it counts more documents than there are")
         return cls(vocabulary, counts, split("train"), split("test"), manifest, gaps)

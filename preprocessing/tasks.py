@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from noisyor.errors import InputError
 from noisyor.network.arrays import Ints
@@ -18,15 +19,17 @@ from noisyor.paths import AnyPath
 from noisyor.preprocessing import shards
 from noisyor.preprocessing.bags import Bags, merge_counts, tokenise
 from noisyor.preprocessing.digest import Digest
+from noisyor.preprocessing.examples import examples_in
 from noisyor.preprocessing.reading.pieces import Piece, read_piece
 from noisyor.preprocessing.reading.spans import with_line_numbers
 from noisyor.preprocessing.shards import SplitName
 from noisyor.preprocessing.shuffle import shuffled_positions
 from noisyor.preprocessing.spills import Segment, write_spill
-from noisyor.preprocessing.tokenizers import TokenizerName
+from noisyor.preprocessing.tokenizers import Tokenizer
 from noisyor.preprocessing.vocabulary import Vocabulary
 
 _SPILL_BYTES = 32 * 2**20
+_SAMPLE = pa.schema({"position": pa.int64(), "text": pa.string()})
 
 
 @dataclass(frozen=True)
@@ -78,17 +81,28 @@ class BucketSummary(NamedTuple):
     document_counts: Ints  # (2, words): present, and unobserved
 
 
-def survey_piece(piece: Piece) -> Digest:
+class Survey(NamedTuple):
+    digest: Digest
+    opening: str  # Of the first text that is not blank.
+
+
+def survey_piece(piece: Piece) -> Survey:
     """Read everything once, so that bad input is met before any long work."""
 
-    def digest(files: Piece) -> Digest:
-        batches = (texts.cast(pa.binary()).to_pylist() for texts in read_piece(files))
-        return Digest.of(text for batch in batches for text in batch)
+    def survey(files: Piece) -> Survey:
+        digest, opening = Digest(), ""
+        for texts in read_piece(files):
+            contents = texts.cast(pa.binary()).to_pylist()
+            digest = digest.followed_by(Digest.of(contents))
+            opening = opening or next(filter(bytes.strip, contents), b"")[:400].decode(
+                errors="ignore"
+            )
+        return Survey(digest, opening)
 
     try:
-        return digest(piece)
+        return survey(piece)
     except InputError:  # Meet the fault again, knowing its line in the whole file.
-        return digest(replace(piece, files=tuple(map(with_line_numbers, piece.files))))
+        return survey(replace(piece, files=tuple(map(with_line_numbers, piece.files))))
 
 
 def divide_piece(placed: PlacedPiece, scratch: AnyPath, piece_bytes: int) -> list[PlacedPiece]:
@@ -104,20 +118,35 @@ def divide_piece(placed: PlacedPiece, scratch: AnyPath, piece_bytes: int) -> lis
     return parts
 
 
+def sample_piece(placed: PlacedPiece, count: int, longest: int) -> pa.Table:
+    """The start of each text that the shuffle puts among the first `count` training rows."""
+    parts = [_SAMPLE.empty_table()]
+    for texts, _, positions in placed.batches():
+        chosen = positions < min(count, placed.train_rows)
+        starts = pc.utf8_slice_codeunits(texts.filter(chosen), 0, longest)
+        parts.append(pa.table([positions[chosen], starts], schema=_SAMPLE))
+    return pa.concat_tables(parts)
+
+
 def tokenise_piece(
-    placed: PlacedPiece, tokenizer: TokenizerName, max_tokens: int | None, scratch: AnyPath
-) -> tuple[TokenisedPiece, pa.Table]:
-    """Spill the piece's bags, and count the words of its training rows."""
-    segments: list[Segment] = []
+    placed: PlacedPiece, tokenizer: Tokenizer, max_tokens: int | None, scratch: AnyPath
+) -> tuple[TokenisedPiece, pa.Table, list[pa.Table]]:
+    """Spill the piece's bags. Also gives its training rows' counts of words, and its examples."""
+    segments, examples = list[Segment](), list[pa.Table]()
 
     def counted() -> Iterator[pa.Table]:
         for texts, first, positions in placed.batches():
             bags, counts = tokenise(texts, tokenizer, max_tokens, positions < placed.train_rows)
             segments.extend(write_spill(scratch / f"{placed.name}.{first}.bags", [bags.to_table()]))
+            examples.append(examples_in(texts, first, positions, placed.train_rows))
             yield counts
 
     counts = merge_counts(counted())
-    return TokenisedPiece(placed, segments), counts
+    return TokenisedPiece(placed, segments), counts, examples
+
+
+def examples_of(placed: PlacedPiece) -> list[pa.Table]:
+    return [examples_in(*batch, placed.train_rows) for batch in placed.batches()]
 
 
 def encode_piece(

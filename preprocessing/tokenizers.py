@@ -1,22 +1,26 @@
 """Texts to tokens. A stored model names its tokenizer, so what a name means must never change."""
 
-import unicodedata
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisyor.inference.numba_engine.compiler import standalone
 from noisyor.network.arrays import Bools, Ints
 from noisyor.preprocessing.extras import require_tfds_extra
+from noisyor.preprocessing.text_settings import TokenizerName
+from noisyor.preprocessing.unicode_words import words_of
 
-TokenizerName = Literal["unicode", "paper", "tftext", "given", "table"]
+if TYPE_CHECKING:
+    from noisyor.preprocessing.standard.rules import Rules
+
+Tokenizer: TypeAlias = "TokenizerName | Rules"  # The standard one is what it has learned.
 # How a list of tokens, or a table's row, is written as a text.
 TOKEN_END, NOT_RECORDED = "\x1f", "\x1e"
 
-_UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 _ASCII_WORD_BYTES = np.array(
     [ord(chr(byte).lower() if byte < 128 and chr(byte).isalnum() else " ") for byte in range(256)],
     np.uint8,
@@ -42,9 +46,35 @@ class Tokens(NamedTuple):
 
     def distinct(self) -> "Tokens":
         """Each row's codes once, in ascending order."""
-        pairs = np.sort(self.rows.astype(np.int64) << 32 | self.codes)
-        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-        return Tokens((pairs >> 32).astype(np.int32), pairs.astype(np.int32), self.words)
+        rows, codes = (np.require(each, np.int32, ["C", "W"]) for each in (self.rows, self.codes))
+        return Tokens(*_distinct(rows, codes, len(self.words)), self.words)
+
+
+@standalone
+def _distinct(rows: Any, codes: Any, n_words: int) -> tuple[Any, Any]:
+    """Two counting sorts: by code, and then by row."""
+    n_rows = rows[-1] + 1 if len(rows) else 0
+    last_row, is_new = np.full(n_words, -1, np.int32), np.empty(len(rows), np.bool_)
+    by_code, by_row = np.zeros(n_words + 1, np.int64), np.zeros(n_rows + 1, np.int64)
+    for at in range(len(rows)):
+        is_new[at] = new = last_row[codes[at]] != rows[at]
+        last_row[codes[at]] = rows[at]
+        by_code[codes[at] + 1] += new
+        by_row[rows[at] + 1] += new
+    by_code, by_row = np.cumsum(by_code), np.cumsum(by_row)
+    holders = np.empty(by_code[-1], np.int32)
+    found_rows, found_codes = np.empty_like(holders), np.empty_like(holders)
+    for at in range(len(rows)):
+        if is_new[at]:
+            holders[by_code[codes[at]]] = rows[at]
+            by_code[codes[at]] += 1
+    code = 0
+    for at, row in enumerate(holders):
+        while at >= by_code[code]:
+            code += 1
+        found_rows[by_row[row]], found_codes[by_row[row]] = row, code
+        by_row[row] += 1
+    return found_rows, found_codes
 
 
 def _paper(texts: pa.Array) -> Tokens:
@@ -58,9 +88,6 @@ def _paper(texts: pa.Array) -> Tokens:
 
 
 def _unicode(texts: pa.Array) -> Tokens:
-    # Imported here, so that shards can be read on a machine that lacks `regex`.
-    from noisyor.preprocessing.unicode_words import words_of
-
     chunks = _flatten(pc.utf8_split_whitespace(texts))
     # Arrow cuts the ASCII chunks, since Python would hold up the other threads.
     is_ascii = pc.string_is_ascii(chunks.words)
@@ -122,11 +149,6 @@ def _without_empty(tokens: Tokens) -> Tokens:
     return tokens.where(np.asarray(pc.binary_length(tokens.words))[tokens.codes] > 0)
 
 
-def is_unspaced(word: str) -> bool:
-    """Whether the word starts in a script that is written without spaces."""
-    return unicodedata.name(word[0], "").startswith(_UNSPACED_SCRIPTS)
-
-
 def _flatten(lists: pa.Array) -> Tokens:
     encoded = pc.dictionary_encode(pc.list_flatten(lists))
     rows = np.asarray(pc.list_parent_indices(lists))
@@ -140,3 +162,10 @@ TOKENIZERS: dict[TokenizerName, Callable[[pa.Array], Tokens]] = {
     "given": partial(_given, otherwise=r"\s+"),
     "table": partial(_given, otherwise=r"\s*,\s*"),
 }
+
+
+def tokens_of(texts: pa.Array, tokenizer: Tokenizer) -> Tokens:
+    if isinstance(tokenizer, str):
+        return TOKENIZERS[tokenizer](texts)
+    stream = tokenizer.read(texts)
+    return Tokens(stream.rows, stream.codes, stream.words)

@@ -1,51 +1,26 @@
 """Choosing which words to keep, and turning texts into binary documents."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Literal
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyor.errors import InputError, require
+from noisyor.errors import InputError
 from noisyor.network.arrays import Bools, Ints
 from noisyor.network.documents import Documents
-from noisyor.preprocessing import stop_words
 from noisyor.preprocessing.bags import Bags
-from noisyor.preprocessing.tokenizers import (
-    NOT_RECORDED,
-    TOKENIZERS,
-    TokenizerName,
-    Tokens,
-    is_unspaced,
-)
+from noisyor.preprocessing.standard.rules import Rules
+from noisyor.preprocessing.text_settings import TextSettings, TokenizerName
+from noisyor.preprocessing.tokenizers import NOT_RECORDED, Tokenizer, Tokens, tokens_of
+from noisyor.preprocessing.word_filter import WordFilter
 
-
-@dataclass(frozen=True)
-class TextSettings:
-    tokenizer: TokenizerName = "unicode"
-    vocabulary_size: int = 10_000
-    max_tokens: int | None = None
-    min_documents: int = 2
-    max_share: float = 0.8
-    stop_words: Literal["english", "none"] | tuple[str, ...] = "english"
-    min_length: int = 2
-    keep_numbers: bool = False
-    extra_stop_words: tuple[str, ...] | None = None
-
-    def __post_init__(self) -> None:
-        require(self.vocabulary_size >= 2, "vocabulary_size must be at least 2.")
-        require(self.max_tokens is None or self.max_tokens >= 1, "max_tokens must be at least 1.")
-        require(self.min_documents >= 1, "min_documents must be at least 1.")
-        require(0 < self.max_share <= 1, "max_share must be above 0 and at most 1.")
-        require(self.min_length >= 1, "min_length must be at least 1.")
-
-
-# Keras keeps two of the paper's 10,000 slots for padding and for unknown words.
-PAPER_TEXT = TextSettings("paper", 9_998, 500, 1, 1.0, "none", 1, True)
-# Whoever brings their own tokens has chosen them.
-GIVEN_TEXT = TextSettings("given", stop_words="none", min_length=1, keep_numbers=True)
+_MOST_STEMMED = 500_000  # The rarer spellings add nothing to any word that is kept.
 
 
 @dataclass(frozen=True)
@@ -55,11 +30,40 @@ class Vocabulary:
     tokenizer: TokenizerName
     words: tuple[str, ...]
     max_tokens: int | None
+    rules: Rules | None = None  # The standard tokenizer's.
+    forms: tuple[tuple[str, int], ...] = ()  # The words' other spellings, with their columns.
+
+    def __post_init__(self) -> None:
+        if (self.rules is None) == (self.tokenizer == "standard"):
+            raise ValueError("the standard tokenizer has rules, and no other has")
+        if not all(0 <= column < len(self.words) for _, column in self.forms):
+            raise ValueError("a form has no word")
+
+    @property
+    def reader(self) -> Tokenizer:
+        return self.rules or self.tokenizer
+
+    @property
+    def comma(self) -> str:
+        """What stands between words in a list, where a word may hold a space."""
+        return " " if self.tokenizer in ("unicode", "paper", "tftext") else ", "
 
     @cached_property
-    def _lookup(self) -> pa.Array:
+    def columns(self) -> dict[str, int]:
+        """Of every spelling."""
+        return dict(self.forms) | {word: column for column, word in enumerate(self.words)}
+
+    def learned(self) -> dict[str, Any]:
+        """What is stored beside the words."""
+        return {"rules": asdict(self.rules), "forms": dict(self.forms)} if self.rules else {}
+
+    @cached_property
+    def _lookup(self) -> tuple[pa.Array, Ints]:
+        """Spellings, and their columns. A last entry stands for an unknown word."""
         gaps = [NOT_RECORDED + word for word in self.words] if self.tokenizer == "table" else []
-        return pa.array([*self.words, *gaps], pa.string())
+        spellings = [*self.words, *gaps, *(form for form, _ in self.forms)]
+        columns = [*range(len(self.words) + len(gaps)), *(column for _, column in self.forms), -1]
+        return pa.array(spellings, pa.string()), np.array(columns, np.int32)
 
     def encode(self, texts: pa.Array, first_id: int = 0) -> Documents:
         """Which words each text holds, among its first `max_tokens` tokens, known or not."""
@@ -67,7 +71,7 @@ class Vocabulary:
 
     def encode_counting(self, texts: pa.Array, first_id: int = 0) -> tuple[Documents, Ints]:
         """The rows, and how many of each text's tokens are not in the vocabulary."""
-        tokens = self._coded(TOKENIZERS[self.tokenizer](texts))
+        tokens = self._coded(tokens_of(texts, self.reader))
         unknown = np.bincount(tokens.rows[tokens.codes < 0], minlength=len(texts))
         return self._documents(tokens.first(self.max_tokens), len(texts), first_id), unknown
 
@@ -77,8 +81,9 @@ class Vocabulary:
 
     def _coded(self, tokens: Tokens) -> Tokens:
         """By the vocabulary's columns, with -1 for an unknown word."""
-        columns = np.asarray(pc.index_in(tokens.words, self._lookup).fill_null(-1))
-        return Tokens(tokens.rows, columns[tokens.codes], self._lookup)
+        spellings, columns = self._lookup
+        found = columns[np.asarray(pc.index_in(tokens.words, spellings).fill_null(-1))]
+        return Tokens(tokens.rows, found[tokens.codes], spellings)
 
     def _documents(self, tokens: Tokens, n_rows: int, first_id: int) -> Documents:
         def gathered(chosen: Bools, offset: int) -> Documents:
@@ -91,45 +96,56 @@ class Vocabulary:
         return replace(gathered((tokens.codes >= 0) & ~is_gap, 0), unobserved=gaps)
 
 
-def choose_vocabulary(counts: pa.Table, n_documents: int, settings: TextSettings) -> Vocabulary:
+def choose_vocabulary(
+    counts: pa.Table, n_documents: int, settings: TextSettings, rules: Rules | None = None
+) -> Vocabulary:
     """The commonest words that pass the filters. Ties go in descending byte order, as in Keras."""
-    documents = np.asarray(counts["documents"])
+    words, documents = WordFilter(settings, rules), np.asarray(counts["documents"])
     rare = documents < settings.min_documents
     common = documents > settings.max_share * n_documents
     measure = "tokens" if settings.tokenizer == "paper" else "documents"
-    ranked = counts.filter(~rare & ~common).sort_by(
-        [(measure, "descending"), ("word", "descending")]
-    )
-    stopped, words = _stop_words(settings), []
-    for scalar in ranked["word"]:
-        word = scalar.as_py()
-        long_enough = len(word) >= settings.min_length or is_unspaced(word)
-        if long_enough and word not in stopped and (settings.keep_numbers or not word.isnumeric()):
-            words.append(word)
-            if len(words) == settings.vocabulary_size:
-                break
-    if len(words) < 2:
+    most = settings.most_words(int(documents.sum()))
+    order = [(measure, "descending"), ("word", "descending")]
+    if rules and settings.word_forms:
+        groups = _with_forms(counts.sort_by(order), words, settings, n_documents)[:most]
+    else:
+        ranked = counts.filter(~rare & ~common).sort_by(order)["word"]
+        groups = [[word] for word in islice(filter(words.keeps, _each(ranked)), most)]
+    if len(groups) < 2:
         causes = {
             "too rare (lower text.min_documents)": rare.sum(),
             "too common (raise text.max_share)": (common & ~rare).sum(),
             "stop words, numbers or too short (see text.stop_words, text.keep_numbers and "
-            "text.min_length)": len(ranked) - len(words),
+            "text.min_length)": (~rare & ~common).sum() - len(groups),
         }
-        found = ", ".join(f"{count:,} are {cause}" for cause, count in causes.items() if count)
+        found = ", ".join(f"{count:,} are {cause}" for cause, count in causes.items() if count > 0)
         raise InputError(
-            f"Training needs 2 words, and {len(words)} of the {len(counts):,} in "
+            f"Training needs 2 words, and {len(groups)} of the {len(counts):,} in "
             f"{n_documents:,} documents are usable: {found or 'check the text column'}."
         )
-    return Vocabulary(settings.tokenizer, tuple(words), settings.max_tokens)
+    forms = tuple((form, column) for column, group in enumerate(groups) for form in group[1:])
+    shown = tuple(group[0] for group in groups)
+    return Vocabulary(settings.tokenizer, shown, settings.max_tokens, rules, forms)
 
 
-def _stop_words(settings: TextSettings) -> frozenset[str]:
-    named = stop_words.ENGLISH if settings.stop_words == "english" else frozenset()
-    listed = [*(settings.extra_stop_words or ())]
-    if not isinstance(settings.stop_words, str):
-        listed += settings.stop_words
-    if not listed:
-        return named
-    return named.union(
-        TOKENIZERS[settings.tokenizer](pa.array(listed, pa.string())).words.to_pylist()
-    )
+def _each(words: pa.ChunkedArray) -> Iterator[str]:
+    return (word for at in range(0, len(words), 4096) for word in words[at : at + 4096].to_pylist())
+
+
+def _with_forms(
+    ranked: pa.Table, words: WordFilter, settings: TextSettings, n_documents: int
+) -> list[list[str]]:
+    """Each word's forms. The commonest word, and its commonest form, come first."""
+    ranked = ranked[:_MOST_STEMMED]
+    groups: dict[str, list[str]] = {}
+    totals: Counter[str] = Counter()
+    too_common = set()
+    for word, count in zip(_each(ranked["word"]), ranked["documents"].to_pylist(), strict=True):
+        if words.keeps(word):
+            stem = words.stem(word)
+            groups.setdefault(stem, []).append(word)
+            totals[stem] += count
+            if count > settings.max_share * n_documents:
+                too_common.add(stem)
+    usable = (stem for stem, total in totals.most_common() if total >= settings.min_documents)
+    return [groups[stem] for stem in usable if stem not in too_common]

@@ -14,7 +14,7 @@ from noisyor.preprocessing.prepare import survey_corpus, tokenise_corpus, write_
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Split, write_shard
-from noisyor.preprocessing.vocabulary import TextSettings
+from noisyor.preprocessing.text_settings import TextSettings
 from noisyor.progress import Progress
 from noisyor.threads import Threads
 from noisyor.training.adam import initial_state

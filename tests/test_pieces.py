@@ -15,7 +15,7 @@ from noisyor.preprocessing import prepare
 from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.reading import pieces
 from noisyor.preprocessing.reading.settings import DataSettings
-from noisyor.preprocessing.vocabulary import TextSettings
+from noisyor.preprocessing.text_settings import TextSettings
 from tests import corpora
 
 TEXTS = corpora.themed(600)

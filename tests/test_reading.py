@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from noisyor import InputError
-from noisyor.preprocessing.reading import json_array
+from noisyor.preprocessing.reading import json_documents
 from noisyor.preprocessing.reading.pieces import plan_pieces, read_piece
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings
 
@@ -122,7 +122,7 @@ def test_whatever_pythons_writer_writes_is_read_back(tmp_path_factory, texts, de
 def test_a_json_array_is_read_wherever_its_blocks_end(tmp_path_factory, cells, size, indent, bare):
     path = tmp_path_factory.getbasetemp() / "any.json"
     path.write_text(json.dumps(cells if bare else [{"text": c} for c in cells], indent=indent))
-    with mock.patch.object(json_array, "_BLOCK", size):
+    with mock.patch.object(json_documents, "_BLOCK", size):
         found = texts_of(path, text_column="text")
     assert found == ["" if cell is None else str(cell) for cell in cells]
 

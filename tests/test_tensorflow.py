@@ -14,8 +14,9 @@ import noisyor
 from noisyor.pipeline.config.overrides import read_yaml, resolve
 from noisyor.preprocessing.bags import tokenise
 from noisyor.preprocessing.shards import Shards
+from noisyor.preprocessing.text_settings import PAPER_TEXT
 from noisyor.preprocessing.tokenizers import TOKENIZERS
-from noisyor.preprocessing.vocabulary import PAPER_TEXT, choose_vocabulary
+from noisyor.preprocessing.vocabulary import choose_vocabulary
 from tests import archives, corpora
 from tests.commands import SHORT, UNTRACKED, refused, sets, succeed
 

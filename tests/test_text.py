@@ -11,14 +11,10 @@ from hypothesis import strategies as st
 
 from noisyor import InputError
 from noisyor.preprocessing.bags import merge_counts, tokenise
+from noisyor.preprocessing.text_settings import PAPER_TEXT, TextSettings
 from noisyor.preprocessing.tokenizers import TOKENIZERS
 from noisyor.preprocessing.unicode_words import words_of
-from noisyor.preprocessing.vocabulary import (
-    PAPER_TEXT,
-    TextSettings,
-    Vocabulary,
-    choose_vocabulary,
-)
+from noisyor.preprocessing.vocabulary import Vocabulary, choose_vocabulary
 
 corpora = st.lists(st.text("abcÉé .,'\n\u00a0", max_size=20), max_size=12)
 

@@ -14,7 +14,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import noisyor
-from noisyor.cli import transforming
 from tests import commands, corpora, servers
 from tests.commands import SHORT, UNTRACKED, refused, succeed
 
@@ -54,7 +53,7 @@ def test_three_formats_hold_what_python_gives(tmp_path, themed_run):
 
 
 def test_kept_columns_stay_with_their_rows_across_batches(tmp_path, themed_run, monkeypatch):
-    monkeypatch.setattr(transforming, "_ROWS_PER_TASK", 7)
+    monkeypatch.setattr("noisyor.preprocessing.reading.rows._ROWS_AT_ONCE", 7)
     (tmp_path / "in").mkdir()
     for part in range(2):
         rows = [(f"{part}{n:03}", TEXTS[n % 4], "mine") for n in range(20)]

@@ -1,5 +1,6 @@
 """Reading sample documents with the model: how common each topic is, and its best examples."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -62,8 +63,13 @@ def quote_examples(
     ranked = _best_rows(merit.tocsc(), words)
     places, causes = _within_budget(ranked, texts), Causes(network)
     found = (causes.of(_indices(words, row), _indices(sample.topics, row)) for row in places)
-    by_word = [{vocabulary.words[word]: topic for word, topic in each.items()} for each in found]
-    parts = mark_words([texts[row] for row in places], by_word, vocabulary.tokenizer)
+    spellings = defaultdict(list)
+    for spelling, column in vocabulary.columns.items():
+        spellings[column].append(spelling)
+    by_word = [
+        {s: topic for word, topic in each.items() for s in spellings[word]} for each in found
+    ]
+    parts = mark_words([texts[row] for row in places], by_word, vocabulary.reader)
     return {
         "best": [[places[row] for row in rows if row in places] for rows in ranked],
         "documents": [

@@ -1,13 +1,14 @@
 """Finding a text's tokens where they stand in it, so that they can be coloured."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
-from noisyor.preprocessing.tokenizers import TOKEN_END, TOKENIZERS, TokenizerName
+from noisyor.preprocessing.text_settings import TokenizerName
+from noisyor.preprocessing.tokenizers import TOKEN_END, TOKENIZERS, Tokenizer
 
 Part = str | tuple[str, int]  # Plain text, or a word and the topic that caused it.
 _CHUNK = re.compile(r"\S+")
@@ -15,13 +16,24 @@ _CORE = re.compile(r"\w(?:.*\w)?")
 
 
 def mark_words(
-    texts: Sequence[str], causes: Sequence[Mapping[str, int]], tokenizer: TokenizerName
+    texts: Sequence[str], causes: Sequence[Mapping[str, int]], tokenizer: Tokenizer
 ) -> list[list[Part]]:
-    """Each text in parts that join to give it back. `causes` has each text's topics by word."""
+    """Each text in parts that join to give it back. `causes` has each text's topics by spelling."""
+    if not isinstance(tokenizer, str):
+        return [
+            list(
+                _listed(text, found)
+                if TOKEN_END in text
+                else _cut(text, found, tokenizer.locate(text))
+            )
+            for text, found in zip(texts, causes, strict=True)
+        ]
     chunks = list(dict.fromkeys(chunk for text in texts for chunk in _CHUNK.findall(text)))
     tokens = _tokens_of(chunks, tokenizer)
     return [
-        list(_listed(text, found) if TOKEN_END in text else _parts(text, found, tokens))
+        list(
+            _listed(text, found) if TOKEN_END in text else _cut(text, found, _located(text, tokens))
+        )
         for text, found in zip(texts, causes, strict=True)
     ]
 
@@ -43,17 +55,21 @@ def _tokens_of(chunks: list[str], tokenizer: TokenizerName) -> dict[str, list[st
     return {chunk: words[first:stop] for chunk, (first, stop) in zip(chunks, ends, strict=True)}
 
 
-def _parts(text: str, causes: Mapping[str, int], tokens: dict[str, list[str]]) -> Iterator[Part]:
-    done = 0
+def _located(text: str, tokens: dict[str, list[str]]) -> Iterator[tuple[str, int, int]]:
     for chunk in _CHUNK.finditer(text):
-        if causes.keys().isdisjoint(tokens[chunk[0]]):
-            continue
         for token, first, stop in _places(chunk[0], tokens[chunk[0]]):
-            # Pairs of characters overlap, and the earlier one keeps what they share.
-            first, stop = max(chunk.start() + first, done), chunk.start() + stop
-            if token in causes and first < stop:
-                yield from filter(None, [text[done:first], (text[first:stop], causes[token])])
-                done = stop
+            yield token, chunk.start() + first, chunk.start() + stop
+
+
+def _cut(
+    text: str, causes: Mapping[str, int], places: Iterable[tuple[str, int, int]]
+) -> Iterator[Part]:
+    done = 0
+    for token, start, stop in places:
+        first = max(start, done)  # Pairs of characters overlap. The earlier keeps what they share.
+        if token in causes and first < stop:
+            yield from filter(None, [text[done:first], (text[first:stop], causes[token])])
+            done = stop
     if done < len(text):
         yield text[done:]
 

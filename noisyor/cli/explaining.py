@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from noisyor.cli.assignments import Record, standing, warn_of_gaps
-from noisyor.cli.transforming import plan_input
+from noisyor.cli.model_input import plan_input
 from noisyor.errors import InputError, require
 from noisyor.mbest.explanations import m_best
 from noisyor.mbest.search import Deadline
@@ -141,7 +141,7 @@ def _main_causes(network: Network, weights: sparse.csr_array, words: Ints, topic
 def explanations_as_text(model: TopicModel, record: Record) -> str:
     """The best in full, and each other as the topics that it adds and removes."""
     explanations, named = record["explanations"], model.named_topics
-    join = (", " if model.encoder.tokenizer in ("given", "table") else " ").join
+    join = model.encoder.comma.join
 
     def line(sign: str, topic: Record) -> str:
         words = join(topic["words"]) or "unused: it has no words"

@@ -22,12 +22,23 @@ Columns = Annotated[
 StopWords = Annotated[
     str | None, option("--stop-words", "FILE", "More words to leave out, one on each line.")
 ]
+Language = Annotated[
+    str | None, option("--language", "CODE", "For stop words and word forms, such as de.")
+]
+Keep = Annotated[
+    list[str] | None, option("--keep", "NAME", "Another column to keep. Repeat at will.")
+]
+Split = Annotated[
+    str | None,
+    option("--split", "paragraphs|N", "Cut documents into paragraphs, or every N words."),
+]
+Sheet = Annotated[str | None, option("--sheet", "NAME", "Which sheet of a workbook.")]
 Encoding = Annotated[str | None, option("--encoding", "NAME", "If the files are not UTF-8.")]
 Preset = Annotated[str | None, option("--preset", "default|paper", "The settings to start from.")]
 File = Annotated[Path | None, option("--config", "FILE", "Settings in YAML.")]
 Sets = Annotated[list[str] | None, option("--set", "KEY=VALUE", "One setting. Repeat at will.")]
 Tokenizer = Annotated[
-    str | None, option("--tokenizer", "unicode|paper|tftext|given", "How to find words.")
+    str | None, option("--tokenizer", "standard|unicode|paper|given", "How to find words.")
 ]
 Topics = Annotated[
     str | None, option("--topics", "auto|100,20,5", "Layer widths, from the words up.")

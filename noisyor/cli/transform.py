@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from noisyor.cli.options import Columns, Encoding, Model, Unobserved, option
+from noisyor.cli.options import Columns, Encoding, Keep, Model, Sheet, Split, Unobserved, option
 
 commands = typer.Typer()
 
 
 @commands.command("transform")
 def _transform(
+    context: typer.Context,
     model: Model,
     source: Annotated[
         str,
@@ -21,9 +22,9 @@ def _transform(
     ],
     out: Annotated[str, option("--out", "FILE", "Ending in .csv, .jsonl or .parquet.")],
     text_column: Columns = None,
-    keep: Annotated[
-        list[str] | None, option("--keep", "NAME", "A column to copy. Repeat at will.")
-    ] = None,
+    keep: Keep = None,
+    split: Split = None,
+    sheet: Sheet = None,
     threshold: Annotated[
         float, option("--threshold", "P", "The least probability of a listed topic (0.1).")
     ] = 0.1,
@@ -44,32 +45,21 @@ def _transform(
     """Write each row's topics, their names and probabilities, its Elbo and its main topic."""
     from noisyor import paths
     from noisyor.cli import transforming, writers
-    from noisyor.errors import require
+    from noisyor.cli.model_input import open_input
     from noisyor.inference.engines import EngineChoice
-    from noisyor.pipeline import tfds_source
-    from noisyor.pipeline.config.overrides import parse_assignments, resolve
+    from noisyor.pipeline.config.overrides import resolve
     from noisyor.pipeline.executor import open_pool
     from noisyor.pool import SERIAL
     from noisyor.terminal import Terminal
     from noisyor.topics.model import load
     from noisyor.topics.tagging import Tagger
 
-    terminal, target, changes = Terminal(), paths.as_path(out), parse_assignments(sets or [])
+    terminal, target = Terminal(), paths.as_path(out)
     writers.check_target(target, overwrite)
-    for name in changes:
-        require(name.startswith("data."), f"transform takes only data.* settings, not {name!r}.")
-    trained = load(model, terminal)
-    flags = {
-        "data.train": source,
-        "data.text_column": text_column,
-        "data.encoding": encoding,
-        "data.unobserved": unobserved or predict or trained.origin.get("unobserved"),
-        "engine": engine,
-    }
-    config = resolve(
-        {key: value for key, value in flags.items() if value} | {"workers": workers} | changes
+    trained, config = load(model, terminal), resolve({"engine": engine, "workers": workers})
+    piece = open_input(
+        trained, source, context.params | {"unobserved": unobserved or predict}, terminal
     )
-    piece = transforming.plan_input(trained, tfds_source.as_files(config.data, terminal), terminal)
     tagger = Tagger(
         trained.network_, threshold, EngineChoice(config.engine, 1 if workers else None)
     )
@@ -77,4 +67,4 @@ def _transform(
         tagger, trained.encoder, trained.topic_names_, trained.main_topics(), predict
     )
     with open_pool(workers, terminal) if workers else nullcontext(SERIAL) as pool:
-        transforming.transform_files(task, piece, keep or [], target, pool, terminal)
+        transforming.transform_files(task, piece, target, pool, terminal)

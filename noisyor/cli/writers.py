@@ -74,8 +74,7 @@ def _without_json(table: pa.Table) -> pa.Table:
     """A JSON field has no one type, so it is stored as text."""
     for index, field in enumerate(table.schema):
         if records.is_json(field):
-            texts = list(map(_as_text, records.values_of(table, index)))
-            table = table.set_column(index, field.name, pa.array(texts, pa.string()))
+            table = table.set_column(index, field.name, records.texts_of(table, index))
     return table
 
 

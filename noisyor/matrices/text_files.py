@@ -1,10 +1,8 @@
 """A binary matrix in a text file, with or without titles, a header and the rows' names."""
 
-import csv
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +12,7 @@ from pyarrow import fs
 from noisyor.errors import InputError, require
 from noisyor.matrices.labels import Labelled, are_names
 from noisyor.preprocessing import cells
+from noisyor.preprocessing.reading.dialects import sniff
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.reading.streams import read_lines
@@ -73,13 +72,12 @@ def _rows(path: Path, encoding: str) -> list[_Row]:
     """Those that hold anything."""
     file = SourceFile(fs.LocalFileSystem(), str(path.absolute()), path.stat().st_size, "csv")
     lines = list(read_lines(file, DataSettings(encoding=encoding).encoding))  # Checks the name.
-    head = [line for line in lines[:_SAMPLE_ROWS] if not line.isspace()] or [""]
-    counts = {mark: median(line.count(mark) for line in head) for mark in ",\t;"}
-    delimiter = max(counts, key=counts.__getitem__)
-    if not counts[delimiter]:
-        lines, delimiter = list(map(str.strip, lines)), " "
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows = (_Row(reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    head = [line for line in lines[:_SAMPLE_ROWS] if not line.isspace()]
+    dialect = sniff(head, DataSettings())
+    if 2 * sum(dialect.separator in line for line in head) < len(head):
+        lines, dialect = list(map(str.strip, lines)), dialect._replace(separator=" ")
+    found = dialect.rows(lines, str(path))
+    rows = (_Row(line, [cell.strip() for cell in row]) for line, row in found)
     return [row for row in rows if any(row.cells)]
 
 

@@ -51,7 +51,7 @@ class Exposure:
     @property
     def is_plain(self) -> bool:
         """Whether it is the paper's model, in which length has no part."""
-        return self.levels.tolist() == [1]
+        return bool(self.levels.tolist() == [1])
 
     def level_of(self, lengths: Ints) -> Ints:
         between = np.sqrt(self.levels[1:] * self.levels[:-1])

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,6 @@ from scipy import sparse
 
 from noisyor import __version__, storage
 from noisyor.errors import InputError, require
-from noisyor.evaluation.figures import FIGURES
 from noisyor.evaluation.top_words import top_columns
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
@@ -24,31 +23,20 @@ from noisyor.paths import AnyPath, as_path
 from noisyor.preprocessing.graph.user_network import USUAL_LEAK, UserNetwork
 from noisyor.preprocessing.reading.columns import listed
 from noisyor.preprocessing.reading.tables import check_names
-from noisyor.preprocessing.tokenizers import TOKEN_END, TOKENIZERS
+from noisyor.preprocessing.text_settings import TokenizerName
+from noisyor.preprocessing.tokenizers import TOKEN_END
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 from noisyor.topics.inputs import Table, Texts, as_rows
 from noisyor.topics.main_topic import MainTopics
+from noisyor.topics.manifest import ORIGIN, StoredModel
 from noisyor.topics.names import MOST_NAME_LENGTH, NAMES_FILE, check_name, read_names, write_names
 
 _WORDS_IN_A_NAME = 3
 _WORDS_FOR_A_THEME = 12
 _STAGED = ".replacement"
 _IN_MLFLOW = "artifacts/model"
-_ORIGIN = (
-    "documents",
-    "estimator",
-    "seed",
-    "made_from",
-    "noisyor_version",
-    "text_columns",
-    "preset",
-    "named_columns",
-    "topic_names",
-    "unobserved",
-    *FIGURES,
-)
 
 
 class TopicModel:
@@ -97,7 +85,7 @@ class TopicModel:
     def _default_names(self) -> list[str]:
         if self.has_user_structure:
             return list(self.origin["topic_names"])
-        comma = ", " if self.encoder.tokenizer in ("given", "table") else " "
+        comma = self.encoder.comma
         first_theme = None if self.network_.outline is None else self.network_.structure.layers[0]
         names, taken = list[str](), set[frozenset[str]]()
         for topic, words in enumerate(self.top_words(_WORDS_FOR_A_THEME)):
@@ -221,7 +209,7 @@ class TopicModel:
             "max_tokens": self.encoder.max_tokens,
             "vocabulary": self.encoder.words,
             "frequencies": self.frequencies.tolist(),
-        }
+        } | self.encoder.learned()
         place.mkdir(parents=True, exist_ok=True)
         write_names(place, checked)
         save_network(self.network_, place, MODEL, self.origin | fields)
@@ -272,36 +260,17 @@ def load(folder: str | os.PathLike[str] | AnyPath, progress: Progress = SILENT) 
             f"{path} holds no finished model; name the --out folder of a run that has ended."
         )
     path = found
-    network, manifest = load_network(
-        path, MODEL, "tokenizer", "max_tokens", "vocabulary", "frequencies", "documents"
-    )
-    tokenizer, limit, words = manifest["tokenizer"], manifest["max_tokens"], manifest["vocabulary"]
+    network, manifest = load_network(path, MODEL, "tokenizer")
     require(
-        tokenizer in list(TOKENIZERS),
-        f"{path} uses the tokenizer {tokenizer!r}, which this release lacks; upgrade noisyor.",
+        manifest["tokenizer"] in get_args(TokenizerName),
+        f"{path} uses the tokenizer {manifest['tokenizer']!r}, which this release lacks; upgrade "
+        "noisyor.",
     )
+    stored = storage.checked(manifest, StoredModel, path / MODEL.manifest)
     try:
-        topics = manifest.get("topic_names", ())
-        frequencies = np.array(manifest["frequencies"], np.float64)
-        sound = (
-            all(isinstance(word, str) for word in words)
-            and (len(words),) == (len(set(words)),) == frequencies.shape == (network.n_visible,)
-            and (frequencies > 0).all()
-            and (limit is None or limit >= 1)
-            and manifest["documents"] >= 0
-            and all(isinstance(name, str) for name in [*topics, *manifest.get("text_columns", ())])
-            and len(topics) in (0, network.structure.n_hidden)
-            and all(
-                np.array(manifest[name], np.float64).shape == (network.structure.n_hidden,)
-                for name in FIGURES
-                if name in manifest
-            )
-        )
-    except (TypeError, ValueError):
-        sound = False
-    if not sound:
-        raise storage.damaged(path / MODEL.manifest, "its vocabulary does not fit its network")
-    origin = {key: manifest[key] for key in _ORIGIN if key in manifest}
+        vocabulary = stored.vocabulary_of(network)
+    except ValueError as error:
+        raise storage.damaged(path / MODEL.manifest, str(error)) from error
+    origin = {key: manifest[key] for key in ORIGIN if key in manifest}
     names = read_names(path, network.structure.n_hidden)
-    vocabulary = Vocabulary(tokenizer, tuple(words), limit)
-    return TopicModel(network, vocabulary, frequencies, origin, names)
+    return TopicModel(network, vocabulary, np.array(stored.frequencies), origin, names)

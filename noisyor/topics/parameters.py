@@ -25,6 +25,8 @@ _KEPT = [
     "n_jobs",
     "random_state",
     "verbose",
+    "language",
+    "grow",
 ]
 
 

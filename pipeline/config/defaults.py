@@ -10,6 +10,7 @@ CURRENT = 2
 
 _EARLIER: dict[int, dict[str, Any]] = {
     1: {
+        "text.tokenizer": "unicode",
         "graph.topics": None,
         "train.search.sample_words": 4_000_000,
         "train.search.discount": 0.7,

@@ -29,6 +29,12 @@ _TEXT_SETTINGS = {
     "data.test",
     "data.text_column",
     "data.encoding",
+    "data.separator",
+    "data.quote",
+    "data.sheet",
+    "data.document",
+    "data.vocabulary",
+    "text.language",
     "data.tfds.data_dir",
     "data.tfds.manual_dir",
     "data.tfds.train_split",
@@ -36,6 +42,16 @@ _TEXT_SETTINGS = {
     "tracking.experiment",
     "tracking.run_name",
 }
+_WORDS = {
+    "stop_words",
+    "extra_stop_words",
+    "seed_words",
+    "language",
+    "keep",
+    "text_column",
+    "ignore_columns",
+}
+_LEAST_LIKENESS = 0.7  # Of a setting that is suggested.
 _TAG = "tracking.tags."  # Whatever follows is the user's own name, dots and all.
 
 
@@ -56,10 +72,13 @@ def as_flat(settings: object) -> Flat:
 def _dotted(tree: Mapping[Any, Any], prefix: str = "") -> Flat:
     flat: Flat = {}
     for key, value in tree.items():
-        if isinstance(value, Mapping):
-            flat |= _dotted(value, f"{prefix}{key}.")
-        else:
-            flat[f"{prefix}{key}"] = _as_lists(value)
+        name = f"{prefix}{key}"
+        found = (
+            _dotted(value, f"{name}.") if isinstance(value, Mapping) else {name: _as_lists(value)}
+        )
+        for twice in found.keys() & flat.keys():
+            raise InputError(f"{twice} is given twice; keep one.")
+        flat |= found
     return flat
 
 
@@ -95,11 +114,47 @@ class _Loader(yaml.SafeLoader):
             raise yaml.YAMLError("aliases such as *name are not supported")
         return super().compose_node(parent, index)
 
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, value in node.value:
+            name = str(key.value)
+            if name in seen:
+                raise yaml.MarkedYAMLError(
+                    None, None, f"{name[:40]!r} is given twice", key.start_mark
+                )
+            seen.add(name)
+            if name.rpartition(".")[2] in _WORDS:
+                _keep_as_written(value)
+        return super().construct_mapping(node, deep)
 
-def _parse(text: str | bytes, place: str) -> Any:
+
+def _keep_as_written(node: yaml.Node, is_item: bool = False) -> None:
+    """YAML would read the words no, on and 1.10 as other things."""
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _keep_as_written(item, True)
+    elif isinstance(node, yaml.ScalarNode) and (is_item or not node.tag.endswith(":null")):
+        node.tag = "tag:yaml.org,2002:str"
+
+
+def _parse(text: str | bytes, place: str, name: str = "") -> Any:
+    """`name` is that of the one setting whose value this is."""
     try:
-        return yaml.load(text, _Loader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        loader = _Loader(text)
+        node = loader.get_single_node()
+        if node and name.rpartition(".")[2] in _WORDS:
+            _keep_as_written(node)
+        return node and loader.construct_document(node)
+    # PyYAML lets the last four escape from a value that does not fit its tag, as in `!!bool x`.
+    except (
+        yaml.YAMLError,
+        RecursionError,
+        ValueError,
+        OverflowError,
+        LookupError,
+        AttributeError,
+        TypeError,
+    ) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
         line = f", line {mark.line + 1}," if mark and isinstance(text, bytes) else ""
         cause = " ".join(str(problem).split())
@@ -132,7 +187,7 @@ def parse_assignments(assignments: Sequence[str]) -> Flat:
         name = name.strip()
         require(equals, f"--set needs KEY=VALUE, as in seed=1, and got {assignment!r}.")
         is_text = (_is_text(name) or name == "seeds") and value != "null"
-        flat[name] = value if is_text else _parse(value, f"The value of {name}")
+        flat[name] = value if is_text else _parse(value, f"The value of {name}", name)
     return _dotted(flat)
 
 
@@ -144,15 +199,20 @@ def resolve(changes: Flat, base: Config | None = None, has_user_structure: bool 
         }
         choice = _validated(flatten(Config()) | named)
         base = PRESETS[choice.preset]
-        if "text.tokenizer" in named:
-            base = replace(base, text=TEXT_DEFAULTS[choice.text.tokenizer])
+        earlier = dict(earlier_defaults(choice.defaults))
+        usual = earlier.pop("text.tokenizer", "standard")
+        if "text.tokenizer" in named or choice.preset == "default":
+            tokenizer = choice.text.tokenizer if "text.tokenizer" in named else usual
+            base = replace(base, text=TEXT_DEFAULTS[tokenizer])
         if (has_user_structure or changes.get("network")) and choice.preset == "default":
             base = replace(base, train=FIXED_STRUCTURE_TRAINING)
-        changes = earlier_defaults(choice.defaults) | changes
+        changes = earlier | changes
     flat = flatten(base)
     for name, value in changes.items():
+        if value is None and any(known.startswith(f"{name}.") for known in [*flat, _TAG]):
+            continue  # An empty section.
         if name not in flat and not name.startswith(_TAG):
-            raise InputError(f"There is no setting {name!r}; did you mean {_nearest(name, flat)}?")
+            raise InputError(f"There is no setting {name[:80]!r}; {_advice(name[:80], flat)}")
         flat[name] = _as_stored(name, value)
     config = _validated(flat)
     for name, value in flatten(config).items():
@@ -168,13 +228,17 @@ def _as_stored(name: str, value: Any) -> Any:
         return _listed_seeds(str(value))
     if name == "data.text_column" and isinstance(value, list | tuple):
         return str(value[0]) if len(value) == 1 else [*map(str, value)] or None
+    if name == "data.keep" and isinstance(value, str):
+        return [value]
+    if name == "data.separator" and value in ("tab", r"\t"):
+        return "\t"
     if name == "text.extra_stop_words" and isinstance(value, str):
         return list(read_word_list(value))  # So that a run follows from its settings alone.
     if name == "text.stop_words" and isinstance(value, str):
         require(
-            value in ("english", "none"),
-            f"text.stop_words cannot be {value[:80]!r}: it is english, none or a list such as "
-            "[der, die]. Give a file with --stop-words.",
+            value in ("auto", "english", "none"),
+            f"text.stop_words cannot be {value[:80]!r}: it is auto, english, none or a list such "
+            "as [der, die]. Give a file with --stop-words.",
         )
     return str(value) if _is_text(name) and value is not None else value
 
@@ -189,12 +253,19 @@ def _listed_seeds(text: str) -> list[int]:
     return seeds
 
 
-def _nearest(name: str, known: Flat) -> str:
-    def likeness(candidate: str) -> float:
-        pairs = [(name, candidate), (name.split(".")[-1], candidate.split(".")[-1])]
-        return sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
+def _advice(name: str, known: Flat) -> str:
+    def likeness(candidate: str) -> tuple[float, ...]:
+        pairs = [(name.split(".")[-1], candidate.split(".")[-1]), (name, candidate)]
+        return tuple(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
 
-    return max(known, key=likeness)
+    nearest = max(known, key=lambda candidate: sum(likeness(candidate)))
+    if likeness(nearest)[0] >= _LEAST_LIKENESS:
+        return f"did you mean {nearest}?"
+    section = name.rpartition(".")[0] or name
+    near = [key for key in known if key.rpartition(".")[0] == section]
+    return (
+        f"choose one of {', '.join(near)}." if near else "the manual's page on settings lists them."
+    )
 
 
 def _validated(flat: Flat) -> Config:

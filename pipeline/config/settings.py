@@ -10,8 +10,13 @@ from noisyor.paths import refuse_credentials
 from noisyor.pipeline.config.defaults import CURRENT
 from noisyor.preprocessing.graph.build import DEFAULT_GRAPH, PAPER_GRAPH, GraphSettings
 from noisyor.preprocessing.reading.settings import DataSettings
-from noisyor.preprocessing.tokenizers import TokenizerName
-from noisyor.preprocessing.vocabulary import GIVEN_TEXT, PAPER_TEXT, TextSettings
+from noisyor.preprocessing.text_settings import (
+    GIVEN_TEXT,
+    PAPER_TEXT,
+    STANDARD_TEXT,
+    TextSettings,
+    TokenizerName,
+)
 from noisyor.training.checkpoints import CheckpointSettings
 from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings
 
@@ -79,7 +84,7 @@ class Config:
     workers: int | None = None
     threads: int | None = None
     data: DataSettings = DataSettings()
-    text: TextSettings = TextSettings()
+    text: TextSettings = STANDARD_TEXT
     graph: GraphSettings = DEFAULT_GRAPH
     train: TrainSettings = DEFAULT_TRAINING
     evaluation: EvaluationSettings = EvaluationSettings()
@@ -126,6 +131,7 @@ class Config:
             self.data.tfds.data_dir or "",
             self.continue_from or "",
             self.network or "",
+            self.data.vocabulary or "",
         ):
             refuse_credentials(address)
 
@@ -140,6 +146,7 @@ PRESETS: dict[PresetName, Config] = {
 }
 # Choosing a tokenizer brings its whole preprocessing, whatever the preset.
 TEXT_DEFAULTS: dict[TokenizerName, TextSettings] = {
+    "standard": STANDARD_TEXT,
     "unicode": TextSettings(),
     "paper": PAPER_TEXT,
     "tftext": TextSettings("tftext"),

@@ -20,6 +20,7 @@ from noisyor.pipeline.config.overrides import (
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.run import locks
 from noisyor.preprocessing.examples import EXAMPLES
+from noisyor.preprocessing.kept_columns import COLUMNS
 from noisyor.preprocessing.shards import SHARDS
 from noisyor.progress import SILENT, Progress
 from noisyor.training.checkpoints import CHECKPOINT, list_checkpoints
@@ -36,6 +37,7 @@ class RunFolder:
         self.config = path / "config.yaml"
         self.shards = shards or path / "shards"
         self.examples = self.shards.parent / "examples"
+        self.columns = self.shards.parent / "kept-columns"
         self.graph = path / "graph"
         self.checkpoints = path / "checkpoints"
         self.model = path / "model"
@@ -149,10 +151,12 @@ class RunFolder:
     def discard_shards(self) -> None:
         """The examples are rows of the shards, and go with them."""
         EXAMPLES.discard(self.examples)
+        COLUMNS.discard(self.columns)
         SHARDS.discard(self.shards)
 
     def discard_texts(self) -> None:
         """Delete all that quotes a document. The examples go last, as the sign of the rest."""
+        COLUMNS.discard(self.columns)
         if self.examples.exists():
             for folder in (self, *map(self.member, self.stored_seeds())):
                 folder.discard_from("report")

@@ -1,8 +1,7 @@
 """Whether a stage's output came from the documents and the settings that are asked for now."""
 
 from noisyor.network.files import GRAPH, MODEL
-from noisyor.pipeline.config.defaults import earlier_defaults
-from noisyor.pipeline.config.overrides import Flat, flatten
+from noisyor.pipeline.config.overrides import Flat, flatten, resolve
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
 from noisyor.preprocessing.shards import SHARDS
@@ -41,7 +40,7 @@ def _stored_origin(folder: RunFolder, stage: Stage) -> Flat | None:
 def first_stale(folder: RunFolder, config: Config, documents: str) -> tuple[Stage, str] | None:
     """The first stage whose output came from something else, and a word on what differs."""
     # A setting that is newer than the run had the value that does what was done then.
-    implied = flatten(Config()) | earlier_defaults(config.defaults)
+    implied = flatten(resolve({"defaults": config.defaults}))
     for stage in STAGES:
         stored, wanted = _stored_origin(folder, stage), origin(stage, config, documents)
         for key in wanted if stored else []:

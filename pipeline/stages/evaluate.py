@@ -63,7 +63,7 @@ def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
     if scores.elbo <= metrics["test_independent"]:
         run.progress.warn(
             "On the test documents, the model is no better than independent words, so its topics "
-            "may be chance. It needs more documents."
+            "may be chance. It needs more documents; --split cuts long ones."
         )
     storage.write_json(run.folder.metrics, metrics)
 

@@ -2,9 +2,13 @@
 
 import time
 
+import pyarrow as pa
+
 from noisyor.pipeline.stages.context import Run
 from noisyor.preprocessing.examples import EXAMPLES, write_examples
+from noisyor.preprocessing.kept_columns import write_columns
 from noisyor.preprocessing.prepare import Corpus, TokenisedCorpus, write_shards
+from noisyor.preprocessing.tasks import examples_of
 from noisyor.storage import Manifest
 
 
@@ -17,7 +21,7 @@ def prepare(
             "seconds": time.perf_counter() - began,
         }
 
-    corpus, _, vocabulary = tokenised
+    corpus, _, vocabulary, _ = tokenised
     shards = write_shards(tokenised, run.folder.shards, run.progress, run.pool, fields)
     empty = [shards.manifest[split]["empty_rows"] for split in ("train", "test")]
     rows, words = ("rows", "columns") if vocabulary.tokenizer == "table" else ("documents", "words")
@@ -28,6 +32,13 @@ def prepare(
     )
 
 
-def keep_examples(run: Run, corpus: Corpus) -> None:
-    if run.config.report.examples and not EXAMPLES.is_complete(run.folder.examples):
-        write_examples(corpus, run.folder.examples, run.progress, run.pool)
+def keep_examples(run: Run, corpus: Corpus, found: list[pa.Table] | None = None) -> None:
+    """And the other columns. With none `found` while tokenising, the input is read for them."""
+    if not run.config.report.examples:
+        return
+    write_columns(corpus, run.folder.columns, run.progress, run.pool)
+    if not EXAMPLES.is_complete(run.folder.examples):
+        if found is None:
+            parts = run.pool.shown(examples_of, corpus.pieces, "Keeping examples", run.progress)
+            found = [table for part in parts for table in part]
+        write_examples(found, run.folder.examples)

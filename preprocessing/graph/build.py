@@ -26,8 +26,8 @@ _PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE = 0.5, 0.9
 # from its leak, its own topic and its other parents, and how many children a topic brings on.
 _FROM_LEAK, _FROM_OWN, _FROM_OTHERS, _CHILDREN_ON = 0.5, 0.5, 0.3, 5
 # `auto` starts wide, since the search retires topics better than it finds them.
-_DOCUMENTS_A_FIRST_TOPIC, _WORDS_A_FIRST_TOPIC = 60, 3
-_AMPLE_DOCUMENTS = 45_000  # With fewer, a wide start leaves more to chance than it finds.
+_DOCUMENTS_A_FIRST_TOPIC, _WORDS_A_FIRST_TOPIC = 40, 3
+_AMPLE_ENTRIES = 1_800_000  # With fewer words, a wide start leaves more to chance than it finds.
 _TOPIC_RATES = (1e-4, 0.3)
 # Near clusters are good guesses where they are large, and mostly chance where they are small.
 _LARGE_CLUSTER, _PARENTS_IF_LARGE, _PARENTS_IF_SMALL = 20, 5, 1
@@ -72,7 +72,11 @@ PAPER_GRAPH = GraphSettings(method="linkage", parents=5, start="paper")
 
 
 def choose_widths(
-    settings: GraphSettings, n_words: int, n_documents: int, progress: Progress = SILENT
+    settings: GraphSettings,
+    n_words: int,
+    n_documents: int,
+    n_entries: int = 0,
+    progress: Progress = SILENT,
 ) -> tuple[int, ...]:
     """The hidden layers' widths, from the words upward. Refuses a graph that cannot be built."""
     require(
@@ -87,7 +91,7 @@ def choose_widths(
         return layers.thirds(n_words)
     widths = layers.shrunk_to_fit(n_words, n_documents)
     if settings.topics == "auto":  # The search goes on from these.
-        wide = n_documents * min(n_documents, _AMPLE_DOCUMENTS) // _AMPLE_DOCUMENTS
+        wide = int(n_documents * min(1, n_entries / _AMPLE_ENTRIES) ** 2)
         wide = min(wide // _DOCUMENTS_A_FIRST_TOPIC, n_words // _WORDS_A_FIRST_TOPIC)
         return (max(widths[0], min(len(settings.seed_words), n_words), wide),)
     if widths != layers.DEFAULT_WIDTHS:
@@ -103,7 +107,10 @@ def check_graph(settings: GraphSettings, vocabulary: Vocabulary, n_documents: in
 
 
 def _seed_columns(
-    settings: GraphSettings, vocabulary: Vocabulary, widths: Sequence[int]
+    settings: GraphSettings,
+    vocabulary: Vocabulary,
+    widths: Sequence[int],
+    progress: Progress = SILENT,
 ) -> list[Ints]:
     require(
         len(settings.seed_words) <= widths[0],
@@ -113,10 +120,15 @@ def _seed_columns(
     seeds = []
     for words in settings.seed_words:
         found = vocabulary.encode(pa.array(words, pa.string()))
-        for word, length in zip(words, found.lengths, strict=True):
-            require(
-                length, f"The seed word {word!r} is not in the vocabulary; choose a commoner one."
-            )
+        absent = listed(
+            [word for word, length in zip(words, found.lengths, strict=True) if not length]
+        )
+        require(
+            len(found.words),
+            f"No seed word of {absent} is in the vocabulary; choose commoner ones.",
+        )
+        if absent:
+            progress.warn(f"Leaving out the seed word {absent}, which is not in the vocabulary.")
         seeds.append(np.unique(found.words))
     return seeds
 
@@ -129,10 +141,12 @@ def build_graph(
     pool: Pool = SERIAL,
 ) -> Graph:
     counts, train = shards.document_counts, shards.train
-    widths = choose_widths(settings, len(counts), train.n_rows, progress)
+    widths = choose_widths(settings, len(counts), train.n_rows, int(counts.sum()), progress)
     is_large = len(counts) >= _LARGE_CLUSTER * widths[0]
     n_links = settings.parents or (_PARENTS_IF_LARGE if is_large else _PARENTS_IF_SMALL)
-    seeds = _seed_columns(settings, shards.vocabulary, widths) if settings.seed_words else []
+    seeds = (
+        _seed_columns(settings, shards.vocabulary, widths, progress) if settings.seed_words else []
+    )
     if settings.method == "linkage":
         made = linkage.linkage_layers(train, widths, n_links, pool)
     else:

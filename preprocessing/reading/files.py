@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 from pyarrow import fs
@@ -23,6 +24,10 @@ _TABLES: dict[str, FileFormat] = {
     ".parquet": "parquet",
     ".parq": "parquet",
     ".pq": "parquet",
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "sheet"),
+    **dict.fromkeys([".ris", ".nbib", ".enw", ".ciw"], "tagged"),
+    **dict.fromkeys([".ldac", ".lda-c"], "ldac"),
+    ".mtx": "mm",
     ".tfrecord": "tfrecord",
     ".array_record": "array_record",
 }
@@ -67,7 +72,7 @@ def find_files(source: str, declared: FileFormat | None) -> list[SourceFile]:
 
 def _list(source: str) -> tuple[fs.FileSystem, list[fs.FileInfo], bool]:
     if "://" in source:
-        filesystem, path = fs.FileSystem.from_uri(source)
+        filesystem, path = _open_uri(source)
         if "*" in path:
             return filesystem, _matches(filesystem, path), False
     else:
@@ -82,6 +87,15 @@ def _list(source: str) -> tuple[fs.FileSystem, list[fs.FileInfo], bool]:
         return filesystem, [item for item in listing if _is_content(item, path)], False
     require(info.is_file, f"{source} can be read only once, like a pipe; save it to a file.")
     return filesystem, [info], True
+
+
+def _open_uri(source: str) -> tuple[fs.FileSystem, str]:
+    """People write a key as it is, with its spaces, accents and `#`."""
+    place, mark, options = source.partition("?")
+    opened: tuple[fs.FileSystem, str] = fs.FileSystem.from_uri(
+        quote(unquote(place), safe="/:@*") + mark + options
+    )
+    return opened
 
 
 def _matches(filesystem: fs.FileSystem, pattern: str) -> list[fs.FileInfo]:
@@ -100,7 +114,9 @@ def _is_content(info: fs.FileInfo, folder: str) -> bool:
     """Leave out what systems drop into folders: .git, .DS_Store, _SUCCESS and the like."""
     parts = PurePosixPath(info.path).relative_to(folder).parts
     litter = {"_SUCCESS", "_metadata", "_common_metadata", "__MACOSX", "Thumbs.db", "desktop.ini"}
-    return bool(info.is_file) and not any(part[0] == "." or part in litter for part in parts)
+    return bool(info.is_file) and not any(
+        part.startswith((".", "~$")) or part in litter for part in parts
+    )
 
 
 def _table_format(path: str) -> FileFormat | None:

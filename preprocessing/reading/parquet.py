@@ -15,7 +15,8 @@ from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
 from noisyor.preprocessing.reading.streams import compression_of, open_bytes, open_raw
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE, _BYTES_AT_ONCE = 1024, 8 * 2**20
+_LARGE_CHUNK = 2**18
 _TEXT_TYPES = (
     pa.string(),
     pa.large_string(),
@@ -27,34 +28,37 @@ _TEXT_TYPES = (
 
 
 def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
+    """Text comes cut short."""
     with _open(file) as table:
-        columns: dict[str, list[object]] = {name: [] for name in table.schema_arrow.names}
-        names = [field.name for field in table.schema_arrow if _holds_text(field.type)]
-        first = next(table.iter_batches(SAMPLE_ROWS, columns=names), None) if names else None
-        for name in names if first else []:
-            cells = first.column(name).cast(pa.large_binary()).to_pylist()  # type: ignore[union-attr]
-            columns[name] = [cell and cell[:800].decode(errors="replace") for cell in cells]
+        schema = table.schema_arrow
+        columns: dict[str, list[object]] = {name: [[]] for name in schema.names}
+        names = [field.name for field in schema if not pa.types.is_nested(field.type)]
+        columns |= {name: [] for name in names}
+        n_rows, n_read = min(_rows_at_once(table, names, file), SAMPLE_ROWS), 0
+        for batch in table.iter_batches(n_rows, columns=names) if names else ():
+            for name, column in zip(batch.schema.names, batch.columns, strict=True):
+                if _holds_text(column.type):
+                    starts = (cell[:800] for cell in _cells(column))
+                    columns[name] += (start.decode(errors="replace") for start in starts)
+                else:
+                    columns[name] += column.to_pylist()
+            if (n_read := n_read + len(batch)) >= SAMPLE_ROWS:
+                break
         return columns
-
-
-def sample_cells(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
-    """Text comes cut short, as in `sample`."""
-    columns = sample(file, settings)
-    with _open(file) as table:
-        names = [field.name for field in table.schema_arrow if pa.types.is_primitive(field.type)]
-        first = next(table.iter_batches(SAMPLE_ROWS, columns=names), None) if names else None
-        for field in table.schema_arrow:
-            if pa.types.is_nested(field.type):
-                columns[field.name] = ["a list"]
-    return columns | (first.to_pydict() if first else {})
 
 
 def read_columns(file: SourceFile, names: Sequence[str], n_rows: int) -> Iterator[pa.Table]:
     with _open(file) as table:
         stored = table.schema_arrow.names
         chosen = [stored[index] for index in find_columns(stored, names, file.path)]
+        n_rows = min(n_rows, _rows_at_once(table, chosen, file))
         for batch in table.iter_batches(n_rows, file.span, chosen, use_threads=False):
-            yield pa.Table.from_arrays(batch.select(chosen).columns, list(names))
+            columns = batch.select(chosen).columns
+            longest = max(map(_longest_entry, columns))
+            step = max(1, _BYTES_AT_ONCE // max(longest, 1))
+            for first in range(0, len(batch), step):
+                parts = [_plain(column[first : first + step]) for column in columns]
+                yield pa.Table.from_arrays(parts, list(names))
 
 
 def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
@@ -70,7 +74,8 @@ def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
                 )
         groups = range(table.num_row_groups) if file.span is None else file.span
         row = sum(table.metadata.row_group(index).num_rows for index in range(groups.start))
-        for batch in table.iter_batches(_ROWS_AT_ONCE, groups, names, use_threads=False):
+        n_rows = min(_ROWS_AT_ONCE, _rows_at_once(table, names, file))
+        for batch in table.iter_batches(n_rows, groups, names, use_threads=False):
             columns = [_decoded(batch.column(name), file, row, settings) for name in names]
             yield from columns[0] if len(names) == 1 else map(joined, zip(*columns, strict=True))
             row += batch.num_rows
@@ -79,12 +84,11 @@ def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
 def _decoded(
     column: pa.Array, file: SourceFile, rows_before: int, settings: DataSettings
 ) -> Iterator[str]:
-    cells = column.cast(pa.large_binary()).fill_null(b"")
-    long = pc.index(pc.greater(pc.binary_length(cells), MAX_DOCUMENT_LENGTH), True).as_py()
-    if long >= 0:
-        raise too_long(f"{file.path}, row {rows_before + long + 1},")
-    encoding = settings.encoding if column.type in (pa.binary(), pa.large_binary()) else "utf-8"
-    for row, cell in enumerate(cells.to_pylist(), rows_before + 1):
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    encoding = settings.encoding if kind in (pa.binary(), pa.large_binary()) else "utf-8"
+    for row, cell in enumerate(_cells(column), rows_before + 1):
+        if len(cell) > MAX_DOCUMENT_LENGTH:
+            raise too_long(f"{file.path}, row {row},")
         try:
             yield cell.decode(encoding)
         except UnicodeDecodeError as error:
@@ -92,6 +96,39 @@ def _decoded(
                 f"{file.path}, row {row}, is not valid {encoding}; mend it, or for a "
                 "column of bytes give its encoding, such as --encoding cp1252."
             ) from error
+
+
+def _cells(column: pa.Array) -> Iterator[bytes]:
+    """One at a time, since a dictionary may repeat a long cell more often than memory allows."""
+    if not pa.types.is_dictionary(column.type):
+        cells: list[bytes] = column.cast(pa.large_binary()).fill_null(b"").to_pylist()
+        return iter(cells)
+    entries = column.dictionary.cast(pa.large_binary()) if len(column.dictionary) else None
+    indices = column.indices.to_pylist()
+    return (b"" if at is None or entries is None else entries[at].as_py() or b"" for at in indices)
+
+
+def _longest_entry(column: pa.Array) -> int:
+    if not (pa.types.is_dictionary(column.type) and _holds_text(column.type)):
+        return 0
+    return pc.max(pc.binary_length(column.dictionary)).as_py() or 0
+
+
+def _plain(column: pa.Array) -> pa.Array:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def _rows_at_once(table: pq.ParquetFile, names: Sequence[str], file: SourceFile) -> int:
+    """By the row group whose cells are longest."""
+    longest = 1
+    for index in range(table.num_row_groups) if file.span is None else file.span:
+        group = table.metadata.row_group(index)
+        for chunk in map(group.column, range(group.num_columns)):
+            if chunk.path_in_schema in names:
+                longest = max(longest, chunk.total_uncompressed_size // max(group.num_rows, 1))
+    if longest > 2 * MAX_DOCUMENT_LENGTH:
+        raise too_long(f"A cell of {file.path}")
+    return max(1, _BYTES_AT_ONCE // longest)
 
 
 def _holds_text(kind: pa.DataType) -> bool:
@@ -102,8 +139,28 @@ def _holds_text(kind: pa.DataType) -> bool:
 def _open(file: SourceFile) -> Iterator[pq.ParquetFile]:
     with open_raw(file) as raw:
         if not compression_of(raw):
-            yield pq.ParquetFile(raw, buffer_size=2**20, pre_buffer=False)
+            yield _parquet(raw)
         else:  # Parquet is read from its end, so a packed file must be unpacked first.
             with open_bytes(file) as stream, tempfile.TemporaryFile() as unpacked:
                 shutil.copyfileobj(stream, unpacked)
-                yield pq.ParquetFile(unpacked, buffer_size=2**20, pre_buffer=False)
+                yield _parquet(unpacked)
+
+
+def _parquet(source: object) -> pq.ParquetFile:
+    """Cells that are stored once for many rows stay so, where they could be long."""
+    metadata = pq.read_metadata(source)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = (group.column(index) for group in groups for index in range(group.num_columns))
+    shared = {chunk.path_in_schema for chunk in chunks if _may_repeat(chunk)}
+    return pq.ParquetFile(
+        source, metadata=metadata, read_dictionary=shared, buffer_size=2**20, pre_buffer=False
+    )
+
+
+def _may_repeat(chunk: pq.ColumnChunkMetaData) -> bool:
+    """Ordinary text is mostly outside its dictionary, and is read three times as fast without."""
+    if chunk.physical_type != "BYTE_ARRAY" or not chunk.has_dictionary_page:
+        return False
+    stored, size = chunk.total_compressed_size, chunk.total_uncompressed_size
+    in_dictionary = chunk.data_page_offset - chunk.dictionary_page_offset
+    return bool(size > _LARGE_CHUNK and (2 * in_dictionary > stored or size > 5 * stored))

@@ -1,27 +1,29 @@
 """An input as pieces that can be read independently, in any process."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from noisyor.preprocessing.reading import delimited, examples, json_lines, parquet, spans, tables
-from noisyor.preprocessing.reading.columns import choose_column, split_names
-from noisyor.preprocessing.reading.files import SourceFile, find_files
-from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
+from noisyor.errors import InputError
+from noisyor.preprocessing.reading import counts, examples, records, spans, tables
+from noisyor.preprocessing.reading.columns import choose_column, find_column, split_names
+from noisyor.preprocessing.reading.files import SourceFile
+from noisyor.preprocessing.reading.formats import input_files
+from noisyor.preprocessing.reading.passages import split_text
+from noisyor.preprocessing.reading.settings import (
+    COUNT_FORMATS,
+    MAX_DOCUMENT_LENGTH,
+    DataSettings,
+    too_long,
+)
 from noisyor.preprocessing.reading.streams import read_lines
 
-_TABLE_READERS = {
-    "csv": delimited,
-    "tsv": delimited,
-    "jsonl": json_lines,
-    "parquet": parquet,
-    "tfrecord": examples,
-    "array_record": examples,
-}
+_TABLE_READERS = records.READERS | {"tfrecord": examples, "array_record": examples}
 PIECE_BYTES = 16 * 2**20
 _MOST_PIECES = 2048
-_BATCH_LENGTH, _BATCH_ROWS = 4_000_000, 32_768
+BATCH_ROWS = 32_768
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,15 @@ class Piece:
         if self.files[0].format in _TABLE_READERS:
             names = self.settings.text_columns
             return f"column{'s' * (len(names) > 1)} {' + '.join(map(repr, names))}"
+        if self.files[0].format in COUNT_FORMATS:
+            named = counts.vocabulary_file(self.files[0], self.settings)
+            return f"counts of the words in {named.path}" if named else "counts of numbered words"
         return "one a line" if self.files[0].format == "lines" else "one a file"
 
 
 def plan_pieces(source: str, settings: DataSettings, piece_bytes: int = PIECE_BYTES) -> list[Piece]:
     """Cut and group an input's files, and settle the text column from the first that has any."""
-    files = find_files(source, settings.format)
+    files = input_files(source, settings)
     settings = with_columns(files, settings)
     piece_bytes = max(piece_bytes, sum(file.size for file in files) // _MOST_PIECES)
     groups: list[list[SourceFile]] = []
@@ -59,15 +64,29 @@ def plan_pieces(source: str, settings: DataSettings, piece_bytes: int = PIECE_BY
 
 def with_columns(files: list[SourceFile], settings: DataSettings) -> DataSettings:
     given = settings.text_columns
-    if len(given) > 1 or (given and "," not in given[0]):
+    if settings.table:
         return settings
     for file in files:
         if file.format not in _TABLE_READERS:
             break
         if sample := _TABLE_READERS[file.format].sample(file, settings):
-            found = split_names(given[0], sample) if given else choose_column(sample, file.path)
-            return replace(settings, text_column=found)
+            if not given:
+                return replace(settings, text_column=choose_column(sample, file.path))
+            names = split_names(given[0], sample) if len(given) == 1 else given
+            settings = replace(settings, text_column=names)
+            return replace(settings, text_column=in_full(settings.text_columns, sample, file))
     return settings
+
+
+def in_full(
+    names: Sequence[str], sample: Mapping[str, object], file: SourceFile
+) -> tuple[str, ...]:
+    """JSON's fields by their dotted names. Any later line may bring a key that the sample lacks."""
+    found, known = list(names), list(sample)
+    for at, name in enumerate(names if file.format == "jsonl" else ()):
+        with suppress(InputError):
+            found[at] = known[find_column(known, name, file.path)]
+    return tuple(found)
 
 
 def sample_of(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
@@ -78,19 +97,13 @@ def sample_of(file: SourceFile, settings: DataSettings) -> dict[str, list[object
 
 def read_piece(piece: Piece) -> Iterator[pa.Array]:
     """The piece's texts, in order, in batches of bounded size. A missing text is empty."""
-    batch, length = [], 0
-    for file in piece.files:
-        for text in _read_file(file, piece.settings):
-            batch.append(text)
-            length += len(text)
-            if length >= _BATCH_LENGTH or len(batch) >= _BATCH_ROWS:
-                yield pa.array(batch, pa.string())
-                batch, length = [], 0
-    if batch:
-        yield pa.array(batch, pa.string())
+    texts = (text for file in piece.files for text in read_documents(file, piece.settings))
+    if (split := piece.settings.split) is not None:
+        texts = (passage for text in texts for passage in split_text(text, split))
+    return (pa.array(batch, pa.string()) for batch in records.batched(texts, len, BATCH_ROWS))
 
 
-def _read_file(file: SourceFile, settings: DataSettings) -> Iterator[str]:
+def read_documents(file: SourceFile, settings: DataSettings) -> Iterator[str]:
     if settings.table:
         yield from tables.read(file, settings)
     elif file.format in _TABLE_READERS:
@@ -98,6 +111,8 @@ def _read_file(file: SourceFile, settings: DataSettings) -> Iterator[str]:
             if len(text) > MAX_DOCUMENT_LENGTH:  # The readers have checked each cell alone.
                 raise too_long(f"A row of {file.path} that starts with {text[:40]!r}")
             yield text
+    elif file.format in COUNT_FORMATS:
+        yield from counts.read(file, settings)
     elif file.format == "lines":
         yield from (line.rstrip("\r\n") for line in read_lines(file, settings.encoding))
     else:

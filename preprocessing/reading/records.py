@@ -1,28 +1,37 @@
 """Any columns of a table file, whatever they hold."""
 
 import json
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import pyarrow as pa
 
 from noisyor.errors import require
-from noisyor.preprocessing.reading import delimited, json_lines, parquet
+from noisyor.preprocessing.reading import delimited, json_records, parquet, sheets, tagged
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import DataSettings
 
-READERS = {"csv": delimited, "tsv": delimited, "jsonl": json_lines, "parquet": parquet}
+READERS = {
+    "csv": delimited,
+    "tsv": delimited,
+    "sheet": sheets,
+    "jsonl": json_records,
+    "parquet": parquet,
+    "tagged": tagged,
+}
 _AS_JSON = {b"spelling": b"json"}
 _CELLS_AT_ONCE, _MOST_ROWS_AT_ONCE = 2**21, 4096
+_LENGTH_AT_ONCE = 4_000_000
+Item = TypeVar("Item")
 
 
 def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
     """The first rows, by column."""
     require(
         file.format in READERS,
-        f"{file.path} has no columns; use a CSV, TSV, JSON Lines or Parquet file.",
+        f"{file.path} has no columns; use a CSV, spreadsheet, JSON or Parquet file.",
     )
-    found: dict[str, list[object]] = READERS[file.format].sample_cells(file, settings)
+    found: dict[str, list[object]] = READERS[file.format].sample(file, settings)
     return found
 
 
@@ -37,8 +46,39 @@ def read_columns(
     rows = READERS[file.format].read_cells(file, settings, names)
     spelling = _AS_JSON if file.format == "jsonl" else None
     schema = pa.schema([pa.field(name, pa.string(), metadata=spelling) for name in names])
-    while batch := list(islice(rows, n_rows)):
+    for batch in batched(rows, lambda row: sum(map(len, row)), n_rows):
         yield pa.Table.from_arrays(list(map(pa.array, zip(*batch, strict=True))), schema=schema)
+
+
+def batched(
+    items: Iterable[Item], length_of: Callable[[Item], int], most_items: int
+) -> Iterator[list[Item]]:
+    """In batches of bounded size."""
+    batch, length = [], 0
+    for item in items:
+        batch.append(item)
+        length += length_of(item)
+        if length >= _LENGTH_AT_ONCE or len(batch) >= most_items:
+            yield batch
+            batch, length = [], 0
+    if batch:
+        yield batch
+
+
+def texts_of(table: pa.Table, index: int) -> pa.Array:
+    """A column as text. Lists and objects are spelt as JSON, and a missing value is null."""
+    column, field = table.column(index).combine_chunks(), table.field(index)
+    if pa.types.is_string(field.type) and not is_json(field):
+        return column
+    return pa.array(map(_as_text, values_of(table, index)), pa.string())
+
+
+def _as_text(value: object) -> str | None:
+    if value is None or value != value:
+        return None
+    is_nested = isinstance(value, list | dict)
+    text = json.dumps(value, ensure_ascii=False, default=str) if is_nested else str(value)
+    return text.encode(errors="replace").decode()
 
 
 def values_of(table: pa.Table, index: int) -> list[object]:

@@ -7,8 +7,10 @@ from typing import Literal
 from noisyor.errors import InputError, require
 
 FileFormat = Literal[
-    "lines", "documents", "csv", "tsv", "jsonl", "parquet", "tfrecord", "array_record"
-]
+    "lines", "documents", "csv", "tsv", "sheet", "jsonl", "parquet", "tagged", "ldac", "mm", "uci",
+    "tfrecord", "array_record",
+]  # fmt: skip
+COUNT_FORMATS = ("ldac", "mm", "uci")
 
 MAX_DOCUMENT_LENGTH = 16_000_000  # In characters; Parquet cells are measured in bytes.
 
@@ -36,6 +38,14 @@ class DataSettings:
     ignore_columns: tuple[str, ...] = ()
     split_seed: int | None = None
     tfds: TfdsSettings = TfdsSettings()
+    separator: str | None = None
+    quote: str | None = None
+    header: int | None = None  # Its row, from 1. With 0 there is none.
+    sheet: str | None = None
+    vocabulary: str | None = None  # The file that names the words of counts.
+    keep: tuple[str, ...] = ()
+    document: str | None = None  # A column in which the passages of one document agree.
+    split: Literal["paragraphs"] | int | None = None  # Or so many words.
 
     @property
     def sources(self) -> list[str]:
@@ -50,6 +60,19 @@ class DataSettings:
         require(not (self.unobserved and self.table is False), "unobserved needs a table.")
         require(0 < self.held_out < 1, "held_out must be above 0 and below 1.")
         require(0 <= (self.split_seed or 0) < 2**63, "split_seed must be from 0 to 2^63 - 1.")
+        for name, mark in [("separator", self.separator), ("quote", self.quote)]:
+            require(
+                mark is None or (len(mark) == 1 and mark not in "\r\n\0"),
+                f"{name} must be one character.",
+            )
+        require(self.separator != (self.quote or '"'), "separator must differ from the quote.")
+        require(
+            0 <= (self.header or 0) <= 100, "header must be a row from 1 to 100, or 0 for none."
+        )
+        require(
+            not isinstance(self.split, int) or self.split >= 5,
+            "split must be paragraphs, or a number of words from 5 up.",
+        )
         try:
             "".encode(codecs.lookup(self.encoding).name)
         except (LookupError, ValueError) as error:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pyarrow.parquet as pq
 
 from noisyor.preprocessing.reading.files import SourceFile
-from noisyor.preprocessing.reading.json_array import is_array
+from noisyor.preprocessing.reading.json_documents import is_document
 from noisyor.preprocessing.reading.streams import compression_of, open_raw, read_lines
 
 _SEARCHED_BYTES = 2**18  # For the end of a line. Where none is found, there is no cut.
@@ -18,7 +18,7 @@ def cut(file: SourceFile, encoding: str, n_bytes: int) -> list[SourceFile]:
     """The file as spans of about `n_bytes`, or whole if it can be read only from its start."""
     if file.size <= n_bytes or file.format not in ("lines", "jsonl", "parquet"):
         return [file]
-    if file.format == "jsonl" and is_array(file, encoding):
+    if file.format == "jsonl" and is_document(file, encoding):
         return [file]
     with open_raw(file) as raw:
         if compression_of(raw):

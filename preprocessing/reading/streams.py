@@ -5,7 +5,7 @@ import io
 import lzma
 import re
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import pyarrow as pa
@@ -23,8 +23,10 @@ _COMPRESSIONS = {
     rb"\xfd7zXZ\x00": "xz",
 }
 _NOT_TEXT = {
-    b"PK\x03\x04": "a zip archive or an Office file; unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "an Office file; save it as CSV or as plain text",
+    b"PK\x03\x04": "a zip archive or an Office file; unpack it, or for a spreadsheet add --set "
+    "data.format=sheet",
+    b"\xd0\xcf\x11\xe0": "an Office file; save it as text, or for a spreadsheet add --set "
+    "data.format=sheet",
     b"%PDF-": "a PDF; extract its text first",
     b"PAR1\x15": "a Parquet file; add --set data.format=parquet",
 }
@@ -105,3 +107,15 @@ def read_lines(
 def _is_binary(line: str) -> bool:
     """Scraped text has a stray NUL now and then. Binary files and UTF-16 are full of them."""
     return line.count("\0") > max(2, len(line) // 10)
+
+
+def read_head(file: SourceFile, encoding: str, length: int) -> list[str]:
+    """The first lines, up to the one that passes `length` characters."""
+    head = []
+    with closing(read_lines(file, encoding)) as lines:
+        for line in lines:
+            head.append(line)
+            length -= len(line)
+            if length < 0:
+                break
+    return head

@@ -12,7 +12,8 @@ from noisyor.network.arrays import starts_of
 from noisyor.preprocessing import cells
 from noisyor.preprocessing.reading import records
 from noisyor.preprocessing.reading.columns import find_columns, is_prose, listed, normalised
-from noisyor.preprocessing.reading.files import SourceFile, find_files
+from noisyor.preprocessing.reading.files import SourceFile
+from noisyor.preprocessing.reading.formats import input_files
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.tokenizers import NOT_RECORDED, TOKEN_END
 from noisyor.progress import SILENT, Progress
@@ -25,7 +26,7 @@ def settle_table(settings: DataSettings, progress: Progress = SILENT) -> DataSet
     wanted = settings.table or settings.unobserved
     if settings.table is False or (settings.text_column and not wanted):
         return settings
-    file = find_files(settings.train, settings.format)[0]
+    file = input_files(settings.train, settings)[0]
     if not wanted and file.format not in records.READERS:
         return settings
     sample = records.sample(file, settings)
@@ -34,7 +35,10 @@ def settle_table(settings: DataSettings, progress: Progress = SILENT) -> DataSet
     )
     names, states = list(sample), {name: list(map(cells.state_of, sample[name])) for name in sample}
     ignored = settings.ignore_columns and find_columns(names, settings.ignore_columns, file.path)
-    kept = [name for index, name in enumerate(names) if index not in (ignored or ())]
+    aside = set(map(normalised, (*settings.keep, settings.document or "")))
+    kept = [
+        n for at, n in enumerate(names) if at not in (ignored or ()) and normalised(n) not in aside
+    ]
     odd = [name for name in kept if 2 * states[name].count(cells.UNREADABLE) > len(states[name])]
     binary = [name for name in kept if min(states[name], default=cells.EMPTY) < cells.EMPTY]
     has_text = any(is_prose(sample[name]) or name.strip().lower() == "text" for name in odd)

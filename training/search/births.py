@@ -128,12 +128,12 @@ def _births(
     # Only what luck cannot explain will be there in the rows that were not sampled.
     evidence = _beyond_chance(net, edges, below, len(seeds))
     is_sound = (gains >= _LEAST_TOPIC_GAIN * net.strictness) & (evidence >= least)
-    gains = gains + evidence * (1 / shares - 1)
+    totals = gains + evidence * (1 / shares - 1)
     firsts = np.searchsorted(edges.parents, np.arange(len(seeds) + 1))
-    for index in np.argsort(-gains, kind="stable"):
+    for index in np.argsort(-totals, kind="stable"):
         if is_sound[index]:
             own = edges.where(np.arange(firsts[index], firsts[index + 1]))
-            yield Birth(int(seeds[index]), own, gains[index])
+            yield Birth(int(seeds[index]), own, totals[index])
 
 
 def _luck(net: WorkingNetwork, below: range) -> float:
@@ -142,7 +142,8 @@ def _luck(net: WorkingNetwork, below: range) -> float:
 
 
 def _beyond_chance(net: WorkingNetwork, edges: Edges, below: range, n_seeds: int) -> Floats:
-    return np.bincount(edges.parents, np.maximum(edges.gains - _luck(net, below), 0), n_seeds)
+    excess = np.maximum(edges.gains - _luck(net, below), 0)
+    return np.bincount(edges.parents, excess, n_seeds).astype(np.float64)
 
 
 def _screened(

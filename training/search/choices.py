@@ -15,9 +15,10 @@ _DISCOUNTS = (0.2, 4.0)
 _EDGE_PRICE = 2.0  # In nats. An edge that luck chose gains about that.
 # In nats for each word of a mean row. The validation rows may have none of a rare topic's, so they
 # cannot retire one that gains more than the last.
-_PRICES = (0.75, 1.5, 3.0, 6.0, 12.0)
+_PRICES = (0.75, 1.5, 3.0, 6.0, 12.0, 24.0)
 _PRICE_UNJUDGED = 3.0
-_LOSS = 0.5  # In tolerances. Topics that are worth so little differ from seed to seed.
+# In tolerances, by the corpus's words. In a small one, such topics differ from seed to seed.
+_CORPUS_WORDS, _LOSSES = (800_000, 1_800_000), (3.0, 0.25)
 
 
 def choose_discount(net: WorkingNetwork, discount: float, held: KnownRows, n_held: int) -> float:
@@ -46,12 +47,13 @@ def choose_price(
         return _in_nats(net, _PRICE_UNJUDGED)
     scores: dict[int, float] = {}
     chosen = least_price(net)
+    loss = tolerance * np.interp(net.times_on[: net.n_words].sum(), _CORPUS_WORDS, _LOSSES)
     for price in (_in_nats(net, each) for each in _PRICES):
         dear, trial = find_dear(net, price), copy(net)
         if (count := int(dear.sum())) not in scores:
             trial.keep_edges(~dear[net.edges.parents])
             scores[count] = score(trial.network(only_used=True))
-        if scores[count] < max(scores.values()) - _LOSS * tolerance:
+        if scores[count] < max(scores.values()) - loss:
             break
         chosen = price
     return chosen

@@ -6,7 +6,7 @@ beside the edges, and a theme's node starts on where two of its topics are.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -64,7 +64,8 @@ def add_outline(net: WorkingNetwork, widths: Sequence[int] | None, salt: int) ->
     leaves = np.flatnonzero(net.has_children[n_words:])
     widths = theme_widths(len(leaves)) if widths is None else widths
     outline = _build(_describe(net, n_words + leaves, salt), leaves, n_topics, widths)
-    voters, topics, themes = [np.arange(n_topics)], [np.arange(n_topics)], leaves
+    voters, topics = [np.arange(n_topics)], [np.arange(n_topics)]
+    themes: Any = leaves
     while len(themes := outline[themes]) and themes.min() >= 0:
         voters.append(leaves)
         topics.append(themes)

@@ -23,7 +23,6 @@ from noisyor.training.settings import TrainSettings
 
 _FEWEST_ROUNDS = 5  # The first graph's topics take that long to become themselves.
 _FEWEST_LAST_ROUNDS = 2  # On all the rows: one for births, and one to finish.
-_STALL = 2.0  # In tolerances. Each round gains about half of what the one before did.
 _CALM = 0.03  # Of the Elbo.
 _GROWTH = 0.5  # The most that a round adds to the topics, where their number is free.
 _FEWEST_NEW_PLACES = 4
@@ -148,7 +147,7 @@ def _plan(
     waited = schedule.patience
     gain = max(elbos[-waited:]) - max(elbos[:-waited], default=-np.inf)
     is_old = len(elbos) >= _FEWEST_ROUNDS
-    has_stalled = is_old and gain < _STALL * limits.tolerance * abs(elbos[-1])
+    has_stalled = is_old and gain < schedule.stall * limits.tolerance * abs(elbos[-1])
     # The topics take shape on the fewest rows. From there the rows double at every round.
     level += has_stalled or level > 0
     level = max(level, len(schedule.ends) - 1 - max(0, n_left + 1 - _FEWEST_LAST_ROUNDS))

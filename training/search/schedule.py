@@ -13,13 +13,16 @@ _FEWEST_FIRST_ROWS = 6000
 _WIDE_FIRST_ROWS = (12_000, 48_000)
 _ROWS_FOR_A_MEAN_LENGTH = 1024
 # A split or a birth may take rounds to pay. Where they are cheap, the search waits for that.
-_FEW_WORDS, _PATIENCE = 500_000, 3
+_FEW_WORDS, _PATIENCE = 500_000, 5
+# In tolerances. Each round gains about half of what the one before did, unless topics are added.
+_STALL, _STALL_WHILE_GROWING = 2.0, 1.0
 
 
 class Schedule(NamedTuple):
     n_held: int
     cuts: tuple[int, ...]  # The other rows, in a power of two of equal stretches.
     patience: int = 1  # How many rounds must gain nothing.
+    stall: float = _STALL
 
     @classmethod
     def of(cls, shards: OwnedShards, settings: SearchSettings, freedom: Freedom) -> "Schedule":
@@ -35,7 +38,10 @@ class Schedule(NamedTuple):
         while freedom.topics and n_held and n_read >= 2 * n_stretches * fewest:
             n_stretches *= 2
         cuts = (n_held + n_read * index // n_stretches for index in range(n_stretches + 1))
-        return cls(n_held, tuple(cuts), _PATIENCE if n_read * length < _FEW_WORDS else 1)
+        patience = _PATIENCE if n_read * length < _FEW_WORDS else 1
+        return cls(
+            n_held, tuple(cuts), patience, _STALL_WHILE_GROWING if freedom.widths else _STALL
+        )
 
     @property
     def ends(self) -> tuple[int, ...]:

@@ -1,0 +1,1 @@
+"""The `standard` tokenizer, which learns from a corpus what is a word in it."""

@@ -1,0 +1,95 @@
+"""Markup, links and addresses, which are no words. RE2 and Python read these patterns alike."""
+
+import html
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from noisyor.network.arrays import Ints
+
+_BREAK = "|"  # It ends a passage, and no phrase spans it.
+_TAG = r"/?[A-Za-z][A-Za-z0-9:]*(?:\s[^<>]*?=[^<>]*?|\s*)/?"
+_MARKUP = (
+    r"(?is:<script\b[^>]*>.*?</script>|<style\b[^>]*>.*?</style>|<!--.*?-->|<!doctype[^<>]*>)",
+    rf"<{_TAG}>",
+    rf"&lt;{_TAG}&gt;",
+    r"(?i:\[/?(?:b|i|u|url|img|quote|code|color|size)(?:=[^\[\]]*)?\])",
+    r"&(?:amp;)*#?[A-Za-z0-9]{2,8};",
+    r"#[0-9]{2,4};|\b(?:quot|amp|nbsp|lt|gt);",  # Scrapers lose the ampersand.
+    r"\\n\\n|\\r\\n",
+)
+_PATH = r"[!#-&(-;=?-~]*"
+_LABEL = r"[A-Za-z0-9-]+"
+_DOMAINS = r"(?i:com|org|edu|gov|mil)"
+_ADDRESS = rf"[A-Za-z0-9_.+%$!-]+@{_LABEL}(?:\.{_LABEL})+"
+_MAIL_HEADERS = (
+    "From|To|Cc|Date|Sent|Message-I[Dd]|Newsgroups|References|Organization|Lines|Path|Received"
+    "|In-Reply-To|Reply-To|Sender|Distribution|Followup-To|N[A-Za-z]{3}-Posting-Host|X-[A-Za-z-]+"
+)
+_NETWORK = r"(?:\b(?i:e-?mail|internet|inet|uucp|bitnet|arpa|arpanet) ?: *)?"
+_MAIL = (
+    rf"\n(?:[>#|: ]*(?:{_MAIL_HEADERS}): [^\n]{{0,90}}"
+    r"|M[!-`]{60,61}|[!-~]{30,}[$%^`\\][!-~]*)\r?(?m:$)",  # A line of an encoded attachment.
+    r"\n-- ?\r?\n(?:[^\n]{0,90}\n){0,9}[^\n]{0,90}\s*$",  # A signature, as mail marks one.
+)
+_LINKS = (
+    rf"(?i:(?:https?|ftp)://|\bwww\.){_PATH}",
+    # With the words that stand round it above a quoted message.
+    rf"(?:In article )?{_NETWORK}<?{_ADDRESS}>?(?:,?\s*\([^()\n]*\))?(?:\s+[a-z]+[ds]:|\s+wrote:)?",
+    rf"{_NETWORK}[a-z0-9.,{{}}-]*(?:![a-z0-9.-]+){{2,}}",  # A route of UUCP.
+    r"\b(?i:fax|tel|phone|voice|mobile)\.? ?: *[+(0-9][0-9 ().+/-]*",
+    r"(?:\bRT:? +|\B)@[A-Za-z0-9_]+|^RT\b[: ]",
+    rf"\b(?:{_LABEL}\.)+[a-z]{{2,3}}/[A-Za-z0-9_~-]*[0-9/.?_-]{_PATH}",
+    rf"\b(?:{_LABEL}\.){{2,}}{_DOMAINS}\b",
+    rf"\b\.{_DOMAINS}\b",  # Amazon.com is Amazon.
+)
+_LETTER_ENTITY = (
+    r"&(?:amp;)?(?:[A-Za-z]{1,2}(?:acute|grave|uml|circ|tilde|cedil|ring|slash|lig|caron)|shy|apos"
+    r"|rsquo|#0?39|#[0-9]{3,5}|#[xX][0-9A-Fa-f]{2,4});"
+)
+
+
+def _patterns(markup: bool, links: bool) -> list[str]:
+    """In turn. All at once would outgrow RE2's automaton, and take twenty times as long."""
+    return [*["|".join(_MARKUP)] * markup, *[*_MAIL, "|".join(_LINKS)] * links]
+
+
+def _decoded(entity: re.Match[str]) -> str:
+    return html.unescape(entity[0].replace("&amp;", "&")) or " "
+
+
+def without_debris(texts: pa.Array, markup: bool, links: bool) -> pa.Array:
+    if markup:
+        has_entity = pc.match_substring_regex(texts, _LETTER_ENTITY)
+        if found := texts.filter(has_entity).to_pylist():
+            decoded = pa.array([re.sub(_LETTER_ENTITY, _decoded, text) for text in found])
+            texts = pc.replace_with_mask(texts, has_entity, decoded)
+    for pattern in _patterns(markup, links):
+        texts = pc.replace_substring_regex(texts, pattern, _BREAK)
+    return texts
+
+
+def trace(text: str, markup: bool, links: bool) -> tuple[str, Ints]:
+    """`without_debris` for a short text, with where each character and the end stood before."""
+    origins: Ints = np.arange(len(text) + 1)
+    if markup:
+        text, origins = _replaced(text, origins, _LETTER_ENTITY, _decoded)
+    for pattern in _patterns(markup, links):
+        text, origins = _replaced(text, origins, pattern, lambda _: _BREAK)
+    return text, origins
+
+
+def _replaced(
+    text: str, origins: Ints, pattern: str, one_character: Callable[[re.Match[str]], str]
+) -> tuple[str, Ints]:
+    is_kept = np.ones(len(origins), bool)
+
+    def replace(match: re.Match[str]) -> str:
+        replacement = one_character(match)
+        is_kept[match.start() + len(replacement) : match.end()] = False
+        return replacement
+
+    return re.sub(pattern, replace, text, flags=re.ASCII), origins[is_kept]

@@ -1,0 +1,34 @@
+"""What English needs beyond its stop words and Snowball's stems."""
+
+import re
+from collections.abc import Callable
+
+_MORE_STOP_WORDS = """
+e.g i.e a.m p.m vs two three four five six seven eight nine ten like unlike oh ok okay yeah
+dont didnt doesnt isnt wasnt arent cant couldnt wouldnt wont im ive thats theres youre whats
+get gets got getting gotten gonna let lets
+"""
+MORE_STOP_WORDS = frozenset(_MORE_STOP_WORDS.split())
+# These may be part of a phrase, and are no words alone.
+_FRAGMENTS = "anti non pre co ex semi multi inter sub mid un de al el la le van von st mr mrs ms dr"
+FRAGMENTS = frozenset(_FRAGMENTS.split())
+
+_PLURALS = """
+children:child feet:foot teeth:tooth mice:mouse geese:goose wives:wife lives:life knives:knife
+wolves:wolf thieves:thief shelves:shelf halves:half calves:calf gases:gas buses:bus crises:crisis
+analyses:analysis hypotheses:hypothesis theses:thesis diagnoses:diagnosis indices:index
+matrices:matrix vertices:vertex criteria:criterion phenomena:phenomenon monies:money menus:menu
+cpus:cpu gpus:gpu lenses:lens biases:bias
+"""
+_SINGULARS = dict(pair.split(":") for pair in _PLURALS.split())
+_PLURAL_OF_MAN_OR_INITIALS = re.compile(r"me(?=n$)|(?<=^[^aeiouy]{2})s$|(?<=^[^aeiouy]{3})s$")
+_INFLECTION = re.compile(r"[eiy]*(?:ings?|ed|s|)$")
+_DOUBLED = re.compile(r"(.)\1$")
+
+
+def stem(word: str, snowball: Callable[[str], str]) -> str:
+    """Snowball alone would make "animal" and "animation" one. So only inflections are joined."""
+    word = _SINGULARS.get(word, word)
+    word = _PLURAL_OF_MAN_OR_INITIALS.sub(lambda found: "ma" * (found[0] == "me"), word)
+    base = _DOUBLED.sub(r"\1", _INFLECTION.sub("", word, 1).rstrip("s"))
+    return f"{snowball(word)}/{base.rstrip('eiy')}"

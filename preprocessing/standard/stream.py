@@ -1,0 +1,74 @@
+"""A batch's words in reading order, with what lies between them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from noisyor.network.arrays import Bools, Ints, starts_of
+from noisyor.preprocessing.standard.scanner import scan
+from noisyor.preprocessing.unicode_words import segmented_words_of, words_of
+
+
+class Stream(NamedTuple):
+    """Token `i` is `words[codes[i]]`."""
+
+    words: pa.Array
+    codes: Ints
+    rows: Ints
+    gaps: Ints
+    spans: Ints | None  # (tokens, 2), in bytes. Kept only for marking.
+
+    def where(self, kept: Bools) -> "Stream":
+        spans = None if self.spans is None else self.spans[kept]
+        return Stream(self.words, self.codes[kept], self.rows[kept], self.gaps[kept], spans)
+
+
+def read_stream(texts: pa.Array, segment: bool, with_spans: bool = False) -> Stream:
+    runs = scan(texts)
+    encoded = pc.dictionary_encode(runs.texts)
+    spans = runs.spans if with_spans else None
+    stream = Stream(encoded.dictionary, np.asarray(encoded.indices), runs.rows, runs.gaps, spans)
+    return _respelled(stream, segmented_words_of if segment else words_of)
+
+
+def _respelled(stream: Stream, words_in: Callable[[str], tuple[str, ...]]) -> Stream:
+    """A run beyond ASCII needs normalising, and may hold several words."""
+    is_ascii = pc.string_is_ascii(stream.words).to_numpy(zero_copy_only=False)
+    if is_ascii.all():
+        return stream
+    runs = stream.words.filter(~is_ascii).to_pylist()
+    lists = list(map(words_in, runs))
+    inner = pa.array([word for words in lists for word in words], pa.string())
+    encoded = pc.dictionary_encode(pa.concat_arrays([stream.words, inner]))
+    sizes, firsts = np.ones(len(is_ascii), np.int32), np.arange(len(is_ascii), dtype=np.int32)
+    sizes[~is_ascii] = list(map(len, lists))
+    firsts[~is_ascii] = len(is_ascii) + starts_of(sizes[~is_ascii])[:-1]
+    recoded = np.asarray(encoded.indices)
+    if (sizes == 1).all():
+        return stream._replace(words=encoded.dictionary, codes=recoded[firsts][stream.codes])
+    counts = sizes[stream.codes]
+    homes = np.repeat(np.arange(len(counts)), counts)
+    places = np.arange(len(homes)) - starts_of(counts)[homes]
+    entries = firsts[stream.codes[homes]] + places
+    spans = None if stream.spans is None else stream.spans[homes]
+    if spans is not None:
+        shares = [
+            span for run, words in zip(runs, lists, strict=True) for span in _within(run, words)
+        ]
+        trims = np.r_[np.zeros((len(is_ascii), 2), np.int32), np.reshape(shares, (-1, 2))]
+        spans = spans + trims[entries].astype(np.int32)
+    gaps = stream.gaps[homes] * (places == 0)
+    return Stream(encoded.dictionary, recoded[entries], stream.rows[homes], gaps, spans)
+
+
+def _within(run: str, words: tuple[str, ...]) -> list[tuple[int, int]]:
+    """Each word's distance in bytes from the run's two ends. A respelled word gets all of it."""
+    content, after, trims = run.encode(), 0, []
+    for word in map(str.encode, words):
+        first = content.find(word, after)
+        trims.append((0, 0) if first < 0 else (first, first + len(word) - len(content)))
+        after = max(after, first + 1)
+    return trims

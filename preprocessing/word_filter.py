@@ -1,0 +1,61 @@
+"""Which tokens may be words of the vocabulary, and which are forms of one word."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import pyarrow as pa
+
+from noisyor.preprocessing import stop_words
+from noisyor.preprocessing.standard.english import FRAGMENTS
+from noisyor.preprocessing.standard.rules import Rules
+from noisyor.preprocessing.text_settings import TextSettings
+from noisyor.preprocessing.tokenizers import tokens_of
+from noisyor.preprocessing.unicode_words import is_unspaced
+
+_LONGEST = 60  # Characters of a word, for the standard tokenizer.
+
+
+class WordFilter:
+    def __init__(self, settings: TextSettings, rules: Rules | None) -> None:
+        self._settings, self._languages = settings, rules.languages if rules else ()
+        self.stem: Callable[[str], str] = str
+        is_english = settings.stop_words in ("english", "auto")
+        self._stopped = stop_words.ENGLISH if is_english else frozenset()
+        listed = [*(settings.extra_stop_words or ())]
+        if not isinstance(settings.stop_words, str):
+            listed += settings.stop_words
+        if rules:
+            from noisyor.preprocessing.standard import languages  # Only training needs them.
+
+            if settings.word_forms:
+                self.stem = languages.stemmer(rules.languages)
+            if settings.stop_words == "auto":
+                self._stopped = frozenset().union(*map(languages.function_words, rules.languages))
+        reader = replace(rules, repeats=(), phrases=()) if rules else settings.tokenizer
+        tokens = tokens_of(pa.array(listed, pa.string()), reader).words if listed else ()
+        self._listed = {self.stem(token.as_py()) for token in tokens}
+
+    def may_join(self, word: str) -> bool:
+        """Whether it may be part of a phrase."""
+        is_number = word.isnumeric() and not (self._languages and is_unspaced(word))
+        is_letter = len(word) == 1 and not is_unspaced(word)
+        return not (is_number or is_letter or len(word) > _LONGEST or self._is_stopped(word))
+
+    def keeps(self, word: str) -> bool:
+        settings = self._settings
+        if word.isnumeric() and not settings.keep_numbers:
+            return False
+        if not self._languages:
+            is_long = len(word) >= settings.min_length or is_unspaced(word)
+            return is_long and not self._is_stopped(word)
+        is_long = settings.min_length <= len(word) <= _LONGEST
+        if "ja" in self._languages and is_unspaced(word):
+            # A kanji is often a word, and a few hiragana are mostly an ending.
+            is_long = len(word) > 2 or not all("\u3040" <= letter <= "\u30a0" for letter in word)
+        is_fragment = (
+            settings.stop_words == "auto" and "en" in self._languages and word in FRAGMENTS
+        )
+        return is_long and not is_fragment and not self._is_stopped(word)
+
+    def _is_stopped(self, word: str) -> bool:
+        return word in self._stopped or bool(self._listed and self.stem(word) in self._listed)
