@@ -1,30 +1,37 @@
-"""What a model keeps about each topic: its coherence, its stability, and whether it is filler."""
+"""What a model keeps about each topic: its share, coherence and stability, and if it is filler."""
 
 from typing import Any
 
 import numpy as np
 
 from noisyor.evaluation.coherence import npmi
-from noisyor.evaluation.hierarchy import outline_levels
+from noisyor.evaluation.hierarchy import outline_levels, with_themes
 from noisyor.evaluation.top_words import top_columns, word_reach
+from noisyor.inference.batched import infer_rows
+from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.network.network import Network
 from noisyor.preprocessing.shards import Shards
 
-FIGURES = ("coherence", "stability", "background")
+_COUNTED_ROWS = 4096
 _WORDS = 10
 _LEAST_OWNERSHIP = 0.45
 _LEAST_COHERENCE = 0.5  # As a part of the first layer's median.
 _TELLING_MEDIAN = 0.2  # Below it, the texts are too short for a good topic's words to meet.
 
 
-def topic_figures(network: Network, shards: Shards, starts: Ints | None) -> dict[str, list[Any]]:
+def topic_figures(
+    network: Network, shards: Shards, starts: Ints | None, engine: EngineChoice
+) -> dict[str, list[Any]]:
     """From the first training shard, and the clusters of words that the first graph came from."""
     columns = top_columns(network, shards.frequencies, _WORDS)
     coherence = npmi(columns, shards.train.part(0, 1))
     is_text = shards.vocabulary.tokenizer != "table"
     background = _is_background(network, shards.frequencies, columns, coherence) & is_text
+    rows = shards.train.read(0, np.arange(min(shards.train.shard_rows[0], _COUNTED_ROWS)))
+    on = infer_rows(engine.make(network.structure), network, rows, threshold=0.5).probabilities
     return {
+        "shares": (with_themes(network, on) > 0).mean(axis=0).round(5).tolist(),
         "coherence": coherence.round(4).tolist(),
         "stability": [_stability(words, starts) for words in columns],
         "background": background.tolist(),

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags as EstimatorTags
 from sklearn.utils import check_random_state
@@ -24,19 +25,21 @@ from noisyor.pipeline import in_memory
 from noisyor.pipeline.config.overrides import as_flat, flatten, resolve
 from noisyor.pipeline.config.settings import Config
 from noisyor.preprocessing.graph.user_network import UserNetwork
+from noisyor.preprocessing.reading.tables import check_names
 from noisyor.progress import Progress, Warnings
 from noisyor.terminal import Terminal
 from noisyor.threads import usable_cores
 from noisyor.topics import model, parameters
+from noisyor.topics.edits import Edits
 from noisyor.topics.inputs import Texts, as_rows
-from noisyor.topics.listing import topic_records
 from noisyor.topics.model import TopicModel
-from noisyor.topics.tagging import THRESHOLD, Tagger, Tags, check_threshold
+from noisyor.topics.questions import Questions
+from noisyor.topics.tagging import THRESHOLD, Tags, check_threshold
 
 _SECTIONS = ("text.", "graph.", "train.")
 
 
-class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A deep noisy-OR topic model, in which a document switches on any number of topics.
 
     `X` is a list of texts, a list of lists of tokens, a matrix in which positive means present, or
@@ -107,6 +110,10 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "_model"):
             return self.fit(X)
         config = self._config(False, self._model)
+        if self.grow:
+            return self._adopt(
+                in_memory.grow_model(self._model, as_rows(X), config, self._progress())
+            )
         return self._adopt(
             in_memory.continue_model(self._model, self._documents(X), config, self._progress())
         )
@@ -115,19 +122,20 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Sparse (rows, topics): each topic's probability of being on, from `threshold` up."""
         self._check_output()
         if self.output == "affinity":
-            return affinities(self.network_, self._fitted().frequencies, self.binarize(X))
-        return self._tags(X, self.threshold).probabilities
+            found = affinities(self.network_, self._fitted().frequencies, self.binarize(X))
+        else:
+            found = self._tags(X, self.threshold).probabilities
+        # `set_output` makes a DataFrame of the result, and takes no sparse one.
+        wanted = getattr(self, "_sklearn_output_config", {}).get("transform")
+        return (
+            found if (wanted or get_config()["transform_output"]) == "default" else found.toarray()
+        )
 
     def predict(self, X: Any) -> Ints:
         """Each row's main topic, of the first layer and not of background. -1 if it has no word."""
         documents = self._documents(X)
-        tags = Tagger(self.network_, THRESHOLD, self._engine()).tag(documents)
+        tags = self._tagger().tag(documents)
         return self._fitted().main_topics().choose(documents, tags.probabilities)
-
-    def topic_table(self, n_words: int = 10) -> pa.Table:
-        """Each topic's id, name, layer, kind, words, coherence, stability and theme (`under`)."""
-        table = pa.Table.from_pylist(topic_records(self._fitted(), n_words))
-        return table.drop_columns(["renamed", "parents", "children"])
 
     def score_samples(self, X: Any) -> Floats:
         """Each row's Elbo, a lower bound on its log likelihood in nats."""
@@ -186,6 +194,17 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 names = fitted.with_words(list(map(str, input_features))).topic_names_
         return np.array([f"{topic}: {name}" for topic, name in enumerate(names)], object)
 
+    def set_words(self, words: Sequence[str]) -> Self:
+        """Name the columns of the matrix that was fitted."""
+        fitted, names = self._fitted(), [str(word) for word in words]
+        require(fitted.is_table, "A model of texts has its words already.")
+        require(
+            not isinstance(words, str) and len(names) == fitted.network_.n_visible,
+            f"There are {len(names):,} words for {fitted.network_.n_visible:,} columns.",
+        )
+        check_names(tuple(names))
+        return self._adopt(fitted.with_words(names))
+
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a model folder, which `noisyor.load` and the command open."""
         fitted = self._fitted()
@@ -223,6 +242,18 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         inputs.sparse = inputs.positive_only = inputs.string = True
         inputs.allow_nan = bool(self.unobserved)
         return tags
+
+    @property
+    def _repr_html_(self) -> Any:
+        return self._topics_as_html if hasattr(self, "_model") else super()._repr_html_
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        if hasattr(self, "_model"):
+            return {"text/plain": repr(self), "text/html": self._topics_as_html()}
+        return super()._repr_mimebundle_(**options)
+
+    def _with_model(self, fitted: TopicModel) -> Self:
+        return copy(self)._adopt(fitted)
 
     def _adopt(self, fitted: TopicModel) -> Self:
         self._model = fitted
@@ -263,7 +294,7 @@ class NoisyOR(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _tags(self, X: Any, threshold: float) -> Tags:
         documents = self._documents(X)
-        return Tagger(self.network_, threshold, self._engine()).tag(documents)
+        return self._tagger(threshold).tag(documents)
 
     def _engine(self) -> EngineChoice:
         return EngineChoice(self.engine, self._threads())

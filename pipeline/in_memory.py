@@ -1,5 +1,6 @@
 """The command's stages on rows that are in memory."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -7,25 +8,28 @@ import numpy as np
 import pyarrow as pa
 
 from noisyor import __version__
-from noisyor.errors import require
+from noisyor.errors import InputError, require
 from noisyor.evaluation.figures import topic_figures
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
-from noisyor.pipeline.config.settings import Config
-from noisyor.preprocessing.bags import merge_counts, tokenise
+from noisyor.pipeline.config.settings import Config, growth_settings
+from noisyor.preprocessing.bags import Bags, merge_counts, tokenise
 from noisyor.preprocessing.graph.build import build_graph, check_graph, user_network
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.in_memory import hold_shards
 from noisyor.preprocessing.prepare import warn_if_long, warn_if_unspaced
 from noisyor.preprocessing.reading.tables import check_names
+from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.shuffle import shuffled_positions
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import TextSettings
-from noisyor.preprocessing.vocabulary import Vocabulary, choose_vocabulary
+from noisyor.preprocessing.tokenizers import Tokenizer
+from noisyor.preprocessing.vocabulary import Vocabulary, choose_vocabulary, grown_vocabulary
 from noisyor.progress import Progress
 from noisyor.threads import Threads
+from noisyor.topics.growing import grown, note_growth
 from noisyor.topics.inputs import Table, Texts
 from noisyor.topics.model import TopicModel
 from noisyor.training.callbacks import ProgressBars
@@ -53,19 +57,38 @@ def fit_model(
     facts["documents"] = len(documents)
     shards = hold_shards(documents, vocabulary, config.split_seed)
     if own is None:
-        check_graph(config.graph, vocabulary, len(documents))
-        threads = Threads(config.threads)
-        start, starts = build_graph(shards, config.graph, config.seed, progress, threads)
-        freedom = Freedom.of(config.graph, isinstance(rows, Texts))
-        network = _fit(shards.train, start, config, freedom, progress)
-        facts |= topic_figures(network, shards, starts)
-    else:
-        start, _, facts["topic_names"] = user_network(
-            own, shards, config.train.search.rounds > 0, progress
-        )
-        check_leaves(start.structure, documents, vocabulary.words)
-        network = _fit(shards.train, start, config, EDGES_ONLY, progress)
+        return _from_scratch(shards, config, facts, progress)
+    will_search = config.train.search.rounds > 0
+    start, _, facts["topic_names"] = user_network(own, shards, will_search, progress)
+    check_leaves(start.structure, documents, vocabulary.words)
+    network = _fit(shards.train, start, config, EDGES_ONLY, progress)
     return TopicModel(network, vocabulary, shards.frequencies, facts)
+
+
+def _from_scratch(
+    shards: Shards, config: Config, facts: dict[str, object], progress: Progress
+) -> TopicModel:
+    vocabulary, threads = shards.vocabulary, Threads(config.threads)
+    check_graph(config.graph, vocabulary, shards.train.n_rows)
+    start, starts = build_graph(shards, config.graph, config.seed, progress, threads)
+    freedom = Freedom.of(config.graph, vocabulary.tokenizer != "table")
+    network = _fit(shards.train, start, config, freedom, progress)
+    figures = topic_figures(network, shards, starts, EngineChoice(config.engine, config.threads))
+    return TopicModel(network, vocabulary, shards.frequencies, facts | figures)
+
+
+def grow_model(
+    earlier: TopicModel, rows: Texts | Table, config: Config, progress: Progress
+) -> TopicModel:
+    known, settings = earlier.encoder, growth_settings(config.text, earlier.encoder.tokenizer)
+    if not isinstance(rows, Texts) or len(rows.values) < 2:
+        raise InputError("To grow, a model needs at least 2 texts.")
+    bags, counts = _bags(rows, known.reader, known.max_tokens, config)
+    vocabulary = grown_vocabulary(known, counts, len(rows.values), settings)
+    shards = hold_shards(_encoded(bags, vocabulary, config), vocabulary, config.split_seed)
+    model = grown(earlier, _from_scratch(shards, config, {"documents": len(rows.values)}, progress))
+    note_growth(model, len(known.words), progress)
+    return model
 
 
 def continue_model(
@@ -100,20 +123,32 @@ def _fit(
 def _from_texts(texts: Texts, config: Config, progress: Progress) -> tuple[Vocabulary, Documents]:
     n_rows, settings = len(texts.values), config.text
     require(n_rows >= 2, f"Training needs at least 2 documents, and there are {n_rows}.")
-    threads = Threads(config.threads)
     n_bytes = sum(len(text.encode()) for text in texts.values)
     if not texts.are_tokens:
         warn_if_long(n_rows, n_bytes, progress)
-    rules = learn_from(texts.values, settings, config.split_seed, progress)
-    task = partial(tokenise, tokenizer=rules or settings.tokenizer, max_tokens=settings.max_tokens)
-    bags, counts = zip(*threads.map(task, texts.batches()), strict=True)
-    vocabulary = choose_vocabulary(merge_counts(counts), n_rows, settings, rules)
+    rules = _learn_rules(texts.values, settings, config.split_seed, progress)
+    bags, counts = _bags(texts, rules or settings.tokenizer, settings.max_tokens, config)
+    vocabulary = choose_vocabulary(counts, n_rows, settings, rules)
     warn_if_unspaced(vocabulary, progress)
-    documents = Documents.concatenate(list(threads.map(vocabulary.encode_bags, bags)))
-    return vocabulary, replace(documents, ids=np.arange(n_rows))
+    return vocabulary, _encoded(bags, vocabulary, config)
 
 
-def learn_from(
+def _bags(
+    texts: Texts, tokenizer: Tokenizer, max_tokens: int | None, config: Config
+) -> tuple[Sequence[Bags], pa.Table]:
+    task = partial(tokenise, tokenizer=tokenizer, max_tokens=max_tokens)
+    bags, counts = zip(*Threads(config.threads).map(task, texts.batches()), strict=True)
+    return bags, merge_counts(counts)
+
+
+def _encoded(bags: Sequence[Bags], vocabulary: Vocabulary, config: Config) -> Documents:
+    documents = Documents.concatenate(
+        list(Threads(config.threads).map(vocabulary.encode_bags, bags))
+    )
+    return replace(documents, ids=np.arange(len(documents)))
+
+
+def _learn_rules(
     texts: list[str], settings: TextSettings, seed: int, progress: Progress
 ) -> Rules | None:
     """From the rows that the command would sample."""

@@ -11,7 +11,7 @@ from noisyor.errors import InputError, require
 from noisyor.inference.engines import check_installed
 from noisyor.pipeline import sweep, tfds_source
 from noisyor.pipeline.config.overrides import Flat, resolve
-from noisyor.pipeline.config.settings import Config
+from noisyor.pipeline.config.settings import Config, growth_settings
 from noisyor.pipeline.executor import Executor, is_on_a_cluster, open_executor
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
 from noisyor.pipeline.run.staleness import first_stale
@@ -52,6 +52,9 @@ def run_from_texts(
     check_installed(config.engine)
     check_tokenizer(config.text.tokenizer)
     earlier = None if config.continue_from is None else load(config.continue_from)
+    growth = (
+        growth_settings(config.text, earlier.encoder.tokenizer) if earlier and config.grow else None
+    )
     own = None if config.network is None else UserNetwork.read(config.network, config.data.encoding)
     uri = _tracking_uri(config, progress) if last in ("evaluate", "report") else None
     with folder.locked(progress):
@@ -69,14 +72,21 @@ def run_from_texts(
             executor.check_visible(folder, data)
             began, pool = time.perf_counter(), executor.pool
             corpus = survey_corpus(data, config.split_seed, progress, pool)
-            run = Run(folder, config, _digest(corpus, data, earlier, own), progress, pool)
+            run = Run(
+                folder, config, _digest(corpus, data, earlier, own, config.grow), progress, pool
+            )
             stale = _stale_stages(run, overwrite)
             if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
                 columns = corpus.pieces[0].source.settings.text_columns  # type: ignore[union-attr]
                 divided = divide_large_pieces(corpus, folder.scratch, progress, pool)
                 text = Vocabulary("table", columns, None) if data.table else config.text
                 tokenised = tokenise_corpus(
-                    divided, earlier.encoder if earlier else text, folder.scratch, progress, pool
+                    divided,
+                    earlier.encoder if earlier else text,
+                    folder.scratch,
+                    progress,
+                    pool,
+                    growth,
                 )
                 check_graph(config.graph, tokenised.vocabulary, corpus.n_train)
                 _clear(run, stale)
@@ -116,13 +126,17 @@ def _text_or_table(
 
 
 def _digest(
-    corpus: Corpus, data: DataSettings, earlier: TopicModel | None, own: UserNetwork | None
+    corpus: Corpus,
+    data: DataSettings,
+    earlier: TopicModel | None,
+    own: UserNetwork | None,
+    grows: bool,
 ) -> str:
     """Of all that was read from outside the run's folder."""
     others: list[object] = [data.text_columns] if data.table else []
     if earlier:  # The shards follow from its vocabulary, and the rest from its weights.
         weights = hashlib.sha256(earlier.network_.parameters.tobytes()).hexdigest()
-        others += [earlier.encoder.words, weights]
+        others += [earlier.encoder.words, weights, *["grows"] * grows]
     if own:
         others.append(repr(own.links))
     return storage.fingerprint(corpus.digest, *others) if others else corpus.digest
@@ -140,8 +154,8 @@ def run_stage(
     config = resolve(changes, saved)
     check_installed(config.engine)
     require(
-        (config.data, config.preset, config.continue_from, config.network)
-        == (saved.data, saved.preset, saved.continue_from, saved.network),
+        (config.data, config.preset, config.continue_from, config.grow, config.network)
+        == (saved.data, saved.preset, saved.continue_from, saved.grow, saved.network),
         "The preset, the network and the data are fixed by `noisyor prepare`; run that again.",
     )
     require(

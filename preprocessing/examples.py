@@ -45,11 +45,11 @@ def read_examples(folder: AnyPath) -> dict[int, str]:
 def examples_in(texts: pa.Array, first_row: int, positions: Ints, train_rows: int) -> pa.Table:
     """The start of each text that the shuffle puts among the first training rows."""
     chosen = np.flatnonzero(positions < min(MOST_EXAMPLES, train_rows))
-    starts = [_shortened(text) for text in texts.take(chosen).to_pylist()]
+    starts = [shortened(text) for text in texts.take(chosen).to_pylist()]
     return pa.table([first_row + chosen, starts], schema=_SCHEMA)
 
 
-def _shortened(text: str) -> str:
+def shortened(text: str) -> str:
     if TOKEN_END in text:  # A list of tokens, or a table's row.
         present = (t for t in text.split(TOKEN_END) if t and not t.startswith(NOT_RECORDED))
         return joined_tokens(present)[:LONGEST_EXAMPLE].rpartition(TOKEN_END)[0] + TOKEN_END

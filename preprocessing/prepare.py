@@ -25,7 +25,7 @@ from noisyor.preprocessing.tasks import Bucket, PlacedPiece, TokenisedPiece
 from noisyor.preprocessing.text_settings import TextSettings
 from noisyor.preprocessing.tokenizers import TOKEN_END
 from noisyor.preprocessing.unicode_words import is_unspaced
-from noisyor.preprocessing.vocabulary import Vocabulary, choose_vocabulary
+from noisyor.preprocessing.vocabulary import Vocabulary, choose_vocabulary, grown_vocabulary
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 
@@ -137,8 +137,9 @@ def tokenise_corpus(
     scratch: AnyPath,
     progress: Progress = SILENT,
     pool: Pool = SERIAL,
+    growth: TextSettings | None = None,
 ) -> TokenisedCorpus:
-    """Leave the texts' bags in `scratch`, and choose a vocabulary unless one is given."""
+    """Leave the texts' bags in `scratch`, and choose a vocabulary, or grow or keep a given one."""
     rules = text.rules if isinstance(text, Vocabulary) else _learn(corpus, text, progress, pool)
     task = partial(
         tasks.tokenise_piece,
@@ -156,7 +157,8 @@ def tokenise_corpus(
 
     counts = merge_counts(counted())
     if isinstance(text, Vocabulary):
-        return TokenisedCorpus(corpus, pieces, text, examples)
+        known = grown_vocabulary(text, counts, corpus.n_train, growth) if growth else text
+        return TokenisedCorpus(corpus, pieces, known, examples)
     vocabulary = choose_vocabulary(counts, corpus.n_train, text, rules)
     warn_if_unspaced(vocabulary, progress)
     return TokenisedCorpus(corpus, pieces, vocabulary, examples)

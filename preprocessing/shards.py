@@ -46,6 +46,7 @@ class _StoredVocabulary:
     unobserved: list[Count] | None = None
     rules: Rules | None = None
     forms: dict[str, int] = field(default_factory=dict)
+    seen: str = ""
 
     def __post_init__(self) -> None:
         sizes = {len(set(self.words)), len(self.documents), len(self.unobserved or self.words)}
@@ -169,7 +170,7 @@ class Shards:
         try:
             forms = tuple(stored.forms.items())
             vocabulary = Vocabulary(
-                header.tokenizer, stored.words, header.max_tokens, stored.rules, forms
+                header.tokenizer, stored.words, header.max_tokens, stored.rules, forms, stored.seen
             )
         except ValueError as error:
             raise storage.damaged(path, str(error)) from error

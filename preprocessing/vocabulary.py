@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from noisyor.errors import InputError
 from noisyor.network.arrays import Bools, Ints
 from noisyor.network.documents import Documents
+from noisyor.preprocessing import seen_words
 from noisyor.preprocessing.bags import Bags
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import TextSettings, TokenizerName
@@ -32,12 +33,15 @@ class Vocabulary:
     max_tokens: int | None
     rules: Rules | None = None  # The standard tokenizer's.
     forms: tuple[tuple[str, int], ...] = ()  # The words' other spellings, with their columns.
+    seen: str = field(default="", repr=False)  # See `seen_words`.
 
     def __post_init__(self) -> None:
         if (self.rules is None) == (self.tokenizer == "standard"):
             raise ValueError("the standard tokenizer has rules, and no other has")
         if not all(0 <= column < len(self.words) for _, column in self.forms):
             raise ValueError("a form has no word")
+        if self.seen:
+            seen_words.unpacked(self.seen)
 
     @property
     def reader(self) -> Tokenizer:
@@ -55,7 +59,9 @@ class Vocabulary:
 
     def learned(self) -> dict[str, Any]:
         """What is stored beside the words."""
-        return {"rules": asdict(self.rules), "forms": dict(self.forms)} if self.rules else {}
+        if not self.rules:
+            return {}
+        return {"rules": asdict(self.rules), "forms": dict(self.forms), "seen": self.seen}
 
     @cached_property
     def _lookup(self) -> tuple[pa.Array, Ints]:
@@ -125,7 +131,28 @@ def choose_vocabulary(
         )
     forms = tuple((form, column) for column, group in enumerate(groups) for form in group[1:])
     shown = tuple(group[0] for group in groups)
-    return Vocabulary(settings.tokenizer, shown, settings.max_tokens, rules, forms)
+    seen = seen_words.filter_of(counts) if rules else ""
+    return Vocabulary(settings.tokenizer, shown, settings.max_tokens, rules, forms, seen)
+
+
+def grown_vocabulary(
+    earlier: Vocabulary, counts: pa.Table, n_documents: int, settings: TextSettings
+) -> Vocabulary:
+    """With the new texts' words after its own. A new form of an old word joins that."""
+    found = choose_vocabulary(counts, n_documents, settings, earlier.rules)
+    stem = WordFilter(settings, earlier.rules).stem
+    columns = {stem(word): column for column, word in enumerate(earlier.words)}
+    words, forms = list(earlier.words), list(earlier.forms)
+    for word in [*found.words, *(form for form, _ in found.forms)]:
+        if word in earlier.columns:
+            continue
+        if stem(word) in columns:
+            forms.append((word, columns[stem(word)]))
+        else:
+            columns[stem(word)] = len(words)
+            words.append(word)
+    seen = earlier.seen and seen_words.filter_of(counts, earlier.seen)
+    return replace(earlier, words=tuple(words), forms=tuple(forms), seen=seen)
 
 
 def _each(words: pa.ChunkedArray) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Reading sample documents with the model: how common each topic is, and its best examples."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import zip_longest
@@ -9,20 +10,18 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from noisyor.evaluation.hierarchy import with_themes
 from noisyor.evaluation.report.causes import Causes
 from noisyor.evaluation.report.marking import mark_words
-from noisyor.evaluation.top_words import top_columns
-from noisyor.inference.batched import infer_rows
-from noisyor.inference.interface import Engine
+from noisyor.evaluation.top_words import top_columns, word_reach
 from noisyor.network.arrays import Floats, Ints, starts_of
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.preprocessing.vocabulary import Vocabulary
 
-_ON = 0.5
 _TELLING_WORDS = 40
-_EXAMPLES_A_TOPIC, _CANDIDATES_A_TOPIC = 6, 24
+_EXAMPLES_A_TOPIC = 6
+_CANDIDATES_A_TOPIC = 24
+_MOST_FOR_WORDS = 2_000_000  # Characters of further examples, which show the searchable words.
 _MOST_QUOTED = 2_000_000  # Characters. Every topic has a first example before any has a second.
 _ALIKE = 0.5  # Of their words. Corpora repeat themselves, so such an example goes last.
 _LENGTH_PRIOR = 20  # In words. Without it, the best examples would all be three words long.
@@ -31,15 +30,6 @@ _LENGTH_PRIOR = 20  # In words. Without it, the best examples would all be three
 class Sample(NamedTuple):
     documents: Documents
     topics: sparse.csr_array  # (rows, topics): the probabilities of those that are on
-
-    @property
-    def shares(self) -> Floats:
-        return np.asarray((self.topics > 0).mean(axis=0))
-
-
-def infer_topics(engine: Engine[Any], network: Network, documents: Documents) -> Sample:
-    found = infer_rows(engine, network, documents, threshold=_ON).probabilities
-    return Sample(documents, with_themes(network, found))
 
 
 def quote_examples(
@@ -58,10 +48,10 @@ def quote_examples(
     texts = [texts_by_row.get(row, "") for row in ids]
     shown = vocabulary.encode(pa.array(texts, pa.string()))
     words = shown.to_matrix(network.n_visible)
-    richness = sparse.diags_array(1 / (shown.lengths + _LENGTH_PRIOR)) @ words
-    merit = (richness @ _telling_words(network, frequencies).T).multiply(sample.topics)
+    merit = merits(network, frequencies, shown).multiply(sample.topics)
     ranked = _best_rows(merit.tocsc(), words)
     places, causes = _within_budget(ranked, texts), Causes(network)
+    _cover_words(places, texts, words, sample.topics, word_reach(network))
     found = (causes.of(_indices(words, row), _indices(sample.topics, row)) for row in places)
     spellings = defaultdict(list)
     for spelling, column in vocabulary.columns.items():
@@ -77,10 +67,18 @@ def quote_examples(
                 "row": ids[row],
                 "topics": [(topic, round(p, 2)) for topic, p in _entries(sample.topics, row)],
                 "parts": marked,
+                "words": _indices(words, row).tolist(),
             }
             for row, marked in zip(places, parts, strict=True)
         ],
     }
+
+
+def merits(network: Network, frequencies: Floats, documents: Documents) -> sparse.csr_array:
+    """(rows, topics): how rich a document is in a topic's top words. It is under 1."""
+    words = documents.to_matrix(network.n_visible)
+    richness = sparse.diags_array(1 / (documents.lengths + _LENGTH_PRIOR)) @ words
+    return richness @ _telling_words(network, frequencies).T
 
 
 def _telling_words(network: Network, frequencies: Floats) -> sparse.csr_array:
@@ -129,3 +127,34 @@ def _within_budget(ranked: list[list[int]], texts: list[str]) -> dict[int, int]:
                 places[row] = len(places)
                 length += len(texts[row])
     return places
+
+
+def _cover_words(
+    places: dict[int, int],
+    texts: list[str],
+    words: sparse.csr_array,
+    topics: sparse.csr_array,
+    reach: sparse.csr_array,
+) -> None:
+    """Add rows, so that a word's search can show it in the topic that is likeliest to cause it."""
+    owners = np.asarray(reach.argmax(axis=0)).ravel()
+    cells = words.tocoo()
+    is_shown = topics[cells.row, owners[cells.col]] > 0 if cells.nnz else np.zeros(0, bool)
+    shows = sparse.csr_array(
+        (np.ones(is_shown.sum()), (cells.row[is_shown], cells.col[is_shown])), words.shape
+    )
+    worth = np.sqrt(reach.max(axis=0).toarray().ravel())
+    for row in places:
+        worth[_indices(shows, row)] = 0
+    costs, spent = np.array(list(map(len, texts))) + 200, 0
+    # A row's gain only falls, so one that is still the best when recounted is the best.
+    waiting = [(-gain, row) for row, gain in enumerate((shows @ worth / costs).tolist()) if gain]
+    heapq.heapify(waiting)
+    while waiting and spent < _MOST_FOR_WORDS:
+        _, row = heapq.heappop(waiting)
+        gain = float(worth[_indices(shows, row)].sum() / costs[row])
+        if waiting and 0 < gain < -waiting[0][0]:
+            heapq.heappush(waiting, (-gain, row))
+        elif gain:
+            places[row], spent = len(places), spent + costs[row]
+            worth[_indices(shows, row)] = 0

@@ -10,10 +10,12 @@ from typing import Any
 
 from noisyor.errors import require
 
-_SCRIPTS = ("base", "layout", "map", "topic", "examples", "search", "training", "main")
+_SCRIPTS = [
+    *("base", "layout", "map", "charts", "topic", "examples"),
+    *("groups", "search", "training", "history", "main"),
+]
 _DOCUMENTS = re.compile(r'(<script type="application/json" id="documents">)[^<]*(</script>)')
 _STAMP = re.compile(rb'<meta name="noisyor-report" content="1 (\w+)">')
-HEAD_BYTES = 512  # The stamp is within them.
 
 
 def render(content: dict[str, Any], documents: dict[str, Any] | None, stamp: str) -> str:
@@ -37,9 +39,13 @@ def without_documents(page: str) -> str:
     return private
 
 
-def stamp_of(head: bytes) -> str | None:
+def is_whole(page: bytes) -> bool:
+    return page.rstrip().endswith(b"</html>")
+
+
+def stamp_of(page: bytes) -> str | None:
     """None if the page is not a report."""
-    found = _STAMP.search(head)
+    found = _STAMP.search(page)
     return found[1].decode() if found else None
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from noisyor import __version__
-from noisyor.cli import experiments, mbest, runs, topics, transform
+from noisyor.cli import compare, edit, experiments, find, mbest, report, runs, topics, transform
 from noisyor.errors import InputError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for part in (runs, topics, transform, mbest, experiments):
+for part in (runs, report, topics, transform, compare, find, edit, mbest, experiments):
     app.add_typer(part.commands)
 
 

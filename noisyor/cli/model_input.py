@@ -4,12 +4,17 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from noisyor.errors import require
+from noisyor.inference.engines import EngineChoice
+from noisyor.network.documents import Documents
+from noisyor.network.unobserved import check_leaves
+from noisyor.paths import AnyPath
 from noisyor.pipeline import tfds_source
 from noisyor.pipeline.config.overrides import parse_assignments, resolve
 from noisyor.pool import Pool
@@ -21,9 +26,10 @@ from noisyor.preprocessing.reading.rows import Rows, read_rows, with_kept_names
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.progress import Progress
 from noisyor.topics.model import TopicModel
+from noisyor.topics.tagging import Tagger
 
 Result = TypeVar("Result")
-_FLAGS = ("text_column", "encoding", "sheet", "split", "keep", "unobserved")
+_FLAGS = ("text_column", "encoding", "sheet", "split", "keep", "document", "unobserved")
 
 
 def open_input(model: TopicModel, source: str, flags: dict[str, Any], progress: Progress) -> Piece:
@@ -68,6 +74,32 @@ def plan_input(model: TopicModel, data: DataSettings, progress: Progress) -> Pie
                 f"The model was trained on {listed(model.text_columns)}, which is not all here."
             )
     return with_kept_names(Piece(tuple(files), with_columns(files, data)))
+
+
+def check_apart(target: AnyPath, piece: Piece) -> None:
+    require(
+        not isinstance(target, Path)
+        or not target.exists()
+        or not any(Path(file.path).exists() and target.samefile(file.path) for file in piece.files),
+        f"{target} is part of the input; choose another --out.",
+    )
+
+
+def encoded_rows(
+    model: TopicModel, piece: Piece, title: str, progress: Progress
+) -> Iterator[tuple[Rows, Documents]]:
+    count = 0
+    with progress.task(f"{title} {piece.settings.train} ({piece.describe()})") as advance:
+        for rows in read_rows(piece):
+            documents = model.encoder.encode(rows.texts, count)
+            check_leaves(model.network_.structure, documents, model.encoder.words)
+            yield rows, documents
+            count += len(documents)
+            advance(len(documents), f"{count:,} rows")
+
+
+def tagger_for(model: TopicModel, engine: str) -> Tagger:
+    return Tagger(model.network_, choice=EngineChoice(resolve({"engine": engine}).engine))
 
 
 def map_rows(

@@ -64,3 +64,21 @@ Unobserved = Annotated[
 ]
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model or a run folder.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Source = Annotated[
+    str,
+    typer.Argument(metavar="INPUT", help="A file, a folder, a quoted glob, a URI or tfds:NAME."),
+]
+DataSets = Annotated[list[str] | None, option("--set", "data.KEY=VALUE", "How to read the input.")]
+TaggingEngine = Annotated[
+    str, option("--engine", "numba|cuda|jax|pgmax|auto", "numba, unless given.")
+]
+TableOut = Annotated[
+    str | None, option("--out", "FILE", "Write the table: .csv, .xlsx, .jsonl or .parquet.")
+]
+Replace = Annotated[bool, typer.Option("--overwrite", help="Replace what --out names.")]
+Grow = Annotated[
+    bool, typer.Option("--grow", help="With --continue-from: add new words and topics.")
+]
+Document = Annotated[
+    str | None, option("--document", "NAME", "Neighbouring rows that share it are one document's.")
+]

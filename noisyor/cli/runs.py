@@ -7,10 +7,12 @@ import typer
 
 from noisyor.cli.options import (
     Columns,
+    Document,
     Earlier,
     Encoding,
     Engine,
     File,
+    Grow,
     Input,
     Keep,
     Language,
@@ -30,7 +32,6 @@ from noisyor.cli.options import (
     Unobserved,
     Workers,
 )
-from noisyor.cli.topics import print_topics
 from noisyor.errors import require
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ _SETTING_OF_PARAMETER = {
     "seed": "seed",
     "seeds": "seeds",
     "continue_from": "continue_from",
+    "grow": "grow",
+    "document": "data.document",
     "network": "network",
     "unobserved": "data.unobserved",
     "workers": "workers",
@@ -93,7 +96,7 @@ def _start(last: "Stage", arguments: dict[str, Any]) -> None:
     run_from_texts(config, folder, last, arguments["overwrite"], terminal)
 
 
-def _continue(stage: "Stage", arguments: dict[str, Any]) -> None:
+def continue_run(stage: "Stage", arguments: dict[str, Any]) -> None:
     from noisyor.pipeline.run.folder import RunFolder
     from noisyor.pipeline.runner import run_stage
     from noisyor.terminal import Terminal
@@ -119,6 +122,7 @@ def _from_texts(
     text_column: Columns = None,
     keep: Keep = None,
     split: Split = None,
+    document: Document = None,
     sheet: Sheet = None,
     language: Language = None,
     encoding: Encoding = None,
@@ -133,6 +137,7 @@ def _from_texts(
     seed: Seed = None,
     seeds: Seeds = None,
     continue_from: Earlier = None,
+    grow: Grow = False,
     network: OwnNetwork = None,
     unobserved: Unobserved = False,
     overwrite: Overwrite = False,
@@ -158,18 +163,9 @@ def _later_stage(
     workers: Workers = None,
     overwrite: Overwrite = False,
 ) -> None:
-    _continue(context.info_name, context.params)  # type: ignore[arg-type]
+    continue_run(context.info_name, context.params)  # type: ignore[arg-type]
     if context.info_name == "evaluate":
         _print_results(out)
-
-
-@commands.command("report")
-def _report(context: typer.Context, out: Out, config: File = None, sets: Sets = None) -> None:
-    """The last stage alone: write report.html, as after renaming topics."""
-    from noisyor.cli.results import list_reports
-
-    _continue("report", context.params | {"overwrite": False})
-    print(list_reports(out))
 
 
 @commands.command("demo")
@@ -184,14 +180,10 @@ def _demo(
     seed: Seed = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train on State of the Union paragraphs, with no download, and print the topics."""
-    from noisyor.cli.demo import write_paragraphs
+    """Train on State of the Union paragraphs, with no download, and print the main themes."""
+    from noisyor.cli import demo
 
     require(not out.is_file(), f"{out} is a file; --out names a folder.")
-    source = out.expanduser() / "state-of-the-union.txt"
-    if not source.exists():
-        write_paragraphs(source)
-    _start("report", context.params | {"source": str(source)})
-    print_topics(str(out))
-    print()
+    _start("report", context.params | demo.input_in(out.expanduser()))
+    print(demo.describe(str(out)))
     _print_results(str(out))

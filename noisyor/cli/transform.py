@@ -5,7 +5,20 @@ from typing import Annotated
 
 import typer
 
-from noisyor.cli.options import Columns, Encoding, Keep, Model, Sheet, Split, Unobserved, option
+from noisyor.cli.options import (
+    Columns,
+    DataSets,
+    Encoding,
+    Keep,
+    Model,
+    Replace,
+    Sheet,
+    Source,
+    Split,
+    TaggingEngine,
+    Unobserved,
+    option,
+)
 
 commands = typer.Typer()
 
@@ -14,13 +27,8 @@ commands = typer.Typer()
 def _transform(
     context: typer.Context,
     model: Model,
-    source: Annotated[
-        str,
-        typer.Argument(
-            metavar="INPUT", help="A file, a folder, a quoted glob, a URI or tfds:NAME."
-        ),
-    ],
-    out: Annotated[str, option("--out", "FILE", "Ending in .csv, .jsonl or .parquet.")],
+    source: Source,
+    out: Annotated[str, option("--out", "FILE", "Ending in .csv, .xlsx, .jsonl or .parquet.")],
     text_column: Columns = None,
     keep: Keep = None,
     split: Split = None,
@@ -32,15 +40,14 @@ def _transform(
     predict: Annotated[
         bool, typer.Option("--predict", help="Give each empty cell's probability too.")
     ] = False,
+    novelty: Annotated[
+        bool, typer.Option("--novelty", help="Give each row's strangeness too.")
+    ] = False,
     encoding: Encoding = None,
-    sets: Annotated[
-        list[str] | None, option("--set", "data.KEY=VALUE", "How to read the input.")
-    ] = None,
-    engine: Annotated[
-        str, option("--engine", "numba|cuda|jax|pgmax|auto", "numba, unless given.")
-    ] = "numba",
+    sets: DataSets = None,
+    engine: TaggingEngine = "numba",
     workers: Annotated[int | None, option("--workers", "N", "Tag on Ray, with N CPUs.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE.")] = False,
+    overwrite: Replace = False,
 ) -> None:
     """Write each row's topics, their names and probabilities, its Elbo and its main topic."""
     from noisyor import paths
@@ -52,6 +59,7 @@ def _transform(
     from noisyor.pool import SERIAL
     from noisyor.terminal import Terminal
     from noisyor.topics.model import load
+    from noisyor.topics.novelty import Novelty
     from noisyor.topics.tagging import Tagger
 
     terminal, target = Terminal(), paths.as_path(out)
@@ -64,7 +72,12 @@ def _transform(
         trained.network_, threshold, EngineChoice(config.engine, 1 if workers else None)
     )
     task = transforming.TagTask(
-        tagger, trained.encoder, trained.topic_names_, trained.main_topics(), predict
+        tagger,
+        trained.encoder,
+        trained.topic_names_,
+        trained.main_topics(),
+        predict,
+        Novelty.under(trained) if novelty else None,
     )
     with open_pool(workers, terminal) if workers else nullcontext(SERIAL) as pool:
         transforming.transform_files(task, piece, target, pool, terminal)

@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
 from noisyor.cli import writers
-from noisyor.cli.model_input import map_rows
-from noisyor.errors import require
+from noisyor.cli.model_input import check_apart, map_rows
 from noisyor.evaluation.prediction import predict_unobserved
 from noisyor.network.arrays import Ints
 from noisyor.network.unobserved import check_leaves
@@ -21,10 +19,12 @@ from noisyor.preprocessing.reading.pieces import Piece
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import Progress
 from noisyor.topics.main_topic import NO_TOPIC, MainTopics
+from noisyor.topics.novelty import Novelty
 from noisyor.topics.tagging import THRESHOLD, Tagger, likeliest_first
 
 _OWN_COLUMNS = ("row", "topics", "names", "probabilities", "elbo", "unobserved", "predictions")
 _MAIN_TOPIC = "main_topic"
+_NOVELTY = "novelty"
 
 
 @dataclass
@@ -34,6 +34,7 @@ class TagTask:
     names: list[str]
     main_topics: MainTopics
     predict: bool = False
+    novelty: Novelty | None = None
 
     def __call__(self, texts: pa.Array) -> tuple[pa.Table, Counter[str]]:
         documents, unknown = self.vocabulary.encode_counting(texts)
@@ -50,6 +51,9 @@ class TagTask:
             )
         main = self.main_topics.choose(documents, tags.probabilities)
         table = table.append_column(_MAIN_TOPIC, pa.array(main, pa.int64(), mask=main == NO_TOPIC))
+        if self.novelty is not None:
+            scores = self.novelty.of(documents, texts, tags.above(THRESHOLD).probabilities)
+            table = table.append_column(_NOVELTY, pa.array(scores.round(4)))
         empty = int((documents.lengths == 0).sum())
         return table, Counter(rows=len(texts), empty=empty, unknown=int(unknown.sum()))
 
@@ -61,12 +65,7 @@ def transform_files(
     pool: Pool,
     progress: Progress,
 ) -> None:
-    require(
-        not isinstance(target, Path)
-        or not target.exists()
-        or not any(Path(file.path).exists() and target.samefile(file.path) for file in piece.files),
-        f"{target} is part of the input; choose another --out.",
-    )
+    check_apart(target, piece)
     totals, is_split = Counter[str](), piece.settings.split is not None
 
     def results() -> Iterator[pa.Table]:
@@ -89,10 +88,9 @@ def transform_files(
 
 def _beside(tags: pa.Table, own: pa.Table, documents: Ints | None) -> pa.Table:
     # Programs that came before the last columns must find the others where and as they were.
-    added = {_MAIN_TOPIC: tags[_MAIN_TOPIC]} | (
-        {} if documents is None else {"document": documents}
-    )
-    tags = tags.drop_columns(_MAIN_TOPIC)
+    added = {name: tags[name] for name in (_MAIN_TOPIC, _NOVELTY) if name in tags.column_names}
+    tags = tags.drop_columns(list(added))
+    added |= {} if documents is None else {"document": documents}
     for field, column in zip(own.schema, own.columns, strict=True):
         name = field.name
         while name in _OWN_COLUMNS or name in tags.column_names:

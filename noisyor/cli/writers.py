@@ -1,4 +1,4 @@
-"""Writing a stream of tables as CSV, JSON Lines or Parquet, to a file that appears only whole."""
+"""Writing tables as CSV, JSON Lines, Parquet or a workbook, to a file that appears only whole."""
 
 import csv
 import json
@@ -7,7 +7,11 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date, datetime, time
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,7 +22,15 @@ from noisyor.paths import AnyPath
 from noisyor.preprocessing.reading import records
 from noisyor.topics.names import as_cell
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
+_MOST_SHEET_ROWS = 1_048_576
+_MOST_SHEET_COLUMNS = 16_384
+_LONGEST_SHEET_CELL = 32_767
+_WIDE_COLUMNS = ("name", "names", "words", "text")
+_SHARES = ("share", "low", "high", "others")
 
 
 def _finite(value: object) -> object:
@@ -54,8 +66,8 @@ def _rows(table: pa.Table) -> Iterator[tuple[object, ...]]:
     return zip(*(records.values_of(table, i) for i in range(table.num_columns)), strict=True)
 
 
-def _write_csv(path: Path, tables: Iterable[pa.Table]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
+def _write_csv(path: Path, tables: Iterable[pa.Table], encoding: str = "utf-8") -> None:
+    with path.open("w", encoding=encoding, newline="") as file:
         writer = csv.writer(file)
         for number, table in enumerate(tables):
             if not number:
@@ -70,16 +82,51 @@ def _write_json_lines(path: Path, tables: Iterable[pa.Table]) -> None:
             file.writelines(_as_json(dict(zip(names, r, strict=True))) + "\n" for r in _rows(table))
 
 
-def _without_json(table: pa.Table) -> pa.Table:
-    """A JSON field has no one type, so it is stored as text."""
-    for index, field in enumerate(table.schema):
-        if records.is_json(field):
-            table = table.set_column(index, field.name, records.texts_of(table, index))
-    return table
+def _write_workbook(path: Path, tables: Iterable[pa.Table]) -> None:
+    import xlsxwriter
+
+    options = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
+    with xlsxwriter.Workbook(path, options | {"default_date_format": "yyyy-mm-dd"}) as book:
+        sheet, line = book.add_worksheet(), 0
+        percent, clock = (book.add_format({"num_format": f}) for f in ("0.0%", "yyyy-mm-dd hh:mm"))
+        for table in tables:
+            names = table.column_names
+            if not line:
+                for column, name in enumerate(names):
+                    width = 40 if name in _WIDE_COLUMNS else 12
+                    sheet.set_column(column, column, width, percent if name in _SHARES else None)
+                    sheet.write_string(0, column, name, book.add_format({"bold": True}))
+                sheet.freeze_panes(1, 0)
+                line = 1
+            require(
+                line + len(table) <= _MOST_SHEET_ROWS and len(names) <= _MOST_SHEET_COLUMNS,
+                f"A sheet holds {_MOST_SHEET_ROWS:,} rows and {_MOST_SHEET_COLUMNS:,} columns; "
+                "write .csv or .parquet.",
+            )
+            for row in _rows(table):
+                for column, value in enumerate(map(_finite, row)):
+                    _write_cell(sheet, line, column, value, clock)
+                line += 1
+        sheet.autofilter(0, 0, line - 1, len(names) - 1)
+
+
+def _write_cell(sheet: Any, line: int, column: int, value: object, clock: Any) -> None:
+    if isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
+        sheet.write(line, column, value)
+    elif isinstance(value, date) and value.year >= 1900:  # Excel has no earlier ones.
+        has_time = isinstance(value, datetime) and value.time() != time()
+        sheet.write_datetime(line, column, value, clock if has_time else None)
+    elif text := _as_text(value):
+        require(
+            len(text) <= _LONGEST_SHEET_CELL,
+            f"Row {line} has a cell of over {_LONGEST_SHEET_CELL:,} characters, which no sheet "
+            "holds; write .csv or .parquet.",
+        )
+        sheet.write_string(line, column, text)
 
 
 def _write_parquet(path: Path, tables: Iterable[pa.Table]) -> None:
-    plain = map(_without_json, tables)
+    plain = map(records.without_json, tables)
     first = next(plain)
     with pq.ParquetWriter(path, first.schema, compression="zstd") as writer:
         writer.write_table(first)
@@ -97,19 +144,41 @@ _WRITERS: dict[str, Callable[[Path, Iterable[pa.Table]], None]] = {
     ".jsonl": _write_json_lines,
     ".ndjson": _write_json_lines,
     ".parquet": _write_parquet,
+    ".xlsx": _write_workbook,
 }
+# Without the byte order mark, Excel reads UTF-8 as something else.
+_FOR_PEOPLE = _WRITERS | {".csv": partial(_write_csv, encoding="utf-8-sig")}
 
 
 def check_target(target: AnyPath, overwrite: bool) -> None:
     require(
         Path(target.name).suffix.lower() in _WRITERS and not target.is_dir(),
-        f"--out must name a file that ends in .csv, .jsonl or .parquet, not {target}.",
+        f"--out must name a file that ends in .csv, .xlsx, .jsonl or .parquet, not {target}.",
     )
     require(overwrite or not target.exists(), f"{target} exists; add --overwrite to replace it.")
 
 
 def write_tables(target: AnyPath, tables: Iterable[pa.Table]) -> None:
     """There must be at least one table, if only an empty one."""
+    with _whole(target) as path:
+        _WRITERS[path.suffix.lower()](path, tables)
+
+
+def write_frame(target: AnyPath, frame: "pd.DataFrame") -> None:
+    """A small table, which somebody will open."""
+    with _whole(target) as path:
+        table = pa.Table.from_pandas(frame.round(4), preserve_index=False)
+        _FOR_PEOPLE[path.suffix.lower()](path, [table])
+
+
+def write_bytes(target: AnyPath, content: bytes) -> None:
+    with _whole(target) as path:
+        path.write_bytes(content)
+
+
+@contextmanager
+def _whole(target: AnyPath) -> Iterator[Path]:
+    """A local file, which becomes the target if all goes well."""
     near = target.parent if isinstance(target, Path) else None
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -119,14 +188,14 @@ def write_tables(target: AnyPath, tables: Iterable[pa.Table]) -> None:
             f"{target} cannot be written ({error.strerror}); choose another --out."
         ) from error
     with scratch:
-        partial = Path(scratch.name) / target.name
-        _WRITERS[partial.suffix.lower()](partial, tables)
+        staged = Path(scratch.name) / target.name
+        yield staged
         if isinstance(target, Path):
-            storage.sync(partial)
-            partial.replace(target)
+            storage.sync(staged)
+            staged.replace(target)
         else:
             with (
-                partial.open("rb") as source,
+                staged.open("rb") as source,
                 target.filesystem.open_output_stream(str(target.key)) as sink,
             ):
                 shutil.copyfileobj(source, sink)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
 from noisyor.preprocessing.tokenizers import joined_tokens
 
 _TEXTS_AT_ONCE = 4096
+_ROWS_IN_A_BATCH = 8192
 _LENGTH_AT_ONCE = 4_000_000
 _WHAT_TO_PASS = "Pass a list of texts, such as [text] or table['text'], or a binary matrix"
 
@@ -69,7 +71,20 @@ class Table(NamedTuple):
         return Table((self.present @ move).sorted_indices(), gaps, tuple(wanted))
 
 
-def as_rows(X: Any, unobserved: bool = False) -> Texts | Table:
+def row_batches(X: Any, unobserved: bool = False) -> Iterator[Texts | Table]:
+    """`as_rows` in parts, so that a stream of texts is never held whole. A table is one part."""
+    is_table = sparse.issparse(X) or hasattr(X, "columns") or getattr(X, "ndim", 1) != 1
+    if is_table or not isinstance(X, Iterable) or isinstance(X, str | bytes | Mapping):
+        yield as_rows(X, unobserved)
+        return
+    is_arrow = isinstance(X, pa.Array | pa.ChunkedArray)
+    values, first = (value.as_py() if is_arrow else value for value in X), 0
+    while (batch := list(islice(values, _ROWS_IN_A_BATCH))) or not first:
+        yield as_rows(batch, unobserved, first)
+        first += _ROWS_IN_A_BATCH
+
+
+def as_rows(X: Any, unobserved: bool = False, first_row: int = 0) -> Texts | Table:
     if sparse.issparse(X):
         return _sparse_table(X, unobserved)
     if hasattr(X, "columns"):
@@ -98,8 +113,8 @@ def as_rows(X: Any, unobserved: bool = False) -> Texts | Table:
             "X has one axis of numbers. Reshape your data to (rows, columns); one row is [x]."
         )
     if _is_list(first) or (first == "" and any(map(_is_list, values))):
-        return Texts([_as_tokens(value, row) for row, value in enumerate(values)], True)
-    return Texts([as_text(value, row) for row, value in enumerate(values)], False)
+        return Texts([_as_tokens(value, row) for row, value in enumerate(values, first_row)], True)
+    return Texts([as_text(value, row) for row, value in enumerate(values, first_row)], False)
 
 
 def _is_list(value: object) -> bool:

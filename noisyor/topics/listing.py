@@ -4,12 +4,16 @@ import csv
 import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from noisyor.evaluation.hierarchy import NO_HOME, hierarchy_of
+from noisyor.evaluation.top_words import word_reach
 from noisyor.terminal import printable
 from noisyor.topics.model import TopicModel
 from noisyor.topics.names import as_cell
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Record = dict[str, Any]
 # For a parent to be mentioned beside the first.
@@ -45,6 +49,22 @@ def topic_records(model: TopicModel, n_words: int = 10) -> list[Record]:
         records[child]["parents"].append({"id": parent} | link)
         records[parent]["children"].append({"id": child} | link)
     return records
+
+
+def topic_frame(model: TopicModel, n_words: int = 10) -> "pd.DataFrame":
+    """A row for each topic. A word's weight is the chance that the topic causes it."""
+    import pandas as pd  # Slow to load, and the tree needs none of it.
+
+    frame, reach = pd.DataFrame(topic_records(model, n_words)), word_reach(model.network_)
+    frame["weights"] = [
+        [round(float(reach[topic, model.vocabulary_[word]]), 4) for word in words]
+        for topic, words in enumerate(frame["words"])
+    ]
+    frame = frame.assign(parent=frame["under"].astype("Int64"), share=model.shares)
+    columns = ["id", "layer", "name", "words", "weights", "kind", "parent", "share"]
+    return frame[[*columns, "coherence", "stability"]].astype(
+        {"coherence": float, "stability": float}
+    )
 
 
 def topics_as_text(records: list[Record], with_background: bool = False) -> str:

@@ -31,6 +31,7 @@ class _Origin:
     stability: tuple[_Figure, ...] | None = None
     background: tuple[bool, ...] | None = None
     shares: tuple[_Figure, ...] | None = None
+    kept_names: tuple[str | None, ...] | None = None
     previous_ids: tuple[tuple[Count, ...], ...] | None = None
 
 
@@ -46,6 +47,7 @@ class StoredModel(_Origin):
     frequencies: list[Annotated[float, Meta(gt=0, le=1)]]
     rules: Rules | None = None
     forms: dict[str, int] = field(default_factory=dict)
+    seen: str = ""
 
     def vocabulary_of(self, network: Network) -> Vocabulary:
         """Raises ValueError if the two do not belong together."""
@@ -55,4 +57,4 @@ class StoredModel(_Origin):
         if any(each is not None and len(each) != network.structure.n_hidden for each in listed):
             raise ValueError("its topics do not fit its network")
         forms = tuple(self.forms.items())
-        return Vocabulary(self.tokenizer, words, self.max_tokens, self.rules, forms)
+        return Vocabulary(self.tokenizer, words, self.max_tokens, self.rules, forms, self.seen)

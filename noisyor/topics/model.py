@@ -13,6 +13,7 @@ from scipy import sparse
 
 from noisyor import __version__, storage
 from noisyor.errors import InputError, require
+from noisyor.evaluation.hierarchy import with_themes
 from noisyor.evaluation.top_words import top_columns
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
@@ -82,29 +83,31 @@ class TopicModel:
         return bool(self.origin.get("named_columns", True))
 
     @cached_property
-    def _default_names(self) -> list[str]:
+    def default_names(self) -> list[str]:
         if self.has_user_structure:
             return list(self.origin["topic_names"])
         comma = self.encoder.comma
         first_theme = None if self.network_.outline is None else self.network_.structure.layers[0]
         names, taken = list[str](), set[frozenset[str]]()
+        kept = self.figure("kept_names")
         for topic, words in enumerate(self.top_words(_WORDS_FOR_A_THEME)):
             chosen = tuple(words[:_WORDS_IN_A_NAME])
             if first_theme is not None and topic >= first_theme:  # It may not repeat a child.
                 choices = combinations(words, _WORDS_IN_A_NAME)
                 chosen = next((each for each in choices if frozenset(each) not in taken), chosen)
             taken.add(frozenset(chosen))
-            names.append(comma.join(chosen)[:MOST_NAME_LENGTH].strip() or f"topic {topic}")
+            name = comma.join(chosen)[:MOST_NAME_LENGTH].strip() or f"topic {topic}"
+            names.append(kept[topic] or name)
         return names
 
     @cached_property
     def topic_names_(self) -> list[str]:
         """The user may edit this list."""
-        return [self._given_names.get(t, name) for t, name in enumerate(self._default_names)]
+        return [self._given_names.get(t, name) for t, name in enumerate(self.default_names)]
 
     @property
     def edited_names(self) -> dict[int, str]:
-        pairs = enumerate(zip(self.topic_names_, self._default_names, strict=True))
+        pairs = enumerate(zip(self.topic_names_, self.default_names, strict=True))
         return {topic: name for topic, (name, default) in pairs if name != default}
 
     @property
@@ -113,7 +116,7 @@ class TopicModel:
         return set(range(len(self.topic_names_)) if self.has_user_structure else self.edited_names)
 
     def figure(self, name: str) -> list[Any]:
-        """One of `FIGURES`, for each topic. A model of format 1 has None."""
+        """One of the manifest's lists by topic, or None for each if the model has none."""
         return list(self.origin.get(name) or [None] * self.network_.structure.n_hidden)
 
     @property
@@ -134,6 +137,14 @@ class TopicModel:
             for topic, (words, is_filler) in enumerate(facts)
         ]
 
+    @property
+    def shares(self) -> Floats:
+        """Of the training documents. Where that was not counted, as the network has it."""
+        network = self.network_
+        expected = sparse.csr_array(network.approximate_marginals()[None, network.n_visible :])
+        counted = np.array(self.figure("shares"), np.float64)
+        return np.where(np.isnan(counted), with_themes(network, expected).toarray()[0], counted)
+
     def main_topics(self) -> MainTopics:
         return MainTopics.of(self.network_, self.frequencies, self.kinds)
 
@@ -142,18 +153,26 @@ class TopicModel:
         sizes = [self.n_documents, origin["documents"]]
         mean = np.average([self.frequencies, frequencies], 0, sizes)
         origin = self.origin | origin | {"documents": sum(sizes)}
+        for outdated in ("previous_ids", "kept_names", "shares"):
+            origin.pop(outdated, None)
         return TopicModel(network, self.encoder, mean, origin, self.edited_names)
 
     def with_words(self, words: list[str]) -> "TopicModel":
-        vocabulary = replace(self.encoder, words=tuple(words))
-        return TopicModel(
-            self.network_, vocabulary, self.frequencies, self.origin, self.edited_names
+        vocabulary, origin = (
+            replace(self.encoder, words=tuple(words)),
+            self.origin | {"named_columns": True},
         )
+        return TopicModel(self.network_, vocabulary, self.frequencies, origin, self.edited_names)
+
+    def as_read(self, texts: Texts) -> Texts:
+        """A model of texts reads a list of tokens as a text."""
+        if texts.are_tokens and self.encoder.tokenizer not in ("given", "table"):
+            return Texts([text.replace(TOKEN_END, " ") for text in texts.values], False)
+        return texts
 
     def encode(self, texts: Texts) -> tuple[Documents, Ints]:
         """The rows, and each text's number of unknown tokens."""
-        if texts.are_tokens and self.encoder.tokenizer not in ("given", "table"):
-            texts = Texts([text.replace(TOKEN_END, " ") for text in texts.values], False)
+        texts = self.as_read(texts)
         batches = [pa.array([], pa.string()), *texts.batches()]
         parts, unknown = zip(*map(self.encoder.encode_counting, batches), strict=True)
         documents = replace(Documents.concatenate(parts), ids=np.arange(len(texts.values)))

@@ -80,6 +80,7 @@ class Config:
     seeds: tuple[int, ...] | None = None
     engine: EngineName = "auto"
     continue_from: str | None = None
+    grow: bool = False
     network: str | None = None
     workers: int | None = None
     threads: int | None = None
@@ -109,8 +110,11 @@ class Config:
             not (self.cluster.gpu and self.engine == "numba"),
             "The numba engine cannot use a GPU; leave out --engine, or cluster.gpu.",
         )
+        require(self.continue_from or not self.grow, "--grow needs --continue-from MODEL.")
         require(
-            self.continue_from is None or (self.graph.widths is None and not self.graph.seed_words),
+            self.continue_from is None
+            or self.grow
+            or (self.graph.widths is None and not self.graph.seed_words),
             "A continued model keeps its own layers; leave out --topics and graph.seed_words.",
         )
         require(
@@ -153,3 +157,9 @@ TEXT_DEFAULTS: dict[TokenizerName, TextSettings] = {
     "given": GIVEN_TEXT,
     "table": TextSettings("table"),
 }
+
+
+def growth_settings(text: TextSettings, tokenizer: TokenizerName) -> TextSettings:
+    """What chooses a growing model's new words: the run's filters, if they fit its tokenizer."""
+    require(tokenizer != "table", "Only a model of texts can grow; a table keeps its columns.")
+    return text if text.tokenizer == tokenizer else TEXT_DEFAULTS[tokenizer]

@@ -17,7 +17,7 @@ def graph(run: Run) -> None:
         own = UserNetwork.read(config.network, config.data.encoding)
         will_search = config.train.search.rounds > 0
         network, _, fields["topic_names"] = user_network(own, shards, will_search, run.progress)
-    elif config.continue_from is not None:
+    elif config.continue_from is not None and not config.grow:
         network = load(config.continue_from).network_
     else:
         network, starts = build_graph(shards, config.graph, config.seed, run.progress, run.pool)

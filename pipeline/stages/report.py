@@ -3,20 +3,24 @@
 from collections import defaultdict
 from dataclasses import asdict
 from functools import partial
+from pathlib import PurePath
 from typing import Any
 
-from noisyor import __version__, paths, storage
+import pyarrow as pa
+
+from noisyor import __version__, storage
 from noisyor.evaluation.report import page
 from noisyor.evaluation.report.curves import gains
-from noisyor.evaluation.report.documents import infer_topics, quote_examples
-from noisyor.evaluation.report.topics import describe_topics
 from noisyor.inference.engines import EngineChoice
 from noisyor.paths import AnyPath
 from noisyor.pipeline.stages.context import Run
 from noisyor.pool import Pool
 from noisyor.preprocessing.examples import EXAMPLES, MOST_EXAMPLES, read_examples
+from noisyor.preprocessing.kept_columns import COLUMNS, digest_of, read_columns
 from noisyor.preprocessing.shards import Split
 from noisyor.topics.model import TopicModel, load
+from noisyor.topics.reporting import Described, Excerpt, as_columns, describe
+from noisyor.topics.tagging import Tagger
 
 
 def write_report(run: Run, engine: EngineChoice, pool: Pool) -> None:
@@ -28,8 +32,11 @@ def write_report(run: Run, engine: EngineChoice, pool: Pool) -> None:
         )
     with run.progress.task("Writing the report"):
         # As a task, so that a cluster's head does not do the work.
-        read = partial(_read_sample, engine, model, examples)
-        ((content, documents),) = pool.map(read, [run.shards.train.part(0, 1)])
+        source = PurePath(run.config.data.train).name
+        read = partial(_describe_sample, engine, model, examples, run.folder.columns, source)
+        ((content, documents, warnings),) = pool.map(read, [run.shards.train.part(0, 1)])
+        for warning in warnings:
+            run.progress.warn(warning)
         text = page.render(content | _about_the_run(run), documents, _stamp(run, model))
         storage.write_atomically(run.folder.report, text.encode())
 
@@ -41,8 +48,8 @@ def is_outdated(run: Run) -> bool:
         return False
     if not (folder.is_done("train") and folder.is_done("evaluate")):
         return True
-    with paths.open_file(folder.report) as file:
-        return page.stamp_of(file.read(page.HEAD_BYTES)) != _stamp(run, load(folder.model))
+    found = folder.report.read_bytes()
+    return not page.is_whole(found) or page.stamp_of(found) != _stamp(run, load(folder.model))
 
 
 def pages_to_log(run: Run) -> dict[str, str]:
@@ -62,7 +69,8 @@ def _examples(run: Run) -> AnyPath | None:
 def _stamp(run: Run, model: TopicModel) -> str:
     metrics, quotes = storage.read_json(run.folder.metrics), _examples(run) is not None
     wishes = asdict(run.config.report)  # A change in them must reach the tracker too.
-    return storage.fingerprint(__version__, model.topic_names_, metrics, quotes, wishes)
+    columns = digest_of(run.folder.columns)
+    return storage.fingerprint(__version__, model.topic_names_, metrics, quotes, wishes, columns)
 
 
 def _about_the_run(run: Run) -> dict[str, Any]:
@@ -72,23 +80,24 @@ def _about_the_run(run: Run) -> dict[str, Any]:
     sweep = folder.shards.parent
     return {
         "title": folder.name if sweep == folder.path else f"{sweep.name}, seed {folder.name}",
-        "version": __version__,
+        "total": run.shards.train.n_rows,
         "metrics": storage.read_json(folder.metrics),
         "curves": gains(curves, run.shards, run.config.tracking.test_rows),
     }
 
 
-def _read_sample(
-    choice: EngineChoice, model: TopicModel, examples: AnyPath | None, shard: Split
-) -> tuple[dict[str, Any], dict[str, Any] | None]:
-    network, words, frequencies = model.network_, model.encoder, model.frequencies
-    engine = choice.make(network.structure)
-    sample = infer_topics(engine, network, shard.read(0).slice(0, MOST_EXAMPLES))
-    content = describe_topics(network, words.words, frequencies, model.topic_names_, sample.shares)
-    figures = zip(model.kinds, model.figure("coherence"), model.figure("stability"), strict=True)
-    for topic, values in zip(content["topics"], figures, strict=True):
-        topic.update(zip(("kind", "coherence", "stability"), values, strict=True))
-    content |= {"sampled": len(sample.documents), "named": sorted(model.named_topics)}
-    if examples is None:
-        return content, None
-    return content, quote_examples(network, words, frequencies, sample, read_examples(examples))
+def _describe_sample(
+    choice: EngineChoice,
+    model: TopicModel,
+    examples: AnyPath | None,
+    kept: AnyPath,
+    source: str,
+    shard: Split,
+) -> Described:
+    rows = shard.read(0).slice(0, MOST_EXAMPLES)
+    columns, documents = pa.table({}), rows.ids
+    if examples is not None and COLUMNS.is_complete(kept):
+        columns, documents = read_columns(kept, rows.ids)
+    texts = None if examples is None else read_examples(examples)
+    excerpt = Excerpt(rows, texts, as_columns(columns), documents, source)
+    return describe(model, Tagger(model.network_, choice=choice), excerpt)

@@ -12,6 +12,7 @@ from noisyor.network.files import GRAPH, MODEL, load_network, load_starts
 from noisyor.network.network import Network
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import LiveCurves, Tracker
+from noisyor.topics.growing import grown, note_growth
 from noisyor.topics.model import TopicModel, load
 from noisyor.training.callbacks import Callback, ProgressBars
 from noisyor.training.checkpoints import Checkpoint, Checkpointer
@@ -33,7 +34,7 @@ def train(
     """Every rank calls this. Rank 0 alone reports and writes."""
     config = run.config
     corpus: Sharded = run.shards.train
-    earlier = None if config.continue_from is None else load(config.continue_from)
+    earlier = None if config.continue_from is None or config.grow else load(config.continue_from)
     if earlier:
         with run.progress.task("Drawing documents from the earlier model"):
             corpus = WithReplay(corpus, earlier.network_, earlier.n_documents, config.seed)
@@ -51,7 +52,7 @@ def train(
         progress=run.progress,
     )
     if not group.rank:
-        _save_model(run, network, earlier)
+        _save_model(run, network, earlier, engine)
 
 
 def _callbacks(run: Run, history: History, tracker: Tracker) -> list[Callback]:
@@ -69,7 +70,9 @@ def _callbacks(run: Run, history: History, tracker: Tracker) -> list[Callback]:
     ]
 
 
-def _save_model(run: Run, network: Network, earlier: TopicModel | None) -> None:
+def _save_model(
+    run: Run, network: Network, earlier: TopicModel | None, engine: EngineChoice
+) -> None:
     config, shards = run.config, run.shards
     facts = run.stamp("train") | {
         "preset": config.preset,
@@ -81,10 +84,14 @@ def _save_model(run: Run, network: Network, earlier: TopicModel | None) -> None:
     if config.network is not None:
         facts["topic_names"] = GRAPH.read(run.folder.graph, "topic_names")["topic_names"]
     elif not earlier:
-        facts |= topic_figures(network, shards, load_starts(run.folder.graph))
+        facts |= topic_figures(network, shards, load_starts(run.folder.graph), engine)
     if earlier:
         model = earlier.continued(network, shards.frequencies, facts)
     else:
         model = TopicModel(network, shards.vocabulary, shards.frequencies, facts)
+    if config.grow and config.continue_from:
+        smaller = load(config.continue_from)
+        model = grown(smaller, model)
+        note_growth(model, smaller.network_.n_visible, run.progress)
     MODEL.discard(run.folder.model)
     model.save(run.folder.model)

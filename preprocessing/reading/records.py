@@ -88,3 +88,11 @@ def values_of(table: pa.Table, index: int) -> list[object]:
 
 def is_json(field: pa.Field) -> bool:
     return bool(field.metadata == _AS_JSON)
+
+
+def without_json(table: pa.Table) -> pa.Table:
+    """A JSON field has no one type, so it becomes text."""
+    for index, field in enumerate(table.schema):
+        if is_json(field):
+            table = table.set_column(index, field.name, texts_of(table, index))
+    return table

@@ -35,9 +35,9 @@ class Split(NamedTuple):
     gain: float
 
 
-def find_splits(net: WorkingNetwork, is_calm: bool = True) -> list[Split]:
+def find_splits(net: WorkingNetwork, with_second: bool = True) -> list[Split]:
     """The best first. The second list would cut sound topics that are still taking shape."""
-    found = (split for each in _LISTS[: 1 + is_calm] for split in _splits_among(net, each))
+    found = (split for each in _LISTS[: 1 + with_second] for split in _splits_among(net, each))
     return sorted(found, key=lambda split: -split.gain)
 
 

@@ -109,7 +109,7 @@ class WorkingNetwork:
                 self._fixed = self.is_frozen, self._chances(), self._leak_chances()
             if is_scored:
                 _, chances, leak_chances = self._fixed
-                self._scored_leaks = self.leaks
+                self._leaks_due = leak_chances * self.leaks
                 self.edges = self.edges._replace(gains=self.sums.worth - chances * weights)
                 pressure = np.bincount(children, chances * weights, self.n_nodes)
                 self.log_likelihoods = self.sums.log_odds - pressure - leak_chances * self.leaks
@@ -141,7 +141,11 @@ class WorkingNetwork:
 
     def _explained(self) -> Floats:
         """The entries that each edge brings on. A strong one spends several events on each."""
-        weights = np.maximum(self.edges.weights, _WEIGHT_LIMITS[0])
+        parents, children, weights, _ = self.edges
+        exposures = self.sums.exposure_on[parents] / np.maximum(self.sums.times_on[parents], 1)
+        weights = np.maximum(
+            weights * np.where(children < self.n_words, exposures, 1), _WEIGHT_LIMITS[0]
+        )
         return np.asarray(self.sums.by_edge * -np.expm1(-weights) / weights)
 
     def _set_leaks(self, leaks: Floats) -> None:
@@ -162,8 +166,8 @@ class WorkingNetwork:
         edges, explained = self.edges, self._explained()
         by_leak = self.sums.by_leak[edges.children] + priors.LEAK_BONUS
         regained = (explained + by_leak) * np.log1p(explained / by_leak) - explained
-        # The edges were scored against leaks that may lag far behind a young topic's rows.
-        lag = np.log(self._scored_leaks / self.leaks)[edges.children]
+        # The edges were scored against leaks that hold the discounts, and lag behind a young topic.
+        lag = np.log(np.maximum(self._leaks_due[edges.children], 1e-9) / by_leak)
         regained -= explained * lag * (edges.children < self.n_words)
         gains = np.bincount(
             edges.parents,

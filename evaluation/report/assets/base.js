@@ -6,10 +6,18 @@ const content = JSON.parse(byId("content").textContent);
 const quoted = JSON.parse(byId("documents").textContent);
 const { topics, words, metrics } = content;
 const everything = { id: -1, inside: [] }; // What holds the topics that have no home.
-const view = { chosen: null, zoom: everything, matches: null, withBackground: false };
+const columns = quoted?.groups ?? [];
+const view = {
+  chosen: null,
+  zoom: everything,
+  matches: null,
+  withBackground: false,
+  word: null, // That which was searched for, and which the examples should have.
+  allQuotes: false,
+};
 
 function element(tag, attributes = {}, ...children) {
-  const isDrawn = ["svg", "path", "text"].includes(tag);
+  const isDrawn = ["svg", "path", "text", "circle", "title"].includes(tag);
   const node = isDrawn
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
@@ -75,11 +83,10 @@ function nestTopics() {
 
 // The square root keeps rare topics large enough to read.
 function measure(node) {
-  const own = node === everything ? 0 : Math.sqrt(node.share + 0.002);
-  node.size = Math.max(own, own / 3 + sum(node.inside.map(measure)));
+  node.inside.forEach(measure);
+  node.size = Math.sqrt((node.nested ?? 1) + 0.001);
   node.count = sum(node.inside.map((each) => each.count + 1));
   node.inside.sort((a, b) => b.size - a.size);
-  return node.size;
 }
 
 function paint(topic, hue, spread) {

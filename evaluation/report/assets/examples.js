@@ -32,7 +32,14 @@ function coloursOf(listed, steps) {
   });
 }
 
-function drawQuote({ row, topics: found, parts }, steps) {
+function sourceOf({ document: place, values }) {
+  const facts = values.map((value, at) => value && `${quoted.columns[at]}: ${value}`);
+  const where = `Document ${whole(place + 1)} of ${quoted.source}`;
+  return element("footer", { class: "source quiet" }, [where, ...facts].filter(Boolean).join(" · "));
+}
+
+function drawQuote(quote, steps) {
+  const { topics: found, parts } = quote;
   const on = new Map(found.map(([id, chance]) => [topics[id], chance]));
   const caused = (topic) => parts.filter((part) => part[1] === topic.id).length;
   const rank = (topic) => (topic === view.chosen ? parts.length + 1 : caused(topic));
@@ -60,7 +67,7 @@ function drawQuote({ row, topics: found, parts }, steps) {
     const attributes = {
       class: `chip${caused(topic) ? "" : " plain"}${topic === view.chosen ? " own" : ""}`,
       style: colour(topic),
-      title: `Topic ${topic.id} is on with probability ${percent(on.get(topic))}`,
+      title: `The chance that this document has topic ${topic.id} is ${percent(on.get(topic))}`,
       on: { click: () => follow(topic), focus: enter, mouseenter: enter, blur: leave, mouseleave: leave },
     };
     return element("li", {}, element("button", attributes, clipped(topic.name)));
@@ -69,24 +76,45 @@ function drawQuote({ row, topics: found, parts }, steps) {
     "article",
     { class: "card quote", tabindex: -1 },
     element("p", { dir: "auto" }, ...text),
-    element("ul", {}, ...chips, element("li", { class: "quiet" }, `row ${row}`)),
+    element("ul", {}, ...chips),
+    sourceOf(quote),
   );
 }
 
-function drawExamples(count = QUOTES_AT_FIRST) {
-  const best = quoted?.best[view.chosen.id] ?? [];
+// The topic's best. After a search, those that have the word come first.
+function examplesOf(topic, word) {
+  const best = quoted.best[topic.id].map((place) => quoted.documents[place]);
+  const hasTopic = (quote) => quote.topics.some(([id]) => id === topic.id);
+  const richness = (quote) => quote.parts.filter((part) => part[1] === topic.id).length / (quote.words.length + 20);
+  const withWord = quoted.documents.filter((quote) => quote.words.includes(word));
+  const both = withWord.filter(hasTopic).sort((a, b) => richness(b) - richness(a));
+  const first = both.length ? both : withWord.slice(0, 1);
+  const notes = [];
+  if (both.length) notes.push(`First, those with “${words[word]}”.`);
+  else if (first.length) notes.push(`The first has “${words[word]}”, but not this topic.`);
+  else if (word !== null) notes.push(`None of the quoted documents has “${words[word]}”.`);
+  const quotes = [...new Set([...first, ...best])].slice(0, 2 * QUOTES_AT_FIRST);
+  notes.push(
+    quotes.length
+      ? "Each word has the colour of the topic that brought it. Point at a topic to see its words alone."
+      : `This topic has no example in the sample of ${counted(content.sampled, "document")}.`,
+  );
+  return { quotes, note: notes.join(" ") };
+}
+
+function drawExamples() {
+  const { quotes, note } = quoted
+    ? examplesOf(view.chosen, view.word)
+    : { quotes: [], note: "This copy of the report quotes no documents." };
+  const shown = quotes.slice(0, view.allQuotes ? undefined : QUOTES_AT_FIRST);
   const steps = new Map(); // The map's hues repeat within a family, so documents have their own.
-  const quotes = best.slice(0, count).map((place) => drawQuote(quoted.documents[place], steps));
-  byId("quotes").replaceChildren(...quotes);
-  byId("more-quotes").hidden = best.length <= count;
-  byId("examples-note").textContent = !quoted
-    ? "This copy of the report quotes no documents."
-    : best.length
-      ? "Each word has the colour of the topic that caused it. Point at a topic to see its words alone."
-      : `This topic has no example in the sample of ${counted(content.sampled, "document")}.`;
+  byId("quotes").replaceChildren(...shown.map((quote) => drawQuote(quote, steps)));
+  byId("more-quotes").hidden = shown.length === quotes.length;
+  byId("examples-note").textContent = note;
 }
 
 function showAllExamples() {
-  drawExamples(Infinity);
+  view.allQuotes = true;
+  drawExamples();
   byId("quotes").children[QUOTES_AT_FIRST].focus();
 }

@@ -80,7 +80,8 @@ function fitting(holder, box, depth = 0) {
   }
   if (count >= nodes.length - 1) return nodes;
   const inside = nodes.slice(count);
-  const size = Math.max(restSize(shown, total - shown), nodes[count - 1].size);
+  const wanted = Math.max(restSize(shown, total - shown), nodes[count - 1].size);
+  const size = Math.min(wanted, 0.9 * nodes[0].size); // The largest tile is always a topic.
   const rest = { isRest: true, holder, inside, size, hue: holder.hue ?? 250 };
   return [...nodes.slice(0, count), rest];
 }

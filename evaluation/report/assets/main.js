@@ -1,31 +1,32 @@
-// Choosing a topic, the address bar, and the start.
+// Choosing a topic, and the start.
 
-function choose(topic, isNew = true) {
-  if (isNew && topic !== view.chosen) {
-    try {
-      history.pushState(null, "", `#topic-${topic.id}`);
-    } catch {
-      // A sandboxed frame, such as MLflow's, may have no history to add to.
-    }
-  }
-  view.chosen = topic;
+function drawChosen() {
+  const topic = view.chosen;
   drawTopic(topic);
+  drawAcross();
   drawExamples();
-  reveal(topic);
   markTiles();
+  document.title = `${topic.name} · Topics of ${content.title}`;
   byId("spoken").textContent = `Topic ${topic.id}: ${topic.name}`;
+}
+
+function choose(topic, word = null) {
+  Object.assign(view, { chosen: topic, word, allQuotes: false });
+  reveal(topic);
+  drawChosen();
 }
 
 // What was pressed is gone afterwards, so the focus moves to the topic's name.
 function follow(topic) {
-  choose(topic);
-  byId("name").focus();
+  if (topic === view.chosen) return;
+  navigate(() => {
+    choose(topic);
+    byId("name").focus();
+  });
 }
 
-function topicInAddress() {
-  const asked = topics[/^#topic-(\d+)$/.exec(location.hash)?.[1]];
-  if (asked) return asked;
-  // At first, a topic in view with strong words. Those that are nearly certain are boilerplate.
+// A topic in view with strong words. Those that are nearly certain are boilerplate.
+function mostInteresting() {
   const drawn = layOut(everything, mapBox()).map((tile) => tile.node);
   const shown = drawn.filter((node) => !node.isRest);
   const interest = (topic) => {
@@ -36,7 +37,7 @@ function topicInAddress() {
 }
 
 function onResize(id, draw) {
-  const size = () => `${byId(id).clientWidth} ${byId(id).clientHeight}`;
+  const size = () => `${byId(id).clientWidth} ${id === "map" ? byId(id).clientHeight : ""}`;
   let drawn = size();
   new ResizeObserver(() => {
     if (size() !== drawn) requestAnimationFrame(draw);
@@ -44,33 +45,42 @@ function onResize(id, draw) {
   }).observe(byId(id));
 }
 
-function start() {
-  document.title = byId("title").textContent = `Topics of ${content.title}`;
-  byId("summary").textContent = [
-    `${counted(topics.filter((topic) => topic.kind !== "unused").length, "topic")} in ${counted(metrics.layers.length, "layer")}`,
-    counted(metrics.train_documents, "training document"),
-    counted(words.length, "word"),
-    `${metrics.test_topics_on.toFixed(1)} topics a document`,
-  ].join(" · ");
+function introduce() {
+  const shown = topics.filter((topic) => topic.kind === "topic");
+  const themes = shown.filter((topic) => topic.layer > 1).length;
+  const found = counted(shown.length - themes, "topic") + (themes ? `, in ${counted(themes, "theme")}` : "");
+  const names = columns.map((column) => column.name).join(", ");
+  byId("title").textContent = `Topics of ${content.title}`;
+  byId("summary").textContent = `${counted(content.total, "document")} · ${found}`;
+  byId("about").textContent =
+    `This page shows what ${counted(content.total, "document")} ` +
+    `${quoted ? `of ${quoted.source} ` : ""}are about${names && `, and how that varies with ${names}`}. ` +
+    "A model found the topics from the words alone, and named each by its top words" +
+    `${content.named.length ? ", unless it was given a name" : ""}.`;
   byId("footer").textContent =
     `Made by noisyor ${content.version}. Shares and examples come from ` +
-    `${counted(content.sampled, "training document")}. To rename topics, edit names.csv in the ` +
-    "model folder and run “noisyor report”.";
+    `${content.sampled < content.total ? "a random sample of " : ""}` +
+    `${counted(content.sampled, "document")}. To rename topics, edit names.csv in the model folder ` +
+    "and run “noisyor report”.";
+}
+
+function start() {
+  history.scrollRestoration = "manual";
+  introduce();
   connectTopics();
-  drawRun();
-  drawCurve();
-  view.chosen = topicInAddress();
-  drawMap();
-  choose(view.chosen, false);
+  if (columns.length) startGroups();
+  if (metrics) startTraining();
+  drawToggle(); // It takes room from the map.
+  openAddress();
 
   onResize("map", drawMap);
-  onResize("curve", drawCurve);
-  addEventListener("popstate", () => choose(topicInAddress(), false));
+  onResize("charts", drawAcross);
+  addEventListener("popstate", openAddress);
   byId("map").addEventListener("keydown", onMapKey);
-  byId("background").addEventListener("click", toggleBackground);
+  byId("background").addEventListener("click", () => navigate(() => showBackground(!view.withBackground)));
   byId("more-quotes").addEventListener("click", showAllExamples);
   const box = byId("search");
-  box.addEventListener("input", search);
+  box.addEventListener("input", onSearchInput);
   box.addEventListener("focus", search);
   box.addEventListener("blur", endSearch);
   box.addEventListener("keydown", onSearchKey);

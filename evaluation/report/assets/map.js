@@ -1,5 +1,6 @@
 // The picture of the hierarchy: drawing it, zooming, and moving about it by keyboard.
 
+const SMALLEST_TYPE = 0.78; // Of its usual size.
 let tiles = [];
 
 function mapBox() {
@@ -8,22 +9,44 @@ function mapBox() {
   return { x: 0, y: 0, width, height };
 }
 
+const ruler = document.createElement("canvas").getContext("2d");
+
+// A tile cuts no word. A phrase that is too long breaks, and such a word is left out.
+function wholeWords(terms, width, pixels, isLead) {
+  ruler.font = `${isLead ? 600 : 400} ${pixels}px ${getComputedStyle(document.body).fontFamily}`;
+  const widthOf = (text) => ruler.measureText(text).width + 1;
+  return terms
+    .flatMap((term) => (widthOf(term) <= width ? [term] : term.split(" ")))
+    .filter((text) => widthOf(text) * SMALLEST_TYPE <= width)
+    .map((text) => {
+      const style = widthOf(text) > width ? { "font-size": `${(pixels * width) / widthOf(text)}px` } : {};
+      return element("span", { class: isLead ? "lead" : "", dir: "auto", style }, text);
+    });
+}
+
 function labelOf({ node, width, height, isOpen }, isRoomy) {
   if (node.isRest) return [`+${whole(node.inside.length)}${width > 80 ? " more" : ""}`];
-  const title = node.isNamed ? [node.name] : node.name.split(" ");
-  const more = isOpen ? [] : wordsOf(node).slice(node.isNamed ? 0 : title.length);
+  const title = node.name.split(node.isNamed ? " " : content.comma);
+  const others = isOpen ? [] : wordsOf(node).filter((word) => node.isNamed || !title.includes(word));
+  const comma = content.comma.trim();
+  const listed = (terms, goesOn) =>
+    terms.map((term, place) => (goesOn || place < terms.length - 1 ? term + comma : term));
+  const name = node.isNamed ? title : listed(title, others.length > 0 && !isRoomy);
   const inside = node.count ? `+${counted(node.count, "topic")}` : "";
-  const lines = (count, lineHeight, parts) =>
-    element("div", { style: { "max-height": `${count * lineHeight}px` } }, ...parts);
+  const lines = (count, lineHeight, parts, kind = "") =>
+    element("div", { class: kind, style: { "max-height": `${count * lineHeight}px` } }, ...parts);
   if (isRoomy) {
-    const note = [`${percent(node.share)} of documents`, inside].filter(Boolean).join(" · ");
-    const body = lines(Math.floor((height - 56) / 19), 19, more.map(clipped));
-    return [element("b", { class: "clip" }, node.name), body, element("small", {}, note)];
+    const note = [percent(node.nested), inside].filter(Boolean).join(" · ");
+    const heading = lines(2, 23, wholeWords(name, width - 24, 17, true), "title");
+    const body = wholeWords(listed(others), width - 24, 14, false);
+    return [heading, lines(Math.floor((height - 78) / 19), 19, body), element("small", {}, note)];
   }
   const room = isOpen ? 1 : Math.max(1, Math.floor((height - 3) / 14));
-  const parts = [...title, ...more].map(clipped);
-  for (const part of parts.slice(0, node.count ? title.length : 1)) part.classList.add("lead");
-  if (!inside || room < 3) return [lines(room, 14, parts)];
+  const parts = [
+    ...wholeWords(name, width - 8, 12, true),
+    ...wholeWords(listed(others), width - 8, 12, false),
+  ];
+  if (!inside || room < 3 || width < 70) return [lines(room, 14, parts)];
   return [lines(room - 1, 14, parts), element("small", {}, inside)];
 }
 
@@ -32,7 +55,7 @@ function drawTile(tile) {
   const isRoomy = !isOpen && width > 165 && height > 96;
   const description = node.isRest
     ? counted(node.inside.length, "more topic")
-    : `${node.name}: topic ${node.id}, in ${percent(node.share)} of documents`;
+    : `${node.name}: topic ${node.id}, in ${percent(node.nested)} of documents`;
   const style = { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` };
   const lift = node.count ? Math.min(depth, 2) - 1 : 1.2;
   const attributes = {
@@ -54,7 +77,7 @@ function drawMap() {
   drawTrail();
   drawToggle();
   markTiles();
-  if (hadFocus) tiles.find((tile) => tile.button.tabIndex === 0).button.focus();
+  if (hadFocus) tiles.find((tile) => tile.button.tabIndex === 0).button.focus({ preventScroll: true });
 }
 
 function drawTrail() {
@@ -97,13 +120,16 @@ function makeTabStop(stop) {
 }
 
 function zoomTo(node) {
-  view.zoom = node;
-  if (node.id >= 0) choose(node);
-  drawMap();
+  if (node === view.zoom && (node === view.chosen || !(node.id >= 0))) return;
+  navigate(() => {
+    view.zoom = node;
+    if (node.id >= 0) choose(node);
+    drawMap();
+  });
 }
 
-function toggleBackground() {
-  view.withBackground = !view.withBackground;
+function showBackground(isShown) {
+  view.withBackground = isShown;
   view.zoom = everything;
   nestTopics();
   drawMap();
@@ -118,12 +144,15 @@ function drawToggle() {
 
 function openTile(node) {
   if (node.inside.length) zoomTo(node);
-  else choose(node);
+  else if (node !== view.chosen) {
+    navigate(() => choose(node));
+    byId("name").scrollIntoView({ block: "nearest" }); // On a phone, it lies off the screen.
+  }
 }
 
 // Zoom no further than it takes to show the topic.
 function reveal(topic) {
-  if (topic.kind === "background" && !view.withBackground) toggleBackground();
+  if (topic.kind === "background" && !view.withBackground) showBackground(true);
   if (!view.shown.has(topic)) return;
   const isDrawn = (among) => among.some((tile) => tile.node === topic);
   if (view.zoom === topic || isDrawn(tiles)) return;
@@ -167,7 +196,9 @@ function onMapKey(event) {
     moves[event.key]().button.focus();
     event.preventDefault();
   } else if (event.key === "Escape" && view.zoom.holder) {
-    view.zoom = view.zoom.holder;
-    drawMap();
+    navigate(() => {
+      view.zoom = view.zoom.holder;
+      drawMap();
+    });
   }
 }

@@ -2,7 +2,9 @@
 
 const MOST_RESULTS = 30;
 const LEAST_SCORE = 0.04; // Of the best. Most words have faint edges from many topics.
+const OF_A_THEME = 0.6; // What a theme, or background, counts beside a topic.
 const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+const bare = (text) => folded(text).replace(/[^\p{L}\p{M}\p{N}]+/gu, " ").trim();
 let searchable = null; // Made at the first search.
 let results = [];
 let active = 0;
@@ -15,38 +17,58 @@ function prepareSearch() {
       causes[word].push([topic.id, chance, 2 / (2 + place)]);
     });
   }
-  return { causes, words: words.map(folded) };
+  const spellings = [...words.map((word, column) => [word, column]), ...content.forms];
+  return { causes, spellings: spellings.map(([word, column]) => [folded(word), bare(word), column]) };
+}
+
+// How well a term matches a spelling: whole, as a word of a phrase, or as its start.
+function fit(term, exact, plain) {
+  if (exact === term) return 1;
+  if (plain === term) return 0.9;
+  if (plain.includes(" ") && ` ${plain} `.includes(` ${term} `)) return 0.35;
+  return plain.startsWith(term) ? 0.3 : 0;
 }
 
 function matchesOf(term) {
   const found = new Map();
-  const offer = (topic, score, reason) => {
-    if (score > (found.get(topic)?.score ?? 0)) found.set(topic, { score, reason });
+  const offer = (topic, score, reason, word = null) => {
+    if (score > (found.get(topic)?.score ?? 0)) found.set(topic, { score, reason, word });
   };
-  searchable.words.forEach((spelling, word) => {
-    if (!spelling.startsWith(term)) return;
-    for (const [id, chance, bonus = 0] of searchable.causes[word]) {
-      const score = (chance + bonus) * (spelling === term ? 1 : 0.3);
-      offer(topics[id], score, () => `${words[word]} ${percent(chance)}`);
+  for (const [exact, plain, word] of searchable.spellings) {
+    const closeness = fit(term, exact, plain);
+    for (const [id, chance, bonus = 0] of closeness ? searchable.causes[word] : []) {
+      const weight = topics[id].kind === "topic" && topics[id].layer === 1 ? 1 : OF_A_THEME;
+      const reason = () => `${words[word]} ${percent(chance)}`;
+      offer(topics[id], (chance + bonus) * closeness * weight, reason, word);
     }
-  });
+  }
   for (const topic of topics) {
     if (topic.isNamed && folded(topic.name).includes(term)) offer(topic, 3, () => "its name");
   }
-  const numbered = topics[/^#?(\d+)$/.exec(term)?.[1]];
-  if (numbered?.words.length) offer(numbered, 4, () => `topic ${numbered.id}`);
   return found;
+}
+
+// The query as it stands, as a phrase and as one word, and then its words.
+function termsOf(query) {
+  const parts = bare(query).split(" ").filter(Boolean).slice(0, 12);
+  const wholes = [folded(query), parts.join(" "), parts.join("")];
+  const known = wholes.find((term) => searchable.spellings.some(([exact]) => exact === term));
+  if (known) return [known];
+  return parts.length > 1 ? parts.filter((part) => part.length > 1 || part > "\u2e7f") : parts;
 }
 
 function findTopics(query) {
   searchable ??= prepareSearch();
   const totals = new Map();
-  const terms = folded(query).split(/[\s,]+/).filter(Boolean).slice(0, 12);
-  for (const term of new Set(terms)) {
-    for (const [topic, { score, reason }] of matchesOf(term)) {
-      const total = totals.get(topic) ?? { topic, score: 0, reasons: [] };
-      totals.set(topic, { topic, score: total.score + score, reasons: [...total.reasons, reason] });
+  for (const term of new Set(termsOf(query))) {
+    for (const [topic, { score, reason, word }] of matchesOf(term)) {
+      const total = totals.get(topic) ?? { topic, score: 0, reasons: [], word };
+      totals.set(topic, { ...total, score: total.score + score, reasons: [...total.reasons, reason] });
     }
+  }
+  const topic = topics[/^#?(\d+)$/.exec(query)?.[1]];
+  if (topic?.words.length) {
+    totals.set(topic, { topic, score: 4, reasons: [() => `topic ${topic.id}`], word: null });
   }
   const ranked = [...totals.values()].sort((a, b) => b.score - a.score);
   return ranked.filter((result) => result.score >= LEAST_SCORE * Math.min(ranked[0].score, 1));
@@ -69,7 +91,7 @@ function search() {
   byId("results").replaceChildren(...rows);
   byId("found").textContent = all.length
     ? `${all.length > rows.length ? `The best ${rows.length} of ` : ""}${counted(all.length, "topic")}`
-    : `No topic has “${query}”. Stop words and rare words are not in the vocabulary.`;
+    : `No topic has “${query}”. Try another word: very common and very rare ones are left out.`;
   showResults(Boolean(query));
   activate(0);
   markTiles();
@@ -88,14 +110,26 @@ function activate(place) {
   byId("search").setAttribute("aria-activedescendant", rows[place]?.id ?? "");
 }
 
+// A search is one step of the history, however many keys it takes.
+function onSearchInput() {
+  if (history.state?.isSearch) return search();
+  navigate(search, { isSearch: true });
+}
+
 function searchFor(word) {
-  byId("search").value = word;
-  byId("search").focus();
-  search();
+  navigate(() => {
+    byId("search").value = word;
+    byId("search").focus();
+    search();
+  }, { isSearch: true });
 }
 
 function pick(place) {
-  follow(results[place].topic);
+  const { topic, word } = results[place];
+  navigate(() => {
+    choose(topic, word);
+    byId("name").focus();
+  });
 }
 
 function endSearch() {
@@ -109,7 +143,9 @@ function onSearchKey(event) {
   if (event.isComposing || byId("dropdown").hidden) return;
   if (step && results.length) activate((active + step + results.length) % results.length);
   else if (event.key === "Enter" && results.length) pick(active);
-  else if (event.key === "Escape") searchFor("");
-  else return;
+  else if (event.key === "Escape") {
+    byId("search").value = "";
+    search();
+  } else return;
   event.preventDefault();
 }

@@ -1,6 +1,10 @@
 // The chosen topic: its words, parents and children.
 
 const LINKS_AT_FIRST = 4;
+const FIGURES = {
+  coherence: ["Coherence", "how often its words come together; 0 is chance, and 0.1 is good."],
+  stability: ["Stability", "how far other starts group its words alike, up to 1."],
+};
 
 function heading(title, note) {
   return element("h3", {}, title, " ", quiet(note));
@@ -37,24 +41,30 @@ function linkList(id, links) {
   return list;
 }
 
+function shareOf(topic) {
+  const own = topic.share
+    ? `Appears in ${percent(topic.share)} of documents`
+    : `Appears in none of ${counted(content.sampled, "document")}`;
+  const isWider = percent(topic.nested) !== percent(topic.share);
+  return isWider ? `It or a topic inside it appears in ${percent(topic.nested)} of documents; itself, in ${percent(topic.share)}` : own;
+}
+
 function drawTopic(topic) {
-  const share = topic.share
-    ? `On in ${percent(topic.share)} of documents`
-    : `On in none of ${counted(content.sampled, "document")}`;
-  const figures = ["coherence", "stability"].filter((name) => topic[name] !== null);
-  const notes = figures.map((name) => `${name} ${signed(topic[name], 2)}`);
-  if (topic.kind === "background") notes.unshift("Background: style or filler");
+  const notes = Object.entries(FIGURES)
+    .filter(([name]) => topic[name] !== null)
+    .map(([name, [title, meaning]]) => `${title} ${signed(topic[name], 2)}: ${meaning}`);
+  const kind = topic.layer > 1 ? "Theme" : "Topic";
+  const aside = { background: " · background: style or filler", unused: " · unused" }[topic.kind];
+  const links = (title, note, id, list) => (list.length ? [heading(title, note), linkList(id, list)] : []);
   const parts = [
-    element("p", { class: "label quiet" }, dot(topic), `Topic ${topic.id} · layer ${topic.layer}`),
+    element("p", { class: "label quiet" }, dot(topic), `${kind} ${topic.id}${aside ?? ""}`),
     element("h2", { id: "name", tabindex: -1, dir: "auto" }, topic.name),
-    element("p", { id: "share" }, share),
-    element("p", { id: "figures", class: "quiet" }, notes.join(" · ")),
-    heading("Words", topic.words.length ? "how often it causes each" : "none"),
+    element("p", { id: "share" }, shareOf(topic)),
+    heading("Words", topic.words.length ? "how often the topic brings each" : "none"),
     wordList(topic),
-    heading("Parents", topic.parents.length ? "how often each switches it on" : "none"),
-    linkList("parents", topic.parents),
-    heading("Children", topic.children.length ? "how often it switches each on" : "none"),
-    linkList("children", topic.children),
+    ...links("Broader themes", "how often each brings it", "parents", topic.parents),
+    ...links("Narrower topics", "how often it brings each", "children", topic.children),
+    element("p", { id: "figures", class: "quiet note" }, notes.join(" ")),
   ];
   byId("topic").replaceChildren(...parts);
   byId("topic").scrollTop = 0;

@@ -1,9 +1,9 @@
 // The Elbo beside its baselines, the timings and the layers.
 
 const CURVES = [
-  { name: "search_validation_elbo", style: "search", label: "Validation documents", panel: 0 },
-  { name: "train_elbo", style: "train", label: "Training batches, smoothed", panel: 1 },
-  { name: "test_sample_elbo", style: "test", label: "A sample of the test set", panel: 1 },
+  { name: "search_validation_elbo", style: "search", label: "Validation documents", phase: 0 },
+  { name: "train_elbo", style: "train", label: "Training batches, smoothed", phase: 1 },
+  { name: "test_sample_elbo", style: "test", label: "A sample of the test set", phase: 1 },
 ];
 const BASELINES = [
   { name: "test_independent", style: "baseline", label: "Independent words" },
@@ -12,14 +12,11 @@ const BASELINES = [
 ];
 const STAGES = { prepare: "Prepare", graph: "Build the graph", train: "Train", evaluate: "Evaluate" };
 
-function ticks(low, high, count, least = 0) {
-  const rough = Math.max((high - low) / count, least);
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
-  const first = Math.ceil(low / step);
-  const length = Math.floor(high / step) - first + 1;
-  return Array.from({ length }, (_, place) => Number(((first + place) * step).toPrecision(12)));
-}
+const PHASES = [
+  { title: "The search for topics", axis: "Search round" },
+  { title: "Fine-tuning the weights", axis: "Training step" },
+];
+const LEVELLED_OFF = 0.02; // Of the whole gain, over a curve's last quarter.
 
 function smoothed(points) {
   const reach = Math.floor(points.length / 16);
@@ -30,62 +27,59 @@ function smoothed(points) {
   });
 }
 
-function drawCurve() {
-  const [width, height] = [Math.max(byId("curve").clientWidth, 200), 250];
-  const [left, right, top, bottom] = [40, width - 12, 8, height - 40];
-  const curves = CURVES.filter(({ name }) => content.curves[name]?.length);
+const gainOf = (name) => metrics[name] - metrics.test_independent;
+const pointsOf = (name) => (name === "train_elbo" ? smoothed : Array.from)(content.curves[name]);
+const plus = (value, digits) => (value > 0 ? "+" : "") + signed(value, digits);
+
+function drawPhase(card, { title, axis }, curves) {
   const baselines = BASELINES.filter(({ name }) => name in metrics);
-  const gainOf = (name) => metrics[name] - metrics.test_independent;
-  const pointsOf = (name) => (name === "train_elbo" ? smoothed : Array.from)(content.curves[name]);
-  const levels = [gainOf("test_elbo"), ...baselines.map(({ name }) => gainOf(name))];
+  const levels = baselines.map(({ name }) => gainOf(name));
   const values = curves.flatMap(({ name }) => pointsOf(name).map(([, value]) => value));
   // A poor start would squeeze everything else into one line, so the lowest few fall off the chart.
   values.sort((a, b) => a - b).splice(0, Math.floor(values.length / 50));
   const [least, most] = [Math.min(...levels, ...values), Math.max(...levels, ...values)];
   const margin = (most - least) / 12 || 1;
-  const [low, high] = [least - margin, most + margin];
-  const y = (value) => bottom - ((Math.max(value, low) - low) / (high - low)) * (bottom - top);
-  const path = (style, points) =>
-    element("path", { class: style, d: `M${points.map((point) => point.join(",")).join("L")}` });
-  const text = (x, y, anchor, label) => element("text", { x, y, "text-anchor": anchor }, label);
-
-  const parts = ticks(low, high, 5).flatMap((value) => [
-    path("rule", [[left, y(value)], [right, y(value)]]),
-    text(left - 6, y(value) + 4, "end", (value > 0 ? "+" : "") + whole(value).replace("-", "−")),
-  ]);
-  const panels = [...new Set(curves.map((curve) => curve.panel))];
-  const split = left + (right - left) * 0.3;
-  for (const panel of panels) {
-    const [from, to] = panels.length < 2 ? [left, right] : panel ? [split + 14, right] : [left, split - 14];
-    const own = curves.filter((curve) => curve.panel === panel);
-    const last = Math.max(1, ...own.map(({ name }) => content.curves[name].at(-1)[0]));
-    const x = (step) => from + (step / last) * (to - from);
-    for (const step of ticks(0, last, Math.max(2, (to - from) / 80), 1)) {
-      parts.push(text(x(step), bottom + 16, "middle", whole(step)));
-    }
-    parts.push(text((from + to) / 2, bottom + 34, "middle", panel ? "Training step" : "Search round"));
-    for (const { name, style } of own) {
+  const up = { title: "Elbo’s gain, in nats", low: least - margin, high: most + margin };
+  up.marks = ticks(up.low, up.high, 5).map((value) => [value, String(value).replace("-", "−")]);
+  const width = Math.max(card.clientWidth, 200);
+  const last = Math.max(1, ...curves.map(({ name }) => content.curves[name].at(-1)[0]));
+  const marks = ticks(0, last, Math.max(2, width / 100), 1).map((step) => [step, whole(step)]);
+  const chart = plot(width, { title: axis, low: 0, high: last, marks }, up, title, (x, y) => [
+    ...curves.map(({ name, style }) => {
       const points = pointsOf(name).map(([step, value]) => [x(step), y(value)]);
-      parts.push(path(`series ${style}`, [points[0], ...points]));
-    }
-  }
-  for (const { name, style, label } of baselines) {
-    const level = y(gainOf(name));
-    parts.push(path(`series ${style}`, [[left, level], [right, level]]));
-    parts.push(text(right - 8, level - 6, "end", `${label} ${signed(metrics[name], 2)}`));
-  }
-  const end = [right, y(gainOf("test_elbo"))];
-  parts.push(path("series final", [end, end]));
-  const attributes = { width, height, role: "img", "aria-labelledby": "verdict" };
-  byId("curve").replaceChildren(element("svg", attributes, ...parts));
-
-  const entries = [...curves, { style: "final", label: "The whole test set, at the end" }];
-  const key = entries.map(({ style, label }) => {
-    const ends = style === "final" ? [[10, 6], [10, 6]] : [[1, 6], [19, 6]];
-    const sample = element("svg", { width: 20, height: 12 }, path(`series ${style}`, ends));
-    return element("li", {}, sample, label);
+      return path(`series ${style}`, [points[0], ...points]);
+    }),
+    ...baselines.flatMap(({ name, style, label: text }) => [
+      path(`series ${style}`, [0, last].map((step) => [x(step), y(gainOf(name))])),
+      label(x(last), y(gainOf(name)) - 6, "end", `${text} ${signed(metrics[name], 2)}`),
+    ]),
+  ]);
+  const key = curves.map(({ name, style, label: text }) => {
+    const sample = element("svg", { width: 20, height: 12 }, path(`series ${style}`, [[1, 6], [19, 6]]));
+    return element("li", {}, sample, `${text}: ends at ${plus(pointsOf(name).at(-1)[1], 2)}`);
   });
-  byId("key").replaceChildren(...key);
+  card.append(element("h3", {}, title), chart, element("ul", { class: "key" }, ...key));
+}
+
+function drawCurves() {
+  const drawn = CURVES.filter(({ name }) => content.curves[name]?.length);
+  const phases = [...new Set(drawn.map((curve) => curve.phase))];
+  const cards = phases.map(() => element("div", { class: "chart" }));
+  byId("curves").replaceChildren(...cards);
+  phases.forEach((phase, at) =>
+    drawPhase(cards[at], PHASES[phase], drawn.filter((curve) => curve.phase === phase)),
+  );
+}
+
+function convergence() {
+  const names = ["test_sample_elbo", "search_validation_elbo"];
+  const points = names.map((name) => content.curves[name] ?? []).find((each) => each.length > 2);
+  if (!points) return "Too little of the training’s course was kept to say whether it converged.";
+  const end = points.at(-1)[1];
+  const rise = end - points.findLast(([step]) => step <= 0.75 * points.at(-1)[0])?.[1] || 0;
+  const change = `over its last quarter, the held-out Elbo moved by ${plus(rise, 2)}.`;
+  if (Math.abs(rise) <= LEVELLED_OFF * Math.abs(end)) return `Training converged: ${change}`;
+  return `Training had not converged: ${change} ${rise > 0 ? "More" : "Fewer"} steps may help.`;
 }
 
 function duration(seconds) {
@@ -93,9 +87,14 @@ function duration(seconds) {
   return seconds < 6000 ? `${(seconds / 60).toFixed(1)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 
-function drawRun() {
-  const gain = metrics.test_elbo - metrics.test_independent;
+function startTraining() {
+  const gain = gainOf("test_elbo");
+  byId("training").hidden = false;
+  byId("convergence").textContent = convergence();
+  drawCurves();
+  onResize("curves", drawCurves);
   byId("verdict").append(
+    "The Elbo is ",
     element("b", {}, signed(metrics.test_elbo, 2)),
     ` on ${counted(metrics.test_documents, "test document")}: ${Math.abs(gain).toFixed(2)} `,
     `${gain >= 0 ? "above" : "below"} a model with no topics, whose words are independent. `,

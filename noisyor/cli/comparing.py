@@ -1,0 +1,97 @@
+"""`noisyor compare`: prevalence over any input, and its summary for a terminal."""
+
+import pandas as pd
+
+from noisyor.cli.model_input import encoded_rows
+from noisyor.errors import require
+from noisyor.preprocessing.reading.pieces import Piece
+from noisyor.preprocessing.reading.rows import read_rows
+from noisyor.progress import Progress
+from noisyor.terminal import printable
+from noisyor.topics.grouping import Groups, group_rows, label_of
+from noisyor.topics.model import TopicModel
+from noisyor.topics.prevalence import as_frame, estimate_prevalence
+from noisyor.topics.reporting import as_columns
+from noisyor.topics.tagging import Tagger
+
+_MOST_LISTED_GROUPS = 6  # Each gets a list of its own. Of more, the topics are listed.
+_LEAST_Z = 3.0  # With hundreds of topics, a z of 2 comes by chance.
+
+
+def read_groups(piece: Piece, bins: int | None, progress: Progress) -> Groups:
+    name = piece.settings.keep[0]
+    with progress.task(f"Reading {name}"):
+        parts = [as_columns(rows.columns.select([0])).iloc[:, 0] for rows in read_rows(piece)]
+    require(parts, f"{piece.settings.train} has no rows.")
+    groups = group_rows(pd.concat(parts, ignore_index=True), f"The column {name}", bins)
+    if missing := int((groups.codes < 0).sum()):
+        progress.warn(f"{missing:,} rows have no {name}, and are left out.")
+    return groups
+
+
+def compare(
+    model: TopicModel, tagger: Tagger, piece: Piece, groups: Groups, progress: Progress
+) -> pd.DataFrame:
+    found = encoded_rows(model, piece, "Tagging", progress)
+    batches = ((documents, rows.documents) for rows, documents in found)
+    return as_frame(estimate_prevalence(tagger, batches, groups), groups, model)
+
+
+def for_a_sheet(table: pd.DataFrame, groups: Groups) -> pd.DataFrame:
+    """With the name beside the id. A few labels come one by one, each with its own topics first."""
+    table = table[["topic", "name", *table.columns.drop(["topic", "name"])]]
+    if table["group"].dtype == object:  # Of several types, or of one that Arrow lacks.
+        table = table.assign(group=table["group"].map(label_of))
+    if not _is_few(groups):
+        return table
+    places = pd.factorize(table["group"])[0]
+    ranked = table.assign(place=places).sort_values(["place", "excess"], ascending=[True, False])
+    return ranked.drop(columns="place")
+
+
+def _is_few(groups: Groups) -> bool:
+    return len(groups.labels) <= _MOST_LISTED_GROUPS and not groups.step
+
+
+def describe(table: pd.DataFrame, groups: Groups, by: str, count: int) -> str:
+    shown = table[(table["kind"] == "topic") & (table["layer"] == 1)]
+    if _is_few(groups):
+        lists = [_of_a_group(own, by, count) for _, own in shown.groupby("group", sort=False)]
+    elif groups.positions is None:
+        lists = [_by_topic(f"Differing most by {by}", shown, "difference", count)]
+    else:
+        step = f", in steps of {groups.step}" * bool(groups.step)
+        lists = [
+            _by_topic(f"Rising with {by}{step}", shown, "trend", count),
+            _by_topic(f"Falling with {by}", shown.assign(trend=-shown["trend"]), "trend", count),
+            _by_topic("Differing most", shown, "difference", count),
+        ]
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in lists)
+
+
+def _of_a_group(own: pd.DataFrame, by: str, count: int) -> list[str]:
+    label, size = label_of(own["group"].iloc[0]), own["documents"].iloc[0]
+    lines = [
+        f"{row.share:6.1%}  {f'{row.low:.1%} to {row.high:.1%}':>14}  {row.others:6.1%}  "
+        f"{row.topic:5}  {row.name}"
+        for row in own[own["excess"] >= _LEAST_Z].nlargest(count, "excess").itertuples()
+    ]
+    header = " share    95% interval  others  topic"
+    return _listed(f"Commoner where {by} is {label} ({size:,} documents)", header, lines)
+
+
+def _by_topic(title: str, shown: pd.DataFrame, score: str, count: int) -> list[str]:
+    scores, lines = shown.groupby("topic")[score].first(), []
+    for topic in scores[scores >= _LEAST_Z].nlargest(count).index:
+        own = shown[shown["topic"] == topic]
+        peak = own.loc[own["low"].idxmax()]  # A tiny group may have any share.
+        mean = (own["share"] * own["documents"]).sum() / own["documents"].sum()
+        lines.append(
+            f"{mean:7.1%}  {peak['share']:7.1%}  {label_of(peak['group'])[:22]:22}  "
+            f"{topic:5}  {peak['name']}"
+        )
+    return _listed(title, f"overall  highest  {'in':22}  topic", lines)
+
+
+def _listed(title: str, header: str, lines: list[str]) -> list[str]:
+    return [title, header, *lines] if lines else [title, "  No topic, beyond what chance gives."]

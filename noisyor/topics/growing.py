@@ -1,0 +1,126 @@
+"""Growing a model: a second one learns from the new documents alone, and gives it what is new."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from noisyor.evaluation.hierarchy import NO_HOME
+from noisyor.network.arrays import Floats, Ints
+from noisyor.network.network import Network
+from noisyor.preprocessing import seen_words
+from noisyor.progress import Progress
+from noisyor.topics.editing import assembled
+from noisyor.topics.model import TopicModel
+
+_SAME_WORDS = 0.5  # The cosine from which a topic is one that the model has.
+_LEAST_RISE = 2.0  # How much commoner a new topic's words must be among the new documents.
+_LEAST_Z = 1.5  # Of a word's rise.
+_LEAST_COMMON = 0.6  # Of a word's rise, the part that goes to the topic of all new documents.
+_FIGURES = ("coherence", "stability", "background")
+
+
+def grown(earlier: TopicModel, fresh: TopicModel) -> TopicModel:
+    """`fresh` has the earlier vocabulary, with new words after it. New topics end layer 1."""
+    old, new = earlier.network_, fresh.network_
+    n_old, n_words, width = old.n_visible, new.n_visible, old.structure.layers[0]
+    part = fresh.n_documents / (fresh.n_documents + earlier.n_documents)
+    before = np.r_[earlier.frequencies, _earlier_rates(earlier, fresh.encoder.words[n_old:])]
+    frequencies = (1 - part) * before + part * fresh.frequencies
+    chosen = _new_topics(old, fresh, before, frequencies)
+    # An exposure of 1 is a document of the mean length, which may differ between the two.
+    is_exposed = not (old.exposure.is_plain or new.exposure.is_plain)
+    scale = (old.exposure.mean_words + 1) / (new.exposure.mean_words + 1) if is_exposed else 1.0
+    added = scale * new.weights[n_words + chosen, :n_words]
+    rates, fresh_leaks = new.approximate_marginals()[n_words + chosen], scale * new.leaks[:n_words]
+    if len(chosen) and (common := _common_words(fresh, before, scale)).any():
+        added, rates = sparse.vstack([added, common[None]], "csr"), np.r_[rates, 1.0]
+        fresh_leaks = np.maximum(fresh_leaks - common, -np.log1p(-before))
+    n_new = len(rates)
+    n_topics = old.structure.n_hidden + n_new
+    ids = np.r_[np.arange(width), np.arange(width + n_new, n_topics)]
+    nodes, edges, extra = np.r_[np.arange(n_old), n_words + ids], old.weights.tocoo(), added.tocoo()
+    ends = np.r_[nodes[edges.row], n_words + width + extra.row], np.r_[nodes[edges.col], extra.col]
+    weights = sparse.csr_array((np.r_[edges.data, extra.data], ends), 2 * (n_words + n_topics,))
+    leaks = np.r_[-np.log1p(-before), np.zeros(n_topics)]
+    leaks[nodes] = old.leaks
+    leaks[:n_words] = (1 - part) * leaks[:n_words] + part * fresh_leaks
+    leaks[n_words + width : n_words + width + n_new] = -np.log1p(-(part * rates).clip(1e-6, 0.99))
+    outline = None
+    if old.outline is not None:
+        outline = np.full(n_topics, NO_HOME)
+        outline[ids] = np.r_[ids, NO_HOME][old.outline]
+    layers = [width + n_new, *old.structure.layers[1:]]
+    network = assembled(weights, leaks, old, layers, outline)
+    origin = earlier.origin | _origin(earlier, fresh, chosen, n_new)
+    names = {int(ids[topic]): name for topic, name in earlier.edited_names.items()}
+    return TopicModel(network, fresh.encoder, frequencies, origin, names)
+
+
+def _earlier_rates(earlier: TopicModel, words: Sequence[str]) -> Floats:
+    """Of words that are new to the vocabulary. One that training met may have just missed it."""
+    never, seen = 0.5 / (earlier.n_documents + 1), earlier.encoder.seen
+    were_met = (
+        seen_words.were_seen(seen_words.unpacked(seen), words) if seen else [0.5] * len(words)
+    )
+    return np.asarray(never + np.asarray(were_met) * earlier.frequencies.min())
+
+
+def _new_topics(old: Network, fresh: TopicModel, before: Floats, frequencies: Floats) -> Ints:
+    profiles = [_profiles(network, frequencies) for network in (fresh.network_, old)]
+    nearest = (profiles[0] @ profiles[1].T).max(axis=1).toarray().ravel()
+    rise = profiles[0].power(2) @ np.log(fresh.frequencies / before)
+    has_words = np.array(fresh.kinds[: len(rise)]) != "unused"
+    return np.flatnonzero((nearest < _SAME_WORDS) & (rise > np.log(_LEAST_RISE)) & has_words)
+
+
+def _common_words(fresh: TopicModel, before: Floats, scale: float) -> Floats:
+    """The weights of one more topic. What all new documents share is noise to their own model."""
+    rates, earlier = -scale * np.log1p(-fresh.frequencies.clip(max=0.99)), -np.log1p(-before)
+    is_sure = (rates - earlier) * fresh.n_documents > _LEAST_Z * np.sqrt(rates * fresh.n_documents)
+    leaks = scale * fresh.network_.leaks[: len(before)]
+    excess = np.maximum(leaks - earlier, _LEAST_COMMON * (rates - earlier))
+    return np.where(is_sure & (rates > _LEAST_RISE * earlier), excess, 0)
+
+
+def _profiles(network: Network, frequencies: Floats) -> sparse.csr_array:
+    """The first layer's topics as unit vectors of their words' merits."""
+    n_words = network.n_visible
+    firing = network.weights[n_words : n_words + network.structure.layers[0], :n_words]
+    firing.resize((firing.shape[0], len(frequencies)))
+    chances = -np.expm1(-firing.data)
+    firing.data = np.sqrt(chances * np.log1p(chances / frequencies[firing.indices]))
+    return sparse.diags_array(1 / np.sqrt(firing.power(2).sum(axis=1) + 1e-300)) @ firing
+
+
+def _origin(earlier: TopicModel, fresh: TopicModel, chosen: Ints, n_new: int) -> dict[str, object]:
+    width = earlier.network_.structure.layers[0]
+
+    def spliced(olds: Sequence[object], news: Sequence[object]) -> list[object]:
+        return [*olds[:width], *news, *olds[width:]]
+
+    olds = range(earlier.network_.structure.n_hidden)
+    origin = {
+        key: fresh.origin[key]
+        for key in ("made_from", "noisyor_version", "text_columns")
+        if key in fresh.origin
+    }
+    for key in set(_FIGURES) & set(earlier.origin):
+        # Filler among the new documents alone may be a subject among all.
+        news = [False] * n_new if key == "background" else [fresh.figure(key)[t] for t in chosen]
+        origin[key] = spliced(earlier.figure(key), [*news, None][:n_new])
+    return origin | {
+        "documents": earlier.n_documents + fresh.n_documents,
+        "shares": spliced([None] * len(olds), [None] * n_new),
+        "previous_ids": spliced([[topic] for topic in olds], [[] for _ in range(n_new)]),
+        # The frequencies that rank a topic's words have moved.
+        "kept_names": spliced(earlier.default_names, [None] * n_new),
+    }
+
+
+def note_growth(model: TopicModel, n_earlier_words: int, progress: Progress) -> None:
+    new = [topic for topic, olds in enumerate(model.origin["previous_ids"]) if not olds]
+    n_words = model.network_.n_visible - n_earlier_words
+    progress.note(f"New words: {n_words:,}. New topics: {len(new):,}.")
+    for topic in new:
+        progress.note(f"  {topic}  {model.topic_names_[topic]}")

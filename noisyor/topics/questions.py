@@ -1,0 +1,377 @@
+"""What an analyst asks of a fitted estimator."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from noisyor import storage
+from noisyor.errors import require
+from noisyor.network.arrays import Floats, Ints
+from noisyor.network.documents import Documents
+from noisyor.paths import as_path
+from noisyor.preprocessing.tokenizers import joined_tokens
+from noisyor.topics import finding, prevalence, reporting
+from noisyor.topics.fitted import Fitted
+from noisyor.topics.grouping import as_series, group_rows
+from noisyor.topics.inputs import Texts, row_batches
+from noisyor.topics.listing import topic_frame
+from noisyor.topics.novelty import Novelty
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SHOWN_IN_A_CELL = 30
+_PLOTTED_TOPICS = 12
+_PLOTTED_SHARES = 6
+_ROWS_AT_ONCE = 16_384
+
+
+class Questions(Fitted):
+    """The examples' `model` was fitted to `texts`, which have four themes and a year each."""
+
+    def topic_table(self, n_words: int = 10) -> pd.DataFrame:
+        """Describe every topic.
+
+        Parameters
+        ----------
+        n_words : int
+            How many words to give for each.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Row `t` is topic `t`: `id`, `layer` (1 is nearest the words), `name`, `words`,
+            `weights` (how often the topic brings each word), `kind` ("topic", "background" or
+            "unused"), `parent`, `share` (of the training documents), `coherence`, `stability`.
+
+        Examples
+        --------
+        >>> model.topic_table()["kind"].tolist()
+        ['topic', 'topic', 'topic', 'topic']
+        """
+        return topic_frame(self._fitted(), n_words)
+
+    def find_topics(self, query: str, count: int | None = None) -> Ints:
+        """Find topics by a word, a text or a name that you gave.
+
+        Parameters
+        ----------
+        query : str
+        count : int, optional
+            The most to give.
+
+        Returns
+        -------
+        ndarray of int
+            Topic ids, best first. Empty if the model knows none of the words.
+
+        Examples
+        --------
+        >>> "oboe" in model.top_words(6)[model.find_topics("Oboes")[0]]
+        True
+        """
+        require(count is None or count >= 1, f"count must be at least 1, not {count!r}.")
+        return finding.find_topics(self._fitted(), query, count)
+
+    def top_documents(self, texts: Any, topic: int, count: int = 10) -> Ints:
+        """Find a topic's best documents.
+
+        Parameters
+        ----------
+        texts : iterable of str, or any other `X`
+        topic : int
+        count : int
+            The most to give. Texts with no trace of the topic are never given.
+
+        Returns
+        -------
+        ndarray of int
+            Positions in `texts`, best first.
+
+        Examples
+        --------
+        >>> music = model.find_topics("oboe")[0]
+        >>> model.top_documents(["a wolf", "flute, harp and cello", "a drum"], music).tolist()
+        [1, 2]
+        """
+        return self._best(finding.topic_scorer(self._fitted(), topic, self._tagger()), texts, count)
+
+    def similar(self, query: str, texts: Any, count: int = 10) -> Ints:
+        """Find the texts that are most like one, in their words and their topics.
+
+        Parameters
+        ----------
+        query : str
+        texts : iterable of str
+        count : int
+            The most to give. Texts with nothing in common with it are never given.
+
+        Returns
+        -------
+        ndarray of int
+            Positions in `texts`, best first.
+
+        Examples
+        --------
+        >>> model.similar("a violin", ["a wolf", "flute and harp"], count=1).tolist()
+        [1]
+        """
+        return self._best(finding.similarity_scorer(self._fitted(), query), texts, count)
+
+    def prevalence(
+        self,
+        texts: Any,
+        by: Any,
+        *,
+        documents: Any = None,
+        bins: int | None = None,
+        confidence: float = 0.95,
+    ) -> pd.DataFrame:
+        """Estimate the share of each group's texts that have each topic, allowing for length.
+
+        Parameters
+        ----------
+        texts : iterable of str, or any other `X`
+        by : array-like
+            A label, a number or a date for each text, by position. Missing ones are left out.
+        documents : array-like, optional
+            If the texts are passages, the document of each. It widens the intervals.
+        bins : int, optional
+            Numbers and dates get at most about this many groups, or 25.
+        confidence : float
+
+        Returns
+        -------
+        pandas.DataFrame
+            `topic`, `group` (where a bin starts), `share`, `low`, `high`, `documents`, `name`,
+            `kind`, `layer`, `others` (the share outside the group), and three z scores: `excess`
+            (of the group over the others), `difference` (between all groups) and `trend`. The
+            topics that differ most come first.
+
+        Examples
+        --------
+        >>> table = model.prevalence(texts, by=years)
+        >>> rising = table.loc[table["trend"].idxmax(), "topic"]
+        >>> bool(rising == model.find_topics("oboe")[0])
+        True
+        """
+        groups, batches = group_rows(by, "by", bins), (rows for _, rows in self._batches(texts))
+        parts: Iterator[tuple[Documents, Ints | None]] = ((rows, None) for rows in batches)
+        if documents is not None:
+            codes, rows = _document_codes(documents), Documents.concatenate(list(batches))
+            require(
+                len(codes) == len(groups.codes) == len(rows),
+                "texts, by and documents must be equally long.",
+            )
+            order = np.argsort(codes, kind="stable")
+            groups = groups._replace(codes=groups.codes[order])
+            spans = np.array_split(order, len(order) // _ROWS_AT_ONCE + 1)
+            parts = ((rows.take(span), codes[span]) for span in spans)
+        estimate = prevalence.estimate_prevalence(self._tagger(), parts, groups, confidence)
+        return prevalence.as_frame(estimate, groups, self._fitted())
+
+    def novelty(self, texts: Any) -> Floats:
+        """Say how unlike the training texts each text is, whatever its length.
+
+        Parameters
+        ----------
+        texts : iterable of str, or any other `X`
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Larger is stranger. Only the order has a meaning.
+
+        Examples
+        --------
+        >>> known, new = model.novelty(["flute and harp", "goalkeeper and referee"])
+        >>> bool(new > known)
+        True
+        """
+        fitted, tagger, scores = self._fitted(), self._tagger(), []
+        novelty = Novelty.under(fitted)
+        for given, rows in self._batches(texts):
+            read = fitted.as_read(given).values if isinstance(given, Texts) else None
+            array = None if read is None else pa.array(read, pa.string())
+            scores.append(novelty.of(rows, array, tagger.tag(rows).probabilities))
+        return np.concatenate(scores)
+
+    def report(
+        self,
+        texts: Any,
+        path: str | os.PathLike[str],
+        metadata: Any = None,
+        *,
+        documents: Any = None,
+        title: str | None = None,
+    ) -> None:
+        """Write a page about the topics of some texts, replacing any file of that name.
+
+        Parameters
+        ----------
+        texts : iterable of str, or any other `X`
+            The page rests on a sample of 10,000, and quotes some.
+        path : str or path
+        metadata : DataFrame or dict of columns, optional
+            A row for each text, by position. The page compares topics across each column.
+        documents : array-like, optional
+            If the texts are passages, the document of each.
+        title : str, optional
+            What to call the texts. The default is the file's name.
+
+        Examples
+        --------
+        >>> model.report(texts, "report.html", metadata={"year": years})
+        """
+        target = as_path(path)
+        require(not target.is_dir(), f"{target} is a folder; name a file, such as report.html.")
+        batches = self._report_batches(texts, _as_frame(metadata), documents)
+        name = title or target.name.removesuffix(".html")
+        content = reporting.report_on(
+            self._fitted(), self._tagger(), batches, name, self._progress()
+        )
+        target.parent.mkdir(parents=True, exist_ok=True)
+        storage.write_atomically(target, content)
+
+    def plot_topics(self, topics: Any = None, n_words: int = 8) -> "Figure":
+        """Draw topics' words as bars.
+
+        Parameters
+        ----------
+        topics : int, str or list of them, optional
+            A text stands for the topic that it finds. The default is the twelve commonest.
+        n_words : int
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> model.plot_topics().savefig("topics.png")
+        """
+        from noisyor.topics.plots import plot_words
+
+        table = self.topic_table(n_words)
+        if topics is None:
+            return plot_words(_commonest(table)[:_PLOTTED_TOPICS])
+        return plot_words(table.iloc[self._topic_ids(topics)])
+
+    def plot_prevalence(
+        self,
+        texts: Any,
+        by: Any,
+        topics: Any = None,
+        *,
+        documents: Any = None,
+        bins: int | None = None,
+    ) -> "Figure":
+        """Draw topics' shares and intervals, as lines over numbers or dates, and else as bars.
+
+        Parameters
+        ----------
+        texts, by, documents, bins
+            As for `prevalence`.
+        topics : int, str or list of them, optional
+            A text stands for the topic that it finds. The default is the six that differ most.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> model.plot_prevalence(texts, by=years, topics="oboe").savefig("music.png")
+        """
+        from noisyor.topics.plots import plot_shares
+
+        chosen = None if topics is None else self._topic_ids(topics)
+        table = self.prevalence(texts, by, documents=documents, bins=bins)
+        if chosen is None:
+            shown = table[(table["kind"] == "topic") & (table["layer"] == 1)]
+            chosen = shown["topic"].unique()[:_PLOTTED_SHARES].tolist()
+        name = getattr(by, "name", None)
+        return plot_shares(table, chosen, name if isinstance(name, str) else "")
+
+    def _topics_as_html(self) -> str:
+        table = _commonest(self.topic_table())
+        shown = table[:_SHOWN_IN_A_CELL].assign(
+            words=lambda rows: rows["words"].map(", ".join),
+            share=lambda rows: rows["share"].map("{:.1%}".format),
+        )
+        with pd.option_context("display.max_colwidth", None):
+            rows = shown[["id", "name", "share", "words"]].to_html(index=False, justify="left")
+        return (
+            f"<p><b>NoisyOR</b>: the {len(shown)} commonest of {len(table):,} topics. "
+            f"<code>topic_table()</code> has all, and their themes.</p>{rows}"
+        )
+
+    def _topic_ids(self, topics: Any) -> list[int]:
+        ids = []
+        for topic in [topics] if np.ndim(topics) == 0 else topics:
+            if isinstance(topic, str):
+                found = self.find_topics(topic, 1)
+                require(len(found), f"No topic has {topic!r}; try another word.")
+                topic = found[0]
+            ids.append(finding.check_topic(self._fitted(), topic))
+        return ids
+
+    def _batches(self, texts: Any) -> Iterator[tuple[Any, Documents]]:
+        fitted = self._fitted()
+        return ((rows, fitted.documents(rows)) for rows in row_batches(texts, self.unobserved))
+
+    def _best(self, score: finding.Scorer, texts: Any, count: int) -> Ints:
+        batches = ((score(rows), int) for _, rows in self._batches(texts) if len(rows))
+        return np.array([found.row for found in finding.best_rows(batches, count)], np.int64)
+
+    def _report_batches(
+        self, texts: Any, columns: pd.DataFrame | None, documents: Any
+    ) -> Iterator[reporting.Batch]:
+        words, first = self._fitted().encoder.words, 0
+        codes = None if documents is None else _document_codes(documents)
+        lengths = [len(each) for each in (columns, codes) if each is not None]
+        uneven = "metadata and documents must have one row for each text."
+        for given, rows in self._batches(texts):
+            places, first = first + np.arange(len(rows)), first + len(rows)
+            require(all(first <= length for length in lengths), uneven)
+            quotes = given.values if isinstance(given, Texts) else _as_lists(rows, words)
+            own = pd.DataFrame() if columns is None else columns.iloc[places]
+            yield reporting.Batch(
+                replace(rows, ids=places), quotes, own, places if codes is None else codes[places]
+            )
+        require(all(first == length for length in lengths), uneven)
+
+
+def _commonest(table: pd.DataFrame) -> pd.DataFrame:
+    shown = table[(table["kind"] == "topic") & (table["layer"] == 1)]
+    return shown.sort_values("share", ascending=False, kind="stable")
+
+
+def _as_lists(rows: Documents, words: Sequence[str]) -> list[str]:
+    spans = pairwise(rows.starts.tolist())
+    return [joined_tokens(words[word] for word in rows.words[slice(*span)]) for span in spans]
+
+
+def _document_codes(documents: Any) -> Ints:
+    codes = pd.factorize(as_series(documents, "documents"))[0]
+    require((codes >= 0).all(), "documents has a missing value; give each text its document.")
+    return np.asarray(codes)
+
+
+def _as_frame(metadata: Any) -> pd.DataFrame | None:
+    if metadata is None:
+        return None
+    require(
+        isinstance(metadata, Mapping) or hasattr(metadata, "columns"),
+        "metadata must be a DataFrame, or a dict of columns such as {'year': years}.",
+    )
+    names = getattr(metadata, "column_names", getattr(metadata, "columns", metadata))
+    columns = {str(name): as_series(metadata[name], f"metadata[{name!r}]") for name in names}
+    require(len(set(map(len, columns.values()))) <= 1, "metadata's columns differ in length.")
+    return pd.DataFrame(columns) if columns else None
