@@ -5,15 +5,15 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints co
 export UV_COMPILE_BYTECODE := 1
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: demo setup test test-slow lint constraints
+.PHONY: demo setup test test-slow lint docs constraints
 
 demo: .venv/product
 	$(BIN)/noisyor demo
 
 setup: .venv/everything
 
-test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+test: lint docs
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" --cov
 
 # With these, two cores would need over twenty minutes.
 test-slow: .venv/everything
@@ -24,6 +24,9 @@ lint: .venv/everything
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p noisyor -p benchmarks
 	$(BIN)/lint-imports
+
+docs: .venv/everything
+	$(BIN)/mkdocs build --strict --quiet
 
 # Pin what is installed now. Run it after upgrading a dependency and passing the tests.
 constraints:

@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import workloads
 from noisyor.evaluation.affinity import affinities
 from noisyor.evaluation.coherence import diversity, npmi
+from noisyor.evaluation.figures import topic_figures
 from noisyor.evaluation.top_words import top_columns
 from noisyor.inference.batched import infer_rows
 from noisyor.inference.engines import EngineChoice
@@ -59,10 +60,13 @@ def _noisyor(shards: Shards, train: Part) -> Fitted:
     began = time.process_time()
     network = workloads.fitted(shards, GraphSettings((_TOPICS,)), threads=1)
     seconds, n_words = time.process_time() - began, network.n_visible
-    weights = network.weights[n_words : n_words + _TOPICS, :n_words].toarray()
+    words = top_columns(network, shards.frequencies, _WORDS)[:_TOPICS]
+    is_filler = topic_figures(network, shards, None, EngineChoice("numba", 1))["background"]
     rankings = {
-        "noisyor": top_columns(network, shards.frequencies, _WORDS)[:_TOPICS],
-        "noisyor, by plain weight": np.argsort(-weights)[:, :_WORDS].tolist(),
+        "noisyor, the topics shown": [
+            w for w, no in zip(words, is_filler, strict=False) if w and not no
+        ],
+        "noisyor, with its background": list(filter(None, words)),
     }
     engine = EngineChoice("numba", 1).make(network.structure)
 
@@ -155,7 +159,9 @@ def main() -> None:
             fitted = system(shards, train)
             for title, ranking in fitted.rankings.items():
                 coherence, distinct = npmi(ranking, shards.test).mean(), diversity(ranking)
-                print(f"{title}: NPMI {coherence:.3f}, {distinct:.0%} distinct")
+                print(
+                    f"{title}: {len(ranking)} topics, NPMI {coherence:.3f}, {distinct:.0%} distinct"
+                )
             print(f"  {fitted.seconds:.1f} CPU s")
             for title, features in fitted.features.items():
                 print(f"  accuracy on {title}: {_accuracy(features, train, test):.1%}", flush=True)

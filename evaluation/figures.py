@@ -17,6 +17,8 @@ _COUNTED_ROWS = 4096
 _WORDS = 10
 _LEAST_OWNERSHIP = 0.45
 _LEAST_COHERENCE = 0.5  # As a part of the first layer's median.
+_FEWEST_DOCUMENTS = 15  # A rare topic with fewer has learned them by heart.
+_RARE_SHARE = 0.002
 _TELLING_MEDIAN = 0.2  # Below it, the texts are too short for a good topic's words to meet.
 
 
@@ -27,7 +29,7 @@ def topic_figures(
     columns = top_columns(network, shards.frequencies, _WORDS)
     coherence = npmi(columns, shards.train.part(0, 1))
     is_text = shards.vocabulary.tokenizer != "table"
-    background = _is_background(network, shards.frequencies, columns, coherence) & is_text
+    background = _is_background(network, shards, columns, coherence) & is_text
     rows = shards.train.read(0, np.arange(min(shards.train.shard_rows[0], _COUNTED_ROWS)))
     on = infer_rows(engine.make(network.structure), network, rows, threshold=0.5).probabilities
     return {
@@ -47,10 +49,10 @@ def _stability(words: list[int], starts: Ints | None) -> float | None:
 
 
 def _is_background(
-    network: Network, frequencies: Floats, columns: list[list[int]], coherence: Floats
+    network: Network, shards: Shards, columns: list[list[int]], coherence: Floats
 ) -> Bools:
     """Filler owns none of its top words, or they hardly meet. A theme of filler alone is filler."""
-    structure, reach = network.structure, word_reach(network)
+    structure, reach, frequencies = network.structure, word_reach(network), shards.frequencies
     shares = network.approximate_marginals()[structure.n_visible :].clip(1e-12, 0.99)
     # A word that a topic alone causes is likelier under it by the inverse of its share.
     ownership = [
@@ -63,6 +65,7 @@ def _is_background(
     found = (ownership < _LEAST_OWNERSHIP) | (median > _TELLING_MEDIAN) & (
         coherence < _LEAST_COHERENCE * median
     )
+    found |= (shares * shards.train.n_rows < _FEWEST_DOCUMENTS) & (shares < _RARE_SHARE)
     seeded = structure.parents[structure.frozen[structure.ties[: structure.n_edges]]]
     found[seeded - structure.n_visible] = False
     if found[first].all():  # There would be nothing to show.

@@ -4,9 +4,9 @@
 # JAX's wheels bring the CUDA libraries, so a GPU node needs only NVIDIA's driver and runtime.
 FROM python:3.11-slim-bookworm
 
-# KubeRay's probes call wget.
+# KubeRay's probes call wget, and Ray's launcher calls rsync and ssh.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends wget \
+    && apt-get install --yes --no-install-recommends openssh-client rsync wget \
     && rm -rf /var/lib/apt/lists/*
 
 ARG EXTRAS=tfds
@@ -24,7 +24,10 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     RAY_USAGE_STATS_REPORT_URL=disabled: \
     MLFLOW_DISABLE_TELEMETRY=true
 
-# A short run leaves the compiled CPU kernels in the image, which saves each new node that wait.
-RUN noisyor demo --out warm-up --engine numba --set tracking.enabled=false \
-        --set train.max_product_steps=1 --set train.variational_steps=1 \
+# Numba's cache is keyed on the CPU's model. With a level named instead, the kernels that a short
+# run compiles here serve every node. For other processors: --build-arg CPU=generic
+ARG CPU=x86-64-v3
+ENV NUMBA_CPU_NAME=${CPU} NUMBA_CPU_FEATURES=
+RUN noisyor run /source/README.md --out warm-up --engine numba --set data.format=lines \
+        --set tracking.enabled=false \
     && rm -r warm-up

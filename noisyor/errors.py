@@ -2,7 +2,13 @@
 
 
 class InputError(ValueError):
-    """A fault in the user's data or settings. The message names the cause and the remedy."""
+    """A fault in the user's data or settings. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> issubclass(noisyor.InputError, ValueError)
+    True
+    """
 
 
 def require(condition: object, message: str) -> None:

@@ -43,27 +43,48 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
     """A deep noisy-OR topic model, in which a document switches on any number of topics.
 
     `X` is a list of texts, a list of lists of tokens, a matrix in which positive means present, or
-    a table of such columns, which are matched by name.
+    a table of such columns, which are matched by name. In the methods' examples, `model` was fitted
+    to `texts` about animals, vegetables, music and rocks, which have their `years`.
 
     Parameters
     ----------
-    topics : the hidden layers' widths, from the words upward. With "auto", the default preset's,
-        the rows choose the number of topics, and get an outline of themes over them.
-    preset : "default", or "paper" for the paper's preprocessing, graph and training.
-    tokenizer : "standard", "unicode", "paper" or "tftext". None takes the preset's.
-    seed_words : lists of words. Topic `t` is pinned to the list `t`.
-    network : your own edges, as a file, a table or a list of (parent, child[, weight[, frozen]]).
-    unobserved : whether an empty cell means "not recorded". Otherwise it is refused.
-    output : what `transform` gives. "probability" is each topic's of being on. "affinity" is a
-        graded closeness, on which classifiers do better.
-    threshold : the least probability that `transform` keeps.
-    settings : any of the command's `text.`, `graph.` and `train.` settings, by dotted name.
-    engine : "auto", "numba", "cuda", "jax" or "pgmax".
-    n_jobs : CPU threads. None and -1 use every core. It never changes a result.
-    random_state : decides the graph and the batches.
-    verbose : whether to show progress on standard error.
-    language : a code such as "de", for stop words and word forms. None goes by the commonest words.
-    grow : whether `partial_fit` may add words and topics.
+    topics : "auto", int or list of int, optional
+        The hidden layers' widths, from the words upward. With "auto", the default preset's, the
+        rows choose the number of topics, and get an outline of themes over them.
+    preset : {"default", "paper"}
+        "paper" has the paper's preprocessing, graph and training.
+    tokenizer : {"standard", "unicode", "paper", "tftext"}, optional
+        None takes the preset's.
+    seed_words : list of lists of str, optional
+        Topic `t` is pinned to the list `t`.
+    network : path, table or list, optional
+        Your own edges, each (parent, child[, weight[, frozen]]).
+    unobserved : bool
+        Whether an empty cell means "not recorded". Otherwise it is refused.
+    output : {"probability", "affinity"}
+        What `transform` gives. An affinity is a graded closeness, on which classifiers do
+        better.
+    threshold : float
+        The least probability that `transform` keeps.
+    settings : dict, optional
+        Any of the command's `text.`, `graph.` and `train.` settings, by dotted name.
+    engine : {"auto", "numba", "cuda", "jax", "pgmax"}
+    n_jobs : int, optional
+        CPU threads. None and -1 use every core. It never changes a result.
+    random_state : int or RandomState, optional
+        Decides the graph and the batches.
+    verbose : bool
+        Whether to show progress on standard error.
+    language : str, optional
+        A code such as "de", for stop words and word forms. None goes by the commonest words.
+    grow : bool
+        Whether `partial_fit` may add words and topics.
+
+    Examples
+    --------
+    >>> model = noisyor.NoisyOR([4], random_state=0).fit(texts)
+    >>> sorted(model.top_words(6)[model.predict(["a harp"])[0]])
+    ['cello', 'drum', 'flute', 'harp', 'oboe', 'violin']
     """
 
     # For an estimator that was pickled without them.
@@ -97,16 +118,70 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         self.language, self.grow = language, grow
 
     def fit(self, X: Any, y: None = None) -> Self:
+        """Learn the vocabulary and the topics, from the start.
+
+        Parameters
+        ----------
+        X : texts, tokens, matrix or table
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        NoisyOR
+            This estimator.
+
+        Examples
+        --------
+        >>> noisyor.NoisyOR(random_state=0).fit(texts).network_.structure.layers[0]
+        4
+        """
         rows = as_rows(X, self.unobserved)
         config = self._config(isinstance(rows, Texts) and rows.are_tokens)
         return self._adopt(in_memory.fit_model(rows, config, self._given(), self._progress()))
 
     def fit_transform(self, X: Any, y: None = None) -> sparse.csr_array:
+        """Fit, and give the rows' topics.
+
+        Parameters
+        ----------
+        X : texts, tokens, matrix or table
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        scipy.sparse.csr_array of shape (rows, topics)
+
+        Examples
+        --------
+        >>> noisyor.NoisyOR([4], random_state=0).fit_transform(texts[:300]).shape
+        (300, 4)
+        """
         X = list(X) if hasattr(X, "__next__") else X  # It is read twice.
         return self.fit(X).transform(X)
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
-        """Learn from more rows, keeping topic ids and the vocabulary. At first it is `fit`."""
+        """Learn from more rows, keeping the topics and their names. At first it is `fit`.
+
+        With `grow`, new words and topics are added, and `previous_ids_` says which are new.
+
+        Parameters
+        ----------
+        X : texts, tokens, matrix or table
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        NoisyOR
+            This estimator.
+
+        Examples
+        --------
+        >>> model.set_params(grow=True).partial_fit(["goal, referee, striker"] * 50).previous_ids_
+        [[0], [1], [2], [3], []]
+        """
         if not hasattr(self, "_model"):
             return self.fit(X)
         config = self._config(False, self._model)
@@ -119,7 +194,22 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         )
 
     def transform(self, X: Any) -> sparse.csr_array:
-        """Sparse (rows, topics): each topic's probability of being on, from `threshold` up."""
+        """Give each topic's probability of being on, from `threshold` up, or its affinity.
+
+        Parameters
+        ----------
+        X : texts, tokens, matrix or table
+
+        Returns
+        -------
+        scipy.sparse.csr_array of shape (rows, topics)
+            Or a DataFrame, after `set_output`.
+
+        Examples
+        --------
+        >>> model.transform(["wolf, lynx, otter, harp, oboe, flute"]).data.round().tolist()
+        [1.0, 1.0]
+        """
         self._check_output()
         if self.output == "affinity":
             found = affinities(self.network_, self._fitted().frequencies, self.binarize(X))
@@ -132,33 +222,124 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         )
 
     def predict(self, X: Any) -> Ints:
-        """Each row's main topic, of the first layer and not of background. -1 if it has no word."""
+        """Give each row's main topic: of the first layer, and the nearest if none is on.
+
+        Parameters
+        ----------
+        X : texts, tokens, matrix or table
+
+        Returns
+        -------
+        ndarray of int of shape (rows,)
+            -1 where the model knows no word.
+
+        Examples
+        --------
+        >>> first, second, unknown = model.predict(["a harp", "a drum", "a zebra"]).tolist()
+        >>> first == second, unknown
+        (True, -1)
+        """
         documents = self._documents(X)
         tags = self._tagger().tag(documents)
         return self._fitted().main_topics().choose(documents, tags.probabilities)
 
     def score_samples(self, X: Any) -> Floats:
-        """Each row's Elbo, a lower bound on its log likelihood in nats."""
+        """Give each row's Elbo (evidence lower bound), which is at most its log likelihood.
+
+        Parameters
+        ----------
+        X : texts, tokens, matrix or table
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            In nats.
+
+        Examples
+        --------
+        >>> fitting, odd = model.score_samples(["harp oboe drum flute", "harp wolf leek slate"])
+        >>> bool(fitting > odd)
+        True
+        """
         return self._tags(X, 1).elbo
 
     def score(self, X: Any, y: None = None) -> float:
-        """The mean Elbo. It compares only models that have the same vocabulary."""
+        """Give the mean Elbo. It compares only models that have the same vocabulary.
+
+        Parameters
+        ----------
+        X : texts, tokens, matrix or table
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> -10 < model.score(texts) < 0
+        True
+        """
         return float(self.score_samples(X).mean())
 
     def binarize(self, X: Any) -> sparse.csr_array:
-        """Sparse (rows, words) of 0 and 1, as training saw its rows."""
+        """Give the rows as training saw them.
+
+        Parameters
+        ----------
+        X : texts, tokens, matrix or table
+
+        Returns
+        -------
+        scipy.sparse.csr_array of shape (rows, words)
+            Of 0 and 1.
+
+        Examples
+        --------
+        >>> model.binarize(["The harp, the harp and the wolf"]).nnz
+        2
+        """
         return self._documents(X).to_matrix(self.network_.n_visible)
 
     def count_unknown(self, X: Any) -> Ints:
-        """How many of each text's tokens are outside the vocabulary, stop words among them."""
+        """Count each text's tokens outside the vocabulary, stop words among them.
+
+        Parameters
+        ----------
+        X : texts or tokens
+
+        Returns
+        -------
+        ndarray of int of shape (rows,)
+
+        Examples
+        --------
+        >>> model.count_unknown(["the zebra and wolf"]).tolist()
+        [3]
+        """
         texts = as_rows(X)
         require(isinstance(texts, Texts), "Only texts and tokens can hold unknown words.")
         return self._fitted().encode(texts)[1]  # type: ignore[arg-type]
 
     def predict_unobserved(self, X: Any) -> Any:
-        """`X` as 0 and 1, with each empty cell's probability of being present, given its row.
+        """Fill each empty cell with its probability of being present, given its row.
 
-        The columns are in the model's order. A pandas DataFrame gives a DataFrame.
+        Parameters
+        ----------
+        X : matrix or table
+
+        Returns
+        -------
+        ndarray or DataFrame of shape (rows, columns)
+            0 and 1 elsewhere. The columns are in the model's order.
+
+        Examples
+        --------
+        >>> edges = [("flu", "fever", 3), ("flu", "cough", 3), ("", "flu", 0.2)]
+        >>> edges += [("", "fever", 0.01), ("", "cough", 0.01)]
+        >>> noisyor.NoisyOR(network=edges).predict_unobserved([[1, np.nan]]).round(1).tolist()
+        [[1.0, 0.9]]
         """
         fitted = self._fitted()
         documents = fitted.documents(as_rows(X, unobserved=True))
@@ -171,11 +352,42 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         return dense
 
     def sample(self, n_samples: int = 1) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Draw rows, and the topics that were on in them. `random_state` decides which."""
+        """Draw rows from the model. `random_state` decides which.
+
+        Parameters
+        ----------
+        n_samples : int
+
+        Returns
+        -------
+        words : scipy.sparse.csr_array of shape (rows, words)
+        topics : scipy.sparse.csr_array of shape (rows, topics)
+            Those that were on.
+
+        Examples
+        --------
+        >>> [each.shape for each in model.sample(5)]
+        [(5, 24), (5, 4)]
+        """
         return self.network_.sample(n_samples, self._seed())
 
     def top_words(self, count: int = 10) -> list[list[str]] | list[list[int]]:
-        """For each topic of every layer. After fitting a bare matrix, they are column numbers."""
+        """List each topic's best words, through every layer.
+
+        Parameters
+        ----------
+        count : int
+
+        Returns
+        -------
+        list of lists
+            After fitting a bare matrix, of column numbers.
+
+        Examples
+        --------
+        >>> min(min(words) for words in model.top_words(6))
+        'basalt'
+        """
         fitted = self._fitted()
         words = fitted.top_words(count)
         return (
@@ -183,7 +395,23 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         )
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Any:
-        """Each topic's id and name. After a vectorizer, its words name the topics."""
+        """Name the columns of `transform`.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            A vectorizer's words, which then name the topics.
+
+        Returns
+        -------
+        ndarray of str
+            Each topic's id and name.
+
+        Examples
+        --------
+        >>> model.rename_topics({0: "Mine"}).get_feature_names_out()[0]
+        '0: Mine'
+        """
         fitted, names = self._fitted(), self.topic_names_
         if input_features is not None and fitted.is_table:
             require(
@@ -195,7 +423,25 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         return np.array([f"{topic}: {name}" for topic, name in enumerate(names)], object)
 
     def set_words(self, words: Sequence[str]) -> Self:
-        """Name the columns of the matrix that was fitted."""
+        """Name the columns of the matrix that was fitted, so that a saved model has words.
+
+        Parameters
+        ----------
+        words : list of str
+
+        Returns
+        -------
+        NoisyOR
+            This estimator.
+
+        Examples
+        --------
+        >>> from sklearn.feature_extraction.text import CountVectorizer
+        >>> counter = CountVectorizer(stop_words="english").fit(texts)
+        >>> model = noisyor.NoisyOR([4], random_state=0).fit(counter.transform(texts))
+        >>> "harp" in model.set_words(counter.get_feature_names_out()).vocabulary_
+        True
+        """
         fitted, names = self._fitted(), [str(word) for word in words]
         require(fitted.is_table, "A model of texts has its words already.")
         require(
@@ -206,13 +452,25 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         return self._adopt(fitted.with_words(names))
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write a model folder, which `noisyor.load` and the command open."""
+        """Write a model folder, which `noisyor.load` and the command open.
+
+        Parameters
+        ----------
+        folder : str or path
+        overwrite : bool
+            Whether to replace a model that is there.
+
+        Examples
+        --------
+        >>> model.save("my-model")
+        """
         fitted = self._fitted()
         fitted.origin["estimator"] = parameters.as_stored(self.get_params(), fitted.origin)
         fitted.save(folder, overwrite)
 
     @property
     def network_(self) -> Network:
+        """The weights, and all that follows from them alone."""
         return self._fitted().network_
 
     @property
@@ -354,7 +612,23 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
 
 
 def load(folder: str | os.PathLike[str]) -> NoisyOR:
-    """Open a model folder, the model of a run folder, or a network's file with all its weights."""
+    """Open a model.
+
+    Parameters
+    ----------
+    folder : str or path
+        A model's folder, a run's folder, or a network's file with all its weights.
+
+    Returns
+    -------
+    NoisyOR
+
+    Examples
+    --------
+    >>> model.save("my-model")
+    >>> noisyor.load("my-model").topic_names_ == model.topic_names_
+    True
+    """
     fitted = model.load(folder, Warnings())
     is_text = fitted.encoder.tokenizer not in ("given", "table")
     described = {

@@ -1,5 +1,6 @@
 """Versioned folders whose manifest is written last, so that a crash leaves nothing half true."""
 
+import codecs
 import hashlib
 import json
 import os
@@ -60,8 +61,8 @@ def write_json(path: AnyPath, content: object) -> None:
 
 def read_json(path: AnyPath) -> Any:
     try:
-        return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError, RecursionError) as error:
+        return msgspec.json.decode(path.read_bytes().removeprefix(codecs.BOM_UTF8))
+    except (FileNotFoundError, IsADirectoryError, ValueError, RecursionError) as error:
         raise damaged(path, str(error)) from error
 
 
@@ -84,7 +85,7 @@ def read_arrays(path: AnyPath, checksum: str) -> dict[str, NDArray[Any]]:
     try:
         content = path.read_bytes()
         arrays = safetensors.numpy.load(content)
-    except (FileNotFoundError, safetensors.SafetensorError) as error:
+    except (FileNotFoundError, KeyError, safetensors.SafetensorError) as error:
         raise damaged(path, str(error)) from error
     if hashlib.sha256(content).hexdigest() != checksum:
         raise damaged(path, "its checksum is not the one recorded beside it")

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from noisyor.inference.engines import EngineChoice
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
+from noisyor.pipeline.run.staleness import wants_more_steps
 from noisyor.pipeline.stages import evaluate, graph, publish, report, train
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import Tracker, is_published, open_tracker, unpublish
@@ -37,7 +38,11 @@ class Executor:
             folder.discard_from("evaluate")
         if "report" in wanted and report.is_outdated(run):
             folder.discard_from("report")
-        missing = [stage for stage in wanted if not folder.is_done(stage)]
+        goes_on = "train" in wanted and wants_more_steps(folder, run.config)
+        if goes_on:  # The model stays until a better one replaces it.
+            unpublish(folder)
+            folder.discard_from("evaluate")
+        missing = [s for s in wanted if not folder.is_done(s) or (goes_on and s == "train")]
         for stage in wanted:
             if stage not in missing:
                 run.progress.note(f"The {stage} stage is up to date.")

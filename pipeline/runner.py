@@ -14,7 +14,7 @@ from noisyor.pipeline.config.overrides import Flat, resolve
 from noisyor.pipeline.config.settings import Config, growth_settings
 from noisyor.pipeline.executor import Executor, is_on_a_cluster, open_executor
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
-from noisyor.pipeline.run.staleness import first_stale
+from noisyor.pipeline.run.staleness import documents_of, first_stale, wants_more_steps
 from noisyor.pipeline.stages import prepare
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.uri import TrackingUri, check_server
@@ -32,7 +32,6 @@ from noisyor.preprocessing.reading.pieces import Piece, with_columns
 from noisyor.preprocessing.reading.rows import with_kept_names
 from noisyor.preprocessing.reading.settings import COUNT_FORMATS, DataSettings
 from noisyor.preprocessing.reading.tables import settle_table
-from noisyor.preprocessing.shards import SHARDS
 from noisyor.preprocessing.tokenizers import check_tokenizer
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
@@ -169,13 +168,18 @@ def run_stage(
             folder.is_done(earlier),
             f"{folder.path} is not ready; run `noisyor {earlier} --out {folder.path}` first.",
         )
-        documents = SHARDS.read(folder.shards, "made_from")["made_from"]["documents"]
+        documents = documents_of(folder)
         found = first_stale(folder, config, documents)
         if found and STAGES.index(found[0]) < STAGES.index(stage):
             raise InputError(
                 f"The {found[0]} stage of {folder.path} used {found[1]}; leave that setting as it "
                 f"was, or change it in `noisyor {found[0]} --overwrite`."
             )
+        require(
+            stage in ("graph", "train") or not wants_more_steps(folder, config),
+            f"{folder.path} has steps still to take; run `noisyor train` with these settings "
+            "first.",
+        )
         # A report is not worth starting Ray for.
         local = nullcontext(Executor(config, "auto"))
         with local if stage == "report" else open_executor(config, progress) as executor:
@@ -245,7 +249,7 @@ def _stale_stages(run: Run, overwrite: bool) -> dict[RunFolder, Stage]:
     members = [sweep.member(run, seed) for seed in run.folder.stored_seeds()]
     stale: dict[RunFolder, Stage] = {}
     for each in [run, *members]:
-        if found := first_stale(each.folder, each.config, run.documents):
+        if found := first_stale(each.folder, each.config, run.documents, not overwrite):
             require(
                 overwrite,
                 f"{each.folder.path} holds a run made with {found[1]}; choose another --out, or "

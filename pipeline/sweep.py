@@ -7,6 +7,7 @@ from typing import Any
 
 from noisyor import storage
 from noisyor.pipeline.executor import Executor
+from noisyor.pipeline.run.staleness import wants_more_steps
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import open_tracker
 from noisyor.pipeline.tracking.uri import TrackingUri
@@ -38,7 +39,11 @@ def run_sweep(run: Run, executor: Executor, uri: TrackingUri | None) -> None:
     tracker = open_tracker(run.folder, run.config, run.progress, uri)
     nested = replace(uri, parent=tracker.run_id) if uri and tracker.is_open else None
     try:
-        missing = [each for each in members if not each.folder.is_done("evaluate")]
+        missing = [
+            each
+            for each in members
+            if not each.folder.is_done("evaluate") or wants_more_steps(each.folder, each.config)
+        ]
         with run.progress.task(
             "Training seeds", len(members), len(members) - len(missing)
         ) as advance:

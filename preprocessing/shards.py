@@ -37,6 +37,7 @@ class _Manifest:
     train: _StoredSplit
     test: _StoredSplit
     text_columns: tuple[str, ...] = ()
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True)

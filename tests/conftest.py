@@ -7,9 +7,10 @@ import jax
 import pytest
 from hypothesis import HealthCheck, settings
 
+from noisyor import NoisyOR
 from noisyor.inference.cuda_engine.device import why_no_card
 from noisyor.pipeline import environment
-from tests import archives, commands, corpora, servers
+from tests import archives, browsers, commands, corpora, servers
 
 settings.register_profile(
     "seeded",
@@ -87,8 +88,28 @@ def themed_run(tmp_path_factory, themed_file):
 
 
 @pytest.fixture(scope="session")
+def dated():
+    """A model of the four themes, its texts and their years."""
+    texts, years = corpora.dated(1500)
+    return NoisyOR([4], random_state=0).fit(texts), texts, years
+
+
+@pytest.fixture(scope="module", params=browsers.NAMES)
+def browser(request):
+    with browsers.launched(request.param) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    with browsers.strict_page(browser) as strict:
+        yield strict
+
+
+@pytest.fixture(scope="session")
 def mlflow_server(tmp_path_factory):
-    with servers.mlflow_server(tmp_path_factory.mktemp("mlflow"), commands.free_port()) as uri:
+    folder, port = tmp_path_factory.mktemp("mlflow"), commands.free_port()
+    with servers.mlflow_server(folder, port, *servers.deployed_options(port)) as uri:
         yield uri
 
 

@@ -122,3 +122,19 @@ class Informed:
 
     def infer(self, parameters, documents, *_):
         return Posterior(self.states[documents.ids], None, None, np.zeros(len(documents)))
+
+
+def dated(n_documents, seed=0):
+    """Texts and their years. Music goes from a twentieth of them to a half, and the rest stay."""
+    random = np.random.default_rng(seed)
+    years, texts = random.integers(1990, 2020, n_documents), []
+    for year in years:
+        on = random.random(len(THEMES)) < [0.3, 0.3, 0.05 + 0.015 * (year - 1990), 0.3]
+        words = [
+            w
+            for t, rate in zip(THEMES, np.where(on, 0.7, 0.01), strict=True)
+            for w in sorted(t)
+            if random.random() < rate
+        ]
+        texts.append(" ".join(["The", *random.permutation(words)]))
+    return texts, years

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+import yaml
 from pyarrow import fs
 
 from noisyor.pipeline.cluster.session import private_variables, short_temporary_folder
+from tests.browsers import OTHER_HOST
 from tests.commands import free_port, is_listening, started, wait_until
 
 BIN = Path(sys.executable).parent
@@ -26,10 +28,10 @@ def answers(url):
 
 
 @contextmanager
-def mlflow_server(folder, port):
+def mlflow_server(folder, port, *options):
     """It is killed at the end, with no chance to tidy up."""
     uri = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", "mlflow", "server", "--port", port, "--workers", 1]
+    command = [sys.executable, "-m", "mlflow", "server", "--port", port, "--workers", 1, *options]
     variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_TRACKING_URI": ""}
     with (
         (folder / "server.log").open("a") as log,
@@ -37,6 +39,17 @@ def mlflow_server(folder, port):
     ):
         wait_until(lambda: answers(f"{uri}/health"), process)
         yield uri
+
+
+def deployed_options(port):
+    """The hosts and origins that `compose.yaml` allows, for a server called `OTHER_HOST`."""
+    compose = yaml.safe_load(
+        (Path(__file__).parent.parent / "infra/mlflow/compose.yaml").read_text()
+    )
+    flags = [f for f in compose["services"]["mlflow"]["command"] if "allowed" in f]
+    return [
+        f.replace("${MLFLOW_HOST:-mlflow}", OTHER_HOST).replace("5000", str(port)) for f in flags
+    ]
 
 
 def only_run(client, name, experiment="noisyor"):

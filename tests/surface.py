@@ -26,8 +26,13 @@ def _arguments(function):
     return described
 
 
+def _own_names(owner):
+    ours = [each for each in owner.__mro__ if each.__module__.startswith("noisyor")]
+    return list(dict.fromkeys(name for each in ours for name in vars(each)))
+
+
 def _members(owner):
-    names = [name for name in vars(owner) if not name.startswith("_") or name == "__init__"]
+    names = [name for name in _own_names(owner) if not name.startswith("_") or name == "__init__"]
     names += [field.name for field in fields(owner)] if is_dataclass(owner) else []
     found = {name: getattr(owner, name, None) for name in names}
     return {

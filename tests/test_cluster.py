@@ -14,6 +14,7 @@ import pytest
 import noisyor
 from tests import commands, corpora, servers
 from tests.commands import SHORT, UNTRACKED, finish, metrics_of, sets, spawn, succeed, wait_until
+from tests.installing import as_wheel, install
 from tests.servers import only_run, steps_of
 
 ON_CPUS = ["--engine", "numba", "--topics", "4,2"]
@@ -44,10 +45,10 @@ def trainers(head):
     return found
 
 
-def submit(head, variables, *arguments):
+def submit(head, variables, *arguments, program="noisyor"):
     command = [
         *(servers.BIN / "ray", "job", "submit", "--address", head.dashboard),
-        *("--runtime-env-json", json.dumps({"env_vars": variables}), "--", "noisyor", *arguments),
+        *("--runtime-env-json", json.dumps({"env_vars": variables}), "--", program, *arguments),
     ]
     own = {name: value for name, value in head.variables.items() if name != "RAY_ADDRESS"}
     with commands.started(command, own, stdout=PIPE, stderr=STDOUT) as process:
@@ -62,7 +63,12 @@ def test_a_submitted_job_goes_from_tfds_to_mlflow_with_the_bits_of_one_worker(
     job = ["run", "tfds:ag_news_subset", *ON_CPUS, *SHORT, *sets(data__tfds__data_dir=tfds_folder)]
     team = sets(tracking__experiment="team", tracking__run_name="nightly", tracking__tags__by="ci")
     uri = mlflow_server.replace("://", "://me:hunter2@")
-    log = submit(head, {"MLFLOW_TRACKING_URI": uri}, *job, *team, "--workers", 2, "--out", bucket)
+    # The job, its tasks and its workers all import the built wheel, and not the checkout.
+    site = install(as_wheel(tmp_path / "dist"), tmp_path / "venv")
+    variables = {"MLFLOW_TRACKING_URI": uri, "PYTHONPATH": str(site)}
+    where = ["--workers", 2, "--out", bucket]
+    log = submit(head, variables, *job, *team, *where, program=tmp_path / "venv/bin/noisyor")
+    assert list(site.glob("noisyor/inference/numba_engine/__pycache__/*.nbi"))
 
     client = mlflow.MlflowClient(mlflow_server)
     run = only_run(client, "nightly", "team")

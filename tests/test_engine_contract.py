@@ -102,7 +102,8 @@ def test_mean_elbos_agree_on_a_loopy_network(name, local):
     documents = oracles.as_documents(LOOPY.sample(128, seed=0)[0])
     inference = Inference(variational=Variational(local=local))
     found = oracles.infer(engine_for(name, LOOPY), LOOPY.parameters, documents, inference)
-    oracle = oracles.infer(engine_for("pgmax", LOOPY), LOOPY.parameters, documents, inference)
+    other = engine_for("numba" if name == "pgmax" else "pgmax", LOOPY)
+    oracle = oracles.infer(other, LOOPY.parameters, documents, inference)
     assert found.log_joint.mean() == pytest.approx(oracle.log_joint.mean(), abs=0.1)
     assert found.bound.mean() == pytest.approx(oracle.bound.mean(), abs=0.1)
     assert found.bound.mean() > found.log_joint.mean() + 0.3

@@ -42,7 +42,8 @@ def planted(n_rows, n_features, width, prior):
 
 @pytest.mark.parametrize(
     ("method", "case", "shorten", "most"),
-    # With no features the error is 25. The paper's method leaves a few blended even in a full run.
+    # With no features the error is 25. The paper's method has the looser bound by its nature: with
+    # PGMax's schedule, four features end as one blend, and of fourteen a few stay blended.
     [("pmp", "n60_r4", 0.15, 2), ("max-product", "n60_r14", 0.3, 7)],
 )
 def test_bmf_predicts_new_rows(tmp_path, method, case, shorten, most):
@@ -175,3 +176,8 @@ def test_other_files_and_damaged_data_are_refused(tmp_path):
     place_of(tiny20.SOURCE, tmp_path).write_bytes(b"not a matrix")
     flags = ["--data", tmp_path, "--out", tmp_path / "out", *QUIET]
     assert "publisher's format" in commands.refused("reproduce", "tiny20", *flags)
+
+
+def test_a_table_alone_still_checks_its_cases(tmp_path):
+    command = ["reproduce", "bmf", "--seeds", 0, "--out", tmp_path, "--no-tracking"]
+    assert "no case 'n100'" in refused(*command, "--cases", "n100")

@@ -1,28 +1,12 @@
 """The distribution, away from the checkout."""
 
 import shutil
-import subprocess
 import sys
-import sysconfig
-from pathlib import Path
 
 import pytest
 
 from tests.commands import SHORT, UNTRACKED, weights_of
-
-ROOT = Path(__file__).parent.parent
-UV = [sys.executable, "-m", "uv", "--quiet"]
-
-
-def check(*command, **options):
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stderr
-    return result.stdout
-
-
-def as_wheel(scratch):
-    check(*UV, "build", ROOT, "--out-dir", scratch)  # The wheel is built from the sdist.
-    return next(scratch.glob("*.whl"))
+from tests.installing import ROOT, check, install
 
 
 def as_git_url(scratch):
@@ -38,18 +22,10 @@ def as_git_url(scratch):
     return f"git+{scratch.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [as_wheel, as_git_url])
 @pytest.mark.slow
-def test_an_installed_copy_runs_beside_the_users_own_modules(
-    tmp_path, package, themed_file, themed_run
-):
+def test_an_installed_copy_runs_beside_the_users_own_modules(tmp_path, themed_file, themed_run):
     venv, home = tmp_path / "venv", tmp_path / "home"
-    check(*UV, "venv", "--python", sys.executable, venv)
-    check(*UV, "pip", "install", "--python", venv, "--no-deps", package(tmp_path / "source"))
-    site = next(venv.glob("lib/*/site-packages"))
-    assert {path.name.split("-")[0] for path in site.glob("[!_]*")} == {"noisyor"}
-    # The dependencies are borrowed. A path added this way brings no editable install with it.
-    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    site = install(as_git_url(tmp_path / "source"), venv)
     home.mkdir()
     for name in ("training", "preprocessing", "evaluation", "pipeline"):
         (home / f"{name}.py").write_text("raise SystemExit('the user\\'s own module was imported')")

@@ -3,8 +3,11 @@
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import typer
 
@@ -13,6 +16,7 @@ from noisyor.pipeline.config.overrides import flatten
 from noisyor.pipeline.config.settings import Config
 from tests import corpora
 from tests.commands import UNTRACKED, succeed
+from tests.servers import BIN
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,11 +31,31 @@ def commands_in(script):
             yield shlex.split(found[1], comments=True)
 
 
-@pytest.mark.parametrize("name", ["python", "networks", "serving", "report", "mbest"])
-def test_a_pages_examples_run(name, tmp_path, monkeypatch, capsys, themed_run):
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(themed_run, "runs/demo")
-    corpora.write_lines(Path("reviews.csv"), ["id,text", "1,bear wolf", "2,harp oboe"])
+@pytest.fixture(scope="module")
+def workplace(tmp_path_factory):
+    """The files that the pages name. A small corpus stands in for the demo's."""
+    folder, (texts, years) = tmp_path_factory.mktemp("manual"), corpora.dated(800)
+    parties = np.where(years % 8 < 4, "Whig", "Federalist")
+    speeches = {"year": years, "party": parties, "speech": years, "text": texts}
+    speeches = pd.DataFrame(speeches).sort_values("year").replace("oboe", "tariff", regex=True)
+    demo = folder / "runs/demo"
+    demo.mkdir(parents=True)
+    speeches.to_csv(demo / "state-of-the-union.csv", index=False)
+    flags = ["--topics", "4,2", "--keep", "year", *UNTRACKED]
+    succeed("run", demo / "state-of-the-union.csv", "--out", demo, *flags)
+    labels = np.where(years > 2005, "neg", "pos")
+    reviews = pd.DataFrame({"id": range(len(texts)), "label": labels, "text": texts})
+    reviews.to_csv(folder / "reviews.csv", index=False)
+    reviews.to_excel(folder / "reviews.xlsx", index=False)
+    corpora.write_lines(folder / "speeches.txt", speeches["text"].str.replace("wolf", "navy"))
+    return folder
+
+
+@pytest.mark.parametrize(
+    "name", ["python", "networks", "serving", "report", "mbest", "analysis", "method", "index"]
+)
+def test_a_pages_examples_run(name, tmp_path, monkeypatch, capsys, workplace):
+    monkeypatch.chdir(shutil.copytree(workplace, tmp_path / "copy"))
     names, blocks = {}, BLOCK.findall((ROOT / f"docs/{name}.md").read_text())
     assert blocks
     for language, title, body, output in blocks:
@@ -64,3 +88,11 @@ def test_every_setting_and_command_is_described():
     assert [name for name in flatten(Config()) if f"`{name}" not in text] == []
     names = typer.main.get_command(cli.app).commands
     assert [name for name in names if not re.search(rf"`(noisyor )?{name}\b", text)] == []
+
+
+def test_the_hosted_workflow_fits_its_schema_and_calls_the_script():
+    workflow = ROOT / ".github/workflows/ci.yml"
+    subprocess.run(
+        [BIN / "check-jsonschema", "--builtin-schema", "github-workflows", workflow], check=True
+    )
+    assert "run: .ci/run" in workflow.read_text()

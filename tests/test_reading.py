@@ -30,6 +30,10 @@ def texts_of(source, **options):
 
 @pytest.fixture
 def read(tmp_path):
+    return reader_in(tmp_path)
+
+
+def reader_in(tmp_path):
     def write_and_read(name, content, **options):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         return texts_of(tmp_path / name, **options)

@@ -1,51 +1,27 @@
-"""The report, driven in headless Chromium."""
+"""The report, driven in real browsers."""
 
 import html
 import json
-import os
 import re
 import shutil
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from scipy import sparse
 
 import noisyor
 from noisyor.evaluation.report import page as report_page
 from noisyor.evaluation.report.topics import describe_topics
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
+from noisyor.preprocessing.vocabulary import Vocabulary
 from tests import corpora
+from tests.browsers import back, find
 from tests.commands import SHORT, UNTRACKED, metrics_of, succeed
 
 HOSTILE = "</script><script>window.hacked=1</script><img src=x onerror='window.hacked=1'><!-- $x"
-FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
 NARROW = {"width": 360, "height": 740}
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
-
-
-@pytest.fixture
-def page(browser):
-    """Whatever a test does, the page may report no error and ask for nothing but a file."""
-    context = browser.new_context(viewport={"width": 1400, "height": 900}, offline=True)
-    page, faults = context.new_page(), []
-    page.set_default_timeout(60_000)
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda r: r.is_navigation_request() or faults.append(r.url))
-    yield page
-    assert page.evaluate("window.hacked") is None
-    context.close()
-    assert faults == []
 
 
 @pytest.fixture(scope="module")
@@ -66,12 +42,6 @@ def show(page, path):
     page.goto(path.as_uri())
 
 
-def find(page, query):
-    page.keyboard.press("/")
-    page.keyboard.type(query)
-    page.keyboard.press("Enter")
-
-
 def test_clicking_a_topic_shows_its_words_share_and_documents(page, run):
     show(page, run / "report.html")
     theme_of = {word: topic_of(run, min(theme)) for theme in corpora.THEMES for word in theme}
@@ -84,7 +54,8 @@ def test_clicking_a_topic_shows_its_words_share_and_documents(page, run):
         assert 24 <= int(re.search(r"(\d+)%", page.inner_text("#share"))[1]) <= 36  # Planted: 30.
         assert page.locator(".quote").count() == 3
         for quote in page.locator(".quote").all():
-            row = int(re.search(r"row (\d+)", quote.locator("ul").inner_text())[1])
+            source = re.fullmatch(r"Document (\d+) of a.txt", quote.locator(".source").inner_text())
+            row = int(source[1]) - 1
             assert quote.locator("p").text_content() == f"{texts[row]} {HOSTILE}"
             assert len(own := quote.locator("mark.own").all_inner_texts()) >= 4
             assert set(own) <= theme
@@ -93,7 +64,7 @@ def test_clicking_a_topic_shows_its_words_share_and_documents(page, run):
     assert [title for _, title in coloured] == [
         f"{names[theme_of[word]]} (topic {theme_of[word]})" for word, _ in coloured
     ]
-    page.go_back()
+    back(page)
     expect(page.locator("#name")).to_have_text(names[theme_of["violin"]])
 
 
@@ -112,13 +83,17 @@ def test_the_elbo_stands_beside_its_baseline_and_the_timings(page, run):
     show(page, run / "report.html")
     metrics, minus = metrics_of(run), "\N{MINUS SIGN}"
     expect(page.locator("#verdict")).to_contain_text(f"{minus}{-metrics['test_elbo']:.2f} on 60")
-    expect(page.locator("#curve")).to_contain_text(
-        f"words {minus}{-metrics['test_independent']:.2f}"
-    )
-    end = "path => path.getPointAtLength(path.getTotalLength()).y"
-    y = {s: page.locator(f"#curve .{s}").evaluate(end) for s in ("test", "final", "baseline")}
-    assert y["test"] == pytest.approx(y["final"], abs=1)  # The sample is the whole test set.
-    assert y["final"] < y["baseline"] - 50
+    search, tuning = page.locator("#curves .chart").all()
+    for chart, axis in [(search, "Search round"), (tuning, "Training step")]:
+        for text in (axis, "gain, in nats", f"words {minus}{-metrics['test_independent']:.2f}"):
+            expect(chart.locator("svg").first).to_contain_text(text)
+    assert search.bounding_box()["x"] + search.bounding_box()["width"] < tuning.bounding_box()["x"]
+    gain = metrics["test_elbo"] - metrics["test_independent"]  # The sample is the whole test set.
+    shown = re.search(r"test set: ends at \+([\d.]+)", tuning.inner_text())
+    assert float(shown[1]) == pytest.approx(gain, abs=0.011)
+    expect(page.locator("#convergence")).to_contain_text("Training converged")
+    expect(page.locator("#definitions")).to_be_visible()
+    expect(page.locator("#definitions")).to_contain_text("0.1 is good")
     assert f"{metrics['seconds']['train']:.1f} s" in page.inner_text("#timings")
 
 
@@ -158,9 +133,11 @@ def wide(tmp_path_factory, run):
     network = Network(structure, np.r_[[*edges.values()], np.full(9000, 0.01)])
     words, names = [HOSTILE, *(f"w{n}x" for n in range(1, n_words))], map("n{}".format, range(5000))
     content = json.loads(re.search('id="content">([^<]*)', (run / "report.html").read_text())[1])
-    content |= describe_topics(
-        network, words, np.full(n_words, 0.01), list(names), random.random(5000) ** 9 / 10
-    )
+    on = sparse.csr_array(random.random((500, 5000)) < random.random(5000) ** 9 / 10, dtype=float)
+    vocabulary = Vocabulary("unicode", tuple(words), None)
+    content |= describe_topics(network, vocabulary, np.full(n_words, 0.01), list(names), on)
+    for topic in content["topics"]:
+        topic |= {"kind": "topic", "coherence": None, "stability": None}
     path = tmp_path_factory.mktemp("wide") / "report.html"
     path.write_text(report_page.render(content, None, "0"))
     parents = {t: [p - n_words for p, c in edges if c == n_words + t] for t in (0, 3500)}
@@ -198,3 +175,26 @@ def test_the_map_works_by_keyboard(page, wide):
     for key in ("Escape", "End", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#trail button").last).to_have_text(re.compile(r"[\d,]+ more"))
+
+
+@pytest.mark.parametrize("tile", [".tile[data-topic]", ".tile.rest"])
+def test_back_undoes_a_zoom_and_returns_the_focus(page, wide, tile):
+    show(page, wide[0])
+    before, pressed = page.inner_text("#overview"), page.locator(f"#map {tile}").first
+    pressed.press("Enter")
+    assert page.inner_text("#overview") != before
+    back(page)
+    assert page.inner_text("#overview") == before
+    expect(pressed).to_be_focused()
+
+
+def test_the_largest_tile_is_the_commonest_theme_with_all_that_it_holds(page, wide):
+    show(page, wide[0])
+    tiles = page.locator("#map .tile").evaluate_all(
+        "all => all.map((t) => [t.offsetWidth * t.offsetHeight, t.dataset.topic, t.title])"
+    )
+    _, topic, title = max(tiles, key=lambda tile: tile[0])
+    shares = [float(m[1]) for _, _, t in tiles if (m := re.search(r"in ([\d.]+)% of", t))]
+    assert f"in {max(shares):g}% of" in title
+    page.locator(f"#map [data-topic='{topic}']").press("Enter")
+    expect(page.locator("#share")).to_contain_text(f"ppears in {max(shares):g}% of documents")

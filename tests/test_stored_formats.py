@@ -16,6 +16,7 @@ from tests import corpora
 from tests.commands import UNTRACKED, metrics_of, refused, sets, succeed
 
 FORMAT_1 = Path(__file__).parent / "fixtures/format-1"
+FORMAT_2 = FORMAT_1.with_name("format-2")
 EXPECTED = json.loads((FORMAT_1 / "expected.json").read_text())
 # What began `finished` and the two runs that were killed. It leaves all else to the defaults.
 COMMAND = ["run", "texts.txt", *UNTRACKED, *sets(checkpoints__every_steps=50)]
@@ -27,8 +28,8 @@ def run(tmp_path, monkeypatch):
     return Path("run")
 
 
-def opened(name):
-    path = FORMAT_1 / name
+def opened(name, release=FORMAT_1):
+    path = release / name
     return pickle.loads(path.read_bytes()) if path.is_file() else noisyor.load(path)
 
 
@@ -36,9 +37,16 @@ def parameters_of(folder):
     return noisyor.load(folder).network_.parameters
 
 
-@pytest.mark.parametrize("name", ["model", "table-model", "estimator.pickle"])
-def test_a_model_gives_what_it_gave(name):
-    expected, model = EXPECTED[name], opened(name)
+@pytest.mark.parametrize(
+    ("release", "name"),
+    [
+        *((FORMAT_1, name) for name in ("model", "table-model", "estimator.pickle")),
+        *((FORMAT_2, name) for name in ("model", "estimator.pickle")),
+    ],
+)
+def test_a_model_gives_what_it_gave(release, name):
+    expected = json.loads((release / "expected.json").read_text())[name]
+    model = opened(name, release)
     rows = expected["rows"]
     rows = pd.DataFrame(rows) if isinstance(rows, dict) else rows
     assert (model.topic_names_, model.top_words(3)) == (expected["names"], expected["top_words"])
@@ -117,3 +125,16 @@ def test_the_papers_preset_learns_what_it_learned(run):
     succeed(*COMMAND, "--out", "paper", "--preset", "paper", *steps)
     # The release's own last digits followed the compiler's options.
     np.testing.assert_allclose(parameters_of("paper"), parameters_of("paper-model"), 1e-4, 1e-6)
+
+
+def test_a_run_of_format_2_is_finished_and_resumes_to_its_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FORMAT_2, tmp_path / "copy"))
+    command = ["run", "texts.csv", "--keep", "year", "--out", "finished", *COMMAND[2:]]
+    assert succeed(*command).err.count("up to date") == 4
+    assert '"year"' in Path("finished/report.html").read_text()
+    for lost in ("model", "checkpoints/step-000000120"):
+        shutil.rmtree(Path("finished", lost))
+    assert "Resuming from step 100" in succeed(*command).err
+    np.testing.assert_allclose(
+        parameters_of("finished"), parameters_of(FORMAT_2 / "finished"), 1e-3
+    )

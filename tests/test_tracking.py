@@ -7,9 +7,12 @@ from pathlib import Path
 
 import mlflow
 import pytest
+from playwright.sync_api import expect
 
 import noisyor
+from noisyor import paths
 from tests import commands, corpora, servers
+from tests.browsers import OTHER_HOST
 from tests.commands import SHORT, metrics_of, sets, spawn, succeed
 from tests.servers import only_run, steps_of
 
@@ -45,7 +48,7 @@ def test_the_server_gets_settings_curves_timings_words_and_model(tmp_path, theme
     client.download_artifacts(run.info.run_id, "", str(tmp_path))
     assert "word1999" in (tmp_path / "config.yaml").read_text()
     words = noisyor.load(tmp_path / "model").top_words()[0]
-    assert " ".join(words) in (tmp_path / "topics.txt").read_text()
+    assert ", ".join(words) in (tmp_path / "topics.txt").read_text()
 
 
 def test_the_logged_report_quotes_documents_only_when_asked(tmp_path, client):
@@ -69,6 +72,65 @@ def test_the_logged_report_quotes_documents_only_when_asked(tmp_path, client):
     assert logged() == ((out / "report.html").read_text(), ["report.html"])
     succeed("report", "--out", out, *sets(report__examples=False))
     assert logged()[1] == []
+
+
+def test_the_servers_own_page_shows_the_report_under_another_host_name(
+    tmp_path, themed_file, client, browser
+):
+    name = f"shown-{browser.browser_type.name}"
+    succeed("run", themed_file, "--out", tmp_path / name, *SHORT, "--topics", "4,2")
+    info, page = (
+        only_run(client, name).info,
+        browser.new_page(viewport={"width": 1800, "height": 1100}),
+    )
+    home = (
+        f"{client.tracking_uri.replace('127.0.0.1', OTHER_HOST)}/#/experiments/{info.experiment_id}"
+    )
+    page.goto(f"{home}/runs")
+    expect(page.get_by_text(name)).to_be_visible(timeout=90_000)  # The list comes by a POST.
+    page.goto(f"{home}/runs/{info.run_id}/artifacts/report.html")
+    report = page.frame_locator("iframe")
+    expect(report.locator("#title")).to_have_text(f"Topics of {name}", timeout=90_000)
+    report.locator("#map [data-topic='1']").press("Enter")
+    expect(report.locator("#name")).to_have_text(noisyor.load(tmp_path / name).topic_names_[1])
+
+
+def test_more_steps_go_into_the_same_run(tmp_path, themed_file, client):
+    command = ["run", themed_file, "--out", tmp_path / "longer", *SHORT]
+    succeed(*command)
+    assert "Warning" not in succeed(*command, *sets(train__variational_steps=40)).err
+    run = only_run(client, "longer")
+    assert steps_of(client, run) == list(range(1, 101))
+    assert (run.info.status, run.data.tags["noisyor.steps"]) == ("FINISHED", "100")
+    assert run.data.metrics["test_elbo"] == metrics_of(tmp_path / "longer")["test_elbo"]
+
+
+def test_artifacts_go_to_s3_and_its_failure_costs_no_metric(tmp_path, themed_file, client, bucket):
+    for name, place in [("stored", bucket), ("lost", "s3://no-such-bucket/a")]:
+        client.create_experiment(name, place)
+        command = ["run", themed_file, "--out", tmp_path / name, *sets(tracking__experiment=name)]
+        for _ in range(2):
+            assert ("Warning" in succeed(*command, *SHORT).err) == (name == "lost")
+        run = only_run(client, name, name)
+        assert (run.info.status, "test_elbo" in run.data.metrics) == ("FINISHED", True)
+    stored = only_run(client, "stored", "stored").info.run_id
+    assert (paths.as_path(bucket) / stored / "artifacts/report.html").is_file()
+
+
+def test_a_deleted_experiment_is_named_with_its_remedy(tmp_path, themed_file, client):
+    client.delete_experiment(gone := client.create_experiment("gone"))
+    command = [
+        "run",
+        themed_file,
+        "--out",
+        tmp_path / "a",
+        *SHORT,
+        *sets(tracking__experiment="gone"),
+    ]
+    assert f"mlflow experiments restore -x {gone}" in succeed(*command).err
+    client.restore_experiment(gone)
+    succeed(*command)
+    assert "test_elbo" in only_run(client, "a", "gone").data.metrics
 
 
 @pytest.mark.slow

@@ -9,11 +9,13 @@ import urllib.request
 
 import mlflow
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import noisyor
+from noisyor.pipeline.tracking.serving import write_mlflow_model
 from tests import commands, corpora, servers
 from tests.commands import SHORT, UNTRACKED, refused, succeed
 
@@ -129,23 +131,26 @@ def post(port, body):
         return json.load(answer)["predictions"]
 
 
+@pytest.mark.parametrize("manager", ["local", pytest.param("uv", marks=pytest.mark.slow)])
 def test_the_logged_model_serves_the_topics_of_transform(
-    tmp_path, themed_file, mlflow_server, monkeypatch
+    tmp_path, themed_file, mlflow_server, monkeypatch, manager
 ):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_server)
+    monkeypatch.setenv("MLFLOW_ENV_ROOT", str(tmp_path / "environments"))
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("PATH", str(servers.BIN), prepend=":")
-    run, source = tmp_path / "served", corpora.write_lines(tmp_path / "a.txt", TEXTS)
+    run, source = tmp_path / manager, corpora.write_lines(tmp_path / "a.txt", TEXTS)
     succeed("run", themed_file, "--out", run, *SHORT)
     succeed("transform", run, source, "--out", tmp_path / "tags.jsonl")
     expected = [
         {k: v for k, v in r.items() if k not in ("row", "main_topic")}
         for r in read_lines(tmp_path / "tags.jsonl")
     ]
-    run_id = servers.only_run(mlflow.MlflowClient(mlflow_server), "served").info.run_id
+    run_id = servers.only_run(mlflow.MlflowClient(mlflow_server), manager).info.run_id
     port = commands.free_port()
     serve = [sys.executable, "-m", "mlflow", "models", "serve", "-m", f"runs:/{run_id}/model"]
     with commands.started(
-        [*serve, "--env-manager=local", f"--port={port}"], cwd=tmp_path
+        [*serve, f"--env-manager={manager}", f"--port={port}"], cwd=tmp_path
     ) as server:
         commands.wait_until(lambda: servers.answers(f"http://127.0.0.1:{port}/ping"), server)
         assert post(port, {"dataframe_records": [{"text": text} for text in TEXTS]}) == expected
@@ -156,3 +161,19 @@ def test_the_logged_model_serves_the_topics_of_transform(
         with pytest.raises(urllib.error.HTTPError, match="400") as refusal:
             post(port, {"dataframe_records": [{"body": "bear"}]})
         refusal.value.close()
+
+
+def test_the_logged_model_takes_texts_in_any_usual_shape(themed_run, tmp_path):
+    folder = write_mlflow_model(noisyor.load(themed_run)._model, tmp_path)
+    served, texts = mlflow.pyfunc.load_model(str(folder)), ["harp oboe drum", "wolf lynx bear"]
+    expected = served.predict(pd.DataFrame({"id": [1, 2], "text": texts}))
+    assert expected["topics"][0] != expected["topics"][1]
+    for given in (
+        texts,
+        np.array(texts),
+        pd.Series(texts),
+        {"text": texts},
+        [{"text": t} for t in texts],
+    ):
+        pd.testing.assert_frame_equal(served.predict(given), expected)
+    assert "noisyor" not in (folder / "requirements.txt").read_text()

@@ -4,18 +4,19 @@ Each is whole in itself, and the newest two are kept.
 """
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from msgspec import Meta
 
 from noisyor import paths, storage
 from noisyor.errors import require
 from noisyor.network.files import GRAPH, load_network, network_from, network_parts
 from noisyor.paths import AnyPath
 from noisyor.progress import SILENT, Progress
-from noisyor.storage import Manifest
+from noisyor.storage import Count, Manifest, Positive
 from noisyor.training.adam import AdamState, Moments
 from noisyor.training.callbacks import Callback, FitState
 from noisyor.training.history import History, Point, diverged
@@ -39,6 +40,60 @@ class CheckpointSettings:
     def __post_init__(self) -> None:
         require(self.every_steps >= 1, "every_steps must be at least 1.")
         require(self.every_seconds > 0, "every_seconds must be above 0.")
+
+
+_Key = Annotated[int, Meta(ge=0, lt=2**32)]
+
+
+@dataclass(frozen=True)
+class _StoredHistory:
+    points: list[Point]
+    seconds: float
+    resumed_from_step: Count
+    devices: list[str]
+
+
+@dataclass(frozen=True)
+class _StoredSearch:
+    elbos: list[float]
+    is_final: bool
+    ends: list[Count]
+    discount: Annotated[float, Meta(ge=0, le=100)]
+
+
+@dataclass(frozen=True)
+class _StoredAdam:
+    step: Count
+    key: _Key
+    batch_rows: Positive
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    state_sha256: str
+    history: _StoredHistory
+    search: _StoredSearch
+    adam: _StoredAdam | None
+    best: Annotated[dict[str, Any], Meta(min_length=1)] | None
+    made_from: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _RoundOfFormat1:
+    elbos: list[float]
+    is_final: bool
+    seconds: float
+    points: list[Point]
+    made_from: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _StepOfFormat1:
+    state_sha256: str
+    history: _StoredHistory
+    step: Count
+    key: _Key
+    made_from: dict[str, Any] = field(default_factory=dict)
 
 
 class Checkpoint(NamedTuple):
@@ -129,18 +184,23 @@ def _read_manifest(folder: AnyPath) -> Manifest:
     """In format 1, a round of the search was stored as a graph."""
     found = storage.read_json(folder / CHECKPOINT.manifest)
     is_graph = isinstance(found, dict) and found.get("format") == GRAPH.name
-    if is_graph:
-        return GRAPH.read(folder, "elbos", "is_final", "seconds", "points")
-    return CHECKPOINT.read(folder, "state_sha256", "history")
+    manifest = (GRAPH if is_graph else CHECKPOINT).read(folder)
+    is_old = manifest["format_version"] == 1
+    schema = _RoundOfFormat1 if is_graph else _StepOfFormat1 if is_old else _Manifest
+    storage.checked(manifest, schema, folder / CHECKPOINT.manifest)
+    return manifest
 
 
 def _from_arrays(folder: AnyPath, manifest: Manifest) -> Checkpoint:
     arrays = storage.read_arrays(folder / _ARRAYS, manifest["state_sha256"])
+    if bool(manifest["adam"]) != (_MOMENTS[0] in arrays):
+        raise storage.damaged(folder, "its manifest is of another phase")
     own = {name.removeprefix(_BEST): arrays[name] for name in arrays if name.startswith(_BEST)}
     best = manifest["best"] and network_from(own, manifest["best"], folder)
     search = SearchState.from_json(network_from(arrays, manifest, folder), best, manifest["search"])
     adam = manifest["adam"] and AdamState(
-        **manifest["adam"], moments=Moments(*(arrays[name] for name in _MOMENTS))
+        *(manifest["adam"][name] for name in ("step", "key", "batch_rows")),
+        moments=Moments(*(arrays[name] for name in _MOMENTS)),
     )
     return Checkpoint(FitState(search, adam), History.from_json(manifest["history"]))
 

@@ -30,7 +30,9 @@ services:
       - --host=0.0.0.0
       - --backend-store-uri=postgresql+psycopg2://mlflow@database/mlflow
       - --artifacts-destination=/artifacts
-      - --allowed-hosts=${MLFLOW_HOST:-mlflow},${MLFLOW_HOST:-mlflow}:5000,localhost:5000
+      - --allowed-hosts=${MLFLOW_HOST:-mlflow},${MLFLOW_HOST:-mlflow}:5000,localhost:5000,127.0.0.1:5000
+      # Without this, it refuses its own pages' requests from any host but localhost.
+      - --cors-allowed-origins=https://${MLFLOW_HOST:-mlflow},http://${MLFLOW_HOST:-mlflow},http://${MLFLOW_HOST:-mlflow}:5000
     ports: ["${LISTEN_ON:-127.0.0.1}:5000:5000"]
     volumes: [artifacts:/artifacts]
 volumes:

@@ -94,6 +94,14 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
     )
     tagger = model_input.tagger_for(trained, flags["engine"] or "numba")
     writers.write_bytes(
-        target, report_on(trained, tagger, batches, PurePath(source).name, terminal)
+        target,
+        report_on(
+            trained,
+            tagger,
+            batches,
+            PurePath(source).name,
+            terminal,
+            piece.settings.split is not None,
+        ),
     )
     return str(target)

@@ -2,11 +2,12 @@
 
 import hashlib
 import http.client
-import os
 import urllib.error
 import urllib.request
 from pathlib import Path
 from typing import NamedTuple
+
+from platformdirs import user_cache_path
 
 from noisyor import storage
 from noisyor.errors import InputError
@@ -23,7 +24,7 @@ class Source(NamedTuple):
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "noisyor" / "data"
+    return user_cache_path("noisyor") / "data"
 
 
 def checksum(content: bytes) -> str:

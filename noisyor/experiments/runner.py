@@ -96,9 +96,13 @@ def _missing(
     n_seeds = experiment.seeds if request.seeds is None else request.seeds
     data = request.data and request.data.absolute()
     setup = Setup(data, folder.path / "scratch", request.engine, request.shorten)
-    cases = dict.fromkeys(request.cases or experiment.cases) if n_seeds else {}
-    inputs = {case: experiment.load(case, setup, progress) for case in cases}
     finished = folder.finished()
+    known = {*experiment.cases, *(trial.case for trial in finished)}
+    # With no seeds nothing runs, but only loading a case shows whether there is such a one.
+    cases = [
+        c for c in dict.fromkeys(request.cases or experiment.cases) if n_seeds or c not in known
+    ]
+    inputs = {case: experiment.load(case, setup, progress) for case in cases}
     for trial, manifest in finished.items():
         require(
             trial.case not in inputs or manifest["data"] == inputs[trial.case].fingerprint,

@@ -15,10 +15,27 @@ from noisyor.progress import Warnings
 def map_states(
     network: Network, X: Matrix, engine: EngineName = "auto", *, unobserved: Matrix | None = None
 ) -> sparse.csr_array:
-    """Each row's likeliest hidden state, as a sparse (rows, hidden nodes) matrix of 0 and 1.
+    """Find each row's likeliest hidden state.
 
     The states come from max-product and greedy flips, so they are not certain to be the best.
-    `unobserved`, shaped like `X`, marks leaves that drop out.
+
+    Parameters
+    ----------
+    network : Network
+    X : matrix of shape (rows, n_visible)
+    engine : {"auto", "numba", "cuda", "jax", "pgmax"}
+    unobserved : matrix, optional
+        Shaped like `X`. It marks leaves that drop out.
+
+    Returns
+    -------
+    scipy.sparse.csr_array of shape (rows, hidden nodes)
+        Of 0 and 1.
+
+    Examples
+    --------
+    >>> noisyor.map_states(network, [[1], [0]]).toarray().tolist()
+    [[1], [0]]
     """
     documents = as_documents(network.structure, X, unobserved)
     chosen = EngineChoice(engine).make(network.structure, Warnings())

@@ -38,14 +38,27 @@ _WARNINGS = Warnings()
 class Features:
     """Binary features, and where they are used. Features that no row uses are empty, and last.
 
-    Attributes:
-        probabilities: That a feature puts a cell on. (features, columns), or for images
-            (features, height, width).
-        uses: (rows, features), or (images, features, down, across).
-        error: The share of the data's cells that `reconstruct()` gets wrong.
-        network: The noisy-OR network, whose topics are the uses of one row, flattened.
-        shape: Of a row, or of an image.
-        columns: The names of a table's columns, if it had any.
+    Attributes
+    ----------
+    probabilities : ndarray
+        That a feature puts a cell on. (features, columns), or for images (features, height,
+        width).
+    uses : ndarray of bool
+        (rows, features), or (images, features, down, across).
+    error : float
+        The share of the data's cells that `reconstruct()` gets wrong.
+    network : Network
+        Its topics are the uses of one row, flattened.
+    shape : tuple of int
+        Of a row, or of an image.
+    columns : tuple of str or None
+        The names of a table's columns.
+
+    Examples
+    --------
+    >>> found = noisyor.factorize(blocks, rank=2)
+    >>> found.uses.shape
+    (200, 2)
     """
 
     probabilities: Floats
@@ -66,7 +79,23 @@ class Features:
         return _background(self.network).reshape(self.shape)
 
     def find_uses(self, X: Matrix) -> Bools:
-        """The likeliest uses of these features in new rows or images."""
+        """The likeliest uses of these features in new rows or images.
+
+        Parameters
+        ----------
+        X : matrix, or array of images
+
+        Returns
+        -------
+        ndarray of bool
+            Shaped like `uses`, but for its rows.
+
+        Examples
+        --------
+        >>> found = noisyor.factorize(blocks, rank=2)
+        >>> found.find_uses([[1] * 8]).tolist()
+        [[True, True]]
+        """
         cells = _as_images(X) if len(self.shape) == 2 else _as_matrix(X, self.columns)[0]
         require(
             cells.shape[1:] == self.shape,
@@ -75,7 +104,23 @@ class Features:
         return _states(self.network, cells).reshape(len(cells), *self.uses.shape[1:])
 
     def reconstruct(self, uses: Bools | None = None) -> Bools:
-        """The OR of the background and the features that each row uses."""
+        """The OR of the background and the features that each row uses.
+
+        Parameters
+        ----------
+        uses : ndarray of bool, optional
+            The default is the data's own.
+
+        Returns
+        -------
+        ndarray of bool
+
+        Examples
+        --------
+        >>> found = noisyor.factorize(blocks, rank=2)
+        >>> bool((found.reconstruct() == blocks).all())
+        True
+        """
         uses = self.uses if uses is None else np.asarray(uses, bool)
         require(
             uses.shape[1:] == self.uses.shape[1:],
@@ -84,7 +129,22 @@ class Features:
         return _reconstruct(self.network, uses).reshape(len(uses), *self.shape)
 
     def picture(self, shape: tuple[int, int] | None = None) -> "Figure":
-        """A Matplotlib figure. With a `shape`, a matrix's features are drawn as images."""
+        """Draw the features.
+
+        Parameters
+        ----------
+        shape : (int, int), optional
+            With it, a matrix's features are drawn as images.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> found = noisyor.factorize(blocks, rank=2)
+        >>> found.picture().savefig("features.png")
+        """
         return pictures.draw_features(self.probabilities, self.counts, shape, self.columns)
 
     @property
@@ -99,9 +159,28 @@ class Features:
 def factorize(
     X: Matrix, rank: int, *, random_state: int = 0, progress: Progress = _WARNINGS
 ) -> Features:
-    """Write a binary matrix as the Boolean product of `uses` and at most `rank` `features`.
+    """Write a binary matrix as the Boolean product of `uses` and `features`.
 
-    `X` is an array, a sparse matrix or a data frame, in which positive means present.
+    The examples' `blocks` has 200 rows, in which each half of 8 columns is on or off as one.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or data frame
+        Positive means present.
+    rank : int
+        The most features to find.
+    random_state : int
+    progress : Progress
+        Where warnings go.
+
+    Returns
+    -------
+    Features
+
+    Examples
+    --------
+    >>> sorted(noisyor.factorize(blocks, rank=2).features.astype(int).tolist())
+    [[0, 0, 0, 0, 1, 1, 1, 1], [1, 1, 1, 1, 0, 0, 0, 0]]
     """
     cells, names = _as_matrix(X)
     _check_data(cells, random_state, progress)
@@ -128,8 +207,29 @@ def deconvolve(
 ) -> Features:
     """Find small features whose copies, at any places, make up binary images.
 
-    `images` is (images, height, width), and `size` is a feature's height and width. Ask for a
-    feature more than you expect, and a pixel more each way.
+    Ask for a feature more than you expect, and a pixel more each way.
+
+    Parameters
+    ----------
+    images : array of shape (images, height, width)
+    n_features : int
+    size : int or (int, int)
+        A feature's height and width.
+    random_state : int
+    progress : Progress
+        Where warnings go.
+
+    Returns
+    -------
+    Features
+
+    Examples
+    --------
+    >>> images = np.zeros((36, 8, 8), bool)
+    >>> for image, (y, x) in zip(images, np.ndindex(6, 6)):
+    ...     image[y : y + 3, x : x + 3] = np.eye(3)
+    >>> noisyor.deconvolve(images, n_features=2, size=4).error
+    0.0
     """
     cells = _as_images(images)
     _check_data(cells, random_state, progress)

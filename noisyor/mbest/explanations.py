@@ -31,11 +31,29 @@ def m_best(
     time_limit: float = DEFAULT_SECONDS,
     unobserved: Matrix | None = None,
 ) -> list[Explanation]:
-    """The `m` hidden states of highest log joint with the 0/1 vector `x`, best first.
+    """Find one row's likeliest hidden states, with certificates.
 
-    After `time_limit` seconds, the best that were found are returned, and those whose rank is not
-    proved have `certified=False`. A network with fewer than `m` states gives them all.
-    `unobserved`, shaped like `x`, marks leaves that drop out.
+    Parameters
+    ----------
+    network : Network
+    x : vector of 0 and 1
+    m : int
+        A network with fewer states gives them all.
+    time_limit : float
+        After so many seconds, the best that were found are returned, and those whose rank is
+        not proved have `certified=False`.
+    unobserved : matrix, optional
+        Shaped like `x`. It marks leaves that drop out.
+
+    Returns
+    -------
+    list of Explanation
+        Best first, each with `state`, `log_joint`, `certified` and `gap`.
+
+    Examples
+    --------
+    >>> [(each.state.tolist(), each.certified) for each in noisyor.m_best(network, [1])]
+    [([1], True), ([0], True)]
     """
     require(
         isinstance(network, Network),

@@ -1,5 +1,6 @@
 """A network in a folder: `weights.safetensors`, and a manifest that is written last."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,29 @@ from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.paths import AnyPath
-from noisyor.storage import Format, Manifest
+from noisyor.storage import Format, Manifest, Positive
 
 GRAPH = Format("graph", 2)
 MODEL = Format("model", 2, "model.json")
 _WEIGHTS = "weights.safetensors"
 _STARTS = "starts.safetensors"
 _STRUCTURE = ("parents", "children", "ties", "frozen")
+
+
+@dataclass(frozen=True)
+class _StoredExposure:
+    levels: list[float]
+    prior: list[float]
+    mean_words: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Header:
+    n_visible: Positive
+    layers: tuple[Positive, ...]
+    exposure: _StoredExposure | None = None  # Format 1 has none.
+    seconds: float = 0.0
+    topic_names: tuple[str, ...] | None = None
 
 
 def network_parts(network: Network) -> tuple[dict[str, NDArray[Any]], Manifest]:
@@ -37,8 +54,9 @@ def network_parts(network: Network) -> tuple[dict[str, NDArray[Any]], Manifest]:
 
 def network_from(arrays: dict[str, NDArray[Any]], manifest: Manifest, folder: AnyPath) -> Network:
     """Checked, since the kernels do not check indices."""
+    header = storage.checked(manifest, _Header, folder)
     try:
-        n_visible, layers = manifest["n_visible"], manifest["layers"]
+        n_visible, layers = header.n_visible, header.layers
         require(
             n_visible + sum(layers) + np.size(arrays["parents"]) == np.size(arrays["ties"]),
             "The sizes in the manifest are not those of the weights.",

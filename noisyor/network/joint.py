@@ -19,12 +19,28 @@ def log_odds(drive: Floats) -> Floats:
 def log_joint(
     network: Network, X: Matrix, states: Matrix, *, unobserved: Matrix | None = None
 ) -> Floats:
-    """`log p(x, h)` for each row `x` of `X` and the same row `h` of the hidden `states`.
+    """Give `log p(x, h)` exactly, for each row and its hidden state.
 
     Nodes that are off have no term of their own:
     `log p = -sum(leaks) + sum over nodes that are on of (log_odds(drive) - outgoing weight)`.
     A network with levels of exposure scores each row at its own, and adds that level's log prior.
-    `unobserved`, shaped like `X`, marks leaves that drop out.
+
+    Parameters
+    ----------
+    network : Network
+    X : matrix of shape (rows, n_visible)
+    states : matrix of shape (rows, hidden nodes)
+    unobserved : matrix, optional
+        Shaped like `X`. It marks leaves that drop out.
+
+    Returns
+    -------
+    ndarray of shape (rows,)
+
+    Examples
+    --------
+    >>> noisyor.log_joint(network, [[0]], [[0]]).round(2).tolist()
+    [-0.51]
     """
     documents = network.exposure.applied(as_documents(network.structure, X, unobserved))
     hidden = as_binary(states, network.structure.n_hidden, "states")

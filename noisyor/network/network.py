@@ -22,7 +22,14 @@ class Network:
 
     Node `i` is off with probability `exp(-leaks[i] - sum(weights[k, i] for k that are on))`.
     The visible nodes come first, and topic `t` is node `n_visible + t`. For a visible node, that
-    exponent is multiplied by the row's exposure, which in the paper's model is always 1.
+    exponent is multiplied by the row's exposure, which in the paper's model is always 1. The
+    examples' `network` is the one below.
+
+    Examples
+    --------
+    >>> network = noisyor.Network.from_arrays([[0, 0], [3, 0]], leaks=[0.01, 0.5], n_visible=1)
+    >>> network
+    Network(n_visible=1, layers=(1,), edges=1)
     """
 
     structure: Structure
@@ -64,11 +71,27 @@ class Network:
         frozen_weights: Matrix | None = None,
         frozen_leaks: ArrayLike | None = None,
     ) -> "Network":
-        """Make a network from `weights[parent, child]`, where 0 means no edge, and `leaks`.
+        """Make a network from its weights and leaks.
 
-        The other arguments are shaped like `weights` or `leaks`, and matter only in training.
-        Entries with the same positive group number are tied, and must be equal. Entries marked as
-        frozen never change, and nor does anything tied to them.
+        Parameters
+        ----------
+        weights : dense or sparse matrix of shape (nodes, nodes)
+            By [parent, child]. 0 means no edge.
+        leaks : array of shape (nodes,)
+        n_visible : int
+        weight_groups, leak_groups : arrays, optional
+            Entries with the same positive number are tied in training, and must be equal.
+        frozen_weights, frozen_leaks : arrays, optional
+            Marked entries never change in training, and nor does anything tied to them.
+
+        Returns
+        -------
+        Network
+
+        Examples
+        --------
+        >>> noisyor.Network.from_arrays([[0, 0], [3, 0]], [0.01, 0.5], 1).leaks.tolist()
+        [0.01, 0.5]
         """
         matrix = as_sparse(weights, "weights").T.tocsr().tocoo()
         n_nodes = matrix.shape[0]
@@ -112,6 +135,7 @@ class Network:
 
     @property
     def n_visible(self) -> int:
+        """The number of words, or of columns."""
         return self.structure.n_visible
 
     @property
@@ -124,23 +148,50 @@ class Network:
 
     @property
     def leaks(self) -> Floats:
+        """Each node's drive with no parent on."""
         return self.structure.expand(self.parameters)[1]
 
     @property
     def exposure_levels(self) -> Floats:
+        """What a row's length may multiply its words' drives by."""
         return self.exposure.levels
 
     @property
     def exposure_prior(self) -> Floats:
+        """Each level's probability."""
         return self.exposure.prior
 
     def exposures(self, X: Matrix) -> Floats:
-        """The level that each row is scored at, which follows from its number of words."""
+        """The level that each row is scored at, which follows from its number of words.
+
+        Parameters
+        ----------
+        X : matrix of shape (rows, n_visible)
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+
+        Examples
+        --------
+        >>> network.exposures([[1], [0]]).tolist()
+        [1.0, 1.0]
+        """
         lengths = np.diff(as_binary(X, self.n_visible, "X").indptr)
         return np.asarray(self.exposure.levels[self.exposure.level_of(lengths)])
 
     def approximate_marginals(self) -> Floats:
-        """Each node's probability of being on, as if its parents were independent."""
+        """Each node's probability of being on, as if its parents were independent.
+
+        Returns
+        -------
+        ndarray of shape (nodes,)
+
+        Examples
+        --------
+        >>> network.approximate_marginals().round(2).tolist()
+        [0.38, 0.39]
+        """
         structure = self.structure
         weights, leaks = structure.expand(self.parameters)
         on = np.zeros(structure.n_nodes)
@@ -152,7 +203,23 @@ class Network:
     def sample(
         self, n_rows: int, seed: int | np.random.Generator | None = None
     ) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Draw rows from the network: its visible nodes and its hidden nodes, as 0 and 1."""
+        """Draw rows from the network.
+
+        Parameters
+        ----------
+        n_rows : int
+        seed : int or Generator, optional
+
+        Returns
+        -------
+        visible, hidden : scipy.sparse.csr_array
+            Of 0 and 1.
+
+        Examples
+        --------
+        >>> round(float(network.sample(10_000, seed=0)[1].mean()), 1)
+        0.4
+        """
         require(n_rows >= 0, f"n_rows must not be negative, and is {n_rows}.")
         random = np.random.default_rng(seed)
         heights, leaks, into = self.structure.heights, self.leaks, self.weights.T.tocsr()

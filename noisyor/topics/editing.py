@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from sklearn.cluster import KMeans
-from sklearn.preprocessing import normalize
 
 from noisyor.errors import require
 from noisyor.evaluation.coherence import npmi
@@ -131,6 +129,9 @@ def _sample_of(batches: Iterable[Documents]) -> Documents:
 
 def _halves(held: sparse.csr_array, weights: Floats, frequencies: Floats) -> Ints:
     """Each document's, by the words that the topic caused. Half 0 is the larger."""
+    from sklearn.cluster import KMeans  # Slow to load.
+    from sklearn.preprocessing import normalize
+
     vectors = normalize(held @ sparse.diags_array(np.log1p(weights / frequencies)))
     vectors.indices, vectors.indptr = (
         vectors.indices.astype(np.int32),

@@ -16,6 +16,9 @@ from noisyor.topics.model import TopicModel
 _SAME_WORDS = 0.5  # The cosine from which a topic is one that the model has.
 _LEAST_RISE = 2.0  # How much commoner a new topic's words must be among the new documents.
 _LEAST_Z = 1.5  # Of a word's rise.
+_SURE_Z = 4.0
+_FEWEST_SURE_WORDS = 3  # Without them, the new documents have nothing new in common.
+_DUPLICATE = 0.8  # A cosine.
 _LEAST_COMMON = 0.6  # Of a word's rise, the part that goes to the topic of all new documents.
 _FIGURES = ("coherence", "stability", "background")
 
@@ -33,7 +36,7 @@ def grown(earlier: TopicModel, fresh: TopicModel) -> TopicModel:
     scale = (old.exposure.mean_words + 1) / (new.exposure.mean_words + 1) if is_exposed else 1.0
     added = scale * new.weights[n_words + chosen, :n_words]
     rates, fresh_leaks = new.approximate_marginals()[n_words + chosen], scale * new.leaks[:n_words]
-    if len(chosen) and (common := _common_words(fresh, before, scale)).any():
+    if _is_distinct(common := _common_words(fresh, before, scale), added):
         added, rates = sparse.vstack([added, common[None]], "csr"), np.r_[rates, 1.0]
         fresh_leaks = np.maximum(fresh_leaks - common, -np.log1p(-before))
     n_new = len(rates)
@@ -77,10 +80,15 @@ def _new_topics(old: Network, fresh: TopicModel, before: Floats, frequencies: Fl
 def _common_words(fresh: TopicModel, before: Floats, scale: float) -> Floats:
     """The weights of one more topic. What all new documents share is noise to their own model."""
     rates, earlier = -scale * np.log1p(-fresh.frequencies.clip(max=0.99)), -np.log1p(-before)
-    is_sure = (rates - earlier) * fresh.n_documents > _LEAST_Z * np.sqrt(rates * fresh.n_documents)
+    z = (rates - earlier) * np.sqrt(fresh.n_documents / rates) * (rates > _LEAST_RISE * earlier)
     leaks = scale * fresh.network_.leaks[: len(before)]
     excess = np.maximum(leaks - earlier, _LEAST_COMMON * (rates - earlier))
-    return np.where(is_sure & (rates > _LEAST_RISE * earlier), excess, 0)
+    return np.where((z > _LEAST_Z) & ((z > _SURE_Z).sum() >= _FEWEST_SURE_WORDS), excess, 0)
+
+
+def _is_distinct(weights: Floats, others: sparse.csr_array) -> bool:
+    lengths = np.sqrt(others.power(2).sum(axis=1)) * np.linalg.norm(weights)
+    return bool(weights.any() and (others @ weights <= _DUPLICATE * lengths).all())
 
 
 def _profiles(network: Network, frequencies: Floats) -> sparse.csr_array:

@@ -278,7 +278,13 @@ def load(folder: str | os.PathLike[str] | AnyPath, progress: Progress = SILENT) 
         raise InputError(
             f"{path} holds no finished model; name the --out folder of a run that has ended."
         )
-    path = found
+    model = load_without_names(found)
+    names = read_names(found, model.network_.structure.n_hidden)
+    return TopicModel(model.network_, model.encoder, model.frequencies, model.origin, names)
+
+
+def load_without_names(path: AnyPath) -> TopicModel:
+    """Of a model folder, all that the user does not edit."""
     network, manifest = load_network(path, MODEL, "tokenizer")
     require(
         manifest["tokenizer"] in get_args(TokenizerName),
@@ -291,5 +297,4 @@ def load(folder: str | os.PathLike[str] | AnyPath, progress: Progress = SILENT) 
     except ValueError as error:
         raise storage.damaged(path / MODEL.manifest, str(error)) from error
     origin = {key: manifest[key] for key in ORIGIN if key in manifest}
-    names = read_names(path, network.structure.n_hidden)
-    return TopicModel(network, vocabulary, np.array(stored.frequencies), origin, names)
+    return TopicModel(network, vocabulary, np.array(stored.frequencies), origin)

@@ -15,7 +15,7 @@ from scipy import sparse, stats
 
 from noisyor.errors import require
 from noisyor.evaluation.hierarchy import hierarchy_of, with_themes
-from noisyor.network.arrays import Floats, Ints
+from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.topics.grouping import Groups
 from noisyor.topics.model import TopicModel
@@ -149,15 +149,11 @@ class Tally:
         means = self._y / n
         scatter = np.maximum(self._yy - 2 * means * self._yn + means**2 * nn, 0)
         variances, shares = scatter / n**2 * count / np.maximum(count - 1, 1), means.clip(0, 1)
-        # With no case or one document, nothing shows that passages differ.
         is_telling = (shares * (1 - shares) * n >= 0.5) & (variances > 0) & (count > 1)
-        sizes = np.where(is_telling, shares * (1 - shares) / np.maximum(variances, 1e-300), count)
-        sizes, z = (
-            np.minimum(sizes, n),
-            stats.t.ppf(
-                0.5 + confidence / 2, np.where(count < n, np.maximum(count - 1, 2), np.inf)
-            ),
-        )
+        sizes = np.minimum(shares * (1 - shares) / np.maximum(variances, 1e-300), n)
+        sizes = np.where(is_telling, sizes, _usual_sizes(sizes, is_telling, n, nn))
+        freedom = np.where(count < n, np.maximum(count - 1, 2), np.inf)
+        z = stats.t.ppf(0.5 + confidence / 2, freedom)
         middle = (shares + z**2 / (2 * sizes)) / (1 + z**2 / sizes)
         half = (
             z * np.sqrt(shares * (1 - shares) / sizes + (z / (2 * sizes)) ** 2) / (1 + z**2 / sizes)
@@ -166,6 +162,14 @@ class Tally:
         return Estimate(
             shares, lows, highs, middle * (1 - middle) / sizes, self._n.astype(np.int64)
         )
+
+
+def _usual_sizes(sizes: Floats, is_telling: Bools, n: Floats, nn: Floats) -> Floats:
+    """Where a group has no case, its passages are taken to agree as they do in the others."""
+    company = nn / n - 1  # The other passages in a passage's document.
+    inflation = (is_telling * (n / np.maximum(sizes, 1e-9) - 1)).sum(axis=0)
+    agreement = (inflation + 1) / ((is_telling * company).sum(axis=0) + 1)
+    return np.asarray(n / (1 + company * np.minimum(agreement, 1)))
 
 
 def estimate_prevalence(

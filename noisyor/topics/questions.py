@@ -33,8 +33,6 @@ _ROWS_AT_ONCE = 16_384
 
 
 class Questions(Fitted):
-    """The examples' `model` was fitted to `texts`, which have four themes and a year each."""
-
     def topic_table(self, n_words: int = 10) -> pd.DataFrame:
         """Describe every topic.
 

@@ -36,6 +36,7 @@ class Excerpt(NamedTuple):
     columns: pd.DataFrame
     documents: Ints  # That which each row is, or is a passage of.
     source: str  # The input's name.
+    is_split: bool = False  # Whether the input has the documents, and not the rows.
 
 
 class Described(NamedTuple):
@@ -63,7 +64,7 @@ def describe(model: TopicModel, tagger: Tagger, excerpt: Excerpt) -> Described:
     shown = [places[quoted["row"]] for quoted in private["documents"]]
     cells = excerpt.columns.astype(object).to_numpy()
     for quoted, place in zip(private["documents"], shown, strict=True):
-        quoted["document"] = int(excerpt.documents[place])
+        quoted["document"] = int(excerpt.documents[place]) if excerpt.is_split else quoted["row"]
         quoted["values"] = list(map(_as_label, cells[place])) if cells.size else []
     charts, warnings = _charts(tagger, sample, excerpt)
     names = list(map(_as_label, excerpt.columns.columns))
@@ -108,6 +109,7 @@ def _chart(tally: Tally, groups: Groups) -> dict[str, Any]:
         "positions": None if groups.positions is None else groups.positions.tolist(),
         "step": groups.step,
         "sizes": estimate.n_rows.tolist(),
+        "trend": estimate.contrasts(groups.positions)[1].round(1).tolist(),
         "excess": np.rint(10 * excess.T).astype(int).tolist(),  # In tenths.
     } | {
         name: np.rint(1000 * table.T).astype(int).tolist()
@@ -151,11 +153,16 @@ def as_columns(table: pa.Table) -> pd.DataFrame:
 
 
 def report_on(
-    model: TopicModel, tagger: Tagger, batches: Iterable[Batch], title: str, progress: Progress
+    model: TopicModel,
+    tagger: Tagger,
+    batches: Iterable[Batch],
+    title: str,
+    progress: Progress,
+    is_split: bool = False,
 ) -> bytes:
     """The page, for documents that the model may never have seen. It says nothing of training."""
     excerpt, count = excerpt_of(batches, title)
-    content, private, warnings = describe(model, tagger, excerpt)
+    content, private, warnings = describe(model, tagger, excerpt._replace(is_split=is_split))
     for warning in warnings:
         progress.warn(warning)
     return page.render(content | {"title": excerpt.source, "total": count}, private, "0").encode(

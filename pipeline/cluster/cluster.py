@@ -14,6 +14,7 @@ from noisyor.pipeline.cluster.trainer import WorkerLostError, run_on_workers
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.executor import Executor
 from noisyor.pipeline.run.folder import STAGES, RunFolder
+from noisyor.pipeline.run.staleness import wants_more_steps
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import Tracker
 from noisyor.pipeline.tracking.uri import TrackingUri
@@ -99,7 +100,8 @@ class Cluster(Executor):
             try:
                 run_on_workers(share, self._bundle, count, run.folder.scratch, relay.deliver)
             except WorkerLostError as error:
-                return None if run.folder.is_done("train") else error
+                is_done = run.folder.is_done("train")
+                return None if is_done and not wants_more_steps(run.folder, run.config) else error
         return None
 
     def run_members(self, members: Sequence[Run], uri: TrackingUri | None) -> Iterator[Run]:

@@ -19,6 +19,7 @@ from noisyor.pipeline.config.overrides import (
 )
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.run import locks
+from noisyor.pipeline.run.metrics import are_whole
 from noisyor.preprocessing.examples import EXAMPLES
 from noisyor.preprocessing.kept_columns import COLUMNS
 from noisyor.preprocessing.shards import SHARDS
@@ -117,8 +118,10 @@ class RunFolder:
         storage.write_atomically(self.config, to_yaml(config).encode())
 
     def is_done(self, stage: Stage) -> bool:
-        if stage in ("evaluate", "report"):
-            return (self.metrics if stage == "evaluate" else self.report).is_file()
+        if stage == "evaluate":  # Damaged scores are made again.
+            return are_whole(self.metrics)
+        if stage == "report":
+            return self.report.is_file()
         kinds = {"prepare": (SHARDS, self.shards), "graph": (GRAPH, self.graph)}
         kind, folder = kinds.get(stage, (MODEL, self.model))
         return kind.is_complete(folder)

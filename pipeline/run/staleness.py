@@ -1,10 +1,15 @@
 """Whether a stage's output came from the documents and the settings that are asked for now."""
 
-from noisyor.network.files import GRAPH, MODEL
+from dataclasses import dataclass
+from typing import Any
+
+from noisyor import storage
+from noisyor.network.files import GRAPH, load_network
 from noisyor.pipeline.config.overrides import Flat, flatten, resolve
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
-from noisyor.preprocessing.shards import SHARDS
+from noisyor.preprocessing.shards import SHARDS, Shards
+from noisyor.topics.model import load_without_names
 from noisyor.training.checkpoints import newest_manifest
 
 _SETTINGS_OF: dict[Stage, set[str]] = {
@@ -14,6 +19,7 @@ _SETTINGS_OF: dict[Stage, set[str]] = {
     "evaluate": set(),
     "report": set(),
 }
+_STEPS = ("train.max_product_steps", "train.variational_steps")
 
 
 def origin(stage: Stage, config: Config, documents: str) -> Flat:
@@ -23,26 +29,64 @@ def origin(stage: Stage, config: Config, documents: str) -> Flat:
     return {"split seed": config.split_seed} | settings | {"documents": documents}
 
 
+@dataclass(frozen=True)
+class _Stamp:
+    made_from: dict[str, Any]
+
+
 def _stored_origin(folder: RunFolder, stage: Stage) -> Flat | None:
     """What the stage's output, or its checkpoint, was made from. None if it has neither."""
-    outputs = {
-        "prepare": (SHARDS, folder.shards),
-        "graph": (GRAPH, folder.graph),
-        "train": (MODEL, folder.model),
-    }
-    if stage in outputs and folder.is_done(stage):
-        kind, path = outputs[stage]
-        return dict(kind.read(path, "made_from")["made_from"])
-    manifest = newest_manifest(folder.checkpoints) if stage == "train" else None
-    return manifest and manifest.get("made_from")
+    if stage not in ("prepare", "graph", "train"):
+        return None
+    if not folder.is_done(stage):
+        manifest = newest_manifest(folder.checkpoints) if stage == "train" else None
+        return manifest and manifest.get("made_from")
+    if stage == "prepare":
+        path, manifest = folder.shards, Shards.open(folder.shards).manifest
+        SHARDS.read(path, "seconds", "text_columns")
+    elif stage == "graph":
+        path, manifest = folder.graph, load_network(folder.graph, GRAPH, "seconds")[1]
+    else:
+        path, manifest = folder.model, load_without_names(folder.model).origin
+    return storage.checked(manifest, _Stamp, path).made_from
 
 
-def first_stale(folder: RunFolder, config: Config, documents: str) -> tuple[Stage, str] | None:
-    """The first stage whose output came from something else, and a word on what differs."""
+def documents_of(folder: RunFolder) -> str:
+    """The digest of what a prepared folder was made from."""
+    return str((_stored_origin(folder, "prepare") or {}).get("documents"))
+
+
+def _are_more_steps(stored: Flat, config: Config) -> bool:
+    before, wanted = [stored.get(key) for key in _STEPS], [flatten(config)[key] for key in _STEPS]
+    pairs = zip(before, wanted, strict=True)
+    return before != wanted and all(isinstance(old, int) and old <= new for old, new in pairs)
+
+
+def wants_more_steps(folder: RunFolder, config: Config) -> bool:
+    """Whether its model is finished, and the settings ask for more of Adam's steps."""
+    return folder.is_done("train") and _are_more_steps(
+        _stored_origin(folder, "train") or {}, config
+    )
+
+
+def first_stale(
+    folder: RunFolder, config: Config, documents: str, may_go_on: bool = True
+) -> tuple[Stage, str] | None:
+    """The first stage whose output came from something else, and a word on what differs.
+
+    If `may_go_on`, training that has a checkpoint is not stale for having fewer steps.
+    """
     # A setting that is newer than the run had the value that does what was done then.
     implied = flatten(resolve({"defaults": config.defaults}))
     for stage in STAGES:
-        stored, wanted = _stored_origin(folder, stage), origin(stage, config, documents)
+        try:
+            stored = _stored_origin(folder, stage)
+        except storage.DamageError as error:
+            return stage, f"a file that is now damaged ({str(error).rpartition(';')[0]})"
+        wanted = origin(stage, config, documents)
+        is_longer = may_go_on and stage == "train" and _are_more_steps(stored or {}, config)
+        if is_longer and newest_manifest(folder.checkpoints):
+            wanted = {key: value for key, value in wanted.items() if key not in _STEPS}
         for key in wanted if stored else []:
             if (before := (implied | (stored or {})).get(key)) != wanted[key]:
                 changed = f"{key} = {str(before)[:60]}, not {str(wanted[key])[:60]}"

@@ -5,11 +5,11 @@ import time
 import pyarrow as pa
 
 from noisyor.pipeline.stages.context import Run
-from noisyor.preprocessing.examples import EXAMPLES, write_examples
+from noisyor.preprocessing.examples import EXAMPLES, read_examples, write_examples
 from noisyor.preprocessing.kept_columns import write_columns
 from noisyor.preprocessing.prepare import Corpus, TokenisedCorpus, write_shards
 from noisyor.preprocessing.tasks import examples_of
-from noisyor.storage import Manifest
+from noisyor.storage import DamageError, Manifest
 
 
 def prepare(
@@ -37,8 +37,18 @@ def keep_examples(run: Run, corpus: Corpus, found: list[pa.Table] | None = None)
     if not run.config.report.examples:
         return
     write_columns(corpus, run.folder.columns, run.progress, run.pool)
-    if not EXAMPLES.is_complete(run.folder.examples):
+    if not _has_examples(run):
+        EXAMPLES.discard(run.folder.examples)
         if found is None:
             parts = run.pool.shown(examples_of, corpus.pieces, "Keeping examples", run.progress)
             found = [table for part in parts for table in part]
         write_examples(found, run.folder.examples)
+
+
+def _has_examples(run: Run) -> bool:
+    try:
+        return EXAMPLES.is_complete(run.folder.examples) and bool(
+            read_examples(run.folder.examples)
+        )
+    except DamageError:
+        return False

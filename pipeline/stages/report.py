@@ -17,6 +17,7 @@ from noisyor.pipeline.stages.context import Run
 from noisyor.pool import Pool
 from noisyor.preprocessing.examples import EXAMPLES, MOST_EXAMPLES, read_examples
 from noisyor.preprocessing.kept_columns import COLUMNS, digest_of, read_columns
+from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Split
 from noisyor.topics.model import TopicModel, load
 from noisyor.topics.reporting import Described, Excerpt, as_columns, describe
@@ -32,8 +33,9 @@ def write_report(run: Run, engine: EngineChoice, pool: Pool) -> None:
         )
     with run.progress.task("Writing the report"):
         # As a task, so that a cluster's head does not do the work.
-        source = PurePath(run.config.data.train).name
-        read = partial(_describe_sample, engine, model, examples, run.folder.columns, source)
+        read = partial(
+            _describe_sample, engine, model, examples, run.folder.columns, run.config.data
+        )
         ((content, documents, warnings),) = pool.map(read, [run.shards.train.part(0, 1)])
         for warning in warnings:
             run.progress.warn(warning)
@@ -91,7 +93,7 @@ def _describe_sample(
     model: TopicModel,
     examples: AnyPath | None,
     kept: AnyPath,
-    source: str,
+    data: DataSettings,
     shard: Split,
 ) -> Described:
     rows = shard.read(0).slice(0, MOST_EXAMPLES)
@@ -99,5 +101,12 @@ def _describe_sample(
     if examples is not None and COLUMNS.is_complete(kept):
         columns, documents = read_columns(kept, rows.ids)
     texts = None if examples is None else read_examples(examples)
-    excerpt = Excerpt(rows, texts, as_columns(columns), documents, source)
+    excerpt = Excerpt(
+        rows,
+        texts,
+        as_columns(columns),
+        documents,
+        PurePath(data.train).name,
+        data.split is not None,
+    )
     return describe(model, Tagger(model.network_, choice=choice), excerpt)

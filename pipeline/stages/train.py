@@ -12,6 +12,7 @@ from noisyor.network.files import GRAPH, MODEL, load_network, load_starts
 from noisyor.network.network import Network
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import LiveCurves, Tracker
+from noisyor.topics.editing import rename_topics
 from noisyor.topics.growing import grown, note_growth
 from noisyor.topics.model import TopicModel, load
 from noisyor.training.callbacks import Callback, ProgressBars
@@ -93,5 +94,9 @@ def _save_model(
         smaller = load(config.continue_from)
         model = grown(smaller, model)
         note_growth(model, smaller.network_.n_visible, run.progress)
-    MODEL.discard(run.folder.model)
-    model.save(run.folder.model)
+    if run.folder.is_done("train"):  # It was given more steps.
+        names = load(run.folder.model).edited_names
+        rename_topics(model, names).save(run.folder.model, overwrite=True)
+    else:
+        MODEL.discard(run.folder.model)
+        model.save(run.folder.model)

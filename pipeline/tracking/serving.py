@@ -1,11 +1,14 @@
 """A trained model as an MLflow model, which `mlflow models serve` can run."""
 
 import logging
+import shutil
 import threading
 import warnings
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from mlflow.exceptions import MlflowException
@@ -14,9 +17,10 @@ from mlflow.pyfunc import save_model
 from mlflow.pyfunc.model import PythonModel
 from mlflow.types.schema import AnyType, Array, ColSpec, DataType, ParamSchema, ParamSpec, Schema
 
-from noisyor import __version__
-from noisyor.errors import InputError
-from noisyor.preprocessing.reading.columns import USUAL_NAME, joined
+import noisyor
+from noisyor.errors import InputError, require
+from noisyor.inference.engines import EngineChoice
+from noisyor.preprocessing.reading.columns import USUAL_NAME, joined, listed
 from noisyor.topics.inputs import Texts, as_rows, as_text
 from noisyor.topics.model import TopicModel, load
 from noisyor.topics.tagging import THRESHOLD, Tagger
@@ -28,6 +32,12 @@ from noisyor.pipeline.serving import ServedModel
 
 mlflow.models.set_model(ServedModel())
 """
+# The model brings noisyor's own code, since no index has it.
+_REQUIREMENTS = [
+    *("icu4py", "joblib", "msgspec", "numba", "numpy", "pandas", "pyarrow", "regex"),
+    *("safetensors", "scipy"),
+]
+_OF_TFTEXT = ["tensorflow", "tensorflow-text"]
 _OUTPUTS = Schema(
     [
         ColSpec(Array(DataType.long), "topics"),
@@ -42,26 +52,38 @@ def _text_columns(model: TopicModel) -> tuple[str, ...]:
     return model.text_columns if len(model.text_columns) > 1 else (USUAL_NAME,)
 
 
+def _texts(given: Any, names: list[str]) -> Texts:
+    """From a text, a list of texts or of records, a dict of columns, or a DataFrame."""
+    if isinstance(given, dict):
+        given = {name: np.atleast_1d(np.asarray(values, object)) for name, values in given.items()}
+    try:
+        frame = pd.DataFrame(np.atleast_1d(given) if np.isscalar(given) else given)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Pass a list of texts, or a table of them ({error}).") from error
+    if len(names) == 1 and (isinstance(given, pd.Series) or list(frame.columns) in ([0], [])):
+        frame = pd.DataFrame({names[0]: frame.to_numpy().ravel()})
+    require(set(names) <= set(frame.columns), f"The input needs the columns {listed(names)}.")
+    cells = enumerate(frame[names].itertuples(index=False))
+    return Texts([joined(as_text(cell, number) for cell in row) for number, row in cells], False)
+
+
 class ServedModel(PythonModel):
     _skip_type_hint_validation = True  # The signature says more than hints can.
 
     def load_context(self, context: Any) -> None:
         self._model = load(context.artifacts["model"])
-        self._tagger = Tagger(self._model.network_)
+        self._tagger = Tagger(self._model.network_, choice=EngineChoice("numba"))
         self._turn = threading.Lock()  # An engine works on one batch at a time.
         # Compile before a request waits.
         self._tagger.tag(self._model.documents(Texts([""], True)))
 
-    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+    def predict(self, context: Any, model_input: Any, params: Any = None) -> pd.DataFrame:
         model = self._model
         try:
             if model.is_table:
                 rows = as_rows(model_input, model.origin.get("unobserved", False))
             else:
-                cells = enumerate(model_input[list(_text_columns(model))].itertuples(index=False))
-                rows = Texts(
-                    [joined(as_text(c, number) for c in row) for number, row in cells], False
-                )
+                rows = _texts(model_input, list(_text_columns(model)))
             with self._turn:
                 tags = self._tagger.tag(model.documents(rows), (params or {}).get("threshold"))
         except InputError as error:
@@ -74,13 +96,19 @@ def write_mlflow_model(model: TopicModel, scratch: Path) -> Path:
     model_folder, script, target = (scratch / name for name in ("model", "served.py", "logged"))
     model.save(model_folder)
     script.write_text(_SCRIPT)
+    code = shutil.copytree(
+        Path(noisyor.__file__).parent,
+        scratch / "noisyor",
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
+    # MLflow refuses a plain list for a named column, so one column of text is left undeclared.
+    inputs = None
     if model.is_table:  # Any type, since a cell may be 1, true, "yes" or null.
-        inputs = [
-            ColSpec(AnyType(), name, not model.origin.get("unobserved"))
-            for name in model.encoder.words
-        ]
-    else:
-        inputs = [ColSpec(DataType.string, name) for name in _text_columns(model)]
+        required = not model.origin.get("unobserved")
+        inputs = Schema([ColSpec(AnyType(), name, required) for name in model.encoder.words])
+    elif len(names := _text_columns(model)) > 1:
+        inputs = Schema([ColSpec(DataType.string, name) for name in names])
+    needed = _REQUIREMENTS + _OF_TFTEXT * (model.encoder.tokenizer == "tftext")
     parameters = ParamSchema([ParamSpec("threshold", DataType.double, THRESHOLD)])
     logger = logging.getLogger("mlflow")
     level = logger.level
@@ -91,10 +119,9 @@ def write_mlflow_model(model: TopicModel, scratch: Path) -> Path:
                 str(target),
                 python_model=str(script),
                 artifacts={"model": str(model_folder)},
-                signature=ModelSignature(Schema([*inputs]), _OUTPUTS, parameters),
-                pip_requirements=[
-                    f"noisyor{'[tfds]' * (model.encoder.tokenizer == 'tftext')}=={__version__}"
-                ],
+                code_paths=[str(code)],
+                signature=ModelSignature(inputs, _OUTPUTS, parameters),
+                pip_requirements=[f"{name}=={version(name)}" for name in needed],
             )
     finally:
         logger.setLevel(level)

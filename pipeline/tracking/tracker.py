@@ -5,10 +5,14 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from noisyor import __version__, paths, storage
+from noisyor.errors import InputError, require
 from noisyor.pipeline.config.overrides import flatten, to_yaml
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.run.folder import RunFolder
@@ -72,6 +76,9 @@ def open_tracker(
     with progress.task("Opening MLflow (a new database takes a few seconds)"):
         try:
             return MlflowTracker(folder, config, progress, uri)
+        except InputError as error:
+            progress.warn(f"{error} This run goes on without MLflow.")
+            return Tracker()
         except Exception as error:
             progress.warn(
                 f"MLflow cannot be reached ({describe_failure(error)}), so this run goes on "
@@ -80,8 +87,23 @@ def open_tracker(
             return Tracker()
 
 
+@dataclass(frozen=True)
+class _Record:
+    run_id: Annotated[str, Meta(pattern=r"^[\w-]+$")]
+    finished: bool
+    format_version: int = 1
+
+
+def _record(folder: RunFolder) -> _Record | None:
+    """A damaged one costs only the link to the earlier MLflow run."""
+    try:
+        return storage.checked(storage.read_json(folder.mlflow), _Record, folder.mlflow)
+    except storage.DamageError:
+        return None
+
+
 def is_published(folder: RunFolder) -> bool:
-    return folder.mlflow.is_file() and storage.read_json(folder.mlflow).get("finished") is True
+    return folder.mlflow.is_file() and (record := _record(folder)) is not None and record.finished
 
 
 def unpublish(folder: RunFolder) -> None:
@@ -102,10 +124,13 @@ class MlflowTracker(Tracker):
         self._client = uri.connect()
         self._entities = importlib.import_module("mlflow.entities")
         self.run_id = self._continue_run() or self._create_run(config, uri.parent)
-        self._remember(finished=False)
+        self._remember(finished=False)  # At once, so that no later failure leaves an orphan.
+        self._settings = to_yaml(config)
+        self._log_parameters(config)
         self._known = self._logged()
         self._pending: list[Point] = []
-        self._tags: list[tuple[str, str]] = []
+        # A parameter cannot change, and a run can be given more steps.
+        self._tags = [("noisyor.steps", str(config.train.steps))]
         self._warned = False
         self._stopping = threading.Event()
         self._last_words: Callable[[], object] = lambda: None
@@ -115,9 +140,9 @@ class MlflowTracker(Tracker):
     def _continue_run(self) -> str | None:
         from mlflow.exceptions import MlflowException
 
-        if not self._folder.mlflow.is_file():
+        if not self._folder.mlflow.is_file() or (record := _record(self._folder)) is None:
             return None
-        run_id: str = storage.read_json(self._folder.mlflow)["run_id"]
+        run_id = record.run_id
         try:
             run = self._client.get_run(run_id)
         except MlflowException as error:
@@ -140,6 +165,11 @@ class MlflowTracker(Tracker):
         from mlflow.exceptions import MlflowException
 
         if found := self._client.get_experiment_by_name(name):
+            require(
+                found.lifecycle_stage == "active",
+                f"The MLflow experiment {name!r} was deleted. Restore it with `mlflow experiments "
+                f"restore -x {found.experiment_id}`, or add --set tracking.experiment=NAME.",
+            )
             return str(found.experiment_id)
         try:
             return str(self._client.create_experiment(name, tags=_EXPERIMENT_TAGS))
@@ -156,18 +186,19 @@ class MlflowTracker(Tracker):
             tags["mlflow.parentRunId"] = parent
         run_name = wishes.run_name or self._folder.name
         run = self._client.create_run(self._experiment(name), tags=tags, run_name=run_name)
+        return str(run.info.run_id)
+
+    def _log_parameters(self, config: Config) -> None:
+        logged = self._client.get_run(self.run_id).data.params
         parameters = [
             self._entities.Param(key, str(value)[:_LONGEST_PARAMETER])
             for key, value in flatten(config).items()
-            if not key.startswith("tracking.tags.")
+            if not key.startswith("tracking.tags.") and key not in logged
         ]
-        self._client.log_batch(run.info.run_id, params=parameters)
-        self._client.log_text(run.info.run_id, to_yaml(config), self._folder.config.name)
-        return str(run.info.run_id)
+        self._client.log_batch(self.run_id, params=parameters)
 
     def _remember(self, finished: bool) -> None:
-        record = {"format_version": 1, "run_id": self.run_id, "finished": finished}
-        storage.write_json(self._folder.mlflow, record)
+        storage.write_json(self._folder.mlflow, asdict(_Record(str(self.run_id), finished)))
 
     def log(self, new: Iterable[Point], tags: dict[str, str] | None = None) -> None:
         self._tags += (tags or {}).items()
@@ -181,16 +212,21 @@ class MlflowTracker(Tracker):
             self._known = self._logged()  # A worker may have sent more since.
             self.log(curves, tags)
             self._send_queued()
-            for name, text in texts.items():
-                self._client.log_text(self.run_id, text, name)
-            with paths.on_disk(self._folder.metrics) as path:
-                self._client.log_artifact(self.run_id, str(path))
-            if self._folder.model.is_dir():
-                self._log_model()
-            self._client.set_terminated(self.run_id)
+            try:
+                self._log_files(texts)
+            finally:  # The artifacts' store may fail where the server does not.
+                self._client.set_terminated(self.run_id)
             self._remember(finished=True)
 
         self._stop(publish)
+
+    def _log_files(self, texts: dict[str, str]) -> None:
+        for name, text in ({self._folder.config.name: self._settings} | texts).items():
+            self._client.log_text(self.run_id, text, name)
+        with paths.on_disk(self._folder.metrics) as path:
+            self._client.log_artifact(self.run_id, str(path))
+        if self._folder.model.is_dir():
+            self._log_model()
 
     def _log_model(self) -> None:
         from noisyor.pipeline.tracking.serving import write_mlflow_model
@@ -213,6 +249,10 @@ class MlflowTracker(Tracker):
             self._warn(f"no answer in {_SECONDS_FOR_LAST_SEND} seconds")
 
     def _send_until_stopped(self) -> None:
+        try:
+            self._client.log_text(self.run_id, self._settings, self._folder.config.name)
+        except Exception as error:
+            self._warn(describe_failure(error))
         stopping = False
         while not stopping:
             stopping = self._stopping.wait(_SECONDS_BETWEEN_SENDS)

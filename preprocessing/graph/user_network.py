@@ -1,9 +1,11 @@
 """A network that the user wrote down, as a list of edges between names."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +17,16 @@ from noisyor.network.structure import Structure
 from noisyor.preprocessing import cells
 from noisyor.preprocessing.reading import records
 from noisyor.preprocessing.reading.columns import listed, normalised
-from noisyor.preprocessing.reading.files import find_files
+from noisyor.preprocessing.reading.files import SourceFile, find_files
 from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.reading.streams import open_bytes
 
 FIELDS = ("parent", "child", "weight", "probability", "frozen")
 _NOTES = ("note", "notes", "comment", "comments", "remark", "remarks", "description")
 MOST_LINKS = 5_000_000
 USUAL_LEAK = 0.01
-_START_WEIGHT, _START_CAUSES = 0.7, 2.0
+_START_WEIGHT = 0.7
+_START_CAUSES = 2.0  # How many are on in a row, before training.
 _CERTAIN = 30.0  # The weight of a probability of 1.
 
 
@@ -45,22 +49,20 @@ class UserNetwork:
 
     @classmethod
     def read(cls, source: str, encoding: str = "utf-8") -> "UserNetwork":
-        rows: list[tuple[str, Mapping[str, object]]] = []
-        for file in find_files(source, None):
-            settings = DataSettings(text_column="child", encoding=encoding)
-            names = [name for name in records.sample(file, settings) if name.strip()]
+        files, settings = (
+            find_files(source, None),
+            DataSettings(text_column="child", encoding=encoding),
+        )
+        columns = [
+            [name for name in records.sample(file, settings) if name.strip()] for file in files
+        ]
+        room = MOST_LINKS
+        for file, names in zip(files, columns, strict=True):
             _check_fields(names, file.path)
-            keys, before = list(map(normalised, names)), len(rows)
-            for table in records.read_columns(file, settings, names):
-                for values in zip(
-                    *(records.values_of(table, i) for i in range(len(keys))), strict=True
-                ):
-                    place = f"{file.path}, row {len(rows) - before + 1},"
-                    rows.append((place, dict(zip(keys, values, strict=True))))
-                require(
-                    len(rows) <= MOST_LINKS, f"{source} is past the limit of {MOST_LINKS:,} edges."
-                )
-        return cls._checked(rows, source)
+            room -= _count_rows(file, settings, names[0], room)
+            require(room >= 0, f"{source} is past the limit of {MOST_LINKS:,} edges.")
+        read = map(_rows, files, repeat(settings), columns)
+        return cls._checked(chain.from_iterable(read), source)
 
     @classmethod
     def from_rows(cls, rows: Iterable[Mapping[str, object] | Sequence[object]]) -> "UserNetwork":
@@ -79,7 +81,9 @@ class UserNetwork:
         return cls._checked(found, "The network")
 
     @classmethod
-    def _checked(cls, rows: list[tuple[str, Mapping[str, object]]], source: str) -> "UserNetwork":
+    def _checked(
+        cls, rows: Iterable[tuple[str, Mapping[str, object]]], source: str
+    ) -> "UserNetwork":
         links: dict[tuple[str, str], Link] = {}
         for place, row in rows:
             if any(map(_text, row.values())):
@@ -159,6 +163,29 @@ class UserNetwork:
         return heights
 
 
+def _count_rows(file: SourceFile, settings: DataSettings, name: str, most: int) -> int:
+    """It stops soon after `most`. Parsing so many rows, only to refuse them, takes a minute."""
+    count = 0
+    if file.format in ("csv", "tsv") or ".jsonl" in file.path or ".ndjson" in file.path:
+        with open_bytes(file) as stream:
+            while count <= most + 1 and (block := stream.read(2**20)):
+                count += max(block.count(b"\n"), block.count(b"\r"))
+        return max(count - (file.format != "jsonl"), 0)
+    for table in records.read_columns(file, settings, [name]):
+        if (count := count + len(table)) > most:
+            break
+    return count
+
+
+def _rows(
+    file: SourceFile, settings: DataSettings, names: list[str]
+) -> Iterator[tuple[str, Mapping[str, object]]]:
+    keys, tables = list(map(normalised, names)), records.read_columns(file, settings, names)
+    columns = ([records.values_of(table, at) for at in range(len(keys))] for table in tables)
+    for number, values in enumerate((r for each in columns for r in zip(*each, strict=True)), 1):
+        yield f"{file.path}, row {number},", dict(zip(keys, values, strict=True))
+
+
 def _check_fields(names: Sequence[str], place: str) -> None:
     found = [normalised(name) for name in names if name.strip()]
     require(
@@ -197,6 +224,7 @@ def _link(place: str, row: Mapping[str, object]) -> Link:
     require(
         state != cells.PRESENT or not math.isnan(theta), f"{place} is frozen, and needs a weight."
     )
+    parent, child = sys.intern(parent), sys.intern(child)  # A name comes many times.
     return Link(parent, child, theta if parent else max(theta, MIN_LEAK), state == cells.PRESENT)
 
 

@@ -65,14 +65,6 @@ function drawAcross() {
   });
 }
 
-// The slope of a topic's share, as a z score. The intervals give each group's error.
-function trendOf(cells) {
-  const middle = sum(cells.map((c) => c.size * c.position)) / sum(cells.map((c) => c.size));
-  const pull = (cell) => cell.size * (cell.position - middle);
-  const noise = cells.map((cell) => (pull(cell) * Math.max(cell.high - cell.low, 0.001)) / 3.92);
-  return sum(cells.map((cell) => pull(cell) * cell.share)) / Math.hypot(...noise);
-}
-
 function differenceList(title, note, entries) {
   const best = entries.filter((entry) => entry.z >= LEAST_Z).sort((a, b) => b.z - a.z);
   const shown = best.slice(0, MOST_DIFFERENCES);
@@ -102,7 +94,7 @@ function trendLists(column, table) {
     table.map((cells) => {
       const [early, late] = [mean(cells), mean([...cells].reverse())];
       const text = `${percent(early)} → ${percent(late)}`;
-      return { topic: cells[0].topic, z: sign * trendOf(cells), size: Math.max(early, late), text };
+      return { topic: cells[0].topic, z: sign * column.trend[cells[0].topic.id], size: Math.max(early, late), text };
     });
   const note = `from the first third of the documents to the last, by ${column.name}`;
   return [differenceList("Rising", note, entries(1)), differenceList("Falling", note, entries(-1))];

@@ -28,23 +28,19 @@ function labelOf({ node, width, height, isOpen }, isRoomy) {
   if (node.isRest) return [`+${whole(node.inside.length)}${width > 80 ? " more" : ""}`];
   const title = node.name.split(node.isNamed ? " " : content.comma);
   const others = isOpen ? [] : wordsOf(node).filter((word) => node.isNamed || !title.includes(word));
-  const comma = content.comma.trim();
-  const listed = (terms, goesOn) =>
-    terms.map((term, place) => (goesOn || place < terms.length - 1 ? term + comma : term));
-  const name = node.isNamed ? title : listed(title, others.length > 0 && !isRoomy);
   const inside = node.count ? `+${counted(node.count, "topic")}` : "";
   const lines = (count, lineHeight, parts, kind = "") =>
     element("div", { class: kind, style: { "max-height": `${count * lineHeight}px` } }, ...parts);
   if (isRoomy) {
     const note = [percent(node.nested), inside].filter(Boolean).join(" · ");
-    const heading = lines(2, 23, wholeWords(name, width - 24, 17, true), "title");
-    const body = wholeWords(listed(others), width - 24, 14, false);
+    const heading = lines(2, 23, wholeWords(title, width - 24, 17, true), "title");
+    const body = wholeWords(others, width - 24, 14, false);
     return [heading, lines(Math.floor((height - 78) / 19), 19, body), element("small", {}, note)];
   }
   const room = isOpen ? 1 : Math.max(1, Math.floor((height - 3) / 14));
   const parts = [
-    ...wholeWords(name, width - 8, 12, true),
-    ...wholeWords(listed(others), width - 8, 12, false),
+    ...wholeWords(title, width - 8, 12, true),
+    ...wholeWords(others, width - 8, 12, false),
   ];
   if (!inside || room < 3 || width < 70) return [lines(room, 14, parts)];
   return [lines(room - 1, 14, parts), element("small", {}, inside)];

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from platformdirs import user_cache_path
 
 from noisyor.errors import require
 from noisyor.inference.cuda_engine.device import Device, Grid
@@ -66,7 +67,7 @@ class Host(Device):
 def _compiled(flags: tuple[str, ...]) -> ctypes.CDLL:
     compiler, source = os.environ.get("CXX", "c++"), program("host")
     digest = hashlib.sha256(repr((compiler, _FLAGS, flags, source)).encode()).hexdigest()[:20]
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "noisyor" / "cuda"
+    folder = user_cache_path("noisyor") / "cuda"
     library = folder / f"{digest}.so"
     if not library.exists():
         require(shutil.which(compiler), "NOISYOR_CUDA_HOST needs a C++ compiler; install g++.")

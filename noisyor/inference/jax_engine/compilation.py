@@ -1,8 +1,6 @@
 """Compiling the engine's programs for the device at hand, and keeping them on disk."""
 
-import os
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -60,8 +58,10 @@ def _cache_on_disk() -> None:
     """Use the user's cache folder, unless JAX has been given another."""
     if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
+    from platformdirs import user_cache_path
+
     try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "noisyor/jax"
+        folder = user_cache_path("noisyor") / "jax"
         folder.mkdir(parents=True, exist_ok=True)
     except (OSError, RuntimeError):
         return

@@ -1,0 +1,189 @@
+"""The report as somebody reads it: sources, groups, links, searches and the Back button."""
+
+import csv
+import json
+import re
+import shutil
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+import noisyor
+from noisyor.evaluation.report import page as report_page
+from tests import corpora
+from tests.browsers import back, find
+from tests.commands import UNTRACKED, refused, sets, succeed
+
+HOSTILE = "</script><img src=x onerror='window.hacked=1'>"
+LONG_WORD = "administrationalism"
+
+
+@pytest.fixture(scope="module")
+def rows():
+    """The rocks have a word with a hyphen, a long one, and one that few of their texts have."""
+    texts, years = corpora.dated(1500)
+    texts = [t.replace("slate", "anti-trust").replace("flint", LONG_WORD) for t in texts]
+    texts = [
+        t + " immigration" * (n % 5 == 0 and t.count(" ") > 8 and "chalk" in t)
+        for n, t in enumerate(texts)
+    ]
+    return pd.DataFrame(
+        {"year": years, "era": [HOSTILE if y > 2005 else "early" for y in years], "text": texts}
+    )
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, rows):
+    folder = tmp_path_factory.mktemp("reading")
+    rows.to_csv(folder / "speeches.csv", index=False, quoting=csv.QUOTE_ALL)
+    flags = ["--keep", "year", "--keep", "era", "--topics", "4,2", "--text-column", "text"]
+    succeed("run", folder / "speeches.csv", "--out", folder / "run", *flags, *UNTRACKED)
+    return folder / "run"
+
+
+@pytest.fixture
+def report(page, run):
+    page.goto((run / "report.html").as_uri())
+    return page
+
+
+def name_of(run, word):
+    model = noisyor.load(run)
+    return model.topic_names_[model.find_topics(word)[0]]
+
+
+def test_it_opens_with_the_corpus_in_plain_words(report):
+    expect(report.locator("#about")).to_contain_text("1,350 documents of speeches.csv")
+    expect(report.locator("#share")).to_contain_text(re.compile(r"Appears in \d+% of documents"))
+    above = " ".join(report.locator("header, main > :not(#training)").all_inner_texts())
+    assert re.findall(r"(?i)\blayer|\bon in\b|elbo", above) == []
+
+
+def test_an_example_says_where_it_came_from(report, rows):
+    assert report.locator(".quote").count() == 3
+    for quote in report.locator(".quote").all():
+        where, *facts = quote.locator(".source").inner_text().split(" · ")
+        row = rows.iloc[int(re.sub(r"\D", "", where)) - 1]
+        assert (where[-15:], facts) == ("of speeches.csv", [f"year: {row.year}", f"era: {row.era}"])
+        assert quote.locator("p").inner_text() == row.text
+    assert report.locator("img").count() == 0
+
+
+def test_a_topic_is_drawn_across_each_column_and_the_groups_are_compared(report, run):
+    report.click("#to-groups")
+    rising, falling = report.locator("#differences > div").all()
+    expect(rising.locator(".clip")).to_have_text([name_of(run, "oboe")])
+    expect(falling).to_contain_text("No topic")
+    report.select_option("#column", "era")
+    report.select_option("#group", label=HOSTILE)
+    expect(rising).to_contain_text(f"Commoner where era is {HOSTILE}")
+    rising.locator("button").click()
+    heights = report.locator("#charts circle").evaluate_all(
+        "all => all.map((c) => c.cy.baseVal.value)"
+    )
+    assert max(heights[-3:]) < min(heights[:3]) - 50
+    expect(report.locator("#charts .bar .clip")).to_have_text([HOSTILE, "early"])
+    back(report)
+    expect(rising.locator("button")).to_be_focused()
+
+
+def test_back_returns_to_the_paragraph_whose_word_was_clicked(report):
+    report.set_viewport_size({"width": 700, "height": 600})
+    find(report, "immigration")
+    report.click("#more-quotes")
+    word = report.locator(".quote").last.locator("mark:not(.own)").first
+    word.scroll_into_view_if_needed()
+    name, place = report.inner_text("#name"), word.bounding_box()
+    word.click()
+    assert report.inner_text("#name") != name
+    back(report)
+    assert (report.inner_text("#name"), report.locator(".quote").count()) == (name, 6)
+    assert word.bounding_box() == pytest.approx(place, abs=1)
+
+
+def test_a_word_of_the_topics_own_colour_leaves_the_page_still(report):
+    word = report.locator("mark.own").first
+    word.scroll_into_view_if_needed()
+    before = report.evaluate("[scrollY, history.length]")
+    word.click()
+    assert report.evaluate("[scrollY, history.length]") == before
+    assert before[0] > 0
+
+
+def test_back_returns_to_a_searchs_results_and_then_to_before_it(report):
+    first = report.inner_text("#name")
+    find(report, "wolf leek")
+    back(report)
+    expect(report.locator("#search")).to_be_focused()
+    expect(report.locator("#search")).to_have_value("wolf leek")
+    expect(report.locator("#results li").first).to_be_visible()
+    back(report)
+    expect(report.locator("#dropdown")).to_be_hidden()
+    expect(report.locator("#name")).to_have_text(first)
+
+
+def test_a_link_shows_the_topics_name_first_on_a_phone(page, run):
+    page.set_viewport_size({"width": 390, "height": 720})
+    page.goto(f"{(run / 'report.html').as_uri()}#topic-2")
+    name = noisyor.load(run).topic_names_[2]
+    assert (page.inner_text("#name"), page.title().startswith(name)) == (name, True)
+    assert page.locator("#name").bounding_box()["y"] < 250
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_link_to_no_topic_says_so(page, run):
+    page.goto(f"{(run / 'report.html').as_uri()}#topic-999")
+    expect(page.locator("#notice")).to_contain_text("no topic 999")
+
+
+def test_a_search_passes_over_punctuation(report, run):
+    for query, word in [('"oboe"', "oboe"), ("wolf.", "wolf"), ("anti-trust", "chalk")]:
+        find(report, query)
+        expect(report.locator("#name")).to_have_text(name_of(run, word))
+
+
+def test_the_examples_have_the_word_that_was_searched_for(report):
+    find(report, "granite")
+    assert "immigration" not in report.inner_text("#quotes")
+    find(report, "immigration")
+    expect(report.locator(".quote p")).to_contain_text(["immigration"] * 3)
+
+
+@pytest.mark.parametrize("width", [1280, 330])
+def test_a_tile_cuts_no_word(report, width):
+    report.set_viewport_size({"width": width, "height": 800})
+    report.reload()
+    spare = report.locator(".tile span").evaluate_all(
+        "all => all.map((s) => s.closest('.tile').getBoundingClientRect().right"
+        " - s.getBoundingClientRect().left - s.scrollWidth)"
+    )
+    assert min(spare) >= 0
+    assert LONG_WORD in report.inner_text("#map")
+
+
+def private_part(path):
+    return json.loads(re.search('id="documents">([^<]*)', path.read_text())[1])
+
+
+def test_python_and_the_command_report_on_any_input(page, run, rows, tmp_path):
+    noisyor.load(run).report(
+        rows["text"], tmp_path / "a.html", rows[["year", "era"]], title="speeches.csv"
+    )
+    command = ["report", run, run.parent / "speeches.csv", "--keep", "year", "--keep", "era"]
+    succeed(*command, "--out", tmp_path / "b.html")
+    assert private_part(tmp_path / "a.html") == private_part(tmp_path / "b.html")
+    assert "--overwrite" in refused(*command, "--out", tmp_path / "b.html")
+    assert "needs MODEL" in refused("report", "--out", run, "--keep", "year")
+    page.goto((tmp_path / "a.html").as_uri())
+    expect(page.locator("#summary")).to_contain_text("1,500 documents")
+    expect(page.locator("#groups")).to_be_visible()
+    expect(page.locator("#training")).to_be_hidden()
+
+
+def test_a_private_run_keeps_no_column(run, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run")
+    assert "onerror" not in report_page.without_documents((run / "report.html").read_text())
+    succeed("report", "--out", copy, *sets(report__examples=False))
+    assert not (copy / "kept-columns").exists()
+    assert not any(b"onerror" in held for held in corpora.files_of(copy).values())

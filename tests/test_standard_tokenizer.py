@@ -1,0 +1,127 @@
+"""The default tokenizer: what it drops, joins and parts, and what a model carries of that."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import noisyor
+from noisyor import InputError, NoisyOR
+from noisyor.evaluation.report.marking import mark_words
+from noisyor.preprocessing.bags import tokenise
+from noisyor.preprocessing.standard.learning import learn_rules
+from noisyor.preprocessing.standard.rules import Rules
+from noisyor.preprocessing.text_settings import STANDARD_TEXT
+from noisyor.preprocessing.tokenizers import tokens_of
+from noisyor.preprocessing.vocabulary import choose_vocabulary
+from tests import corpora
+
+RULES = Rules(True, True, True)
+NOTICE = "Copyright {} Quarry Press Limited, all rights reserved worldwide."
+
+
+def tokens(text, rules=RULES):
+    found = tokens_of(pa.array([text]), rules)
+    return found.words.take(found.codes).to_pylist()
+
+
+def learned(texts, **changes):
+    settings, said, array = replace(STANDARD_TEXT, **changes), corpora.Listener(), pa.array(texts)
+    rules = learn_rules(array, len(texts), settings, said)
+    counts = tokenise(array, rules)[1]
+    return choose_vocabulary(counts, len(texts), settings, rules), " ".join(said.notes)
+
+
+def mixed(words, count=300, length=9):
+    random = np.random.default_rng(0)
+    return [" ".join(random.choice(words, length)) for _ in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('good<br /><br />film <a href="x.html">link</a>', "good film link"),
+        ("caf&eacute; &amp; bar&nbsp;none #39;s <script>var x</script>", "café bar none s"),
+        ("when a < b and c > d", "when a b and c d"),
+        ("RT @someone: see https://t.co/a1B2 #Climate", "see climate"),
+        ("mail me@example.org or www.example.org/page now", "mail or now"),
+        ("end,start done.Next ÉTÉ Яблоко", "end start done next été яблоко"),
+        ("आधुनिक मानक हिन्दी", "आधुनिक मानक हिन्दी"),
+        ("我喜欢机器学习", "我 喜欢 机器 学习"),
+        ("今日は天気がいいです", "今日 は 天気 が いい です"),
+        ("ฉันชอบภาษาไทย", "ฉัน ชอบ ภาษา ไทย"),
+    ],
+)
+def test_a_text_gives_its_words(text, expected):
+    assert tokens(text) == expected.split()
+
+
+def test_each_step_can_be_turned_off():
+    assert tokens("a<br>b", Rules(False, True, True)) == ["a", "br", "b"]
+    assert "https" in tokens("https://t.co/x", Rules(True, False, True))
+    assert tokens("我喜欢机器", Rules(True, True, False)) != tokens("我喜欢机器")
+
+
+@given(
+    st.lists(st.sampled_from([*"aB é.\n<>&;@#'-我喜😀İ", "<br>", "&amp;", "http://x ", "&eacute;"]))
+)
+def test_a_token_is_found_where_it_stood(parts):
+    text = "".join(parts)
+    assert [token for token, _, _ in RULES.locate(text)] == tokens(text)
+    (marked,) = mark_words([text], [dict.fromkeys(tokens(text), 0)], RULES)
+    assert "".join(part if isinstance(part, str) else part[0] for part in marked) == text
+
+
+def test_a_repeated_notice_goes_in_any_year_and_duplicates_keep_their_words():
+    texts = mixed(sorted(set().union(*corpora.THEMES)))
+    texts = [
+        f"{text}. {NOTICE.format(1990 + n)}" if n % 3 else text for n, text in enumerate(texts)
+    ]
+    texts += ["Penguins huddle together through the long polar winter nights."] * 20
+    vocabulary, said = learned(texts)
+    assert "quarry press" in said
+    assert not [word for word in vocabulary.words if "quarry" in word]
+    assert [word for word in vocabulary.words if "penguins" in word]
+    assert [word for word in learned(texts, drop_repeats=False)[0].words if "quarry" in word]
+
+
+def test_phrases_and_forms_are_joined_and_a_saved_model_reads_alike(tmp_path):
+    others = [f"w{a}{b}x" for a in "bcdfghjklm" for b in "bcdfghjklm"]
+    texts = mixed([*others, "social security", "tariffs", "tariffs", "tariff", "the", "of"], 900)
+    NoisyOR([2], random_state=0).fit(texts).save(tmp_path)
+    model = noisyor.load(tmp_path)
+    assert set(model.vocabulary_) - set(others) == {"social security", "tariffs"}
+    found = model.binarize(["A <b>tariff</b> on Social Security", "social. Security"])
+    assert found.sum(axis=1).tolist() == [2, 0]
+    plain = learned(texts, phrases=False, word_forms=False)[0].words
+    assert set(plain) - set(others) == {"social", "security", "tariff", "tariffs"}
+
+
+@pytest.mark.parametrize(
+    ("code", "function_words", "forms"),
+    [
+        ("de", "der die das und ist nicht mit", ["zeitung", "zeitungen"]),
+        ("fr", "le la les et est dans pour", ["cheval", "chevaux"]),
+        ("es", "el la los y que para con", ["ciudad", "ciudades"]),
+        ("ru", "и в не на что это как", ["книга", "книги"]),
+    ],
+)
+def test_the_commonest_words_choose_the_language(code, function_words, forms):
+    vocabulary, said = learned(mixed([*function_words.split(), *forms, "xylo"], length=5))
+    assert f"Language: {code}, by the commonest words" in said
+    assert len(vocabulary.words) == 2
+    assert vocabulary.columns[forms[0]] == vocabulary.columns[forms[1]]
+
+
+def test_a_named_language_stands_and_an_unknown_one_is_refused():
+    texts = mixed(["der", "die", "the", "and", "wolf", "lynx"], length=3)
+    assert {"the", "wolf"} <= set(learned(texts, language="de", phrases=False)[0].words)
+    with pytest.raises(InputError, match="klingon"):
+        learned(texts, language="klingon")
+
+
+def test_the_vocabulary_follows_the_corpus():
+    assert [STANDARD_TEXT.most_words(n) for n in (1e4, 4e6, 1e10)] == [5000, 16_000, 100_000]
