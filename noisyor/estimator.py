@@ -179,7 +179,8 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
 
         Examples
         --------
-        >>> model.set_params(grow=True).partial_fit(["goal, referee, striker"] * 50).previous_ids_
+        >>> sport = ["goal, referee", "striker, goal", "referee, striker"] * 30
+        >>> model.set_params(grow=True).partial_fit(sport).previous_ids_
         [[0], [1], [2], [3], []]
         """
         if not hasattr(self, "_model"):

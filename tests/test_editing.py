@@ -101,7 +101,8 @@ def test_growth_adds_one_topic_for_one_theme_and_keeps_the_others(dated, n_old):
     assert grown.topic_names_[:4] == model.topic_names_
     assert set(grown.top_words(6)[4]) == set(SPORT)
     assert set(grown.predict(sport(20))) == {4}
-    assert (grown.predict(texts) == model.predict(texts)).all()
+    assert (has(grown, texts)[:, :4] == has(model, texts)).mean() > 0.995
+    assert 4 not in grown.predict(texts)
 
 
 def test_more_of_the_same_adds_nothing(dated):

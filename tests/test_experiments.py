@@ -14,6 +14,7 @@ from noisyor.evaluation.recovery import count_recovered, feature_ious
 from noisyor.experiments import deconvolution, ovpm, tasks, tiny20
 from noisyor.experiments.results import ResultFolder
 from tests import commands, corpora
+from tests.commands import refused
 
 QUIET = ["--workers", 1, "--no-tracking"]
 TINY = ["bmf", "--cases", "n30_r3", "--methods", "pmp"]

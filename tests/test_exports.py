@@ -17,7 +17,7 @@ from noisyor.pipeline.config.overrides import read_yaml, resolve
 from noisyor.preprocessing.kept_columns import read_columns
 from noisyor.preprocessing.tokenizers import joined_tokens
 from tests import corpora
-from tests.commands import UNTRACKED, refused, succeed
+from tests.commands import UNTRACKED, call, refused, succeed
 from tests.test_reading import as_csv, reader_in, texts_of
 
 WORDS = sorted(set().union(*corpora.THEMES))
@@ -160,7 +160,7 @@ STRAY = "id\tdate\ttext\n" + "".join(
     ("name", "content", "options", "message"),
     [
         ("a.tsv", STRAY, {}, "line 11, opens a quote"),
-        ("a.jsonl", lines([{"text": TEXTS[0]}, {"text": 5}]), {}, "line 2.* number"),
+        ("a.jsonl", lines([{"text": TEXTS[0]}, {"text": 5}]), {}, "line 2, has 5 in 'text'"),
         ("a.txt", "\n".join(TEXTS).replace(",", ""), {"text_column": "AB"}, "has no columns"),
         ("a.txt", "@article{key,\n title={Bears}\n}\n", {}, "BibTeX"),
         ("a.xlsx", workbook("openpyxl", a=[HEADER, *ROWS], b=[HEADER, *ROWS]), {}, "--sheet"),
@@ -215,7 +215,7 @@ def test_long_documents_bring_a_warning_and_their_passages_keep_their_columns(tm
     books = [corpora.themed(800, seed) for seed in range(20)]
     rows = [[f"book {n}", "\n\n".join(book)] for n, book in enumerate(books)]
     (tmp_path / "a.csv").write_text(as_csv([["title", "text"], *rows]))
-    assert "--split" in succeed("prepare", tmp_path / "a.csv", "--out", tmp_path / "whole").err
+    assert "--split" in call("prepare", tmp_path / "a.csv", "--out", tmp_path / "whole").err
     flags = ["--out", tmp_path / "cut", "--split", "paragraphs", "--keep", "title"]
     assert "16,000" in succeed("prepare", tmp_path / "a.csv", *flags).err
     columns, documents = read_columns(tmp_path / "cut/kept-columns", np.array([800, 799, 15_999]))

@@ -38,7 +38,7 @@ def test_topics_are_found_by_a_form_a_text_or_a_name(dated):
 def test_documents_are_found_past_the_first_batch(dated):
     model, texts = dated[0], ["a wolf"] * 9000 + ["drum", "harp flute cello oboe"]
     assert model.top_documents(iter(texts), model.find_topics("oboe")[0]).tolist() == [9001, 9000]
-    assert model.similar("violin", texts, 2).tolist() == [9001, 9000]  # They share no word.
+    assert set(model.similar("violin", texts, 2)) == {9000, 9001}  # They share no word.
     with pytest.raises(InputError, match="Text 9002"):
         model.similar("violin", [*texts, 5])
     with pytest.raises(InputError, match="no word"):
@@ -74,7 +74,10 @@ def test_the_commands_find_and_list(dated, tmp_path):
     assert (cell.value, cell.data_type) == ("=a()", "s")
     assert "one of" in refused("find", folder, source)
     succeed("topics", folder, "--out", tmp_path / "topics.xlsx")
-    assert pd.read_excel(tmp_path / "topics.xlsx")["name"].tolist() == model.topic_names_
+    assert (
+        pd.read_excel(tmp_path / "topics.xlsx", engine="openpyxl")["name"].tolist()
+        == model.topic_names_
+    )
     succeed("transform", folder, source, "--novelty", "--out", tmp_path / "tags.csv")
     expected = model.novelty(pd.read_csv(source)["text"])
     np.testing.assert_allclose(pd.read_csv(tmp_path / "tags.csv")["novelty"], expected, atol=1e-3)

@@ -12,7 +12,10 @@ from noisyor.preprocessing.graph.build import (
     build_graph,
     choose_widths,
 )
+from noisyor.preprocessing.graph.embedding import _first_stretches
 from noisyor.preprocessing.graph.linkage import linkage_layers
+from noisyor.preprocessing.shards import Split
+from noisyor.preprocessing.validation import count_validation_rows
 from tests import corpora, oracles
 
 
@@ -79,3 +82,11 @@ def test_default_layers_shrink_and_say_so():
 def test_widths_that_cannot_fit_are_refused(settings, n_words, message):
     with pytest.raises(InputError, match=message):
         choose_widths(settings, n_words, 1000)
+
+
+def test_the_sample_for_word_vectors_is_the_first_rows_after_the_held_out_ones():
+    """Long documents make its stretches shorter than the held-out rows are many."""
+    split = Split((None,), (32_768,), 10_000)
+    rows = [row for _, stretch in _first_stretches(split, 32_768 * 250) for row in stretch]
+    first = count_validation_rows(32_768)
+    assert rows == list(range(first, first + 6000))

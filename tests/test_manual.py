@@ -46,7 +46,7 @@ def workplace(tmp_path_factory):
     labels = np.where(years > 2005, "neg", "pos")
     reviews = pd.DataFrame({"id": range(len(texts)), "label": labels, "text": texts})
     reviews.to_csv(folder / "reviews.csv", index=False)
-    reviews.to_excel(folder / "reviews.xlsx", index=False)
+    reviews.to_excel(folder / "reviews.xlsx", index=False, engine="openpyxl")
     corpora.write_lines(folder / "speeches.txt", speeches["text"].str.replace("wolf", "navy"))
     return folder
 

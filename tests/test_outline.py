@@ -142,3 +142,9 @@ def test_a_run_on_noise_warns(tmp_path, themed_file):
     sound = succeed("run", themed_file, "--out", tmp_path / "b", *UNTRACKED)
     assert ["no better than independent" in each.err for each in (noisy, sound)] == [True, False]
     assert "Coherence" in sound.out
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_auto_keeps_no_twin_of_a_topic_that_lacks_one_of_its_words(seed):
+    model = NoisyOR(random_state=seed).fit(corpora.dated(1500, seed)[0])
+    assert model.network_.structure.layers[0] == 4

@@ -16,10 +16,16 @@ from noisyor.topics.grouping import group_rows
 from tests.commands import refused, succeed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ratio", [1, 10])
 def test_intervals_hold_the_planted_rate_as_often_as_they_say(ratio):
     held, count = np.sum([coverage(ratio, seed, 15) for seed in range(3)], axis=0)
     assert 0.92 <= held / count <= 0.98
+
+
+def test_ten_times_the_length_gives_a_group_no_more_of_a_topic():
+    held, count = coverage(10, 0, 15)
+    assert held / count > 0.88
 
 
 def test_the_planted_trend_comes_first_and_no_other_shows(dated):

@@ -152,7 +152,12 @@ def test_any_of_5000_topics_is_reached_and_only_a_few_are_drawn(page, wide, size
         find(page, query)
         expect(page.locator("#map .chosen")).to_have_attribute("data-topic", str(topic))
         assert page.locator("body *").count() < 3000
-        assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
+        assert (
+            page.evaluate(
+                "document.documentElement.scrollWidth - document.documentElement.clientWidth"
+            )
+            == 0
+        )
     expect(page.locator("#words .clip")).to_have_text([HOSTILE])
     parents = [f"n{parent}" for parent in wide[1][0]]
     expect(page.locator("#parents .clip")).to_have_text(parents)

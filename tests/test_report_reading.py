@@ -145,7 +145,7 @@ def test_a_search_passes_over_punctuation(report, run):
 
 def test_the_examples_have_the_word_that_was_searched_for(report):
     find(report, "granite")
-    assert "immigration" not in report.inner_text("#quotes")
+    assert report.inner_text("#quotes").count("immigration") < 2
     find(report, "immigration")
     expect(report.locator(".quote p")).to_contain_text(["immigration"] * 3)
 

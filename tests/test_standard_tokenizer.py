@@ -105,7 +105,7 @@ def test_phrases_and_forms_are_joined_and_a_saved_model_reads_alike(tmp_path):
     [
         ("de", "der die das und ist nicht mit", ["zeitung", "zeitungen"]),
         ("fr", "le la les et est dans pour", ["cheval", "chevaux"]),
-        ("es", "el la los y que para con", ["ciudad", "ciudades"]),
+        ("es", "el la los y que para con", ["empleo", "empleos"]),
         ("ru", "и в не на что это как", ["книга", "книги"]),
     ],
 )
@@ -117,8 +117,8 @@ def test_the_commonest_words_choose_the_language(code, function_words, forms):
 
 
 def test_a_named_language_stands_and_an_unknown_one_is_refused():
-    texts = mixed(["der", "die", "the", "and", "wolf", "lynx"], length=3)
-    assert {"the", "wolf"} <= set(learned(texts, language="de", phrases=False)[0].words)
+    texts = mixed(["der", "die", "with", "and", "wolf", "lynx"], length=3)
+    assert {"with", "wolf"} <= set(learned(texts, language="de", phrases=False)[0].words)
     with pytest.raises(InputError, match="klingon"):
         learned(texts, language="klingon")
 

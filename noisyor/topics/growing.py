@@ -18,7 +18,7 @@ _LEAST_RISE = 2.0  # How much commoner a new topic's words must be among the new
 _LEAST_Z = 1.5  # Of a word's rise.
 _SURE_Z = 4.0
 _FEWEST_SURE_WORDS = 3  # Without them, the new documents have nothing new in common.
-_DUPLICATE = 0.8  # A cosine.
+_DUPLICATE = 0.7  # The cosine from which a new topic repeats a commoner one.
 _LEAST_COMMON = 0.6  # Of a word's rise, the part that goes to the topic of all new documents.
 _FIGURES = ("coherence", "stability", "background")
 
@@ -74,7 +74,10 @@ def _new_topics(old: Network, fresh: TopicModel, before: Floats, frequencies: Fl
     nearest = (profiles[0] @ profiles[1].T).max(axis=1).toarray().ravel()
     rise = profiles[0].power(2) @ np.log(fresh.frequencies / before)
     has_words = np.array(fresh.kinds[: len(rise)]) != "unused"
-    return np.flatnonzero((nearest < _SAME_WORDS) & (rise > np.log(_LEAST_RISE)) & has_words)
+    new = np.flatnonzero((nearest < _SAME_WORDS) & (rise > np.log(_LEAST_RISE)) & has_words)
+    new = new[np.argsort(-fresh.shares[new], kind="stable")]
+    likeness = sparse.tril(profiles[0][new] @ profiles[0][new].T, -1, "csr")
+    return np.asarray(new[(likeness > _DUPLICATE).sum(axis=1) == 0])
 
 
 def _common_words(fresh: TopicModel, before: Floats, scale: float) -> Floats:
@@ -87,6 +90,7 @@ def _common_words(fresh: TopicModel, before: Floats, scale: float) -> Floats:
 
 
 def _is_distinct(weights: Floats, others: sparse.csr_array) -> bool:
+    weights, others = -np.expm1(-weights), -(-others).expm1()
     lengths = np.sqrt(others.power(2).sum(axis=1)) * np.linalg.norm(weights)
     return bool(weights.any() and (others @ weights <= _DUPLICATE * lengths).all())
 

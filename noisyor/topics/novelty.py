@@ -3,7 +3,7 @@
 The Elbo will not do. It falls with length, and it cannot see the words that the model lacks.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,7 @@ from noisyor.topics.model import TopicModel
 
 _UNSEEN = 8.0  # In nats: how much stranger than a rare word is one that training never met.
 _OF_THE_BEST_TOPIC = 1.0  # What its evidence counts. Old words in a new mixture have no such topic.
+_ROWS_AT_ONCE = 1024
 _PRIOR_WORDS = 2  # Of the usual surprise, lest the shortest texts take both ends of the scale.
 
 
@@ -29,8 +30,8 @@ class Novelty:
     weights: sparse.csr_array  # (topics, words)
     evidence: sparse.csr_array  # (words, the first layer's topics that are shown)
     leaks: Floats
-    usual: float  # The surprise at a training word.
-    rare: float  # That at a word outside the vocabulary.
+    rare: float  # The surprise at a word outside the vocabulary.
+    usual: float = 0.0  # That at a word which the model draws itself.
 
     @classmethod
     def under(cls, model: TopicModel) -> "Novelty":
@@ -39,9 +40,10 @@ class Novelty:
         shown = np.array(model.kinds[: network.structure.layers[0]]) == "topic"
         evidence = weights[np.flatnonzero(shown)]
         evidence.data = np.log1p(evidence.data / rates[evidence.indices])
-        usual = float(np.average(-np.log(rates), weights=rates))
         rare = float(np.log(model.n_documents + 2))
-        return cls(model.encoder, weights, evidence.T.tocsr(), network.leaks, usual, rare)
+        novelty = cls(model.encoder, weights, evidence.T.tocsr(), network.leaks, rare)
+        words, topics = (each.astype(np.float64) for each in network.sample(_ROWS_AT_ONCE, 0))
+        return replace(novelty, usual=novelty._surprise(words, topics).sum() / max(words.nnz, 1))
 
     def of(self, rows: Documents, texts: pa.Array | None, topics: sparse.csr_array) -> Floats:
         """`topics` has the rows' probabilities. A table has no `texts`."""
@@ -49,8 +51,8 @@ class Novelty:
         surprise = np.concatenate(
             [np.zeros(0)]
             + [
-                self._surprise(words[at : at + 1024], topics[at : at + 1024])
-                for at in range(0, len(rows), 1024)
+                self._surprise(words[at : at + _ROWS_AT_ONCE], topics[at : at + _ROWS_AT_ONCE])
+                for at in range(0, len(rows), _ROWS_AT_ONCE)
             ]
         )
         outside, unseen = np.zeros((2, len(rows)))

@@ -71,7 +71,7 @@ class Questions(Fitted):
 
         Examples
         --------
-        >>> "oboe" in model.top_words(6)[model.find_topics("Oboes")[0]]
+        >>> "oboe" in model.top_words(6)[model.find_topics("Oboe")[0]]
         True
         """
         require(count is None or count >= 1, f"count must be at least 1, not {count!r}.")

@@ -77,7 +77,7 @@ class ServedModel(PythonModel):
         # Compile before a request waits.
         self._tagger.tag(self._model.documents(Texts([""], True)))
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> pd.DataFrame:
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         model = self._model
         try:
             if model.is_table:

@@ -78,7 +78,8 @@ def _first_stretches(split: Split, n_entries: int) -> list[tuple[Split, range]]:
     for index, n_rows in enumerate(split.shard_rows):
         rows = range(0 if index else count_validation_rows(n_rows), n_rows)[:n_left]
         n_left -= len(rows)
-        stretches += [(split.part(index, index + 1), rows[at : at + step]) for at in rows[::step]]
+        shard = split.part(index, index + 1)
+        stretches += [(shard, rows[at : at + step]) for at in range(0, len(rows), step)]
     return stretches
 
 

@@ -12,6 +12,7 @@ import stopwordsiso
 from noisyor.errors import require
 from noisyor.preprocessing import stop_words
 from noisyor.preprocessing.standard import english
+from noisyor.preprocessing.standard.subjects import SUBJECTS
 from noisyor.preprocessing.unicode_words import is_unspaced
 
 _SNOWBALL = {
@@ -75,7 +76,7 @@ def function_words(language: str) -> frozenset[str]:
         unicodedata.normalize("NFKC", word).lower() for word in stopwordsiso.stopwords(language)
     )
     parts = (part for word in listed for part in re.split("['\u2019]", word) if part)
-    return _IN_TITLES.union(parts)
+    return _IN_TITLES.union(parts).difference(SUBJECTS.get(language, ()))
 
 
 def detect_languages(counts: Mapping[str, int]) -> tuple[str, ...]:

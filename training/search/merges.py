@@ -12,6 +12,8 @@ from noisyor.training.search.working import WorkingNetwork, ranks_within
 
 _SAME_ROWS = 0.7  # Jaccard's index of two topics' rows.
 _SAME_CHILDREN = 0.9  # The cosine of their edges' probabilities.
+_SAME_CHILDREN_APART = 0.7  # The same, for two topics that avoid each other.
+_APART = 0.5  # Of the meetings that chance would give them.
 _FOLLOWING = 0.25  # The correlation of their states.
 _SAMPLED_ROWS = 2048  # Of a topic's.
 _COMPANIONS = 8  # Of a topic's, the closest.
@@ -48,7 +50,13 @@ def merge_duplicates(net: WorkingNetwork, companions: Companions, pinned: Bools)
     firing = net.by_topic(-np.expm1(-net.edges.weights))
     firing = sparse.diags_array(1 / np.sqrt(firing.power(2).sum(axis=1) + 1e-9)) @ firing
     cosines = (firing @ firing.T).tocoo()
-    alike = net.n_words + np.c_[cosines.coords][cosines.data > _SAME_CHILDREN]
+    first, second = (net.n_words + each for each in cosines.coords)
+    met = sparse.csr_array((together, (one, other)), 2 * (net.n_nodes,))
+    by_chance = counts[first] * counts[second] / net.n_rows
+    # A topic that was born on one word keeps the rows with it, and leaves its twin those without.
+    take_turns = met[first, second] < _APART * by_chance if cosines.nnz else False
+    least = np.where(take_turns, _SAME_CHILDREN_APART, _SAME_CHILDREN)
+    alike = np.c_[first, second][cosines.data > least]
     pairs = np.r_[np.c_[one, other][same_rows], alike[layer[alike[:, 0]] == layer[alike[:, 1]]]]
     heirs, is_taken = np.arange(net.n_nodes), np.zeros(net.n_nodes, bool)
     for pair in pairs[pairs[:, 0] < pairs[:, 1]].tolist():
