@@ -26,7 +26,7 @@ lint: .venv/everything
 	$(BIN)/lint-imports
 
 docs: .venv/everything
-	$(BIN)/mkdocs build --strict --quiet
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict --quiet
 
 # Pin what is installed now. Run it after upgrading a dependency and passing the tests.
 constraints:

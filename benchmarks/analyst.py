@@ -54,7 +54,7 @@ def _similar() -> None:
         texts, theirs = test[_QUERIES:3000], labels[_QUERIES:3000]
         peer = TfidfVectorizer(stop_words="english", sublinear_tf=True).fit(train)
         cosines = (peer.transform(test[queries]) @ peer.transform(texts).T).toarray()
-        found = {
+        found: dict[str, Any] = {
             "similar": [model.similar(query, texts) for query in test[queries]],
             "tf-idf": np.argsort(-cosines, axis=1)[:, :10],
         }

@@ -64,8 +64,9 @@ class Vocabulary:
         return {"rules": asdict(self.rules), "forms": dict(self.forms), "seen": self.seen}
 
     @cached_property
-    def _lookup(self) -> tuple[pa.Array, Ints]:
+    def _spellings(self) -> tuple[pa.Array, Ints]:
         """Spellings, and their columns. A last entry stands for an unknown word."""
+        # Pickles of format 1 hold another value under `_lookup`, so that name is taken.
         gaps = [NOT_RECORDED + word for word in self.words] if self.tokenizer == "table" else []
         spellings = [*self.words, *gaps, *(form for form, _ in self.forms)]
         columns = [*range(len(self.words) + len(gaps)), *(column for _, column in self.forms), -1]
@@ -87,7 +88,7 @@ class Vocabulary:
 
     def _coded(self, tokens: Tokens) -> Tokens:
         """By the vocabulary's columns, with -1 for an unknown word."""
-        spellings, columns = self._lookup
+        spellings, columns = self._spellings
         found = columns[np.asarray(pc.index_in(tokens.words, spellings).fill_null(-1))]
         return Tokens(tokens.rows, found[tokens.codes], spellings)
 

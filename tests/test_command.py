@@ -142,7 +142,9 @@ def test_odd_corpora_give_finite_results(tmp_path, preset):
 
 def test_text_without_spaces_gets_a_warning(tmp_path):
     source = corpora.write_lines(tmp_path / "a.txt", ["我喜欢机器学习", "今日は天気がいいです"] * 9)
-    assert "without spaces" in succeed("prepare", source, "--out", tmp_path / "run").err
+    assert "Warning" not in succeed("prepare", source, "--out", tmp_path / "words").err
+    flags = ["--out", tmp_path / "pairs", "--tokenizer", "unicode"]
+    assert "without spaces" in succeed("prepare", source, *flags).err
 
 
 def test_a_word_cannot_drive_the_terminal(tmp_path):
@@ -163,7 +165,12 @@ def test_a_mistake_in_the_flags_exits_with_2(tmp_path):
 def test_the_demo_prints_readable_topics(tmp_path):
     shown = succeed("demo", "--out", tmp_path, *SHORT, *UNTRACKED).out
     assert metrics_of(tmp_path)["train_documents"] > 15_000
-    assert any({"navy", "vessels"} <= set(line.split()) for line in shown.splitlines())
+    assert len(shown.splitlines()) <= 24
+    topics = noisyor.load(tmp_path).top_words()
+    assert any({"navy", "vessels"} <= set(words) for words in topics)
+    assert any("united states" in words for words in topics)
+    assert not [word for words in topics for word in words if f"{word}s" in words]
+    assert '"Whig"' in (tmp_path / "report.html").read_text()
 
 
 def test_the_papers_recipe_on_ag_news(tmp_path, ag_news):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -181,7 +182,7 @@ def test_with_no_cupy_the_command_names_the_extra(monkeypatch, themed_run, theme
 def test_a_whole_run_ends_where_numbas_does_and_never_calls_it(tmp_path):
     text = tmp_path / "paragraphs.txt"
     write_paragraphs(text)
-    corpora.write_lines(text, text.read_text().splitlines()[::4])
+    corpora.write_lines(text, pd.read_csv(text)["text"][::4])
     arguments = (
         "run",
         text,

@@ -65,9 +65,9 @@ def test_a_few_hundred_documents_get_no_more_topics_than_they_can_train():
 
 def test_default_layers_shrink_and_say_so():
     progress = corpora.Listener()
-    assert choose_widths(GraphSettings(), 10_000, 10**5, progress) == (100, 30, 10, 3)
+    assert choose_widths(GraphSettings(), 10_000, 10**5, progress=progress) == (100, 30, 10, 3)
     assert not progress.notes
-    assert choose_widths(GraphSettings(), 20, 500, progress) == (6, 2)
+    assert choose_widths(GraphSettings(), 20, 500, progress=progress) == (6, 2)
     assert "shrink to 6,2" in progress.notes[0]
 
 

@@ -14,7 +14,7 @@ from tests.commands import refused, succeed
 from tests.test_mbest import random_forest, spin_glass
 
 
-@pytest.mark.parametrize("weakest", [0, -0.5])
+@pytest.mark.parametrize("weakest", [0, pytest.param(-0.5, marks=pytest.mark.slow)])
 def test_a_grid_of_the_paper_matches_toulbar2(weakest, tmp_path):
     pytest.importorskip("pytoulbar2")
     model = ising_grid(weakest, np.random.default_rng(0))

@@ -59,7 +59,7 @@ def test_one_answer_alone_in_a_batch_and_after_saving(model, tmp_path):
     [
         ({"vocabulary": ["bear"]}, "does not fit"),
         ({"vocabulary": ["bear"] * 24}, "does not fit"),
-        ({"frequencies": "none"}, "does not fit"),
+        ({"frequencies": "none"}, "damaged.*frequencies"),
         ({"tokenizer": "future"}, "upgrade"),
     ],
 )

@@ -36,9 +36,9 @@ def fitted():
 
 def test_auto_finds_the_topics_and_puts_each_family_under_a_theme(fitted):
     model, texts, _ = fitted
-    table = model.topic_table().to_pylist()
+    table = model.topic_table().to_dict("records")
     topics = [row for row in table if row["layer"] == 1]
-    own = {row["words"][0][:2]: row["under"] for row in topics if "all" not in row["words"][0]}
+    own = {row["words"][0][:2]: row["parent"] for row in topics if "all" not in row["words"][0]}
     assert len(own) == 12
     assert len(topics) <= 16
     homes = {
@@ -47,7 +47,7 @@ def test_auto_finds_the_topics_and_puts_each_family_under_a_theme(fitted):
     assert sum(map(len, homes.values())) == len(set.union(*homes.values())) <= 5
     shares = (model.transform(texts) > 0.5).mean(axis=0)
     for theme in table[len(topics) :]:
-        children = [row["id"] for row in table if row["under"] == theme["id"]]
+        children = [row["id"] for row in table if row["parent"] == theme["id"]]
         assert len(children) >= 2
         assert shares[theme["id"]] > shares[children].max()
     assert len({frozenset(row["name"].split()) for row in table}) == len(table)
@@ -66,8 +66,8 @@ def test_the_figures_and_the_outline_are_stored(fitted, tmp_path):
     model = fitted[0]
     model.save(tmp_path)
     table = noisyor.load(tmp_path).topic_table()
-    assert table == model.topic_table()
-    assert all(0 < value <= 1 for value in table["stability"].to_pylist())
+    assert table.equals(model.topic_table())
+    assert all(0 < value <= 1 for value in table["stability"].tolist())
 
 
 @pytest.mark.parametrize("n_topics", [2, 5, 30, 72, 200, 1000, 5000, 50_000])
@@ -104,7 +104,7 @@ def test_filler_is_put_aside_until_it_is_asked_for_or_named(tmp_path):
         for text in corpora.themed(3000)
     ]
     model = NoisyOR(5, random_state=0, settings={"train.search.exposure": False}).fit(texts)
-    kinds = model.topic_table()["kind"].to_pylist()
+    kinds = model.topic_table()["kind"].tolist()
     assert [kind == "background" for kind in kinds] == [w[0] in filler for w in model.top_words(1)]
     background = kinds.index("background")
     assert background not in model.predict(texts)

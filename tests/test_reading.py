@@ -118,14 +118,16 @@ def test_whatever_pythons_writer_writes_is_read_back(tmp_path_factory, texts, de
 
 
 @given(
-    st.lists(st.text() | st.floats(allow_nan=False) | st.integers() | st.none(), min_size=1),
+    st.lists(st.text() | st.none(), min_size=1),
     st.integers(1, 30),
     st.sampled_from([None, 1]),
     st.booleans(),
 )
 def test_a_json_array_is_read_wherever_its_blocks_end(tmp_path_factory, cells, size, indent, bare):
     path = tmp_path_factory.getbasetemp() / "any.json"
-    path.write_text(json.dumps(cells if bare else [{"text": c} for c in cells], indent=indent))
+    path.write_text(
+        json.dumps(cells if bare else [{"n": -12.5e30, "text": c} for c in cells], indent=indent)
+    )
     with mock.patch.object(json_documents, "_BLOCK", size):
         found = texts_of(path, text_column="text")
     assert found == ["" if cell is None else str(cell) for cell in cells]
@@ -193,7 +195,7 @@ def test_a_chosen_column_settles_a_doubt(read):
         ("a.jsonl", '{"text": "a b c"}\n{"text": ["a"]}', r"a\.jsonl, line 2, has a list"),
         ("a.jsonl", '{"text": "a b c"}\n{"text": {"a": 1}}', "line 2, has a list or an object"),
         ("a.jsonl", '{"text": "a b c"}\n{"text": "a', "line 2, is not a JSON object"),
-        ("a.json", json.dumps({"text": "a b c"}, indent=1), "or one array of objects"),
+        ("a.json", json.dumps({"text": "a b c"}, indent=1)[:-1], "not valid JSON"),
         ("a.json", '[{"text": "a b c"},\n{"text": ["a"]}]', "line 2, has a list"),
         ("a.json", '[{"text": "a b c"},\n{"text": "a', "line 2, is not valid JSON"),
         ("a.json", '[{"text": "a b c"},\n', "line 2, is not valid JSON"),

@@ -209,7 +209,9 @@ def test_the_search_obeys_the_settings_of_max_product(themed_shards, start):
 
 def test_seed_words_pin_their_topics(tmp_path, themed_file):
     command = ["run", themed_file, "--out", tmp_path, "--topics", "4,2", *SHORT, *UNTRACKED]
-    assert "'zebra' is not in" in refused(*command, *sets(graph__seed_words="[[bear], [zebra]]"))
+    assert "No seed word of 'zebra'" in refused(
+        *command, *sets(graph__seed_words="[[bear], [zebra]]")
+    )
     seeds = sets(graph__seed_words="[[Flute, drum], [slate], [otter]]")
     succeed(*command, *seeds)
     found = [set(words) for words in noisyor.load(tmp_path).top_words(6)[:3]]

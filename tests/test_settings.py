@@ -29,7 +29,7 @@ def test_stored_settings_read_back_the_same(tmp_path, preset):
 def test_a_tokenizer_brings_its_preprocessing_and_a_setting_still_wins():
     text = settings("text.tokenizer=paper", "text.vocabulary_size=50").text
     assert (text.vocabulary_size, text.max_tokens, text.stop_words) == (50, 500, "none")
-    assert settings("preset=paper", "text.tokenizer=unicode").text == PRESETS["default"].text
+    assert settings("preset=paper", "text.tokenizer=standard").text == PRESETS["default"].text
 
 
 def test_numbers_are_read_as_people_write_them():

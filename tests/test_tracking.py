@@ -48,7 +48,7 @@ def test_the_server_gets_settings_curves_timings_words_and_model(tmp_path, theme
     client.download_artifacts(run.info.run_id, "", str(tmp_path))
     assert "word1999" in (tmp_path / "config.yaml").read_text()
     words = noisyor.load(tmp_path / "model").top_words()[0]
-    assert ", ".join(words) in (tmp_path / "topics.txt").read_text()
+    assert " ".join(words) in (tmp_path / "topics.txt").read_text()
 
 
 def test_the_logged_report_quotes_documents_only_when_asked(tmp_path, client):

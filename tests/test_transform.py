@@ -51,7 +51,7 @@ def test_three_formats_hold_what_python_gives(tmp_path, themed_run):
         assert row["probabilities"] == sorted(row["probabilities"], reverse=True)
         assert row["probabilities"] == pytest.approx(expected[row["topics"]], abs=1e-6)
         assert row["names"] == [model.topic_names_[topic] for topic in row["topics"]]
-    assert set(rows[3]["names"][0].split()) < corpora.THEMES[0]
+    assert set(rows[3]["names"][0].split(", ")) < corpora.THEMES[0]
 
 
 def test_kept_columns_stay_with_their_rows_across_batches(tmp_path, themed_run, monkeypatch):
@@ -97,7 +97,7 @@ def test_nothing_is_replaced_unasked_or_by_half_a_result(tmp_path, themed_run):
     assert "--overwrite" in refused(*command, out)
     assert "9001" in refused(*command, out, "--overwrite").replace(",", "")
     assert "part of the input" in refused(*command, source, "--overwrite")
-    assert ".parquet" in refused(*command, tmp_path / "tags.xlsx")
+    assert ".parquet" in refused(*command, tmp_path / "tags.xls")
     assert "model of a table" in refused(*command, tmp_path / "b.csv", "--predict")
     assert (out.read_text(), len(list(tmp_path.iterdir()))) == ("mine", 2)
 

@@ -198,10 +198,10 @@ def _from_arrays(folder: AnyPath, manifest: Manifest) -> Checkpoint:
     own = {name.removeprefix(_BEST): arrays[name] for name in arrays if name.startswith(_BEST)}
     best = manifest["best"] and network_from(own, manifest["best"], folder)
     search = SearchState.from_json(network_from(arrays, manifest, folder), best, manifest["search"])
-    adam = manifest["adam"] and AdamState(
-        *(manifest["adam"][name] for name in ("step", "key", "batch_rows")),
-        moments=Moments(*(arrays[name] for name in _MOMENTS)),
-    )
+    adam = None
+    if stored := manifest["adam"]:
+        moments = Moments(*(arrays[name] for name in _MOMENTS))
+        adam = AdamState(stored["step"], stored["key"], stored["batch_rows"], moments)
     return Checkpoint(FitState(search, adam), History.from_json(manifest["history"]))
 
 

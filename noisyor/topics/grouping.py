@@ -187,7 +187,7 @@ def _binned_dates(dates: pd.Series, most: int) -> tuple[pd.Series, str]:
     ), f"{step} years" if step > 1 else "year"
 
 
-def label_of(value: object) -> str:
+def label_of(value: Any) -> str:
     """As a reader would write it."""
     if np.ndim(value) == 0 and pd.isna(value):
         return ""

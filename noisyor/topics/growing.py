@@ -112,7 +112,7 @@ def _origin(earlier: TopicModel, fresh: TopicModel, chosen: Ints, n_new: int) ->
         return [*olds[:width], *news, *olds[width:]]
 
     olds = range(earlier.network_.structure.n_hidden)
-    origin = {
+    origin: dict[str, object] = {
         key: fresh.origin[key]
         for key in ("made_from", "noisyor_version", "text_columns")
         if key in fresh.origin

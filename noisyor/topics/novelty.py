@@ -4,12 +4,13 @@ The Elbo will not do. It falls with length, and it cannot see the words that the
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from noisyor.network.arrays import Floats, Ints
+from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
 from noisyor.preprocessing import seen_words
 from noisyor.preprocessing.text_settings import GIVEN_TEXT, STANDARD_TEXT, TextSettings
@@ -55,9 +56,10 @@ class Novelty:
                 for at in range(0, len(rows), _ROWS_AT_ONCE)
             ]
         )
-        outside, unseen = np.zeros((2, len(rows)))
+        counts = np.zeros((2, len(rows)))
         if texts is not None and self.vocabulary.tokenizer != "table":
-            outside, unseen = _words_outside(self.vocabulary, texts)
+            counts = _words_outside(self.vocabulary, texts)
+        outside, unseen = counts
         total = surprise + self.rare * outside + _UNSEEN * unseen + self.usual * _PRIOR_WORDS
         return np.asarray(total / (rows.lengths + outside + _PRIOR_WORDS))
 
@@ -70,7 +72,7 @@ class Novelty:
         return np.asarray(total)
 
 
-def _words_outside(vocabulary: Vocabulary, texts: pa.Array) -> tuple[Ints, Floats]:
+def _words_outside(vocabulary: Vocabulary, texts: pa.Array) -> Any:
     """How many of each text's words the vocabulary lacks, and how many training never met."""
     usual = {"standard": STANDARD_TEXT, "given": GIVEN_TEXT}
     kept = WordFilter(usual.get(vocabulary.tokenizer, TextSettings()), vocabulary.rules)
@@ -81,4 +83,4 @@ def _words_outside(vocabulary: Vocabulary, texts: pa.Array) -> tuple[Ints, Float
     if vocabulary.seen:
         unseen = 1.0 - seen_words.were_seen(seen_words.unpacked(vocabulary.seen), words)
     rows, codes, _ = tokens.where(is_outside[tokens.codes])
-    return np.bincount(rows, minlength=len(texts)), np.bincount(rows, unseen[codes], len(texts))
+    return np.array([np.bincount(rows, each, len(texts)) for each in (None, unseen[codes])], float)

@@ -118,11 +118,10 @@ class Tally:
     def _add(self, evidence: Floats, groups: Ints, documents: Ints) -> None:
         sizes = np.ones(len(groups))
         if self._open is not None:
-            document, *parts = self._open
-            documents = np.r_[np.full(len(parts[0]), document), documents]
-            groups, evidence, sizes = map(
-                np.concatenate, zip(parts, (groups, evidence, sizes), strict=True)
-            )
+            document, open_groups, open_evidence, open_sizes = self._open
+            documents = np.r_[np.full(len(open_groups), document), documents]
+            groups, sizes = np.r_[open_groups, groups], np.r_[open_sizes, sizes]
+            evidence = np.r_[open_evidence, evidence]
         cells, units = np.unique(
             documents.astype(np.int64) * len(self._n) + groups, return_inverse=True
         )

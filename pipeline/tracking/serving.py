@@ -26,7 +26,19 @@ from noisyor.topics.model import TopicModel, load
 from noisyor.topics.tagging import THRESHOLD, Tagger
 
 # A logged model imports this, so the name must last.
-_SCRIPT = """import mlflow
+_SCRIPT = """import importlib.metadata
+import pathlib
+import shutil
+import sys
+import tempfile
+
+import mlflow
+
+# An installed copy of the same release is better, since it has its kernels compiled.
+installed = [each.version for each in importlib.metadata.distributions(name="noisyor")]
+if "noisyor" not in sys.modules and {version!r} not in installed:
+    sys.path.insert(0, tempfile.mkdtemp(prefix="noisyor-"))
+    shutil.unpack_archive(pathlib.Path(__file__).parent / "code/noisyor.zip", sys.path[0])
 
 from noisyor.pipeline.serving import ServedModel
 
@@ -95,12 +107,10 @@ def write_mlflow_model(model: TopicModel, scratch: Path) -> Path:
     """From code, with no pickle. Returns its folder, inside the empty folder `scratch`."""
     model_folder, script, target = (scratch / name for name in ("model", "served.py", "logged"))
     model.save(model_folder)
-    script.write_text(_SCRIPT)
-    code = shutil.copytree(
-        Path(noisyor.__file__).parent,
-        scratch / "noisyor",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
+    script.write_text(_SCRIPT.format(version=noisyor.__version__))
+    litter = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(noisyor.__file__).parent, scratch / "source/noisyor", ignore=litter)
+    code = shutil.make_archive(str(scratch / "noisyor"), "zip", scratch / "source")
     # MLflow refuses a plain list for a named column, so one column of text is left undeclared.
     inputs = None
     if model.is_table:  # Any type, since a cell may be 1, true, "yes" or null.
@@ -119,7 +129,7 @@ def write_mlflow_model(model: TopicModel, scratch: Path) -> Path:
                 str(target),
                 python_model=str(script),
                 artifacts={"model": str(model_folder)},
-                code_paths=[str(code)],
+                code_paths=[code],
                 signature=ModelSignature(inputs, _OUTPUTS, parameters),
                 pip_requirements=[f"{name}=={version(name)}" for name in needed],
             )

@@ -23,7 +23,7 @@ from noisyor.preprocessing.reading.streams import read_lines
 _TABLE_READERS = records.READERS | {"tfrecord": examples, "array_record": examples}
 PIECE_BYTES = 16 * 2**20
 _MOST_PIECES = 2048
-BATCH_ROWS = 32_768
+_BATCH_ROWS = 32_768
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def read_piece(piece: Piece) -> Iterator[pa.Array]:
     texts = (text for file in piece.files for text in read_documents(file, piece.settings))
     if (split := piece.settings.split) is not None:
         texts = (passage for text in texts for passage in split_text(text, split))
-    return (pa.array(batch, pa.string()) for batch in records.batched(texts, len, BATCH_ROWS))
+    return (pa.array(batch, pa.string()) for batch in records.batched(texts, len, _BATCH_ROWS))
 
 
 def read_documents(file: SourceFile, settings: DataSettings) -> Iterator[str]:

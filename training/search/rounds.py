@@ -121,7 +121,8 @@ class _Rounds:
         elbos: tuple[float, ...],
         random: np.random.Generator,
     ) -> None:
-        price = choices.least_price(net) if reads_all else None
+        # A handful of rows cannot show what a topic is worth, so named widths are then filled.
+        price = choices.least_price(net) if reads_all and net.strictness == 1 else None
         if reads_all and self.freedom.widths:
             held = range(self.schedule.n_held)
             score = partial(self.blocks.mean_elbo, held) if held else None
