@@ -20,10 +20,12 @@ def describe_layers(
 ) -> list[dict[str, Any]]:
     """`shares` is each topic's share of the test documents. Coherence is of the shown topics."""
     columns = top_columns(network, frequencies, _TOP_WORDS)
-    coherences = npmi(columns, test)
+    coherences, voices = npmi(columns, test), shares * is_shown + 1e-12
     return [
         {
             "npmi": float(np.average(coherences[first:stop], weights=is_shown[first:stop] + 1e-12)),
+            # A rare topic's words may never meet in a small test set, which scores -1.
+            "npmi_by_share": float(np.average(coherences[first:stop], weights=voices[first:stop])),
             "diversity": diversity(columns[first:stop]),
             "in_use": float((shares[first:stop] >= _IN_USE).mean()),
         }

@@ -69,7 +69,9 @@ def run_sweep(run: Run, executor: Executor, uri: TrackingUri | None) -> None:
 def _summary(members: list[Run]) -> dict[str, Any]:
     results = [storage.read_json(each.folder.metrics) for each in members]
     columns = {name: [result[name] for result in results] for name in _SUMMARISED}
-    coherence = fmean(result["layer_quality"][0]["npmi"] for result in results)
+    coherence = fmean(
+        each.get("test_coherence", each["layer_quality"][0]["npmi"]) for each in results
+    )
     return {
         "version": 1,
         "test_coherence": coherence,

@@ -54,7 +54,7 @@ def _is_few(groups: Groups) -> bool:
 
 
 def describe(table: pd.DataFrame, groups: Groups, by: str, count: int) -> str:
-    shown = table[(table["kind"] == "topic") & (table["layer"] == 1)]
+    shown = table[table["layer"] == 1]  # Filler too: "bad, waste" may be the very answer.
     if _is_few(groups):
         lists = [_of_a_group(own, by, count) for _, own in shown.groupby("group", sort=False)]
     elif groups.positions is None:

@@ -292,8 +292,7 @@ class Questions(Fitted):
         chosen = None if topics is None else self._topic_ids(topics)
         table = self.prevalence(texts, by, documents=documents, bins=bins)
         if chosen is None:
-            shown = table[(table["kind"] == "topic") & (table["layer"] == 1)]
-            chosen = shown["topic"].unique()[:_PLOTTED_SHARES].tolist()
+            chosen = table["topic"][table["layer"] == 1].unique()[:_PLOTTED_SHARES].tolist()
         name = getattr(by, "name", None)
         return plot_shares(table, chosen, name if isinstance(name, str) else "")
 

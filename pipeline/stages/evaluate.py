@@ -39,7 +39,7 @@ def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
         "test_elbo_vi": scores.elbo_vi,
         "test_independent": elbo.independent_words(shards.frequencies, shards.test),
         "test_topics_on": scores.topics_on,
-        "test_coherence": layers[0]["npmi"],
+        "test_coherence": layers[0]["npmi_by_share"],
         **requested,
         "layer_quality": layers,
         "evaluation": asdict(run.config.evaluation),

@@ -123,7 +123,8 @@ function compare(columnAt, groupAt) {
   byId("group").replaceChildren(...options);
   byId("column").selectedIndex = columnAt;
   byId("group").selectedIndex = groupAt;
-  const shown = topics.filter((topic) => topic.kind === "topic" && topic.layer === 1);
+  // Background too: “bad, waste” may be the very answer.
+  const shown = topics.filter((topic) => topic.kind !== "unused" && topic.layer === 1);
   const table = shown.map((topic) => cellsOf(column, topic));
   const at = groupAt - trend.length;
   byId("differences").replaceChildren(...(at < 0 ? trendLists(column, table) : groupLists(column, table, at)));

@@ -108,9 +108,9 @@ function startTraining() {
   const workers = metrics.workers > 1 ? `${metrics.workers} workers, each ` : "";
   const device = metrics.devices.length ? ` · ${workers}${metrics.devices[0]}` : "";
   byId("devices").textContent = `${duration(total)} in all${device}`;
-  metrics.layer_quality.forEach(({ in_use, npmi, diversity }, place) => {
+  metrics.layer_quality.forEach(({ in_use, npmi, npmi_by_share, diversity }, place) => {
     const size = whole(metrics.layers[place]);
-    const cells = [String(place + 1), size, percent(in_use), signed(npmi, 3), percent(diversity)];
+    const cells = [String(place + 1), size, percent(in_use), signed(npmi_by_share ?? npmi, 3), percent(diversity)];
     byId("layers").append(element("tr", {}, ...cells.map((cell) => element("td", {}, cell))));
   });
 }
