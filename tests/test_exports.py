@@ -93,6 +93,11 @@ CASES = {
         "".join(f"TY  - JOUR\r\nPY  - 2020\r\nAB  - {t}\r\nER  - \r\n" for t in TEXTS),
         {},
     ),
+    "RIS from a word processor": (
+        "a.ris",
+        "".join(f"TY  - JOUR\nAB\xa0\xa0\u2013\xa0{t}\nER  - \n" for t in TEXTS),
+        {},
+    ),
     "MEDLINE": ("a.txt", "".join(f"PMID- {n}\nAB  - {t}\n\n" for n, t in enumerate(TEXTS)), {}),
     "nested": (
         "a.jsonl",

@@ -81,8 +81,9 @@ def topics_as_text(records: list[Record], with_background: bool = False) -> str:
         places = {link["id"]: place for place, link in enumerate(shown[home]["children"])}
         children.sort(key=lambda child: places.get(child["id"], len(places)))
     sections, digits = [], len(str(len(records) - 1))
+    comma = ", " if any(" " in word for record in records for word in record["words"]) else " "
     for layer in sorted(heads, reverse=True):
-        lines = [line for head in heads[layer] for line in _branch(head, beneath, digits)]
+        lines = [line for head in heads[layer] for line in _branch(head, beneath, digits, comma)]
         note = ", with the topics beneath" * (len(lines) > len(heads[layer]))
         sections.append("\n".join([f"Layer {layer}{note}", *lines]))
     aside = Counter(record["kind"] for record in records if record["kind"] not in kinds)
@@ -94,18 +95,20 @@ def topics_as_text(records: list[Record], with_background: bool = False) -> str:
     return "\n\n".join(sections)
 
 
-def _branch(head: Record, beneath: dict[int, list[Record]], digits: int) -> Iterator[str]:
+def _branch(
+    head: Record, beneath: dict[int, list[Record]], digits: int, comma: str
+) -> Iterator[str]:
     waiting = [(head, "", "")]
     while waiting:
         record, joint, indent = waiting.pop()
-        yield f"{record['id']:>{digits}}  {joint}{_label(record)}"
+        yield f"{record['id']:>{digits}}  {joint}{_label(record, comma)}"
         for place, child in enumerate(reversed(beneath.get(record["id"], []))):
             joint, line = ("├─ ", "│  ") if place else ("└─ ", "   ")
             waiting.append((child, indent + joint, indent + line))
 
 
-def _label(record: Record) -> str:
-    words = (", " if any(" " in word for word in record["words"]) else " ").join(record["words"])
+def _label(record: Record, comma: str) -> str:
+    words = comma.join(record["words"])
     label = f"{record['name']}: {words}" if record["renamed"] else words or record["name"]
     label += "  (background)" * (record["kind"] == "background")
     notable = (link["id"] for link in record["parents"] if link["probability"] >= _NOTABLE_LINK)

@@ -12,12 +12,12 @@ from noisyor.preprocessing.reading.streams import read_lines
 
 # The tag that opens a record, and how any tag is written in that kind of file.
 _KINDS = {
-    "TY": re.compile(r"([A-Z][A-Z0-9])  -(?: |$)"),
+    "TY": re.compile(r"([A-Z][A-Z0-9])\s\s[-\u2013](?:\s|$)"),  # As a word processor leaves it too.
     "PMID": re.compile(r"(?=.{4}-)([A-Z]{2,4}) *-(?: |$)"),
     "%0": re.compile(r"(%\S)(?: |$)"),
     "PT": re.compile(r"([A-Z][A-Z0-9])(?: |$)"),
 }
-_OPENING = re.compile(r"(TY)  -|(PMID)- |(%0) |(PT) ")
+_OPENING = re.compile(r"(TY)\s\s[-\u2013]|(PMID)- |(%0) |(PT) ")
 _CLOSING = ("ER", "EF")
 _LISTED_BY_LINE = ("AU", "AF", "CR", "C1")  # In Web of Science. Its other lines are wrapped text.
 _MOST_LINES_BEFORE = 100
