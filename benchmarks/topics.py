@@ -145,7 +145,9 @@ def _accuracy(features: Callable[[Part], Floats], train: Part, test: Part) -> fl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", default="20newsgroups", help="a folder under $NOISYOR_DATA")
-    name = parser.parse_args().corpus
+    parser.add_argument("--alone", action="store_true", help="leave the peers out")
+    options = parser.parse_args()
+    name = options.corpus
     folder = Path(os.environ.get("NOISYOR_DATA", "")) / name
     if not folder.is_dir():
         parser.error(f"{folder} is missing, and labels cannot be generated")
@@ -155,7 +157,7 @@ def main() -> None:
             _part(shards, Documents.concatenate(list(split)), folder / f"{which}.parquet")
             for which, split in [("train", shards.train), ("test", shards.test)]
         )
-        for system in (_noisyor, _lda, _corex):
+        for system in [_noisyor] if options.alone else [_noisyor, _lda, _corex]:
             fitted = system(shards, train)
             for title, ranking in fitted.rankings.items():
                 coherence, distinct = npmi(ranking, shards.test).mean(), diversity(ranking)
