@@ -148,7 +148,8 @@ def _plan(
     waited = schedule.patience
     gain = max(elbos[-waited:]) - max(elbos[:-waited], default=-np.inf)
     is_old = len(elbos) >= _FEWEST_ROUNDS
-    has_stalled = is_old and gain < schedule.stall * limits.tolerance * abs(elbos[-1])
+    stall = schedule.last_stall if ends[-1:] == (last,) else schedule.stall
+    has_stalled = is_old and gain < stall * limits.tolerance * abs(elbos[-1])
     # The topics take shape on the fewest rows. From there the rows double at every round.
     level += has_stalled or level > 0
     level = max(level, len(schedule.ends) - 1 - max(0, n_left + 1 - _FEWEST_LAST_ROUNDS))

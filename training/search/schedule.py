@@ -15,7 +15,9 @@ _ROWS_FOR_A_MEAN_LENGTH = 1024
 # A split or a birth may take rounds to pay. Where they are cheap, the search waits for that.
 _FEW_WORDS, _PATIENCE = 500_000, 5
 # In tolerances. Each round gains about half of what the one before did, unless topics are added.
-_STALL, _STALL_WHILE_GROWING = 2.0, 1.0
+_STALL = 2.0
+_STALL_WHILE_GROWING = 1.0
+_MANY_WORDS = 5_000_000  # From here, a round on all rows must gain twice as much to be repeated.
 
 
 class Schedule(NamedTuple):
@@ -23,6 +25,7 @@ class Schedule(NamedTuple):
     cuts: tuple[int, ...]  # The other rows, in a power of two of equal stretches.
     patience: int = 1  # How many rounds must gain nothing.
     stall: float = _STALL
+    last_stall: float = _STALL  # For the rounds that read all the rows.
 
     @classmethod
     def of(cls, shards: OwnedShards, settings: SearchSettings, freedom: Freedom) -> "Schedule":
@@ -39,9 +42,9 @@ class Schedule(NamedTuple):
             n_stretches *= 2
         cuts = (n_held + n_read * index // n_stretches for index in range(n_stretches + 1))
         patience = _PATIENCE if n_read * length < _FEW_WORDS else 1
-        return cls(
-            n_held, tuple(cuts), patience, _STALL_WHILE_GROWING if freedom.widths else _STALL
-        )
+        stall = _STALL_WHILE_GROWING if freedom.widths else _STALL
+        is_dear = n_read * length > _MANY_WORDS and not freedom.widths
+        return cls(n_held, tuple(cuts), patience, stall, stall * (2 if is_dear else 1))
 
     @property
     def ends(self) -> tuple[int, ...]:
