@@ -54,8 +54,9 @@ def _similar() -> None:
         texts, theirs = test[_QUERIES:3000], labels[_QUERIES:3000]
         peer = TfidfVectorizer(stop_words="english", sublinear_tf=True).fit(train)
         cosines = (peer.transform(test[queries]) @ peer.transform(texts).T).toarray()
+        rows = model.binarize(texts)
         found: dict[str, Any] = {
-            "similar": [model.similar(query, texts) for query in test[queries]],
+            "similar": [model.similar(query, rows) for query in test[queries]],
             "tf-idf": np.argsort(-cosines, axis=1)[:, :10],
         }
         for name, lists in found.items():
