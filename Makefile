@@ -5,7 +5,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints co
 export UV_COMPILE_BYTECODE := 1
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: demo setup test test-slow lint docs constraints
+.PHONY: demo setup test coverage test-slow lint docs constraints
 
 demo: .venv/product
 	$(BIN)/noisyor demo
@@ -13,6 +13,10 @@ demo: .venv/product
 setup: .venv/everything
 
 test: lint docs
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" --durations 15
+
+# Tracing slows the compilers that the tests call by half, which CI has no time for.
+coverage: .venv/everything
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" --cov
 
 # With these, two cores would need over twenty minutes.

@@ -23,6 +23,7 @@ _EXAMPLES_A_TOPIC = 6
 _CANDIDATES_A_TOPIC = 24
 _MOST_FOR_WORDS = 2_000_000  # Characters of further examples, which show the searchable words.
 _MOST_QUOTED = 2_000_000  # Characters. Every topic has a first example before any has a second.
+_WORTH_BY_TIMES = np.array([1, 0.2, 0.1, 0])  # Of another example of a word that has so many.
 _ALIKE = 0.5  # Of their words. Corpora repeat themselves, so such an example goes last.
 _LENGTH_PRIOR = 20  # In words. Without it, the best examples would all be three words long.
 
@@ -143,12 +144,23 @@ def _cover_words(
     shows = sparse.csr_array(
         (np.ones(is_shown.sum()), (cells.row[is_shown], cells.col[is_shown])), words.shape
     )
-    worth = np.sqrt(reach.max(axis=0).toarray().ravel())
+    strengths = np.sqrt(reach.max(axis=0).toarray().ravel())
+    worth, times = strengths.copy(), np.zeros(len(strengths), np.int64)
+
+    def show(row: int) -> None:
+        own = _indices(shows, row)
+        times[own] += 1
+        worth[own] = strengths[own] * _WORTH_BY_TIMES.take(times[own], mode="clip")
+
     for row in places:
-        worth[_indices(shows, row)] = 0
+        show(row)
     costs, spent = np.array(list(map(len, texts))) + 200, 0
     # A row's gain only falls, so one that is still the best when recounted is the best.
-    waiting = [(-gain, row) for row, gain in enumerate((shows @ worth / costs).tolist()) if gain]
+    waiting = [
+        (-gain, row)
+        for row, gain in enumerate((shows @ worth / costs).tolist())
+        if gain and row not in places
+    ]
     heapq.heapify(waiting)
     while waiting and spent < _MOST_FOR_WORDS:
         _, row = heapq.heappop(waiting)
@@ -157,4 +169,4 @@ def _cover_words(
             heapq.heappush(waiting, (-gain, row))
         elif gain:
             places[row], spent = len(places), spent + costs[row]
-            worth[_indices(shows, row)] = 0
+            show(row)

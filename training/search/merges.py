@@ -12,7 +12,7 @@ from noisyor.training.search.working import WorkingNetwork, ranks_within
 
 _SAME_ROWS = 0.7  # Jaccard's index of two topics' rows.
 _SAME_CHILDREN = 0.9  # The cosine of their edges' probabilities.
-_SAME_CHILDREN_APART = 0.7  # The same, for two topics that avoid each other.
+_SAME_CHILDREN_APART = 0.7  # The same, for two of a text's topics that avoid each other.
 _APART = 0.5  # Of the meetings that chance would give them.
 _FOLLOWING = 0.25  # The correlation of their states.
 _SAMPLED_ROWS = 2048  # Of a topic's.
@@ -43,7 +43,9 @@ def find_companions(net: WorkingNetwork, salt: int) -> Companions:
     )
 
 
-def merge_duplicates(net: WorkingNetwork, companions: Companions, pinned: Bools) -> bool:
+def merge_duplicates(
+    net: WorkingNetwork, companions: Companions, pinned: Bools, is_text: bool = False
+) -> bool:
     """Of two topics that come on together, or that have the same children, one takes all rows."""
     (one, other, together), counts, layer = companions, net.times_on, net.layer
     same_rows = together > _SAME_ROWS * (counts[one] + counts[other] - together)
@@ -54,7 +56,7 @@ def merge_duplicates(net: WorkingNetwork, companions: Companions, pinned: Bools)
     met = sparse.csr_array((together, (one, other)), 2 * (net.n_nodes,))
     by_chance = counts[first] * counts[second] / net.n_rows
     # A topic that was born on one word keeps the rows with it, and leaves its twin those without.
-    take_turns = met[first, second] < _APART * by_chance if cosines.nnz else False
+    take_turns = met[first, second] < _APART * by_chance if is_text and cosines.nnz else False
     least = np.where(take_turns, _SAME_CHILDREN_APART, _SAME_CHILDREN)
     alike = np.c_[first, second][cosines.data > least]
     pairs = np.r_[np.c_[one, other][same_rows], alike[layer[alike[:, 0]] == layer[alike[:, 1]]]]

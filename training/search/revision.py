@@ -24,7 +24,7 @@ def revise_topics(net: WorkingNetwork, random: np.random.Generator, terms: birth
         net.extend((net.layers[0] + room,))
         net.fit()
     companions = merges.find_companions(net, _salt(random))
-    if merges.merge_duplicates(net, companions, net.pinned):
+    if merges.merge_duplicates(net, companions, net.pinned, terms.is_text):
         net.fit()
     idle = _find_idle(net) if price is None else _find_idle(net) | find_dear(net, price)
     idle |= _find_relays(net, idle, companions, _salt(random), room)
@@ -33,10 +33,12 @@ def revise_topics(net: WorkingNetwork, random: np.random.Generator, terms: birth
         net.fit()
 
 
-def settle_topics(net: WorkingNetwork, random: np.random.Generator, price: float | None) -> None:
+def settle_topics(
+    net: WorkingNetwork, random: np.random.Generator, price: float | None, is_text: bool
+) -> None:
     """For the last round. A birth with nothing left to explain copies a topic that is there."""
     pinned = net.pinned | ~_has_spare(net, _find_rare(net))
-    if merges.merge_duplicates(net, merges.find_companions(net, _salt(random)), pinned):
+    if merges.merge_duplicates(net, merges.find_companions(net, _salt(random)), pinned, is_text):
         net.fit()
     if price is not None:
         _retire(net, find_dear(net, price))

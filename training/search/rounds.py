@@ -132,7 +132,7 @@ class _Rounds:
             is_calm = len(elbos) > 1 and abs(elbos[-1] - elbos[-2]) < _CALM * abs(elbos[-1])
             revision.revise_topics(net, random, Terms(price, room, self.freedom.is_text, is_calm))
             return
-        revision.settle_topics(net, random, price)
+        revision.settle_topics(net, random, price, self.freedom.is_text)
         if self.outlines:
             add_outline(net, self.freedom.themes, int(random.integers(2**32)))
 
