@@ -35,6 +35,7 @@ class Terms(NamedTuple):
     room: int = 0  # How many a single layer may grow by.
     is_text: bool = False
     is_calm: bool = False  # Whether the last round changed little.
+    round_number: int = 0
 
 
 class Birth(NamedTuple):
@@ -55,7 +56,8 @@ def replace_weakest(
     gains = np.where(net.pinned, np.inf, np.maximum(net.topic_gains(), least * (net.layer == 1)))
     gains[idle] = np.where(net.layer == 1, least - 1, -np.inf)[idle]
     is_claimed, born = np.zeros(net.n_nodes, bool), dict[int, Birth]()
-    splits = _place_splits(net, gains, is_claimed, terms.is_calm and not terms.is_text)
+    shift = terms.round_number % 4 - 2 if terms.is_calm and not terms.is_text else None
+    splits = _place_splits(net, gains, is_claimed, shift)
     for layer in range(1, len(net.layers) + 1):
         nodes = np.arange(*net.layer_starts[layer : layer + 2])
         places = nodes[np.argsort(gains[nodes], kind="stable")].tolist()
@@ -79,11 +81,11 @@ def replace_weakest(
 
 
 def _place_splits(
-    net: WorkingNetwork, gains: Floats, is_claimed: Bools, with_second: bool
+    net: WorkingNetwork, gains: Floats, is_claimed: Bools, shift: int | None
 ) -> dict[int, Split]:
     """By the place of the half that leaves. Both halves are then safe from births."""
     nodes, placed = np.flatnonzero(net.layer == 1), {}
-    for split in find_splits(net, with_second):
+    for split in find_splits(net, shift):
         place = int(nodes[gains[nodes].argmin()])
         if split.gain <= max(gains[place], _LEAST_TOPIC_GAIN * net.strictness):
             break

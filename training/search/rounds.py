@@ -130,7 +130,9 @@ class _Rounds:
         if not has_settled:
             room = max(_FEWEST_NEW_PLACES, int(_GROWTH * net.layers[0])) * self.freedom.widths
             is_calm = len(elbos) > 1 and abs(elbos[-1] - elbos[-2]) < _CALM * abs(elbos[-1])
-            revision.revise_topics(net, random, Terms(price, room, self.freedom.is_text, is_calm))
+            revision.revise_topics(
+                net, random, Terms(price, room, self.freedom.is_text, is_calm, len(elbos))
+            )
             return
         revision.settle_topics(net, random, price, self.freedom.is_text)
         if self.outlines:

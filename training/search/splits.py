@@ -35,9 +35,15 @@ class Split(NamedTuple):
     gain: float
 
 
-def find_splits(net: WorkingNetwork, with_second: bool = True) -> list[Split]:
-    """The best first. The second list would cut sound topics that are still taking shape."""
-    found = (split for each in _LISTS[: 1 + with_second] for split in _splits_among(net, each))
+def find_splits(net: WorkingNetwork, shift: int | None = 0) -> list[Split]:
+    """The best first. With no `shift`, the second list is left out.
+
+    That list would cut sound topics that are still taking shape. Other causes of its words can
+    mislead it, so each round shifts it to other words.
+    """
+    first, second = _LISTS
+    lists = [first] if shift is None else [first, second._replace(first=second.first + shift)]
+    found = (split for each in lists for split in _splits_among(net, each))
     return sorted(found, key=lambda split: -split.gain)
 
 
