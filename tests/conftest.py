@@ -94,7 +94,9 @@ def dated():
     return NoisyOR([4], random_state=0).fit(texts), texts, years
 
 
-@pytest.fixture(scope="module", params=browsers.NAMES)
+@pytest.fixture(
+    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
+)
 def browser(request):
     with browsers.launched(request.param) as launched:
         yield launched
@@ -136,3 +138,14 @@ def tfds_folder(tmp_path_factory):
     with archives.homemade("ag_news_subset", folder, **splits):
         commands.succeed("prepare", "tfds:ag_news_subset", "--out", folder / "run", *where)
     return folder / "data"
+
+
+# XLA takes about half a minute to compile each of these. The contract's other cases stay in CI.
+SLOW_ON_JAX = ("test_an_exposure_scales", "test_extreme_thetas", "test_a_rewired_engine")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.name.startswith(SLOW_ON_JAX) and item.name.endswith("jax]"):
+            item.add_marker(pytest.mark.slow)

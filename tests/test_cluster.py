@@ -57,21 +57,23 @@ def submit(head, variables, *arguments, program="noisyor"):
     return log
 
 
+@pytest.mark.parametrize("from_wheel", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_submitted_job_goes_from_tfds_to_mlflow_with_the_bits_of_one_worker(
-    tmp_path, head, tfds_folder, mlflow_server, bucket
+    tmp_path, head, tfds_folder, mlflow_server, bucket, from_wheel
 ):
     job = ["run", "tfds:ag_news_subset", *ON_CPUS, *SHORT, *sets(data__tfds__data_dir=tfds_folder)]
-    team = sets(tracking__experiment="team", tracking__run_name="nightly", tracking__tags__by="ci")
+    name = f"nightly-{from_wheel}"
+    team = sets(tracking__experiment="team", tracking__run_name=name, tracking__tags__by="ci")
     uri = mlflow_server.replace("://", "://me:hunter2@")
-    # The job, its tasks and its workers all import the built wheel, and not the checkout.
-    site = install(as_wheel(tmp_path / "dist"), tmp_path / "venv")
-    variables = {"MLFLOW_TRACKING_URI": uri, "PYTHONPATH": str(site)}
-    where = ["--workers", 2, "--out", bucket]
-    log = submit(head, variables, *job, *team, *where, program=tmp_path / "venv/bin/noisyor")
-    assert list(site.glob("noisyor/inference/numba_engine/__pycache__/*.nbi"))
+    variables, program = {"MLFLOW_TRACKING_URI": uri}, "noisyor"
+    if from_wheel:  # The job, its tasks and its workers then all import that, and not the checkout.
+        variables["PYTHONPATH"] = str(install(as_wheel(tmp_path / "dist"), tmp_path / "venv"))
+        program = tmp_path / "venv/bin/noisyor"
+    log = submit(head, variables, *job, *team, "--workers", 2, "--out", bucket, program=program)
+    assert any(tmp_path.glob("venv/**/numba_engine/__pycache__/*.nbi")) == from_wheel
 
     client = mlflow.MlflowClient(mlflow_server)
-    run = only_run(client, "nightly", "team")
+    run = only_run(client, name, "team")
     succeed(*job, *UNTRACKED, "--out", tmp_path / "laptop")
     laptop, metrics, tags = metrics_of(tmp_path / "laptop"), run.data.metrics, run.data.tags
     assert run.info.status == "FINISHED"

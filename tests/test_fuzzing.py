@@ -1,4 +1,4 @@
-"""A seeded minute of fuzzing, and each input that longer runs have found."""
+"""A seeded minute of fuzzing."""
 
 import subprocess
 import sys
@@ -6,12 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from noisyor import InputError
 from tests.fuzzing.targets import TARGETS
 
-FOUND = []
 
-
+@pytest.mark.slow
 def test_no_input_gives_anything_but_a_result_or_a_refusal(tmp_path):
     pytest.importorskip("atheris")
     command = [sys.executable, "-m", "tests.fuzzing", ",".join(TARGETS), tmp_path]
@@ -23,9 +21,3 @@ def test_no_input_gives_anything_but_a_result_or_a_refusal(tmp_path):
     )
     assert [fault.read_text(errors="replace") for fault in (tmp_path / "faults").iterdir()] == []
     assert "Done 2500 runs" in done.stderr, done.stderr[-3000:]
-
-
-@pytest.mark.parametrize(("parser", "data"), FOUND)
-def test_what_once_broke_a_parser_is_refused(tmp_path, parser, data):
-    with pytest.raises(InputError):
-        TARGETS[parser](tmp_path)(data)

@@ -65,6 +65,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_it_is_refused_in_bounded_memory(tmp_path, case):
     command = [sys.executable, "-m", "noisyor", "prepare", *CASES[case](tmp_path)]
     # A child's peak starts at its parent's, so a small process stands between.

@@ -90,9 +90,9 @@ def test_a_topic_is_drawn_across_each_column_and_the_groups_are_compared(report,
 
 def test_back_returns_to_the_paragraph_whose_word_was_clicked(report):
     report.set_viewport_size({"width": 700, "height": 600})
-    find(report, "immigration")
+    find(report, "granite")
     report.click("#more-quotes")
-    word = report.locator(".quote").last.locator("mark:not(.own)").first
+    word = report.locator(".quote:nth-child(n + 4) mark:not(.own)").last
     word.scroll_into_view_if_needed()
     name, place = report.inner_text("#name"), word.bounding_box()
     word.click()

@@ -72,6 +72,7 @@ def test_a_report_of_the_users_own_is_left_alone(tmp_path, themed_file):
     assert "not written by a run" in refused("run", themed_file, "--out", tmp_path, "--overwrite")
 
 
+@pytest.mark.slow
 def test_each_seed_of_a_sweep_in_a_store_has_a_report(bucket, themed_file):
     out = paths.as_path(bucket) / "sweep"
     succeed("run", themed_file, "--out", out, *QUICK, "--workers", 1, "--seeds", "3,4")

@@ -158,6 +158,7 @@ def test_the_first_graph_does_not_see_the_validation_rows():
     np.testing.assert_array_equal(*(graph.starts for graph in graphs))
 
 
+@pytest.mark.slow
 def test_rare_themes_are_found_beside_common_ones(tmp_path):
     assert rare_themes.recover(30_000, 25, 0, tmp_path) == (20, 10)
 

@@ -105,6 +105,7 @@ def test_more_steps_go_into_the_same_run(tmp_path, themed_file, client):
     assert run.data.metrics["test_elbo"] == metrics_of(tmp_path / "longer")["test_elbo"]
 
 
+@pytest.mark.slow
 def test_artifacts_go_to_s3_and_its_failure_costs_no_metric(tmp_path, themed_file, client, bucket):
     for name, place in [("stored", bucket), ("lost", "s3://no-such-bucket/a")]:
         client.create_experiment(name, place)
