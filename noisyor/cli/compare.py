@@ -43,7 +43,6 @@ def _compare(
     overwrite: Replace = False,
 ) -> None:
     """Print the topics that differ most between groups, or that rise and fall."""
-    from noisyor import paths
     from noisyor.cli import comparing, writers
     from noisyor.cli.model_input import check_apart, open_input, tagger_for
     from noisyor.errors import require
@@ -51,9 +50,7 @@ def _compare(
     from noisyor.topics.model import load
 
     require(count >= 1, f"--count must be at least 1, not {count}.")
-    terminal, target = Terminal(), None if out is None else paths.as_path(out)
-    if target is not None:
-        writers.check_target(target, overwrite)
+    terminal, target = Terminal(), None if out is None else writers.table_target(out, overwrite)
     trained = load(model, terminal)
     piece = open_input(trained, source, context.params | {"keep": [by]}, terminal)
     if target is not None:

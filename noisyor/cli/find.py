@@ -60,15 +60,12 @@ def _find(
         or not (topic is not None or text_column or keep or split or sheet or encoding or sets),
         "Name the INPUT to look for documents in.",
     )
-    from noisyor import paths
     from noisyor.cli import model_input, topics, writers
     from noisyor.terminal import Terminal, printable
     from noisyor.topics import finding, listing
     from noisyor.topics.model import load
 
-    terminal, target = Terminal(), None if out is None else paths.as_path(out)
-    if target is not None:
-        writers.check_target(target, overwrite)
+    terminal, target = Terminal(), None if out is None else writers.table_target(out, overwrite)
     trained = load(model, terminal)
     if source is None:
         ids = finding.find_topics(trained, str(like), count)

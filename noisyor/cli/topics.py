@@ -36,13 +36,12 @@ def _topics(
     from noisyor.topics.model import load
 
     if out is not None:
-        from noisyor import paths
         from noisyor.cli import writers
 
-        writers.check_target(paths.as_path(out), overwrite)
+        target = writers.table_target(out, overwrite)
         table = listing.topic_frame(load(model), words)
         kinds = ["topic", *["background"] * with_background]
-        writers.write_frame(paths.as_path(out), for_a_sheet(table[table["kind"].isin(kinds)]))
+        writers.write_frame(target, for_a_sheet(table[table["kind"].isin(kinds)]))
         return
     records = listing.topic_records(load(model), words)
     if as_json:

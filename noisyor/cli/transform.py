@@ -50,7 +50,6 @@ def _transform(
     overwrite: Replace = False,
 ) -> None:
     """Write each row's topics, their names and probabilities, its Elbo and its main topic."""
-    from noisyor import paths
     from noisyor.cli import transforming, writers
     from noisyor.cli.model_input import open_input
     from noisyor.inference.engines import EngineChoice
@@ -62,8 +61,7 @@ def _transform(
     from noisyor.topics.novelty import Novelty
     from noisyor.topics.tagging import Tagger
 
-    terminal, target = Terminal(), paths.as_path(out)
-    writers.check_target(target, overwrite)
+    terminal, target = Terminal(), writers.table_target(out, overwrite)
     trained, config = load(model, terminal), resolve({"engine": engine, "workers": workers})
     piece = open_input(
         trained, source, context.params | {"unobserved": unobserved or predict}, terminal

@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 
 from noisyor import storage
 from noisyor.errors import InputError, require
-from noisyor.paths import AnyPath
+from noisyor.paths import AnyPath, as_path
 from noisyor.preprocessing.reading import records
 from noisyor.topics.names import as_cell
 
@@ -150,12 +150,14 @@ _WRITERS: dict[str, Callable[[Path, Iterable[pa.Table]], None]] = {
 _FOR_PEOPLE = _WRITERS | {".csv": partial(_write_csv, encoding="utf-8-sig")}
 
 
-def check_target(target: AnyPath, overwrite: bool) -> None:
+def table_target(out: str, overwrite: bool) -> AnyPath:
+    target = as_path(out)
     require(
         Path(target.name).suffix.lower() in _WRITERS and not target.is_dir(),
         f"--out must name a file that ends in .csv, .xlsx, .jsonl or .parquet, not {target}.",
     )
     require(overwrite or not target.exists(), f"{target} exists; add --overwrite to replace it.")
+    return target
 
 
 def write_tables(target: AnyPath, tables: Iterable[pa.Table]) -> None:
