@@ -1,6 +1,6 @@
 """New topics, which start on nodes that come on together with no cause but their leaks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from noisyor.inference.statistics import Rule
 from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.training.search.edges import candidates, sample_shares
 from noisyor.training.search.passes import Meetings
-from noisyor.training.search.splits import Split, find_splits
+from noisyor.training.search.splits import MOST_VOTERS, Split, find_splits
 from noisyor.training.search.working import Edges, WorkingNetwork, ranks_within
 
 _NEWBORNS_SHARE = 0.3  # Of the price. It starts with a few of the edges that it will have.
@@ -23,7 +23,7 @@ _LEAST_TOPIC_GAIN = 10.0
 _SAMPLED_ROWS = 1024  # Of a seed's.
 _FEWEST_SCREENED_ROWS = 24  # Of each node's, in the first look.
 _SCREENINGS_PER_ROW = 0.5  # So that the first look costs less than the search for edges.
-_SEED_VOTES = 2 * _FIRST_CHILDREN  # More than all the children have.
+_SEED_VOTES = 1 + max(_FIRST_CHILDREN, MOST_VOTERS)  # More than all the children have.
 _PHRASE_WORDS, _FEW_WORDS = 2, 200  # Among so few, two words can be a subject.
 _BREADTH = 10.0  # In nats, from its other words. With less, a newborn is a name or a phrase.
 
@@ -34,8 +34,7 @@ class Terms(NamedTuple):
     price: float | None = None  # What a topic must gain.
     room: int = 0  # How many a single layer may grow by.
     is_text: bool = False
-    is_calm: bool = False  # Whether the last round changed little.
-    round_number: int = 0
+    mixtures: Sequence[Split] = ()  # A table's. A text's splits are found here.
 
 
 class Birth(NamedTuple):
@@ -56,8 +55,8 @@ def replace_weakest(
     gains = np.where(net.pinned, np.inf, np.maximum(net.topic_gains(), least * (net.layer == 1)))
     gains[idle] = np.where(net.layer == 1, least - 1, -np.inf)[idle]
     is_claimed, born = np.zeros(net.n_nodes, bool), dict[int, Birth]()
-    shift = terms.round_number % 4 - 2 if terms.is_calm and not terms.is_text else None
-    splits = _place_splits(net, gains, is_claimed, shift)
+    found = find_splits(net) if terms.is_text else [s for s in terms.mixtures if not idle[s.node]]
+    splits = _place_splits(net, found, gains, is_claimed)
     for layer in range(1, len(net.layers) + 1):
         nodes = np.arange(*net.layer_starts[layer : layer + 2])
         places = nodes[np.argsort(gains[nodes], kind="stable")].tolist()
@@ -81,11 +80,11 @@ def replace_weakest(
 
 
 def _place_splits(
-    net: WorkingNetwork, gains: Floats, is_claimed: Bools, shift: int | None
+    net: WorkingNetwork, splits: list[Split], gains: Floats, is_claimed: Bools
 ) -> dict[int, Split]:
     """By the place of the half that leaves. Both halves are then safe from births."""
     nodes, placed = np.flatnonzero(net.layer == 1), {}
-    for split in find_splits(net, shift):
+    for split in sorted(splits, key=lambda split: -split.gain):
         place = int(nodes[gains[nodes].argmin()])
         if split.gain <= max(gains[place], _LEAST_TOPIC_GAIN * net.strictness):
             break
@@ -184,7 +183,7 @@ def _first_edges(
 def _start(net: WorkingNetwork, born: dict[int, Birth], splits: dict[int, Split]) -> None:
     """A newborn is on where its seed is unexplained, and more of its children are on than usual.
 
-    Each half of a split is on where the whole was, and one of its own words is.
+    Each half of a split is on where the whole was, and enough of its own words are.
     """
     n_topics, cells = sum(net.layers), []
     thresholds = np.zeros(n_topics, np.int32)
@@ -198,8 +197,8 @@ def _start(net: WorkingNetwork, born: dict[int, Birth], splits: dict[int, Split]
         usual = -np.expm1(-edges.weights - net.leaks[edges.children]).sum()
         add(node, net.n_nodes + seed, edges.children, np.ceil(usual))
     for node, split in splits.items():
-        add(split.node, split.node, split.staying, 1)
-        add(node, split.node, split.leaving, 1)
+        add(split.node, split.node, split.staying, split.least[0])
+        add(node, split.node, split.leaving, split.least[1])
     events, topics, votes = np.array(cells, np.int32).T
     rule = Rule(
         sparse.csr_array((votes, (events, topics)), (2 * net.n_nodes, n_topics)), thresholds

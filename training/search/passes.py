@@ -27,6 +27,7 @@ Verdict = TypeVar("Verdict", bound=tuple[Any, ...])
 
 _CELLS_AT_ONCE = 2**24  # Anchors times nodes. Bounds the meetings that are in memory.
 _SAMPLED_WORDS = 1_500_000
+_ROWS_WITH_STATES = 4096
 _COUNT_MASK = 2**statistics.COUNT_BITS - 1
 
 
@@ -87,6 +88,11 @@ class Blocks:
             stop = int(np.searchsorted(rows.starts, rows.starts[first] + _SAMPLED_WORDS))
             self._sample = self._exposure.applied(rows.slice(first, min(stop, len(rows))))
         return self._sample
+
+    def sample_states(self, network: Network) -> tuple[Documents, sparse.csr_array]:
+        """The first rows of the sample, with their likeliest states."""
+        rows = self.sample().slice(0, min(_ROWS_WITH_STATES, len(self.sample())))
+        return rows, infer_rows(self._engine_for(network), network, rows, Inference()).states
 
     def _engine_for(self, network: Network) -> Engine[Any]:
         if self._engine.structure is not network.structure:

@@ -13,10 +13,12 @@ from noisyor.training.ownership import OwnedShards
 from noisyor.training.search import choices, revision
 from noisyor.training.search.births import Terms
 from noisyor.training.search.length import choose_exposure
+from noisyor.training.search.mixtures import find_mixtures
 from noisyor.training.search.outline import add_outline, first_layer
 from noisyor.training.search.passes import Blocks
 from noisyor.training.search.schedule import Schedule
 from noisyor.training.search.settings import Freedom, SearchSettings
+from noisyor.training.search.splits import Split
 from noisyor.training.search.state import SearchState
 from noisyor.training.search.working import WorkingNetwork
 from noisyor.training.settings import TrainSettings
@@ -130,13 +132,16 @@ class _Rounds:
         if not has_settled:
             room = max(_FEWEST_NEW_PLACES, int(_GROWTH * net.layers[0])) * self.freedom.widths
             is_calm = len(elbos) > 1 and abs(elbos[-1] - elbos[-2]) < _CALM * abs(elbos[-1])
-            revision.revise_topics(
-                net, random, Terms(price, room, self.freedom.is_text, is_calm, len(elbos))
-            )
+            mixtures = self._find_mixtures(net) if is_calm and not self.freedom.is_text else []
+            revision.revise_topics(net, random, Terms(price, room, self.freedom.is_text, mixtures))
             return
         revision.settle_topics(net, random, price, self.freedom.is_text)
         if self.outlines:
             add_outline(net, self.freedom.themes, int(random.integers(2**32)))
+
+    def _find_mixtures(self, net: WorkingNetwork) -> list[Split]:
+        network = net.network()
+        return find_mixtures(network, *self.blocks.sample_states(network), net.n_rows)
 
 
 def _plan(

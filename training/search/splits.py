@@ -1,4 +1,4 @@
-"""Topics that have fused two themes: their top words form two groups that do not meet."""
+"""A text's topics that have fused two themes: their top words form two groups that do not meet."""
 
 from typing import NamedTuple
 
@@ -13,19 +13,8 @@ from noisyor.training.search.working import WorkingNetwork, ranks_within
 _WORDS = 10  # Of a topic's. Every way to part them is tried.
 _LEAST_PAIRS = 8.0  # That the topic predicts across the groups. Fewer could be missing by chance.
 _PARTINGS = (np.arange(2 ** (_WORDS - 1))[:, None] >> np.arange(_WORDS) & 1).astype(np.float64)
-
-
-class _List(NamedTuple):
-    """Some of each topic's words, by rank."""
-
-    first: int
-    step: int
-    least_weight: float  # Of the median word.
-    apart: float  # How often the groups may meet, as a part of how often the looser one's words do.
-
-
-# In a dense table, the columns that both causes share fill the first. In text the second is noise.
-_LISTS = (_List(0, 1, 0.0, 0.3), _List(7, 3, 0.3, 0.5))
+_APART = 0.3  # How often the groups may meet, as a part of how often the looser one's words do.
+MOST_VOTERS = 15  # Of a half's words.
 
 
 class Split(NamedTuple):
@@ -33,22 +22,11 @@ class Split(NamedTuple):
     staying: Ints  # Words, like the next.
     leaving: Ints
     gain: float
+    least: tuple[int, int] = (1, 1)  # How many of its words bring each half on.
 
 
-def find_splits(net: WorkingNetwork, shift: int | None = 0) -> list[Split]:
-    """The best first. With no `shift`, the second list is left out.
-
-    That list would cut sound topics that are still taking shape. Other causes of its words can
-    mislead it, so each round shifts it to other words.
-    """
-    first, second = _LISTS
-    lists = [first] if shift is None else [first, second._replace(first=second.first + shift)]
-    found = (split for each in lists for split in _splits_among(net, each))
-    return sorted(found, key=lambda split: -split.gain)
-
-
-def _splits_among(net: WorkingNetwork, chosen: _List) -> list[Split]:
-    topics, words, events = _top_words(net, chosen)
+def find_splits(net: WorkingNetwork) -> list[Split]:
+    topics, words, events = _top_words(net)
     if not len(topics):
         return []
     predicted = events[:, :, None] * events[:, None] / net.times_on[topics, None, None]
@@ -57,7 +35,7 @@ def _splits_among(net: WorkingNetwork, chosen: _List) -> list[Split]:
     found = _meetings(sample, net.n_words, words) * (predicted > 0)
     (seen, due), masses = map(_by_block, (found, predicted)), events @ _PARTINGS.T
     ratios = seen / np.maximum(due, 1e-9)
-    is_sound = (ratios[2] < chosen.apart * np.minimum(*ratios[:2])) & (due[2] > _LEAST_PAIRS)
+    is_sound = (ratios[2] < _APART * np.minimum(*ratios[:2])) & (due[2] > _LEAST_PAIRS)
     # Each event would be likelier by the inverse of its group's share of the rows.
     total = events.sum(axis=1, keepdims=True)
     entropy = special.entr(masses / total) + special.entr(np.maximum(1 - masses / total, 0))
@@ -67,23 +45,22 @@ def _splits_among(net: WorkingNetwork, chosen: _List) -> list[Split]:
     for at in np.flatnonzero(gains.max(axis=1) > 0):
         leaves, is_real = _PARTINGS[gains[at].argmax()] > 0, events[at] > 0
         groups = words[at, is_real & ~leaves], words[at, is_real & leaves]
-        splits.append(Split(int(topics[at]), *groups, chosen.step * float(gains[at].max())))
+        splits.append(Split(int(topics[at]), *groups, float(gains[at].max())))
     return splits
 
 
-def _top_words(net: WorkingNetwork, chosen: _List) -> tuple[Ints, Ints, Floats]:
+def _top_words(net: WorkingNetwork) -> tuple[Ints, Ints, Floats]:
     """Some topics as nodes, their words, and how often they cause each. Zeros fill a short list."""
     edges = net.edges.where(
         (net.edges.children < net.n_words) & (net.layer[net.edges.parents] == 1)
     )
-    ranks, skipped = np.divmod(ranks_within(edges.parents, edges.gains) - chosen.first, chosen.step)
-    is_top = (ranks >= 0) & (ranks < _WORDS) & (skipped == 0) & (edges.gains > 0)
+    ranks = ranks_within(edges.parents, edges.gains)
+    is_top = (ranks < _WORDS) & (edges.gains > 0)
     words, events = np.zeros((net.n_nodes, _WORDS), np.int64), np.zeros((net.n_nodes, _WORDS))
     parents, children, weights, _ = edges.where(is_top)
     words[parents, ranks[is_top]] = children
     events[parents, ranks[is_top]] = -np.expm1(-weights) * net.times_on[parents]
-    is_strong = np.median(events, axis=1) >= -np.expm1(-chosen.least_weight) * net.times_on
-    topics = np.flatnonzero(((events > 0).sum(axis=1) >= 4) & is_strong & ~net.pinned)
+    topics = np.flatnonzero(((events > 0).sum(axis=1) >= 4) & ~net.pinned)
     return topics, words[topics], events[topics]
 
 
