@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -30,10 +31,19 @@ _MAIL_HEADERS = (
     "|In-Reply-To|Reply-To|Sender|Distribution|Followup-To|N[A-Za-z]{3}-Posting-Host|X-[A-Za-z-]+"
 )
 _NETWORK = r"(?:\b(?i:e-?mail|internet|inet|uucp|bitnet|arpa|arpanet) ?: *)?"
+_LINE = r"[^\n]{0,90}"
 _MAIL = (
-    rf"\n(?:[>#|: ]*(?:{_MAIL_HEADERS}): [^\n]{{0,90}}"
-    r"|M[!-`]{60,61}|[!-~]{30,}[$%^`\\][!-~]*)\r?(?m:$)",  # A line of an encoded attachment.
-    r"\n-- ?\r?\n(?:[^\n]{0,90}\n){0,9}[^\n]{0,90}\s*$",  # A signature, as mail marks one.
+    rf"\n(?:[>#|: ]*(?:{_MAIL_HEADERS}): {_LINE}"
+    r"|M[!-`]{60,61}|[!-~]{30,}[$%^`\\][!-~]*)\r?(?m:$)"  # A line of an encoded attachment.
+)
+# A signature is a few short lines under mail's own mark, or under a rule if they have an address.
+_MARK, _RULE = r"\n-- ?\r?\n", r"\n[-=~*_+#/\\]{20}"
+_SIGNATURE = re.compile(rf"(?:{_MARK}|{_RULE}(?=[^@]*\w@\w))(?:{_LINE}\n){{0,9}}{_LINE}\Z")
+_LONGEST_SIGNATURE = 1000
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_TIME_STAMP = (
+    rf"\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?(?:\d\d? {_MONTH}|{_MONTH} +\d\d?)"
+    r"(?:,? \d{2,4})?,? \d\d?:\d\d:\d\d(?: [A-Z]{3}\b)?"
 )
 _LINKS = (
     rf"(?i:(?:https?|ftp)://|\bwww\.){_PATH}",
@@ -41,6 +51,7 @@ _LINKS = (
     rf"(?:In article )?{_NETWORK}<?{_ADDRESS}>?(?:,?\s*\([^()\n]*\))?(?:\s+[a-z]+[ds]:|\s+wrote:)?",
     rf"{_NETWORK}[a-z0-9.,{{}}-]*(?:![a-z0-9.-]+){{2,}}",  # A route of UUCP.
     r"\b(?i:fax|tel|phone|voice|mobile)\.? ?: *[+(0-9][0-9 ().+/-]*",
+    _TIME_STAMP,
     r"(?:\bRT:? +|\B)@[A-Za-z0-9_]+|^RT\b[: ]",
     rf"\b(?:{_LABEL}\.)+[a-z]{{2,3}}/[A-Za-z0-9_~-]*[0-9/.?_-]{_PATH}",
     rf"\b(?:{_LABEL}\.){{2,}}{_DOMAINS}\b",
@@ -54,19 +65,33 @@ _LETTER_ENTITY = (
 
 def _patterns(markup: bool, links: bool) -> list[str]:
     """In turn. All at once would outgrow RE2's automaton, and take twenty times as long."""
-    return [*["|".join(_MARKUP)] * markup, *[*_MAIL, "|".join(_LINKS)] * links]
+    # Attachments go before markup, since some of their bytes look like tags.
+    return [*[_MAIL] * links, *["|".join(_MARKUP)] * markup, *["|".join(_LINKS)] * links]
+
+
+def _unsigned(text: str) -> str:
+    """In Python, since RE2 is a hundred times slower with so many counted repeats."""
+    end = len(text.rstrip())
+    found = _SIGNATURE.search(text, max(0, end - _LONGEST_SIGNATURE), end)
+    return text[: found.start()] if found else text
 
 
 def _decoded(entity: re.Match[str]) -> str:
     return html.unescape(entity[0].replace("&amp;", "&")) or " "
 
 
+def _edited(texts: pa.Array, sign: str, edit: Callable[[str], str]) -> pa.Array:
+    """Only the texts that match `sign` come into Python."""
+    is_due = pc.match_substring_regex(texts, sign)
+    found = texts.filter(is_due).to_pylist()
+    return pc.replace_with_mask(texts, is_due, pa.array(map(edit, found))) if found else texts
+
+
 def without_debris(texts: pa.Array, markup: bool, links: bool) -> pa.Array:
+    if links:
+        texts = _edited(texts, f"{_MARK}|{_RULE}", _unsigned)
     if markup:
-        has_entity = pc.match_substring_regex(texts, _LETTER_ENTITY)
-        if found := texts.filter(has_entity).to_pylist():
-            decoded = pa.array([re.sub(_LETTER_ENTITY, _decoded, text) for text in found])
-            texts = pc.replace_with_mask(texts, has_entity, decoded)
+        texts = _edited(texts, _LETTER_ENTITY, partial(re.sub, _LETTER_ENTITY, _decoded))
     for pattern in _patterns(markup, links):
         texts = pc.replace_substring_regex(texts, pattern, _BREAK)
     return texts
@@ -74,6 +99,7 @@ def without_debris(texts: pa.Array, markup: bool, links: bool) -> pa.Array:
 
 def trace(text: str, markup: bool, links: bool) -> tuple[str, Ints]:
     """`without_debris` for a short text, with where each character and the end stood before."""
+    text = _unsigned(text) if links else text
     origins: Ints = np.arange(len(text) + 1)
     if markup:
         text, origins = _replaced(text, origins, _LETTER_ENTITY, _decoded)
