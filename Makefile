@@ -5,19 +5,21 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraints co
 export UV_COMPILE_BYTECODE := 1
 export UV_PYTHON_DOWNLOADS := never
 
-.PHONY: demo setup test coverage test-slow lint docs constraints
+.PHONY: demo setup test kernels test-slow lint docs constraints
 
 demo: .venv/product
 	$(BIN)/noisyor demo
 
 setup: .venv/everything
 
-test: lint docs
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" --durations 15
+test: .venv/everything
+	$(MAKE) --no-print-directory --jobs 2 kernels lint docs
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" --durations 15 --cov
 
-# Tracing slows the compilers that the tests call by half, which CI has no time for.
-coverage: .venv/everything
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" --cov
+# Else each of pytest's processes would compile them.
+kernels: .venv/everything
+	$(BIN)/python -m compileall -q noisyor evaluation pipeline preprocessing training
+	$(BIN)/python -c 'import noisyor; noisyor.NoisyOR([2]).fit(open("README.md", encoding="utf-8").readlines())'
 
 # With these, two cores would need over twenty minutes.
 test-slow: .venv/everything

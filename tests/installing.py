@@ -1,5 +1,6 @@
 """The distribution in an environment of its own."""
 
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -29,3 +30,13 @@ def install(package, venv):
     # The dependencies are borrowed. A path added this way brings no editable install with it.
     (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     return site
+
+
+def lend_kernels(site):
+    """Each process of a job would compile them again. Numba's cache goes by a source's date."""
+    for source in (site / "noisyor").rglob("*.py"):
+        own = ROOT / source.relative_to(site)
+        for kernel in (own.parent / "__pycache__").glob(f"{own.stem}.*.nb[ic]"):
+            (source.parent / "__pycache__").mkdir(exist_ok=True)
+            shutil.copy(kernel, source.parent / "__pycache__")
+            shutil.copystat(own, source)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from contextlib import ExitStack, suppress
 from subprocess import PIPE, STDOUT
@@ -14,7 +15,7 @@ import pytest
 import noisyor
 from tests import commands, corpora, servers
 from tests.commands import SHORT, UNTRACKED, finish, metrics_of, sets, spawn, succeed, wait_until
-from tests.installing import as_wheel, install
+from tests.installing import as_wheel, install, lend_kernels
 from tests.servers import only_run, steps_of
 
 ON_CPUS = ["--engine", "numba", "--topics", "4,2"]
@@ -57,20 +58,23 @@ def submit(head, variables, *arguments, program="noisyor"):
     return log
 
 
-@pytest.mark.parametrize("from_wheel", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_a_submitted_job_goes_from_tfds_to_mlflow_with_the_bits_of_one_worker(
-    tmp_path, head, tfds_folder, mlflow_server, bucket, from_wheel
+def test_a_job_from_the_wheel_goes_from_tfds_to_mlflow_with_the_bits_of_one_worker(
+    tmp_path, head, tfds_folder, mlflow_server, bucket
 ):
     job = ["run", "tfds:ag_news_subset", *ON_CPUS, *SHORT, *sets(data__tfds__data_dir=tfds_folder)]
-    name = f"nightly-{from_wheel}"
+    name = "nightly"
     team = sets(tracking__experiment="team", tracking__run_name=name, tracking__tags__by="ci")
     uri = mlflow_server.replace("://", "://me:hunter2@")
-    variables, program = {"MLFLOW_TRACKING_URI": uri}, "noisyor"
-    if from_wheel:  # The job, its tasks and its workers then all import that, and not the checkout.
-        variables["PYTHONPATH"] = str(install(as_wheel(tmp_path / "dist"), tmp_path / "venv"))
-        program = tmp_path / "venv/bin/noisyor"
+    site, program = (
+        install(as_wheel(tmp_path / "dist"), tmp_path / "venv"),
+        tmp_path / "venv/bin/noisyor",
+    )
+    lend_kernels(site)
+    # The job, its tasks and its workers then all import that, and not the checkout.
+    variables = {"MLFLOW_TRACKING_URI": uri, "PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": ""}
+    shutil.rmtree(bytecode := site / "noisyor/training/__pycache__", ignore_errors=True)
     log = submit(head, variables, *job, *team, "--workers", 2, "--out", bucket, program=program)
-    assert any(tmp_path.glob("venv/**/numba_engine/__pycache__/*.nbi")) == from_wheel
+    assert any(bytecode.glob("fit.*.pyc"))
 
     client = mlflow.MlflowClient(mlflow_server)
     run = only_run(client, name, "team")

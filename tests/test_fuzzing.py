@@ -9,7 +9,6 @@ import pytest
 from tests.fuzzing.targets import TARGETS
 
 
-@pytest.mark.slow
 def test_no_input_gives_anything_but_a_result_or_a_refusal(tmp_path):
     pytest.importorskip("atheris")
     command = [sys.executable, "-m", "tests.fuzzing", ",".join(TARGETS), tmp_path]
