@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import noisyor
 from benchmarks import planted, rare_themes
 from noisyor import Network
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct
+from noisyor.network.documents import Documents
 from noisyor.preprocessing import validation
 from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.preprocessing.shards import Shards
@@ -19,6 +21,7 @@ from noisyor.training.callbacks import FitState
 from noisyor.training.fit import fit
 from noisyor.training.ownership import OwnedShards
 from noisyor.training.search import schedule
+from noisyor.training.search.mixtures import find_mixtures
 from noisyor.training.search.passes import Blocks
 from noisyor.training.search.settings import EDGES_ONLY, FREE, SearchSettings
 from noisyor.training.search.splits import find_splits
@@ -144,6 +147,33 @@ def test_a_topic_whose_words_do_not_meet_is_split_and_a_sound_one_is_not():
         net.fit(3)
         halves = [half.tolist() for split in find_splits(net) for half in split[1:3]]
         assert sorted(map(sorted, halves)) == expected
+
+
+def test_one_word_that_avoids_the_others_is_no_half_of_a_split():
+    network, words, _, _ = two_causes([[1] * 6 + [0] * 4, [0] * 10])
+    rows = sparse.csr_array(words).toarray()
+    rows[:, 5] = rows[:, :5].sum(axis=1) == 0
+    rows[::7, 5] = 1
+    net = working(network, sparse.csr_array(rows))
+    net.fit(3)
+    assert find_splits(net) == []
+
+
+@pytest.mark.parametrize("is_fused", [True, False])
+def test_a_dense_tables_fused_topic_is_told_by_its_residuals(is_fused):
+    truth = planted.planted(np.random.default_rng(0))
+    rows, states = truth.sample(3000, seed=0)
+    weights, states = truth.weights.toarray(), sparse.csr_array(states).toarray() > 0
+    one, other = (set(np.flatnonzero(weights[node])) for node in (100, 101))
+    if is_fused:
+        weights[100], weights[101] = (weights[100] + weights[101]) / 3, 0
+        states[:, 0] |= states[:, 1]
+    network, documents = Network.from_arrays(weights, truth.leaks, 100), Documents.from_matrix(rows)
+    found = find_mixtures(network, documents, sparse.csr_array(states), 3000)
+    assert [split.node for split in found] == [100] * is_fused
+    for split in found:
+        halves = sorted(map(set, split[1:3]), key=one.issuperset)
+        assert (halves[0] <= other - one, halves[1] <= one - other) == (True, True)
 
 
 def test_the_first_graph_does_not_see_the_validation_rows():

@@ -34,12 +34,15 @@ def find_splits(net: WorkingNetwork) -> list[Split]:
     predicted *= (1 - np.eye(_WORDS)) * len(sample) / net.n_rows
     found = _meetings(sample, net.n_words, words) * (predicted > 0)
     (seen, due), masses = map(_by_block, (found, predicted)), events @ _PARTINGS.T
-    ratios = seen / np.maximum(due, 1e-9)
-    is_sound = (ratios[2] < _APART * np.minimum(*ratios[:2])) & (due[2] > _LEAST_PAIRS)
+    # Groups may meet less than by chance, and a single word has no pairs: both count as never.
+    ratios = np.maximum(seen, 0) / np.maximum(due, 1e-9)
+    within = np.minimum(*ratios[:2])
+    # Two phrases each meet more than the topic predicts, which does not set them apart.
+    is_sound = (ratios[2] < _APART * np.minimum(within, 1)) & (due[2] > _LEAST_PAIRS)
     # Each event would be likelier by the inverse of its group's share of the rows.
     total = events.sum(axis=1, keepdims=True)
     entropy = special.entr(masses / total) + special.entr(np.maximum(1 - masses / total, 0))
-    separation = 1 - ratios[2] / np.maximum(np.minimum(*ratios[:2]), 1e-9)
+    separation = 1 - ratios[2] / np.maximum(within, 1e-9)
     gains = np.where(is_sound, entropy * (separation * total - net.times_on[topics, None]), 0)
     splits = []
     for at in np.flatnonzero(gains.max(axis=1) > 0):
