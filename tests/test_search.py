@@ -150,10 +150,11 @@ def test_a_topic_whose_words_do_not_meet_is_split_and_a_sound_one_is_not():
 
 
 def test_one_word_that_avoids_the_others_is_no_half_of_a_split():
-    network, words, _, _ = two_causes([[1] * 6 + [0] * 4, [0] * 10])
-    rows = sparse.csr_array(words).toarray()
-    rows[:, 5] = rows[:, :5].sum(axis=1) == 0
-    rows[::7, 5] = 1
+    weights, random = np.zeros((12, 12)), np.random.default_rng(0)
+    weights[10, :6], weights[11, 5:10] = 1, 3  # Word 5 is commoner without the first topic.
+    cause = random.choice(3, 2000, p=[0.2, 0.7, 0.1])
+    rows = random.random((2000, 10)) < -np.expm1(-np.eye(3, 2)[cause] @ weights[10:, :10] - 0.01)
+    network = Network.from_arrays(weights, [0.01] * 10 + [0.2, 1], 10)
     net = working(network, sparse.csr_array(rows))
     net.fit(3)
     assert find_splits(net) == []
