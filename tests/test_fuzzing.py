@@ -11,7 +11,8 @@ from tests.fuzzing.targets import TARGETS
 
 def test_no_input_gives_anything_but_a_result_or_a_refusal(tmp_path):
     pytest.importorskip("atheris")
-    command = [sys.executable, "-m", "tests.fuzzing", ",".join(TARGETS), tmp_path]
+    # `timeout` also forks: a direct child would count pytest's peak memory as its own.
+    command = ["timeout", "900", sys.executable, "-m", "tests.fuzzing", ",".join(TARGETS), tmp_path]
     done = subprocess.run(
         [*command, "-seed=1", "-runs=2500", "-timeout=120"],
         cwd=Path(__file__).parent.parent,

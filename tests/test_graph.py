@@ -63,6 +63,12 @@ def test_a_few_hundred_documents_get_no_more_topics_than_they_can_train():
     assert first == [2, 8, 28, 100]
 
 
+def test_auto_starts_wide_given_many_words_or_many_documents():
+    sizes = [(16_000, 100_000), (16_000, 2_000_000), (80_000, 500_000), (10**7, 10**8)]
+    first = [choose_widths(GraphSettings("auto"), 9000, *size) for size in sizes]
+    assert first == [(100,), (400,), (2000,), (3000,)]
+
+
 def test_default_layers_shrink_and_say_so():
     progress = corpora.Listener()
     assert choose_widths(GraphSettings(), 10_000, 10**5, progress=progress) == (100, 30, 10, 3)

@@ -27,7 +27,8 @@ _PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE = 0.5, 0.9
 _FROM_LEAK, _FROM_OWN, _FROM_OTHERS, _CHILDREN_ON = 0.5, 0.5, 0.3, 5
 # `auto` starts wide, since the search retires topics better than it finds them.
 _DOCUMENTS_A_FIRST_TOPIC, _WORDS_A_FIRST_TOPIC = 40, 3
-_AMPLE_ENTRIES = 1_800_000  # With fewer words, a wide start leaves more to chance than it finds.
+# With fewer words and fewer documents, a wide start leaves more to chance than it finds.
+_AMPLE_ENTRIES, _AMPLE_DOCUMENTS = 1_800_000, 64_000
 _TOPIC_RATES = (1e-4, 0.3)
 # Near clusters are good guesses where they are large, and mostly chance where they are small.
 _LARGE_CLUSTER, _PARENTS_IF_LARGE, _PARENTS_IF_SMALL = 20, 5, 1
@@ -91,7 +92,8 @@ def choose_widths(
         return layers.thirds(n_words)
     widths = layers.shrunk_to_fit(n_words, n_documents)
     if settings.topics == "auto":  # The search goes on from these.
-        wide = int(n_documents * min(1, n_entries / _AMPLE_ENTRIES) ** 2)
+        plenty = max(n_entries / _AMPLE_ENTRIES, n_documents / _AMPLE_DOCUMENTS)
+        wide = int(n_documents * min(1, plenty) ** 2)
         wide = min(wide // _DOCUMENTS_A_FIRST_TOPIC, n_words // _WORDS_A_FIRST_TOPIC)
         return (max(widths[0], min(len(settings.seed_words), n_words), wide),)
     if widths != layers.DEFAULT_WIDTHS:
