@@ -169,6 +169,10 @@ def test_the_demo_prints_readable_topics(tmp_path):
     topics = noisyor.load(tmp_path).top_words()
     assert any({"navy", "vessels"} <= set(words) for words in topics)
     assert any("united states" in words for words in topics)
+    themes = [line.split("%  ")[1].split(", ") for line in shown.splitlines() if "%  " in line]
+    every = noisyor.load(tmp_path).top_words(30)
+    assert themes
+    assert all(terms in [words[: len(terms)] for words in every] for terms in themes)
     assert not [word for words in topics for word in words if f"{word}s" in words]
     assert '"Whig"' in (tmp_path / "report.html").read_text()
 

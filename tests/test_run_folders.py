@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import noisyor
+from noisyor.topics.manifest import BY_TOPIC
 from tests import corpora
 from tests.commands import SHORT, UNTRACKED, metrics_of, refused, sets, succeed, weights_of
 
@@ -46,6 +47,14 @@ def test_damage_is_named_and_overwrite_mends_it(run, themed_file, themed_run, na
     assert ("damaged" in said, "--overwrite" in said) == (True, True)
     succeed(*command, "--overwrite")
     assert weights_of(run) == weights_of(themed_run)
+
+
+@pytest.mark.parametrize("key", BY_TOPIC)
+def test_a_null_in_place_of_a_list_by_topic_is_damage(run, key):
+    path = run / "model/model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {key: None}))
+    said = refused("topics", run)
+    assert ("damaged" in said, key in said) == (True, True)
 
 
 @pytest.mark.parametrize("name", ["report.html", "metrics.json", "examples/texts.parquet"])

@@ -3,8 +3,8 @@
 import csv
 import io
 import shlex
-import textwrap
 from importlib.metadata import PackageNotFoundError, distribution
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -35,10 +35,7 @@ def describe(out: str) -> str:
     table = topic_frame(load(out))
     shown = table[table["kind"] == "topic"]
     tops = shown[~shown["parent"].isin(shown["id"])].nlargest(_MOST_THEMES, "share")
-    lines = [
-        textwrap.shorten(", ".join(row.words), _WIDTH - 8, placeholder="").rstrip(",")
-        for row in tops.itertuples()
-    ]
+    lines = [_whole_terms(words, _WIDTH - 8) for words in tops["words"]]
     return "\n".join(
         [
             "The commonest themes, and the share of paragraphs that have each:",
@@ -49,6 +46,12 @@ def describe(out: str) -> str:
             f"All {len(shown):,} topics and themes: noisyor topics {shlex.quote(out)}\n",
         ]
     )
+
+
+def _whole_terms(terms: list[str], width: int) -> str:
+    """As many as fit. Cutting at a space would leave half a phrase."""
+    lines = accumulate(terms, "{}, {}".format)
+    return max((line for line in lines if len(line) <= width), key=len, default="")
 
 
 def write_paragraphs(path: Path) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from noisyor.network.network import Network
 from noisyor.preprocessing.standard.rules import Rules
@@ -25,14 +25,14 @@ class _Origin:
     text_columns: tuple[str, ...] = ()
     named_columns: bool = True
     unobserved: bool = False
-    # Each of the rest has an entry for every topic.
-    topic_names: tuple[str, ...] | None = None
-    coherence: tuple[_Figure, ...] | None = None
-    stability: tuple[_Figure, ...] | None = None
-    background: tuple[bool, ...] | None = None
-    shares: tuple[_Figure, ...] | None = None
-    kept_names: tuple[str | None, ...] | None = None
-    previous_ids: tuple[tuple[Count, ...], ...] | None = None
+    # Each of the rest is left out, or has an entry for every topic.
+    topic_names: tuple[str, ...] | UnsetType = UNSET
+    coherence: tuple[_Figure, ...] | UnsetType = UNSET
+    stability: tuple[_Figure, ...] | UnsetType = UNSET
+    background: tuple[bool, ...] | UnsetType = UNSET
+    shares: tuple[_Figure, ...] | UnsetType = UNSET
+    kept_names: tuple[str | None, ...] | UnsetType = UNSET
+    previous_ids: tuple[tuple[Count, ...], ...] | UnsetType = UNSET
 
 
 ORIGIN = tuple(each.name for each in fields(_Origin))
@@ -54,7 +54,7 @@ class StoredModel(_Origin):
         words, listed = self.vocabulary, (getattr(self, name) for name in BY_TOPIC)
         if {len(words), len(set(words)), len(self.frequencies)} != {network.n_visible}:
             raise ValueError("its vocabulary does not fit its network")
-        if any(each is not None and len(each) != network.structure.n_hidden for each in listed):
+        if any(each is not UNSET and len(each) != network.structure.n_hidden for each in listed):
             raise ValueError("its topics do not fit its network")
         forms = tuple(self.forms.items())
         return Vocabulary(self.tokenizer, words, self.max_tokens, self.rules, forms, self.seen)

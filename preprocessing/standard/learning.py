@@ -74,7 +74,11 @@ def _report_repeats(repeats: list[Repeat], n_documents: int, progress: Progress)
         if len(shown) < _SHOWN and not any(each.words[-12:] in other.words for other in shown):
             shown.append(each)
     if shown:
-        listed = "; ".join(f"{r.words[:70]!r} in {r.n_documents / n_documents:.1%}" for r in shown)
+        shares = [(each.words[:70], each.n_documents / n_documents) for each in shown]
+        listed = "; ".join(
+            f"{words!r} in {'under ' * (share < 0.001)}{max(share, 0.001):.1%}"
+            for words, share in shares
+        )
         progress.note(
             f"Leaving out {len(repeats):,} repeated passage{'s' * (len(repeats) > 1)}: {listed}. "
             "text.drop_repeats=false keeps them."
