@@ -46,6 +46,14 @@ def test_a_column_whose_name_has_a_comma_is_one_column(tmp_path):
     assert texts_of(source, text_column="why, how") == ["c"]
 
 
+@pytest.mark.parametrize("names", [("a", "A"), ("a", "1")])
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_tables_column_under_two_names_is_refused(tmp_path, name, names):
+    content = "a,b\n1,0\n0,1\n" if name == "a.csv" else as_parquet(a=[1, 0], b=[0, 1])
+    with pytest.raises(InputError, match="are one column"):
+        texts_of(written(tmp_path / name, content), table=True, text_column=names)
+
+
 def test_the_limit_holds_for_the_joined_text(tmp_path):
     half = ["a" * (MAX_DOCUMENT_LENGTH // 2)]
     with pytest.raises(InputError, match="longer than the limit"):

@@ -23,7 +23,7 @@ from packaging.utils import canonicalize_name
 from noisyor.cli import main as cli
 from noisyor.cli import runs
 from noisyor.pipeline.config.overrides import resolve
-from tests.commands import finish, spawn
+from tests.commands import UNTRACKED, finish, spawn
 from tests.servers import BIN
 
 ROOT = Path(__file__).parent.parent
@@ -118,7 +118,7 @@ def test_what_the_source_imports_is_declared():
 
 
 @pytest.mark.slow
-def test_the_images_warm_up_leaves_kernels_for_any_node(tmp_path):
+def test_the_images_warm_up_leaves_kernels_for_any_node(tmp_path, themed_file):
     """The Dockerfile's last steps, outside a container."""
     recipe = (ROOT / "infra/Dockerfile").read_text().replace("\\\n", "")
     command = shlex.split(
@@ -132,6 +132,11 @@ def test_the_images_warm_up_leaves_kernels_for_any_node(tmp_path):
     }
     with spawn(*command, cwd=tmp_path, variables=variables) as process:
         finish(process)
-    indices = [path.read_bytes() for path in tmp_path.rglob("*.nbi")]
-    assert len(indices) > 10
-    assert all(level.encode() in index for index in indices)
+    indices = {path: path.read_bytes() for path in tmp_path.rglob("*.nbi")}
+    assert indices
+    assert all(level.encode() in index for index in indices.values())
+    with spawn(
+        "run", themed_file, "--out", "job", *UNTRACKED, cwd=tmp_path, variables=variables
+    ) as job:
+        finish(job)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.nbi")} == indices

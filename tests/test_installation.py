@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.commands import SHORT, UNTRACKED, weights_of
+from tests.commands import SHORT, UNTRACKED, succeed, weights_of
 from tests.installing import ROOT, check, install
 
 
@@ -34,7 +34,9 @@ def test_an_installed_copy_runs_beside_the_users_own_modules(tmp_path, themed_fi
     arguments = ["run", themed_file, "--out", "run", "--topics", "4,2", *SHORT, *UNTRACKED]
     check(python, "-m", "noisyor", *arguments, cwd=home)
     assert weights_of(home / "run") == weights_of(themed_run)
-    assert "Layer 2" in check(venv / "bin/noisyor", "topics", "run", cwd=home)
+    listed = check(venv / "bin/noisyor", "topics", "run", cwd=home)
+    assert listed == succeed("topics", themed_run).out
+    assert "flute" in listed
 
 
 def test_the_mathematics_needs_none_of_the_outside():

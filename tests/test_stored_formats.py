@@ -120,6 +120,14 @@ def test_a_run_that_was_killed_in_the_search_goes_on(run):
     assert found["test_elbo"] > expected["test_elbo"] - 0.1
 
 
+@pytest.mark.parametrize("changes", [{"points": [0.5]}, {"elbos": 1}, {"seconds": "x"}])
+def test_a_damaged_round_under_a_sound_step_is_named(run, changes):
+    folder = Path("killed-in-adam/checkpoints/search-008")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (folder / "manifest.json").write_text(json.dumps(manifest | changes))
+    assert f"{folder} is damaged" in succeed(*COMMAND, "--out", "killed-in-adam").err
+
+
 def test_the_papers_preset_learns_what_it_learned(run):
     steps = sets(train__max_product_steps=300, train__variational_steps=50)
     succeed(*COMMAND, "--out", "paper", "--preset", "paper", *steps)

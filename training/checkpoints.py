@@ -211,10 +211,12 @@ def _from_format_1(
     """A step's checkpoint left the structure and the search's curves to the last round's."""
     rounds = [each for each in list_checkpoints(folder.parent) if each.name.startswith("search-")]
     is_round = manifest["format"] == GRAPH.name
-    network, searched = load_network(folder if is_round else (*rounds, graph)[0], GRAPH)
-    search = SearchState(network, tuple(searched.get("elbos", ())), searched.get("is_final", False))
+    source = folder if is_round else (*rounds, graph)[0]
+    search = SearchState(load_network(source, GRAPH)[0], (), False)
     history = History() if is_round else History.from_json(manifest["history"])
-    if "points" in searched:
+    if rounds:
+        searched = _read_manifest(source)
+        search = search._replace(elbos=tuple(searched["elbos"]), is_final=searched["is_final"])
         history.points += map(Point._make, searched["points"])
         history.seconds += searched["seconds"]
     if is_round:

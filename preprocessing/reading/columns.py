@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 
 from noisyor.errors import InputError
 from noisyor.preprocessing.unicode_words import is_unspaced
@@ -67,6 +67,11 @@ def find_columns(
         sure[key] if key in sure else find_column(names, name, path, flag) for name, key in keys
     )
     return list(dict.fromkeys(found))
+
+
+def require_one_each(found: Sized, names: Sequence[str], path: str) -> None:
+    if len(found) != len(names):
+        raise InputError(f"Two of {listed(names)} are one column of {path}; name it once.")
 
 
 def joined(cells: Iterable[str]) -> str:

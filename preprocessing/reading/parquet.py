@@ -10,7 +10,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from noisyor.errors import InputError
-from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, find_columns, joined
+from noisyor.preprocessing.reading.columns import (
+    SAMPLE_ROWS,
+    find_columns,
+    joined,
+    require_one_each,
+)
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
 from noisyor.preprocessing.reading.streams import compression_of, open_bytes, open_raw
@@ -51,6 +56,7 @@ def read_columns(file: SourceFile, names: Sequence[str], n_rows: int) -> Iterato
     with _open(file) as table:
         stored = table.schema_arrow.names
         chosen = [stored[index] for index in find_columns(stored, names, file.path)]
+        require_one_each(chosen, names, file.path)
         n_rows = min(n_rows, _rows_at_once(table, chosen, file))
         for batch in table.iter_batches(n_rows, file.span, chosen, use_threads=False):
             columns = batch.select(chosen).columns

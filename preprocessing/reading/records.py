@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from noisyor.errors import require
 from noisyor.preprocessing.reading import delimited, json_records, parquet, sheets, tagged
+from noisyor.preprocessing.reading.columns import require_one_each
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import DataSettings
 
@@ -47,6 +48,7 @@ def read_columns(
     spelling = _AS_JSON if file.format == "jsonl" else None
     schema = pa.schema([pa.field(name, pa.string(), metadata=spelling) for name in names])
     for batch in batched(rows, lambda row: sum(map(len, row)), n_rows):
+        require_one_each(batch[0], names, file.path)
         yield pa.Table.from_arrays(list(map(pa.array, zip(*batch, strict=True))), schema=schema)
 
 

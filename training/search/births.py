@@ -55,7 +55,10 @@ def replace_weakest(
     gains = np.where(net.pinned, np.inf, np.maximum(net.topic_gains(), least * (net.layer == 1)))
     gains[idle] = np.where(net.layer == 1, least - 1, -np.inf)[idle]
     is_claimed, born = np.zeros(net.n_nodes, bool), dict[int, Birth]()
-    found = find_splits(net) if terms.is_text else [s for s in terms.mixtures if not idle[s.node]]
+    found = [split for split in terms.mixtures if not idle[split.node]]
+    # The sample that shows mixtures has too few of a rare theme's rows, but pairs of words do not.
+    if terms.is_text or net.n_words >= _FEW_WORDS:
+        found += find_splits(net)
     splits = _place_splits(net, found, gains, is_claimed)
     for layer in range(1, len(net.layers) + 1):
         nodes = np.arange(*net.layer_starts[layer : layer + 2])
