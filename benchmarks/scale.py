@@ -18,20 +18,13 @@ _STAGES = ("prepare", "graph", "train", "evaluate")
 
 
 def _write_text(path: Path, n_documents: int) -> None:
-    """Planted documents drawn again and again. One in five gets a rare word, mostly a new one."""
-    planted = workloads.write_planted_text(path).read_text().splitlines()
-    random = np.random.default_rng(1)
+    """One planted document in five gets a rare word, mostly a new one."""
+    rare = np.random.default_rng(1).integers(10**7, size=n_documents)
     with path.open("w") as file:
-        for first in range(0, n_documents, 100_000):
-            count = min(100_000, n_documents - first)
-            rows, rare = (
-                random.integers(len(planted), size=count),
-                random.integers(10**7, size=count),
-            )
-            file.writelines(
-                f"{planted[row]} x{word}\n" if word % 5 == 0 else f"{planted[row]}\n"
-                for row, word in zip(rows.tolist(), rare.tolist(), strict=True)
-            )
+        file.writelines(
+            f"{text} x{word}\n" if word % 5 == 0 else f"{text}\n"
+            for text, word in zip(workloads.planted_text(n_documents), rare, strict=True)
+        )
 
 
 def _peak_bytes(process: psutil.Process) -> int:
@@ -74,7 +67,9 @@ def main() -> None:
                 stage: _run(stage, *first * (stage == "prepare"), "--out", str(out), "--workers=2")
                 for stage in _STAGES
             }
-            for stage, seconds in storage.read_json(out / "metrics.json")["seconds"].items():
+            metrics = storage.read_json(out / "metrics.json")
+            print(f"Layers {metrics['layers']}, test Elbo {metrics['test_elbo']:.2f}")
+            for stage, seconds in metrics["seconds"].items():
                 driver, other = (peak / 1e6 for peak in peaks[stage])
                 print(
                     f"{n_documents:10,} {stage:9}{seconds:8.1f}{driver:11,.0f}{other:18,.0f}",

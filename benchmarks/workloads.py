@@ -1,6 +1,7 @@
 """The corpus and the trained networks that the benchmarks share."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import sparse
 
 from noisyor import Network
 from noisyor.inference.engines import EngineChoice
+from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_graph
 from noisyor.preprocessing.prepare import (
@@ -40,17 +42,30 @@ def corpus(scratch: Path, name: str = "ag_news", text: TextSettings = PAPER_TEXT
     return shards
 
 
-def write_planted_text(path: Path, n_words: int = 10_000, n_topics: int = 1000) -> Path:
-    """76,000 documents of about 25 words, at Zipf's rates, half of them from topics."""
+def planted_text(n_documents: int, n_words: int = 10_000, n_topics: int = 1000) -> Iterator[str]:
+    """Documents of about 25 words, at Zipf's rates, half of them from topics."""
     random = np.random.default_rng(0)
     rates, prior = 1.5 / (np.arange(n_words) + 3), 3 / n_topics
-    owners = n_words + random.integers(n_topics, size=n_words)
-    size = n_words + n_topics
-    edges = (np.minimum(rates / prior, 1.5), (owners, np.arange(n_words)))
-    weights = sparse.coo_array(edges, shape=(size, size))
-    network = Network.from_arrays(weights, np.r_[rates, np.full(n_topics, prior)], n_words)
-    rows = network.sample(76_000, random)[0].tolil().rows
-    path.write_text("".join(" ".join(f"w{word}" for word in row) + "\n" for row in rows))
+    edges = (random.integers(n_topics, size=n_words), np.arange(n_words))
+    weights = sparse.csr_array((np.minimum(rates / prior, 1.5), edges), (n_topics, n_words))
+    names = np.array([f"w{word}" for word in range(n_words)], object)
+
+    def leaked(leaks: Floats, n_rows: int) -> sparse.csr_array:
+        """As Poisson events, which costs far less than a draw for each cell."""
+        rows = np.arange(n_rows).repeat(random.poisson(leaks.sum(), n_rows))
+        columns = random.choice(len(leaks), len(rows), p=leaks / leaks.sum())
+        return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), (n_rows, len(leaks)))
+
+    for first in range(0, n_documents, 100_000):
+        n_rows = min(100_000, n_documents - first)
+        drives = leaked(np.full(n_topics, prior), n_rows) @ weights
+        drives.data = random.exponential(size=drives.nnz) < drives.data
+        rows = drives + leaked(rates, n_rows)
+        yield from map(" ".join, np.split(names[rows.indices], rows.indptr[1:-1]))
+
+
+def write_planted_text(path: Path) -> Path:
+    path.write_text("".join(f"{text}\n" for text in planted_text(76_000)))
     return path
 
 

@@ -5,10 +5,12 @@ import json
 
 import numpy as np
 import pytest
+from scipy import sparse
+from sklearn.decomposition import PCA
 
 import noisyor
 from noisyor import NoisyOR
-from noisyor.training.search.outline import theme_widths
+from noisyor.training.search.outline import principal_components, theme_widths
 from tests import corpora
 from tests.commands import UNTRACKED, succeed
 
@@ -148,3 +150,10 @@ def test_a_run_on_noise_warns(tmp_path, themed_file):
 def test_auto_keeps_no_twin_of_a_topic_that_lacks_one_of_its_words(seed):
     model = NoisyOR(random_state=seed).fit(corpora.dated(1500, seed)[0])
     assert model.network_.structure.layers[0] == 4
+
+
+@pytest.mark.parametrize("n_topics", [200, 3500])
+def test_topics_are_placed_as_scikit_learn_places_them(n_topics):
+    rows = sparse.random_array((n_topics, 100), density=0.1, rng=0).tocsr()
+    expected = PCA(32, svd_solver="full").fit_transform(rows.toarray())
+    np.testing.assert_allclose(abs(principal_components(rows)[:, ::-1]), abs(expected), atol=1e-7)

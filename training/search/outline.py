@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.cluster import hierarchy
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 from noisyor.inference.statistics import Rule
 from noisyor.network.arrays import Floats, Ints
@@ -27,6 +28,7 @@ _CHILDREN = (3, 8)  # Of a theme, on average: the fewest, and the most that need
 _SAMPLED_ROWS = 512  # Of a topic's.
 _PROFILE_WORDS = 400
 _DIMENSIONS = 32
+_MOST_DENSE = 3000  # Topics. The time of a dense solver grows with their cube.
 _REFINEMENTS = 5
 _FIRST_WEIGHT = 0.3
 
@@ -118,10 +120,25 @@ def _describe(net: WorkingNetwork, nodes: Ints, salt: int) -> Floats:
     found = net.rows.propose(nodes, shares, salt, range(net.n_words), net.n_nodes, judge)
     profiles = sparse.csr_array((found.excess, found[:2]), (len(nodes), net.n_words))
     profiles = sparse.diags_array(1 / np.sqrt(profiles.power(2).sum(axis=1) + 1e-12)) @ profiles
-    likeness = (profiles @ profiles.T).toarray()
-    likeness += likeness.mean() - likeness.mean(axis=0) - likeness.mean(axis=1, keepdims=True)
-    strengths, directions = np.linalg.eigh(likeness)
-    return unit((directions * np.sqrt(np.maximum(strengths, 0)))[:, -_DIMENSIONS:])
+    return unit(principal_components(sparse.csr_array(profiles)))
+
+
+def principal_components(rows: sparse.csr_array) -> Floats:
+    """Each row's place along the first few."""
+    count = rows.shape[0]
+    if count <= _MOST_DENSE:
+        likeness = (rows @ rows.T).toarray()
+        likeness += likeness.mean() - likeness.mean(axis=0) - likeness.mean(axis=1, keepdims=True)
+        strengths, directions = np.linalg.eigh(likeness)
+    else:
+
+        def times(vector: Floats) -> Floats:
+            product = rows @ (rows.T @ (vector - vector.mean()))
+            return np.asarray(product - product.mean())
+
+        operator = LinearOperator((count, count), times, dtype=np.float64)
+        strengths, directions = eigsh(operator, _DIMENSIONS, v0=np.cos(np.arange(count)))
+    return np.asarray((directions * np.sqrt(np.maximum(strengths, 0)))[:, -_DIMENSIONS:])
 
 
 def _cluster(vectors: Floats, count: int) -> Ints:
