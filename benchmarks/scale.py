@@ -56,6 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--documents", type=int, nargs="+", default=[500_000, 5_000_000])
     parser.add_argument("--preset", default="default", choices=list(workloads.PRESETS))
+    parser.add_argument("--topics", help="Widths, to hold the model's size still.")
     options = parser.parse_args()
     print(f"{'documents':>10} {'stage':9}{'seconds':>8}{'driver MB':>11}{'largest other MB':>18}")
     for n_documents in options.documents:
@@ -63,6 +64,7 @@ def main() -> None:
             text, out = Path(scratch) / "text.txt", Path(scratch) / "run"
             _write_text(text, n_documents)
             first = [str(text), "--preset", options.preset, "--set", "tracking.enabled=false"]
+            first += ["--topics", options.topics] if options.topics else []
             peaks = {
                 stage: _run(stage, *first * (stage == "prepare"), "--out", str(out), "--workers=2")
                 for stage in _STAGES

@@ -43,7 +43,7 @@ def corpus(scratch: Path, name: str = "ag_news", text: TextSettings = PAPER_TEXT
 
 
 def planted_text(n_documents: int, n_words: int = 10_000, n_topics: int = 1000) -> Iterator[str]:
-    """Documents of about 25 words, at Zipf's rates, half of them from topics."""
+    """Documents of about 17 words, at Zipf's rates, three in ten from weak topics."""
     random = np.random.default_rng(0)
     rates, prior = 1.5 / (np.arange(n_words) + 3), 3 / n_topics
     edges = (random.integers(n_topics, size=n_words), np.arange(n_words))
