@@ -23,7 +23,7 @@ _SPARE_DIMENSIONS = 48  # With fewer, or fewer iterations, the vectors depend on
 _POWER_ITERATIONS = 5
 _SAMPLED_ENTRIES = 1_500_000
 _ENTRIES_PER_WORD = 150  # A larger vocabulary needs a larger sample.
-_BLOCK = 2048
+_MOST_WORDS_AT_ONCE, _DISTANCES_AT_ONCE = 2048, 2**22
 _TASKS = 8
 
 
@@ -46,9 +46,10 @@ def embedding_layers(
             (cluster, centres), starts = spherical_kmeans(vectors, masses, width, random), None
         else:
             cluster, centres, starts = consensus(vectors, masses, width, random, fixed, pool)
+        step = min(_MOST_WORDS_AT_ONCE, _DISTANCES_AT_ONCE // width + 1)
         links = [
-            link_nearest(-vectors[at : at + _BLOCK] @ centres.T, cluster[at : at + _BLOCK], n_links)
-            for at in range(0, len(vectors), _BLOCK)
+            link_nearest(-vectors[at : at + step] @ centres.T, cluster[at : at + step], n_links)
+            for at in range(0, len(vectors), step)
         ]
         yield Layer(cluster, sparse.vstack(links, format="coo"), starts)
         vectors, masses = centres, np.bincount(cluster, masses, width) + 1
