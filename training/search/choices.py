@@ -12,7 +12,7 @@ from noisyor.training.search.working import WorkingNetwork
 
 _DISCOUNT_STEP = 1.5
 _DISCOUNTS = (0.2, 4.0)
-_EDGE_PRICE = 2.0  # In nats. An edge that luck chose gains about that.
+EDGE_PRICE = 2.0  # In nats. An edge that luck chose gains about that.
 # In nats for each word of a mean row. The validation rows may have none of a rare topic's, so they
 # cannot retire one that gains more than the last.
 _PRICES = (0.75, 1.5, 3.0, 6.0, 12.0, 24.0)
@@ -61,7 +61,7 @@ def choose_price(
 
 def find_dear(net: WorkingNetwork, price: float) -> Bools:
     """The topics of the first layer that do not gain their price."""
-    return np.asarray((net.topic_gains(_EDGE_PRICE) < price) & (net.layer == 1) & ~net.pinned)
+    return np.asarray((net.topic_gains(EDGE_PRICE) < price) & (net.layer == 1) & ~net.pinned)
 
 
 def _in_nats(net: WorkingNetwork, price: float) -> float:

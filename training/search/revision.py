@@ -4,9 +4,9 @@ from copy import copy
 
 import numpy as np
 
-from noisyor.network.arrays import Bools
+from noisyor.network.arrays import Bools, Floats
 from noisyor.training.search import births, merges
-from noisyor.training.search.choices import find_dear
+from noisyor.training.search.choices import EDGE_PRICE, find_dear
 from noisyor.training.search.edges import add_edges, drop_edges
 from noisyor.training.search.settings import SearchSettings
 from noisyor.training.search.working import WorkingNetwork
@@ -26,7 +26,7 @@ def revise_topics(net: WorkingNetwork, random: np.random.Generator, terms: birth
     companions = merges.find_companions(net, _salt(random))
     if merges.merge_duplicates(net, companions, net.pinned, terms.is_text):
         net.fit()
-    idle = _find_idle(net) if price is None else _find_idle(net) | find_dear(net, price)
+    idle = _find_idle(net) if price is None else _find_idle(net) | _dear(net, price, terms.is_text)
     idle |= _find_relays(net, idle, companions, _salt(random), room)
     _retire(net, idle)
     if births.replace_weakest(net, idle, random, terms):
@@ -41,7 +41,19 @@ def settle_topics(
     if merges.merge_duplicates(net, merges.find_companions(net, _salt(random)), pinned, is_text):
         net.fit()
     if price is not None:
-        _retire(net, find_dear(net, price))
+        _retire(net, _dear(net, price, is_text))
+
+
+def _dear(net: WorkingNetwork, price: float, is_text: bool) -> Bools:
+    """The estimate of a topic's gain holds for rare words, so a table tries going without."""
+    suspects = find_dear(net, price)
+    if is_text or not (suspects & net.has_children).any():
+        return suspects
+    trial = copy(net)
+    trial.clear(suspects)
+    trial.fit(_ITERATIONS)
+    charges = EDGE_PRICE * net.strictness * np.bincount(net.edges.parents, minlength=net.n_nodes)
+    return np.asarray(suspects & (_worth(net, trial, suspects) - charges < price))
 
 
 def _retire(net: WorkingNetwork, nodes: Bools) -> None:
@@ -101,9 +113,13 @@ def _find_relays(
     trial.fit()
     add_edges(trial, salt)
     trial.fit(_ITERATIONS)
+    return np.asarray(suspects & (_worth(net, trial, suspects) < 0))
+
+
+def _worth(net: WorkingNetwork, trial: WorkingNetwork, suspects: Bools) -> Floats:
+    """Each suspect's share of what the trial, which has none of them, loses."""
     losses = net.log_likelihoods - trial.log_likelihoods
     theirs = net.edges.where(suspects[net.edges.parents] & ~suspects[net.edges.children])
     blame = np.maximum(theirs.gains, 1e-9)
     blame /= np.bincount(theirs.children, blame)[theirs.children]
-    worth = losses + np.bincount(theirs.parents, blame * losses[theirs.children], net.n_nodes)
-    return np.asarray(suspects & (worth < 0))
+    return losses + np.bincount(theirs.parents, blame * losses[theirs.children], net.n_nodes)
