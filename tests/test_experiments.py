@@ -1,6 +1,8 @@
 """A small version of each experiment, and the runner."""
 
+import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -63,6 +65,16 @@ def test_ovpm_recovers_every_feature(tmp_path):
     flags = ["--cases", "IMG_K8", "--methods", "max-product,best", "--shorten", 0.2]
     found = reproduce(tmp_path, "ovpm", *flags)
     assert [measures["recovered"] for measures in found.values()] == [3, 3]
+
+
+def test_a_feature_that_shares_its_cells_is_not_retired(tmp_path):
+    """IMG's eighth, whose gain the estimate for rare words puts below nothing."""
+    data = Path(os.environ.get("NOISYOR_DATA", ""))
+    if not (data / "ovpm").is_dir():
+        pytest.skip("NOISYOR_DATA has no ovpm")
+    (tmp_path / "ovpm").symlink_to((data / "ovpm").resolve())
+    found = reproduce(tmp_path, "ovpm", "--cases", "IMG_K16", "--methods", "best")
+    assert found["best"]["recovered"] == 8
 
 
 def test_deconvolution_recovers_every_feature(tmp_path):
