@@ -59,6 +59,11 @@ def test_the_best_factorisation_pulls_blended_features_apart(tmp_path):
     assert found["best"]["error"] < 0.5
 
 
+def test_the_best_factorisation_fills_a_rank_near_the_number_of_rows(tmp_path):
+    found = reproduce(tmp_path, "bmf", "--cases", "n100_r60", "--methods", "best")
+    assert found["best"]["error"] < 5
+
+
 def test_ovpm_recovers_every_feature(tmp_path):
     for source, table in zip(ovpm.sources("IMG"), planted(1200, 3, 10, 0.3), strict=True):
         np.savetxt(place_of(source, tmp_path), table if table.dtype == bool else np.exp(-table))

@@ -109,11 +109,11 @@ def fit_factors(
             if (merged := _merged(best, overlap)) is not None:
                 best = max(best, on_samples(merged), key=merit)
         return _fit(shards.train, best, _CALM, seed, threads, progress)
-    if -np.expm1(-best.leaks[:n_columns]).mean() > _CLEAN * rows.mean():
-        return best
     # The search's priors are for noisy text. In clean data a few rows are proof enough.
     repeated = as_split(np.tile(rows, (_REPEATS, 1)))
     found = [best, _fit(repeated, best, _BOLDER, seed, threads, progress)]
+    if -np.expm1(-found[-1].leaks[:n_columns]).mean() > _CLEAN * rows.mean():
+        return best
     with progress.task("Replacing doubtful features", _RENEWALS) as advance:
         for _ in range(_RENEWALS):
             found.append(
