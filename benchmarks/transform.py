@@ -15,9 +15,9 @@ import tomotopy
 
 import noisyor
 
-# Longer training does not change the cost of inference.
 _TOPICS = 100
-_LDA_ITERATIONS = 100
+_LAYERS = (_TOPICS, 30, 10, 3)
+_LDA_ITERATIONS = 100  # Longer training does not change the cost of inference.
 _ALONE = 3000  # By default it infers each document alone, which is slow.
 _COMMAND = str(Path(sys.executable).with_name("noisyor"))
 _HEAVY = "import sys, noisyor; print({'ray', 'mlflow', 'tensorflow'} & set(sys.modules) or 'none')"
@@ -62,7 +62,8 @@ def main() -> None:
     if not source.is_file():
         parser.error(f"{source} is missing")
     texts = pq.read_table(source)["text"].to_pylist()
-    model = noisyor.load(trained) if trained else noisyor.NoisyOR(random_state=0).fit(texts)
+    untrained = noisyor.NoisyOR(_LAYERS, random_state=0)
+    model = noisyor.load(trained) if trained else untrained.fit(texts)
     model.set_params(n_jobs=1, engine="numba").transform(texts[:9])  # Loads the kernels.
     began = time.process_time()
     model.transform(texts)
