@@ -16,20 +16,22 @@ _PARSING = (
     *("noisyor.preprocessing.reading", "noisyor.preprocessing.graph.user_network"),
     *("noisyor.mbest.uai", "noisyor.mbest.tokens", "noisyor.pipeline.config"),
     *("noisyor.pipeline.run", "noisyor.storage", "noisyor.network.files"),
-    *("noisyor.network.structure", "noisyor.network.network", "noisyor.topics.m"),
-    *("noisyor.topics.names", "noisyor.training.checkpoints", "noisyor.preprocessing.shards"),
+    *("noisyor.topics.m", "noisyor.topics.names", "noisyor.training.checkpoints"),
+    "noisyor.preprocessing.shards",
 )
+# Atheris never frees the result of a traced comparison of arrays, so only branches count here.
+_CHECKING_ARRAYS = ("noisyor.network.structure", "noisyor.network.network")
 
 
 def instrument():
     """Only the parsers: Numba cannot compile a function that counts its branches."""
     for name, module in list(sys.modules.items()):
-        own = list(vars(module).values()) if name.startswith(_PARSING) else []
+        own = list(vars(module).values()) if name.startswith(_PARSING + _CHECKING_ARRAYS) else []
         members = [m for v in own if isinstance(v, type) for m in vars(v).values()]
         for member in [*own, *members]:
             function = getattr(member, "__func__", member)
             if type(function) is type(instrument) and function.__module__ == name:
-                atheris.instrument_func(function)
+                function.__code__ = atheris.patch_code(function.__code__, name.startswith(_PARSING))
 
 
 def main():
