@@ -87,9 +87,15 @@ class StorePath:
 AnyPath: TypeAlias = Path | StorePath
 
 
+def local_path(address: str | os.PathLike[str]) -> Path:
+    """As in a shell, a leading `~` stays part of the name unless it names a home folder."""
+    require("\0" not in os.fspath(address), f"{address!r} holds a null character; check the path.")
+    return Path(os.path.expanduser(address))  # noqa: PTH111 (pathlib's raises for `~notes.txt`)
+
+
 def as_path(address: str | os.PathLike[str] | AnyPath) -> AnyPath:
     if not isinstance(address, str) or "://" not in address:
-        return address if isinstance(address, StorePath) else Path(address).expanduser()
+        return address if isinstance(address, StorePath) else local_path(address)
     refuse_credentials(address)
     parts = urlsplit(address, allow_fragments=False)
     if parts.scheme == "file":

@@ -220,7 +220,7 @@ def _with_lasting_inputs(config: Config, folder: RunFolder) -> Config:
     def lasting(source: str) -> str:
         if not source or "://" in source or source.startswith(tfds_source.PREFIX):
             return source
-        path, out = Path(source).expanduser().absolute(), folder.path
+        path, out = paths.local_path(source).absolute(), folder.path
         require(
             not isinstance(out, Path) or not out.resolve().is_relative_to(path.resolve()),
             f"{out} lies inside the input {source}; choose an --out elsewhere.",

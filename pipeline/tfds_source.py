@@ -108,7 +108,7 @@ def _prepare(
 ) -> None:
     import tensorflow_datasets as tfds
 
-    manual_dir = options.manual_dir and str(Path(options.manual_dir).expanduser())
+    manual_dir = options.manual_dir and str(paths.local_path(options.manual_dir))
     config = tfds.download.DownloadConfig(manual_dir=manual_dir, try_download_gcs=False)
     tfds.disable_progress_bar()
     with progress.task(f"Preparing {source} in {folder}, once"), redirect_stdout(sys.stderr):

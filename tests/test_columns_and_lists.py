@@ -86,3 +86,13 @@ def test_a_stop_word_file_as_people_write_it(tmp_path, content):
 def test_a_bad_stop_word_file_is_refused(tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read_word_list(str(written(tmp_path / "stop.txt", content)))
+
+
+def test_a_folder_of_stop_words_is_read_unless_it_is_huge(tmp_path):
+    (tmp_path / "a.txt").write_text("der die")
+    (tmp_path / "b.txt").write_text("das")
+    assert read_word_list(str(tmp_path)) == ("das", "der", "die")
+    for number in range(9_999):
+        (tmp_path / str(number)).touch()
+    with pytest.raises(InputError, match="more than 10,000 files"):
+        read_word_list(str(tmp_path))

@@ -195,3 +195,16 @@ def test_the_time_left_does_not_count_the_first_units_wait(monkeypatch):
         advance(1)
         advance(10)
     assert log.getvalue().splitlines()[1:] == ["Training: 1/21", "Training: 11/21, 0:00:10 left"]
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_name(themed_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    shutil.copy(themed_file, "~texts.txt")
+    succeed("prepare", "~texts.txt", "--out", "~run", *UNTRACKED)
+    succeed("prepare", "~texts.txt", "--out", "~/run", *UNTRACKED)
+    assert (tmp_path / "~run/shards").is_dir()
+    assert (tmp_path / "home/run/shards").is_dir()
+    for name, cause in [("~4", "~4 does not exist"), (r'"~a\0"', "null character")]:
+        words = sets(text__extra_stop_words=name)
+        assert cause in refused("prepare", "~texts.txt", "--out", "other", *words)

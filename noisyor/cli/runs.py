@@ -182,8 +182,9 @@ def _demo(
 ) -> None:
     """Train on State of the Union paragraphs, with no download, and print the main themes."""
     from noisyor.cli import demo
+    from noisyor.paths import local_path
 
     require(not out.is_file(), f"{out} is a file; --out names a folder.")
-    _start("report", context.params | demo.input_in(out.expanduser()))
+    _start("report", context.params | demo.input_in(local_path(out)))
     print(demo.describe(str(out)))
     _print_results(str(out))

@@ -4,13 +4,14 @@ import glob
 import os
 import re
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
 from pyarrow import fs
 
 from noisyor.errors import InputError, require
+from noisyor.paths import local_path
 from noisyor.preprocessing.reading.settings import FileFormat
 
 _COMPRESSED = {".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".lz4", ".snappy"}
@@ -76,7 +77,7 @@ def _list(source: str) -> tuple[fs.FileSystem, list[fs.FileInfo], bool]:
         if "*" in path:
             return filesystem, _matches(filesystem, path), False
     else:
-        filesystem, path = fs.LocalFileSystem(), str(Path(source).expanduser())
+        filesystem, path = fs.LocalFileSystem(), str(local_path(source))
         if not os.path.lexists(path) and glob.has_magic(path):
             matches = filesystem.get_file_info(glob.glob(path, recursive=True))  # noqa: PTH207
             return filesystem, [info for info in matches if info.is_file], False

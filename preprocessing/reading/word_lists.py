@@ -1,14 +1,18 @@
 """A file of stop words."""
 
+import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from noisyor.errors import InputError, require
+from noisyor.paths import local_path
 from noisyor.preprocessing.reading.files import find_files
 from noisyor.preprocessing.reading.streams import read_lines
 
 # The words are stored among a run's settings, whose file has a limit too.
 MOST_LISTED_WORDS, MOST_LISTED_BYTES = 50_000, 400_000
+_MOST_FILES = 10_000
 _COMMENT = re.compile(r"(^|\s)[#|].*")  # Snowball's lists use the bar.
 _WORD = re.compile(r'[^\s,;"\[\]]+')
 
@@ -30,8 +34,18 @@ def read_word_list(source: str) -> tuple[str, ...]:
     return tuple(sorted(words))
 
 
+def _refuse_a_large_folder(source: str) -> None:
+    """Listing all of a home folder, named by mistake, can take minutes."""
+    if source and os.path.isdir(folder := local_path(source)):  # noqa: PTH112 (it never raises)
+        require(
+            not any(islice(folder.rglob("*"), _MOST_FILES, None)),
+            f"{source} is a folder of more than {_MOST_FILES:,} files; name one.",
+        )
+
+
 def _lines(source: str) -> Iterator[str]:
     try:
+        _refuse_a_large_folder(source)
         for file in find_files(source, "lines"):
             yield from read_lines(file, "utf-8")
     except InputError as error:  # The readers' remedies are flags for the documents.

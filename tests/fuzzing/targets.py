@@ -74,6 +74,9 @@ class Settings(Target):
             if is_flag
             else read_yaml(self.written("a.yaml", data))
         )
+        if isinstance(source := changes.get("text.extra_stop_words"), str):
+            # Else the fuzzer would read any file or address that it can spell.
+            changes["text.extra_stop_words"] = f"{self.folder}/{source.replace('/', '_')}"
         to_yaml(resolve(changes))
 
 
