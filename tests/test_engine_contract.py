@@ -12,6 +12,7 @@ from noisyor import Network
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.inference.noise import hash_ids, logistic_noise
+from noisyor.network.unobserved import as_documents
 from noisyor.training.fit import fit
 from noisyor.training.settings import TrainSettings
 from tests import corpora, oracles
@@ -123,22 +124,29 @@ def test_a_row_gets_the_same_answer_alone_and_in_any_batch(name):
 
 
 @pytest.mark.parametrize("inference", [Inference(MaxProduct(polish=False)), WITH_VI])
-def test_an_exposure_scales_the_drives_of_a_rows_words(name, inference):
+@pytest.mark.parametrize(
+    ("power", "with_gaps"), [(0, False), (0.5, False), (1, False), (0.5, True)]
+)
+def test_an_exposure_scales_the_drives_of_a_rows_words(name, inference, power, with_gaps):
     network, exposures = SHAPES["layered"], np.array([0.2, 1.0, 3.5])
     structure, rows = network.structure, oracles.some_rows(network, 5)[2:]
     is_of_word = np.r_[structure.children, : structure.n_nodes] < network.n_visible
-    engine, documents = engine_for(name, network), oracles.as_documents(rows)
-    exposed = replace(documents, exposures=exposures)
+    powers = np.r_[np.full(structure.n_edges, power), np.ones(structure.n_nodes)]
+    gaps = np.random.default_rng(1).random(rows.shape) < 0.3 if with_gaps else None
+    engine, documents = engine_for(name, network), as_documents(structure, rows, gaps)
+    exposed = replace(documents, exposures=exposures, power=power)
     found = oracles.infer(engine, network.parameters, exposed, inference)
     sums = engine.gradient(network.parameters, next(engine.feed(iter([exposed]))), inference)
     expected = 0
     for row, exposure in enumerate(exposures):
-        scale = np.where(is_of_word, exposure, 1)
+        scale = np.where(is_of_word, exposure**powers, 1)
         scaled = Network(structure, network.parameters * scale)
-        alone = oracles.infer(engine, scaled.parameters, documents.slice(row, row + 1), inference)
+        own = documents.slice(row, row + 1)
+        alone = oracles.infer(engine, scaled.parameters, own, inference)
         for ours, theirs in zip(found, alone, strict=True):
             assert ours is theirs is None or np.allclose(ours[row], theirs[0], atol=2e-3)
-        expected += scale * gradient(engine, scaled, rows[[row]], inference).parameters
+        batch = next(engine.feed(iter([own])))
+        expected += scale * engine.gradient(scaled.parameters, batch, inference).parameters
     np.testing.assert_allclose(sums.parameters, expected, rtol=5e-3, atol=5e-3)
 
 

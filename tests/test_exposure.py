@@ -17,25 +17,27 @@ from tests import corpora, oracles
 LEVELS = Exposure(np.array([0.4, 1, 2.5]), np.array([0.3, 0.5, 0.2]), 3.0)
 
 
-@pytest.fixture(scope="module")
-def case():
+@pytest.fixture(scope="module", params=[0, 0.5, 1])
+def case(request):
     network = replace(oracles.layered_network(3, (12, 4, 2)), exposure=LEVELS)
-    return network, network.sample(40, seed=0)[0]
+    rows = network.sample(40, seed=0)[0]
+    return replace(network, exposure=replace(LEVELS, power=request.param)), rows
 
 
 def log_joints(network, row):
     """(levels, states), and the states."""
     states = np.array(list(product((0, 1), repeat=network.structure.n_hidden)))
     on = np.c_[np.tile(row, (len(states), 1)), states]
-    drives, found = on @ network.weights.toarray() + network.leaks, []
+    caused, found = on @ network.weights.toarray(), []
     for level, prior in zip(network.exposure_levels, network.exposure_prior, strict=True):
-        scaled = drives * np.where(np.arange(on.shape[1]) < len(row), level, 1)
+        scales = np.where(np.arange(on.shape[1]) < len(row), level, 1)
+        scaled = scales * network.leaks + scales**network.exposure_power * caused
         found.append(np.log(prior) + np.where(on, np.log(-np.expm1(-scaled)), -scaled).sum(axis=1))
     return np.array(found), states
 
 
-@pytest.mark.parametrize("name", ["numba", "jax"])
-def test_an_engine_scores_a_row_at_its_level_and_under_its_likelihood(case, name):
+@pytest.mark.parametrize("name", ["numba", "cuda", "jax", "pgmax"])
+def test_an_engine_scores_a_row_at_its_level_and_under_its_likelihood(case, name, cuda_device):
     network, rows = case
     engine = EngineChoice(name).make(network.structure)
     answer = infer_rows(engine, network, oracles.as_documents(rows))

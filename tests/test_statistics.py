@@ -28,9 +28,12 @@ WEIGHTS = Weights(
 
 
 class Case:
-    """500 rows with exposures, in three blocks, of which one is empty."""
+    """500 rows with exposures, in three blocks, of which one is empty.
 
-    def __init__(self, name, with_gaps):
+    Their states are found at a power of 1, and then scored at `power`.
+    """
+
+    def __init__(self, name, with_gaps, power):
         random = np.random.default_rng(0)
         self.gaps = (random.random((500, N_WORDS)) < 0.2) & with_gaps
         words = (NETWORK.sample(500, seed=0)[0].toarray() > 0) & ~self.gaps
@@ -39,6 +42,7 @@ class Case:
         rows = replace(
             Documents.from_matrix(sparse.csr_array(words), gaps), exposures=self.exposures
         )
+        self.weights = WEIGHTS._replace(power=power)
         engine = EngineChoice(name, 2).make(STRUCTURE)
         kernels, parts = (
             engine.statistics,
@@ -49,11 +53,14 @@ class Case:
         self.rows = KnownRows(kernels, ALONE, kernels.threads, blocks, N_WORDS, with_gaps, None)
         self.on = np.c_[words, oracles.infer(engine, NETWORK.parameters, rows, Inference()).states]
         self.scale = np.where(np.arange(N_NODES) < N_WORDS, self.exposures[:, None], 1)
-        self.drives = self.scale * (self.on @ NETWORK.weights.toarray() + NETWORK.leaks)
+        self.edge_scale, caused = self.scale**power, self.on @ NETWORK.weights.toarray()
+        self.drives = self.scale * NETWORK.leaks + self.edge_scale * caused
         self.unexplained = self.on & (2 * self.scale * NETWORK.leaks > self.drives)
 
 
-@pytest.fixture(scope="module", params=list(product(["numba", "cuda"], [False, True])), ids=str)
+@pytest.fixture(
+    scope="module", params=list(product(["numba", "cuda"], [False, True], [0.0, 0.5, 1.0])), ids=str
+)
 def case(request, cuda_device):
     return Case(*request.param)
 
@@ -63,22 +70,24 @@ def log_odds(drives):
 
 
 def test_the_credits_are_ems(case):
-    sums, _ = case.rows.credit(WEIGHTS, True)
+    sums, _ = case.rows.credit(case.weights, True)
     on, (parents, children), weights = (
         case.on,
         (STRUCTURE.parents, STRUCTURE.children),
         WEIGHTS.weights,
     )
-    credit, both = on * case.scale / -np.expm1(-case.drives), on[:, parents] & on[:, children]
-    without = case.drives[:, children] - both * case.scale[:, children] * weights
-    gaps = np.pad(case.gaps, ((0, 0), (0, 8))) * case.scale
+    credit, both = on / -np.expm1(-case.drives), on[:, parents] & on[:, children]
+    without = case.drives[:, children] - both * case.edge_scale[:, children] * weights
+    gaps = np.pad(case.gaps, ((0, 0), (0, 8)))
     expected = [
-        (both * credit[:, children]).sum(axis=0) * weights,
-        credit.sum(axis=0) * NETWORK.leaks,
+        (both * (case.edge_scale * credit)[:, children]).sum(axis=0) * weights,
+        (case.scale * credit).sum(axis=0) * NETWORK.leaks,
         np.r_[on.sum(axis=0), 500],
-        np.r_[np.zeros(N_WORDS), case.exposures @ on[:, N_WORDS:], case.exposures.sum()],
-        (gaps[:, children] * on[:, parents]).sum(axis=0) if case.gaps.any() else [],
-        gaps.sum(axis=0) if case.gaps.any() else [],
+        np.r_[np.zeros(N_WORDS), case.edge_scale[:, 0] @ on[:, N_WORDS:], case.exposures.sum()],
+        ((case.edge_scale * gaps)[:, children] * on[:, parents]).sum(axis=0)
+        if case.gaps.any()
+        else [],
+        (case.scale * gaps).sum(axis=0) if case.gaps.any() else [],
         (log_odds(case.drives)[:, children] - log_odds(without)).sum(axis=0),
         (on * log_odds(case.drives)).sum(axis=0),
     ]
@@ -90,11 +99,11 @@ def test_derived_states_follow_the_votes(case):
     random = np.random.default_rng(1)
     votes = random.integers(-2, 4, (2 * N_NODES, 8)) * (random.random((2 * N_NODES, 8)) < 0.3)
     rule = Rule(sparse.csr_array(votes.astype(np.int32)), random.integers(1, 4, 8, np.int32))
-    derived = case.rows.credit(WEIGHTS, True)[1].derive(rule)
+    derived = case.rows.credit(case.weights, True)[1].derive(rule)
     expected = np.c_[case.on, case.unexplained] @ votes >= rule.thresholds
-    sums, _ = derived.credit(WEIGHTS, False)
+    sums, _ = derived.credit(case.weights, False)
     np.testing.assert_array_equal(sums.times_on[N_WORDS:-1], expected.sum(axis=0))
-    np.testing.assert_allclose(sums.exposure_on[N_WORDS:-1], case.exposures @ expected)
+    np.testing.assert_allclose(sums.exposure_on[N_WORDS:-1], case.edge_scale[:, 0] @ expected)
     assert expected.any(axis=0).all()
 
 
@@ -102,7 +111,7 @@ def test_derived_states_follow_the_votes(case):
 def test_meetings_are_counted_with_their_probabilities(case, nodes):
     events, rows = (
         np.array([33, 2, N_NODES + 5, 37, N_NODES + 31]),
-        case.rows.credit(WEIGHTS, True)[1],
+        case.rows.credit(case.weights, True)[1],
     )
     met = rows.propose(events, np.ones(5), 0, nodes, N_NODES, lambda found: found)
     anchored = np.c_[case.on, case.unexplained][:, events].T * 1
@@ -122,7 +131,7 @@ def test_meetings_are_counted_with_their_probabilities(case, nodes):
 
 
 def test_the_cells_of_two_workers_add_up_even_where_one_has_only_gaps(case):
-    rows, events = case.rows.credit(WEIGHTS, True)[1], np.arange(N_NODES)
+    rows, events = case.rows.credit(case.weights, True)[1], np.arange(N_NODES)
     sent = []
 
     def dealt(parts):
@@ -143,7 +152,7 @@ def test_the_cells_of_two_workers_add_up_even_where_one_has_only_gaps(case):
 
 
 def test_a_sample_is_its_share_of_the_rows_and_follows_the_salt(case):
-    rows, event = case.rows.credit(WEIGHTS, True)[1], case.on.sum(axis=0).argmax()
+    rows, event = case.rows.credit(case.weights, True)[1], case.on.sum(axis=0).argmax()
     sizes = [
         rows.propose(
             np.array([event]), np.array([0.5]), salt, range(N_NODES), N_NODES, lambda m: m

@@ -23,7 +23,7 @@ from noisyor.training.history import History, Point, diverged
 from noisyor.training.search.state import SearchState
 from noisyor.training.steps import Step
 
-CHECKPOINT = storage.Format("checkpoint", 2)
+CHECKPOINT = storage.Format("checkpoint", 3)
 _ARRAYS = "state.safetensors"
 _MOMENTS = ("adam_parameters", "first_moment", "second_moment")
 _BEST = "best_"

@@ -39,17 +39,21 @@ class Weights(NamedTuple):
     parents: Ints  # uint32 (edges,)
     weights: Floats  # (edges,)
     leaks: Floats  # (nodes,)
+    power: float = 1.0  # The edges into words are scaled by this power of a row's exposure.
 
 
 class Credits(NamedTuple):
-    """The sums of EM's E step, and four that are empty unless they are needed."""
+    """The sums of EM's E step, and four that are empty unless they are needed.
+
+    A row of exposure `s` scales its words' leaks by `s`, and the edges into them by `s**power`.
+    """
 
     by_edge: Sums  # The events that each edge explains.
     by_leak: Sums  # (nodes,)
     times_on: Sums  # (nodes + 1,), where the last is the number of rows
-    exposure_on: Sums  # (nodes + 1,), the exposures of those rows, for topics and for the last
-    missed_by_edge: Sums  # The exposure of the rows with its parent on and its child unrecorded.
-    missed_by_leak: Sums  # (nodes,)
+    exposure_on: Sums  # (nodes + 1,), those rows' `s**power` for a topic, and `s` for the last
+    missed_by_edge: Sums  # The `s**power` of the rows with its parent on and its child unrecorded.
+    missed_by_leak: Sums  # (nodes,), the `s` of the rows that did not record it
     worth: Sums  # (edges,), what the log odds of the child's entries would lose without it
     log_odds: Sums  # (nodes,), of its entries
 

@@ -18,8 +18,9 @@ class Documents:
     words: Ints  # int32
     # The same rows' leaves that were not recorded. They are neither present nor absent.
     unobserved: "Documents | None" = None
-    # What each row multiplies its words' drives by. None is 1 for all.
+    # What each row multiplies its words' leaks by. None is 1 for all.
     exposures: Floats | None = None
+    power: float = 1.0  # The edges into words are multiplied by this power of the exposure.
 
     @classmethod
     def from_matrix(
@@ -42,6 +43,7 @@ class Documents:
             np.concatenate([part.words for part in parts]),
             cls.concatenate([part.gaps for part in parts]) if has_gaps else None,
             None if parts[0].exposures is None else np.concatenate([p.scales for p in parts]),
+            parts[0].power,
         )
 
     @property
@@ -55,6 +57,11 @@ class Documents:
     def scales(self) -> Floats:
         """`exposures`, with ones in place of None."""
         return np.ones(len(self)) if self.exposures is None else self.exposures
+
+    @property
+    def edge_scales(self) -> Floats:
+        """What each row multiplies the edges into its words by."""
+        return self.scales if self.power == 1 else self.scales**self.power
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -72,7 +79,8 @@ class Documents:
         words = self.words[starts[0] : starts[-1]]
         gaps = None if self.unobserved is None else self.unobserved.slice(first, stop)
         exposures = None if self.exposures is None else self.exposures[first:stop]
-        return Documents(self.ids[first:stop], starts - starts[0], words, gaps, exposures)
+        ids = self.ids[first:stop]
+        return Documents(ids, starts - starts[0], words, gaps, exposures, self.power)
 
     def take(self, rows: Ints) -> "Documents":
         # SciPy gathers rows in one compiled pass. The words go as values, which keep their type.
@@ -80,7 +88,8 @@ class Documents:
         taken = sparse.csr_array((self.words, self.words, self.starts), shape=shape)[rows]
         gaps = None if self.unobserved is None else self.unobserved.take(rows)
         exposures = None if self.exposures is None else self.exposures[rows]
-        return Documents(self.ids[rows], taken.indptr.astype(np.int64), taken.data, gaps, exposures)
+        starts = taken.indptr.astype(np.int64)
+        return Documents(self.ids[rows], starts, taken.data, gaps, exposures, self.power)
 
     def batches(self, size: int) -> Iterator["Documents"]:
         return (self.slice(first, first + size) for first in range(0, len(self), size))

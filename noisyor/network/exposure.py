@@ -1,4 +1,8 @@
-"""A document's length, as a hidden cause that multiplies the drive of every word."""
+"""A document's length, as a hidden cause that scales the drive of every word.
+
+At the exposure `s`, a word's drive is `s * leak + s**power * (the weights of its parents that are
+on)`. Below a power of 1, a subject's words grow more slowly than the text around them.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,6 +26,7 @@ class Exposure:
     levels: Floats
     prior: Floats
     mean_words: float = 0.0
+    power: float = 1.0  # Pickles from before there was one fall back on this default.
 
     def __post_init__(self) -> None:
         for name in ("levels", "prior"):
@@ -37,6 +42,10 @@ class Exposure:
             and 0 <= self.mean_words < np.inf,
             "The levels of exposure must rise, and have probabilities that sum to 1.",
         )
+        require(
+            0 <= self.power <= 1, f"The exposure's power must be from 0 to 1, not {self.power}."
+        )
+        object.__setattr__(self, "power", float(self.power))
 
     @classmethod
     def fitted(cls, lengths: Ints, spacing: float) -> "Exposure":
@@ -60,14 +69,14 @@ class Exposure:
     def applied(self, rows: Documents) -> Documents:
         if self.is_plain:
             return rows
-        return replace(rows, exposures=self.levels[self.level_of(rows.lengths)])
+        return replace(rows, exposures=self.levels[self.level_of(rows.lengths)], power=self.power)
 
     def log_priors(self, rows: Documents) -> Floats:
         return np.asarray(np.log(self.prior)[self.level_of(rows.lengths)])
 
     def to_json(self) -> dict[str, Any]:
         lists = {"levels": self.levels.tolist(), "prior": self.prior.tolist()}
-        return lists | {"mean_words": self.mean_words}
+        return lists | {"mean_words": self.mean_words, "power": self.power}
 
 
 PLAIN = Exposure(np.ones(1), np.ones(1))

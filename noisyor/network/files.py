@@ -15,8 +15,8 @@ from noisyor.network.structure import Structure
 from noisyor.paths import AnyPath
 from noisyor.storage import Format, Manifest, Positive
 
-GRAPH = Format("graph", 2)
-MODEL = Format("model", 2, "model.json")
+GRAPH = Format("graph", 3)
+MODEL = Format("model", 3, "model.json")
 _WEIGHTS = "weights.safetensors"
 _STARTS = "starts.safetensors"
 _STRUCTURE = ("parents", "children", "ties", "frozen")
@@ -27,6 +27,7 @@ class _StoredExposure:
     levels: list[float]
     prior: list[float]
     mean_words: float
+    power: float = 1.0  # Format 2 has none.
 
 
 @dataclass(frozen=True, kw_only=True)

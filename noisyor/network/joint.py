@@ -55,12 +55,16 @@ def log_joint(
     of_words, of_topics = (
         (weights[:, part], leaks[part]) for part in np.s_[:first_topic, first_topic:]
     )
+    # A parent counts for `s**power / s`, so that `s` can then scale the whole drive.
+    dilutions = documents.edge_scales / documents.scales
     for first in range(0, n_rows, _BLOCK_ROWS):
         rows = slice(first, first + _BLOCK_ROWS)
         on, scales = everything[rows], documents.scales[rows]
-        result[rows] += _terms(on, on[:, :first_topic], *of_words, scales)
+        causes = on.astype(np.float64)
+        causes.data *= dilutions[rows].repeat(np.diff(on.indptr))
+        result[rows] += _terms(causes, on[:, :first_topic], *of_words, scales)
         result[rows] += _terms(on, on[:, first_topic:], *of_topics, np.ones(len(scales)))
-        result[rows] += scales * _drives(on, gaps[rows], *of_words).sum(axis=1)
+        result[rows] += scales * _drives(causes, gaps[rows], *of_words).sum(axis=1)
     return result
 
 

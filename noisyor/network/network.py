@@ -21,9 +21,9 @@ class Network:
     """A noisy-OR Bayesian network.
 
     Node `i` is off with probability `exp(-leaks[i] - sum(weights[k, i] for k that are on))`.
-    The visible nodes come first, and topic `t` is node `n_visible + t`. For a visible node, that
-    exponent is multiplied by the row's exposure, which in the paper's model is always 1. The
-    examples' `network` is the one below.
+    The visible nodes come first, and topic `t` is node `n_visible + t`. For a visible node, the
+    leak is multiplied by the row's exposure, and the weights by `exposure ** exposure_power`. In
+    the paper's model the exposure is always 1. The examples' `network` is the one below.
 
     Examples
     --------
@@ -153,13 +153,18 @@ class Network:
 
     @property
     def exposure_levels(self) -> Floats:
-        """What a row's length may multiply its words' drives by."""
+        """What a row's length may multiply its words' leaks by."""
         return self.exposure.levels
 
     @property
     def exposure_prior(self) -> Floats:
         """Each level's probability."""
         return self.exposure.prior
+
+    @property
+    def exposure_power(self) -> float:
+        """The power of a row's level, from 0 to 1, that multiplies the edges into its words."""
+        return self.exposure.power
 
     def exposures(self, X: Matrix) -> Floats:
         """The level that each row is scored at, which follows from its number of words.
@@ -231,8 +236,12 @@ class Network:
             is_exposed = not self.exposure.is_plain
             if is_exposed:
                 scales = random.choice(self.exposure.levels, on.shape[1], p=self.exposure.prior)
+                dilutions = scales**self.exposure.power / scales
             for nodes in levels:
-                drive = into[nodes] @ on + leaks[nodes, None]
+                drive = into[nodes] @ on
+                if is_exposed:
+                    drive[nodes < self.n_visible] *= dilutions
+                drive += leaks[nodes, None]
                 if is_exposed:
                     drive[nodes < self.n_visible] *= scales
                 on[nodes] = random.standard_exponential(drive.shape) < drive

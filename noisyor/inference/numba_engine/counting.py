@@ -50,8 +50,9 @@ class Causes(NamedTuple):
     """
 
     is_on: Ints  # (nodes,)
-    node: Ints  # (entries,), like the next five
-    scale: Floats
+    node: Ints  # (entries,), like the next six
+    scale: Floats  # Of its leak.
+    edge_scale: Floats
     leak: Floats
     drive: Floats
     credit: Floats
@@ -64,7 +65,7 @@ class Causes(NamedTuple):
     @classmethod
     def for_network(cls, net: Weights) -> "Causes":
         n_nodes, n_links = len(net.leaks), len(net.parents) + 1
-        by_entry = ("scale", "leak", "drive", "credit", "log_odds")
+        by_entry = ("scale", "edge_scale", "leak", "drive", "credit", "log_odds")
         floats: dict[str, Any] = {name: np.empty(n_nodes) for name in by_entry}
         return cls(
             is_on=np.zeros(n_nodes, np.uint8),
@@ -103,20 +104,23 @@ def _is_unexplained(rows: Entries, entry: int) -> bool:
 
 
 @inlined
-def _gather_causes(rows: Entries, row: int, net: Weights, causes: Causes) -> tuple[int, Any]:
+def _gather_causes(
+    rows: Entries, row: int, net: Weights, edge_scale: float, causes: Causes
+) -> tuple[int, Any]:
     """List the row's entries, and their edges from topics that are on. Returns both counts."""
     first, stop = _span(rows, row)
     has_topics, count = rows.topic_starts[row] < rows.topic_starts[row + 1], np.uint64(0)
     for entry in range(np.uint64(stop - first)):
         node = causes.node[entry] = _node(rows, row, first + np.int64(entry))
         causes.scale[entry] = rows.exposures[row] if node < net.n_words else 1.0
+        causes.edge_scale[entry] = edge_scale if node < net.n_words else 1.0
         causes.drive[entry] = causes.leak[entry] = causes.scale[entry] * net.leaks[node]
         for edge in range(net.edge_starts[node], net.edge_starts[np.uint32(node + has_topics)]):
             causes.edge[count], causes.child[count] = edge, entry
             count += np.uint64(causes.is_on[net.parents[edge]])
     for link in range(count):
         child = causes.child[link]
-        causes.weight[link] = causes.scale[child] * net.weights[causes.edge[link]]
+        causes.weight[link] = causes.edge_scale[child] * net.weights[causes.edge[link]]
         causes.drive[child] += causes.weight[link]
     return stop - first, np.int64(count)
 
@@ -161,14 +165,15 @@ def _mark_entries(causes: Causes, marks: Ints) -> None:
 
 @inlined
 def _credit_row(rows: Entries, row: int, net: Weights, sums: Credits, causes: Causes) -> None:
-    exposure = _fixed(rows.exposures[row])
+    edge_scale = rows.exposures[row] if net.power == 1 else rows.exposures[row] ** net.power
+    exposure, edge_exposure = _fixed(rows.exposures[row]), _fixed(edge_scale)
     topics = rows.topics[rows.topic_starts[row] : rows.topic_starts[row + 1]]
     sums.times_on[len(net.leaks)] += _fixed(1.0)
     sums.exposure_on[len(net.leaks)] += exposure
     for topic in topics:
         causes.is_on[net.n_words + topic] = 1
-        sums.exposure_on[net.n_words + topic] += exposure
-    n_entries, n_links = _gather_causes(rows, row, net, causes)
+        sums.exposure_on[net.n_words + topic] += edge_exposure
+    n_entries, n_links = _gather_causes(rows, row, net, edge_scale, causes)
     _share_events(sums, causes, n_entries, n_links)
     if len(sums.log_odds):
         _score_causes(sums, causes, n_entries, n_links)
@@ -177,7 +182,7 @@ def _credit_row(rows: Entries, row: int, net: Weights, sums: Credits, causes: Ca
     for word in rows.gaps[rows.gap_starts[row] : rows.gap_starts[row + 1]]:
         sums.missed_by_leak[word] += exposure
         for edge in range(net.edge_starts[word], net.edge_starts[word + 1]):
-            sums.missed_by_edge[edge] += exposure * causes.is_on[net.parents[edge]]
+            sums.missed_by_edge[edge] += edge_exposure * causes.is_on[net.parents[edge]]
     for topic in topics:
         causes.is_on[net.n_words + topic] = 0
 

@@ -179,6 +179,7 @@ class NumbaEngine:
             gaps=np.require(gaps.words, np.int32, ["C", "W"]),
             hashes=hash_ids(documents.ids) if plan.temperature else np.zeros(n_rows, np.uint32),
             exposures=np.require(exposures, np.float64, ["C", "W"]),
+            edge_scales=np.require(documents.edge_scales, np.float64, ["C", "W"]),
             order=np.arange(n_rows) if is_even else np.argsort(-exposures),
             initial_states=np.require(initial, np.bool_, ["C", "W"]),
         )

@@ -60,7 +60,7 @@ def find_wordless_support(
 
 @kernel
 def _support_from_leaves(
-    wiring: Wiring, tables: Tables, local: Local, pruning: Pruning, stop: int, exposure: float
+    wiring: Wiring, tables: Tables, local: Local, pruning: Pruning, stop: int, edge_scale: float
 ) -> int:
     """No pruning changes it. Returns how many nodes are listed as having some."""
     count = np.uint32(0)
@@ -71,7 +71,7 @@ def _support_from_leaves(
             before = pruning.from_leaves[parent]
             pruning.above_leaves[count] = parent
             count = np.uint32(count + (before == 0))
-            gain = most_gain(exposure * tables.weight[edge], against)
+            gain = most_gain(edge_scale * tables.weight[edge], against)
             pruning.from_leaves[parent] = before + gain
     return int(count)
 
@@ -187,11 +187,16 @@ def _prune_downward(
 
 @kernel
 def gather_candidates(
-    wiring: Wiring, tables: Tables, scratch: Scratch, words: Ints, leaves_end: int, exposure: float
+    wiring: Wiring,
+    tables: Tables,
+    scratch: Scratch,
+    words: Ints,
+    leaves_end: int,
+    edge_scale: float,
 ) -> int:
     """Make the members the row's inner words and the topics that may be on. Returns how many."""
     members, pruning = scratch.members, scratch.pruning
-    n_above = _support_from_leaves(wiring, tables, scratch.local, pruning, leaves_end, exposure)
+    n_above = _support_from_leaves(wiring, tables, scratch.local, pruning, leaves_end, edge_scale)
     for node in pruning.above_leaves[:n_above]:
         bitsets.add(members.queued, node)
     n_words = len(words) - (leaves_end - 1)

@@ -2,7 +2,7 @@
 
     d / d weight = credit - (how often the parent is on)        d / d leak = credit - rows
 
-For a word, all of that is times the row's exposure.
+For a word, the first is times the row's edge scale, and the second times its exposure.
 
 Only nodes that may be on earn credit, so a row touches little. Sums are kept in fixed point:
 integer addition is associative, so they do not depend on which thread took which row.
@@ -28,12 +28,19 @@ from noisyor.network.arrays import Floats, Ints
 UNIT = 2.0**-24
 
 
+class Scales(NamedTuple):
+    """What a row multiplies its words' leaks by, and the edges into them."""
+
+    leak: float
+    edge: float
+
+
 class Tallies(NamedTuple):
     """Each thread's sums. `collect` leaves them at zero."""
 
     edge_credit: Ints  # (threads, edges)
     leak_credit: Ints  # (threads, nodes)
-    times_on: Ints  # (threads, 2 * nodes): each inner node's rows, and then their exposures
+    times_on: Ints  # (threads, 2 * nodes): each inner node's rows, and then their edge scales
 
 
 @inlined
@@ -41,26 +48,32 @@ def fixed(value: float) -> int:
     return int(min(value, MOST_CREDIT) * (1 / UNIT) + 0.5)
 
 
+@inlined
+def _scales_of(local: Local, slot: int, scales: Scales) -> Scales:
+    return Scales(1.0, 1.0) if local.is_topic[slot] else scales
+
+
 @kernel
 def count_on(
-    local: Local, first: int, size: int, exposure: float, tallies: Tallies, thread: int
+    local: Local, first: int, size: int, edge_scale: float, tallies: Tallies, thread: int
 ) -> None:
     for slot in range(first, size):
         if local.value[slot]:
             tallies.times_on[thread, 2 * local.node[slot]] += fixed(local.value[slot])
             tallies.times_on[thread, 2 * local.node[slot] + 1] += fixed(
-                exposure * local.value[slot]
+                edge_scale * local.value[slot]
             )
 
 
 @kernel
 def credit_state(
-    local: Local, flips: Flips, size: int, exposure: float, tallies: Tallies, thread: int
+    local: Local, flips: Flips, size: int, scales: Scales, tallies: Tallies, thread: int
 ) -> None:
     for slot in range(np.uint32(ABSENT + 1), np.uint32(size)):
         if local.value[slot]:
-            credit = fixed((1.0 if local.is_topic[slot] else exposure) / flips.probability[slot])
-            tallies.leak_credit[thread, local.node[slot]] += credit
+            own, probability = _scales_of(local, slot, scales), flips.probability[slot]
+            tallies.leak_credit[thread, local.node[slot]] += fixed(own.leak / probability)
+            credit = fixed(own.edge / probability)
             for link in range(local.link_starts[slot], local.link_starts[slot + 1]):
                 if local.value[local.link_parent[link]]:
                     tallies.edge_credit[thread, local.link_edge[link]] += credit
@@ -72,13 +85,14 @@ def credit_mean_field(
     local: Local,
     field: MeanField,
     size: int,
-    exposure: float,
+    scales: Scales,
     tallies: Tallies,
     thread: int,
 ) -> None:
     for slot in range(np.uint32(ABSENT + 1), np.uint32(size)):
         node, refitted = local.node[slot], field.refitted[slot]
-        scale = local.value[slot] * (1.0 if local.is_topic[slot] else exposure)
+        own = _scales_of(local, slot, scales)
+        of_leak, of_edges = local.value[slot] * own.leak, local.value[slot] * own.edge
         per_weight = common_slope = explained = leak_slope = 0.0
         if not refitted:
             per_weight, common_slope = 1 / (tables.incoming[node] + 1e-200), tables.top_slope[node]
@@ -88,9 +102,9 @@ def credit_mean_field(
             cause = local.value[local.link_parent[link]]
             explained += cause * share
             leak_slope += cause * share * slope
-            tallies.edge_credit[thread, local.link_edge[link]] += fixed(scale * cause * slope)
+            tallies.edge_credit[thread, local.link_edge[link]] += fixed(of_edges * cause * slope)
         leak_slope += max(1 - explained, 0.0) * (1 + local.odds_against[slot])
-        tallies.leak_credit[thread, node] += fixed(scale * leak_slope)
+        tallies.leak_credit[thread, node] += fixed(of_leak * leak_slope)
 
 
 @kernel
@@ -99,17 +113,17 @@ def credit_unobserved(
     members: Members,
     local: Local,
     gaps: Ints,
-    exposure: float,
+    scales: Scales,
     tallies: Tallies,
     thread: int,
 ) -> None:
     """Cancel what the row is charged for these leaves' being off."""
     for word in gaps:
         node = wiring.word_node[word]
-        tallies.leak_credit[thread, node] += fixed(exposure)
+        tallies.leak_credit[thread, node] += fixed(scales.leak)
         for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
             cause = local.value[members.slot[wiring.parent[edge]]]
-            tallies.edge_credit[thread, edge] += fixed(exposure * cause)
+            tallies.edge_credit[thread, edge] += fixed(scales.edge * cause)
 
 
 @inlined

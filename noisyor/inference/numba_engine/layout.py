@@ -136,7 +136,7 @@ class Scratch(NamedTuple):
     messages: Messages
     flips: Flips
     mean_field: MeanField
-    costed_at: Floats  # (1,), the exposure that `members.cost` is for, or 0
+    costed_at: Floats  # (1,), the edge scale that `members.cost` is for, or 0
 
 
 def compile_wiring(structure: Structure) -> tuple[Wiring, Ints]:

@@ -45,15 +45,15 @@ def clear_noise(wiring: Wiring, members: Members) -> None:
 
 @kernel
 def find_costs(
-    wiring: Wiring, tables: Tables, members: Members, exposure: float, gaps: Ints
+    wiring: Wiring, tables: Tables, members: Members, edge_scale: float, gaps: Ints
 ) -> None:
     """An unobserved leaf costs its parents nothing."""
     for node in range(np.uint32(wiring.n_leaves), np.uint32(len(wiring.topic))):
-        members.cost[node] = tables.topic_cost[node] + exposure * tables.word_cost[node]
+        members.cost[node] = tables.topic_cost[node] + edge_scale * tables.word_cost[node]
     for word in gaps:
         node = wiring.word_node[word]
         for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-            members.cost[wiring.parent[edge]] -= exposure * tables.weight[edge]
+            members.cost[wiring.parent[edge]] -= edge_scale * tables.weight[edge]
 
 
 @kernel
@@ -143,14 +143,14 @@ def link_slots(
     members: Members,
     local: Local,
     size: int,
-    exposure: float,
+    edge_scale: float,
     with_absent: bool,
 ) -> None:
     """Copy the edges between slots, without a branch that the processor would mispredict."""
     link = np.uint32(0)
     for slot in range(np.uint32(ABSENT + 1), np.uint32(size)):
         node = local.node[slot]
-        scale = 1.0 if local.is_topic[slot] else exposure
+        scale = 1.0 if local.is_topic[slot] else edge_scale
         for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
             parent = members.slot[wiring.parent[edge]]
             local.link_parent[link], local.link_edge[link] = parent, edge

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from noisyor.inference.numba_engine import flip_bound, gradients, polish, variational
 from noisyor.inference.numba_engine import local as gather
 from noisyor.inference.numba_engine.compiler import atomic_add, kernel
-from noisyor.inference.numba_engine.gradients import Tallies
+from noisyor.inference.numba_engine.gradients import Scales, Tallies
 from noisyor.inference.numba_engine.layout import Local, Scratch, Tables, Wiring
 from noisyor.inference.numba_engine.max_product import pass_messages
 from noisyor.network.arrays import Bools, Floats, Ints
@@ -39,7 +39,8 @@ class Rows(NamedTuple):
     gap_starts: Ints
     gaps: Ints  # Unobserved leaves.
     hashes: Ints
-    exposures: Floats
+    exposures: Floats  # What multiplies the words' leaks.
+    edge_scales: Floats  # And the edges into them.
     order: Ints  # By exposure, so that a thread seldom has to find the costs again.
     initial_states: Bools  # (rows, topics), or with no rows if messages are to find the states
 
@@ -84,12 +85,12 @@ def _prepare(
     wiring: Wiring, tables: Tables, scratch: Scratch, plan: Plan, rows: Rows, row: int, gaps: Ints
 ) -> None:
     """The row's costs and noise, and the support that needs no word. Most rows reuse the last's."""
-    exposure, members = rows.exposures[row], scratch.members
-    is_new = len(gaps) > 0 or exposure != scratch.costed_at[0]
+    edge_scale, members = rows.edge_scales[row], scratch.members
+    is_new = len(gaps) > 0 or edge_scale != scratch.costed_at[0]
     is_noisy = plan.find_state and plan.temperature > 0
     if is_new:
-        gather.find_costs(wiring, tables, members, exposure, gaps)
-        scratch.costed_at[0] = 0 if len(gaps) else exposure
+        gather.find_costs(wiring, tables, members, edge_scale, gaps)
+        scratch.costed_at[0] = 0 if len(gaps) else edge_scale
     if is_noisy:
         gather.draw_noise(wiring, members, plan.key, rows.hashes[row], plan.temperature)
     if is_noisy or (is_new and plan.find_state):
@@ -108,16 +109,16 @@ def _find_state(
     first: int,
 ) -> int:
     """The members take the slots from `first` on. Returns the slot after the last."""
-    members, local, exposure = scratch.members, scratch.local, rows.exposures[row]
+    members, local, edge_scale = scratch.members, scratch.local, rows.edge_scales[row]
     has_initial = len(rows.initial_states) > 0
     if plan.prune and not has_initial:
-        count = flip_bound.gather_candidates(wiring, tables, scratch, words, first, exposure)
+        count = flip_bound.gather_candidates(wiring, tables, scratch, words, first, edge_scale)
     else:
         count = gather.gather_ancestors(wiring, members, words, True)
     size = gather.place_members(wiring, tables, members, local, first, count)
     for node in members.nodes[:count]:
         members.is_member[node] = 0
-    gather.link_slots(wiring, tables, members, local, size, exposure, False)
+    gather.link_slots(wiring, tables, members, local, size, edge_scale, False)
     gather.find_firing(local, size)
 
     if has_initial:
@@ -140,7 +141,7 @@ def _widen(
     scratch: Scratch,
     words: Ints,
     slots: tuple[int, int],
-    exposure: float,
+    edge_scale: float,
     everything: bool,
 ) -> int:
     """Replace the members by those that VI updates, each at its state. Returns the new size."""
@@ -150,7 +151,7 @@ def _widen(
     count = gather.gather_ancestors(wiring, members, words, everything)
     size = gather.place_members(wiring, tables, members, local, first, count)
     gather.restore_states(members, local, first, size)
-    gather.link_slots(wiring, tables, members, local, size, exposure, True)
+    gather.link_slots(wiring, tables, members, local, size, edge_scale, True)
     return size
 
 
@@ -167,14 +168,15 @@ def solve_row(
     thread: int,
 ) -> None:
     """The Elbos leave out the sum of all leaks."""
-    local, field, exposure = scratch.local, scratch.mean_field, rows.exposures[row]
+    local, field = scratch.local, scratch.mean_field
+    scales = Scales(rows.exposures[row], rows.edge_scales[row])
     words = rows.words[rows.starts[row] : rows.starts[row + 1]]
     gaps = rows.gaps[rows.gap_starts[row] : rows.gap_starts[row + 1]]
     spared = 0.0
     for word in gaps:
-        spared += exposure * tables.leak[wiring.word_node[word]]
+        spared += scales.leak * tables.leak[wiring.word_node[word]]
     _prepare(wiring, tables, scratch, plan, rows, row, gaps)
-    size = first = gather.place_leaves(wiring, tables, local, words, exposure)
+    size = first = gather.place_leaves(wiring, tables, local, words, scales.leak)
     if plan.find_state:
         size = _find_state(wiring, tables, scratch, plan, rows, row, words, first)
         answers.log_joint[row] = spared + polish.score_state(local, scratch.flips, size)
@@ -182,18 +184,18 @@ def solve_row(
             _list_topics(wiring, local, (first, size), 1.0, answers.states, row)
     if plan.vi_rounds:
         everything = plan.vi_everywhere or len(gaps) > 0
-        size = _widen(wiring, tables, scratch, words, (first, size), exposure, everything)
+        size = _widen(wiring, tables, scratch, words, (first, size), scales.edge, everything)
         variational.start_mean_field(tables, local, field, size, not plan.find_state)
         schedule = (plan.vi_rounds, plan.vi_sweeps, plan.vi_refits, plan.vi_tolerance)
         answers.bound[row] = spared + variational.fit_mean_field(local, field, size, *schedule)
         if plan.want_gradient:
-            gradients.credit_mean_field(tables, local, field, size, exposure, tallies, thread)
+            gradients.credit_mean_field(tables, local, field, size, scales, tallies, thread)
         else:
             least = plan.least_probability
             _list_topics(wiring, local, (first, size), least, answers.probabilities, row)
     elif plan.want_gradient:
-        gradients.credit_state(local, scratch.flips, size, exposure, tallies, thread)
+        gradients.credit_state(local, scratch.flips, size, scales, tallies, thread)
     if plan.want_gradient:
-        gradients.count_on(local, first, size, exposure, tallies, thread)
-        gradients.credit_unobserved(wiring, scratch.members, local, gaps, exposure, tallies, thread)
+        gradients.count_on(local, first, size, scales.edge, tallies, thread)
+        gradients.credit_unobserved(wiring, scratch.members, local, gaps, scales, tallies, thread)
     gather.release_members(scratch.members, local, first, size)
