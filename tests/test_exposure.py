@@ -15,13 +15,13 @@ from noisyor.network.exposure import PLAIN, Exposure
 from tests import corpora, oracles
 
 LEVELS = Exposure(np.array([0.4, 1, 2.5]), np.array([0.3, 0.5, 0.2]), 3.0)
+EXPOSED = replace(oracles.layered_network(3, (12, 4, 2)), exposure=LEVELS)
 
 
 @pytest.fixture(scope="module", params=[0, 0.5, 1])
 def case(request):
-    network = replace(oracles.layered_network(3, (12, 4, 2)), exposure=LEVELS)
-    rows = network.sample(40, seed=0)[0]
-    return replace(network, exposure=replace(LEVELS, power=request.param)), rows
+    network = replace(EXPOSED, exposure=replace(LEVELS, power=request.param))
+    return network, EXPOSED.sample(40, seed=0)[0]
 
 
 def log_joints(network, row):
@@ -51,13 +51,23 @@ def test_an_engine_scores_a_row_at_its_level_and_under_its_likelihood(case, name
         assert answer.bound[at] <= special.logsumexp(joints[levels[at]]) + 1e-3
 
 
-def test_samples_have_the_rates_of_the_mixture_of_levels(case):
-    network = case[0]
+def test_samples_have_the_rates_of_the_mixture_of_levels():
+    network = EXPOSED
     joints = np.exp(log_joints(network, np.zeros(12))[0]).sum()
     lengths = network.sample(100_000, seed=1)[0].sum(axis=1)
     assert (lengths == 0).mean() == pytest.approx(joints, abs=0.005)
     plain = replace(network, exposure=PLAIN).sample(100_000, seed=1)[0].sum(axis=1)
     assert (plain == 0).mean() != pytest.approx(joints, abs=0.005)
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+def test_a_sampled_word_fires_by_the_power_of_its_level(power):
+    exposure = Exposure(np.array([2, 4]), np.array([0.3, 0.7]), 1, power)
+    network = replace(Network.from_arrays([[0, 0], [0.3, 0]], [0.1, 0.7], 1), exposure=exposure)
+    words, topics = (each.toarray()[:, 0] for each in network.sample(200_000, seed=0))
+    for on in (0, 1):
+        absent = exposure.prior @ np.exp(-0.1 * exposure.levels - on * 0.3 * exposure.levels**power)
+        assert words[topics == on].mean() == pytest.approx(1 - absent, abs=0.005)
 
 
 def texts_of(exposure, n_rows=3000):
