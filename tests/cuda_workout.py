@@ -34,7 +34,7 @@ def answers(device, n_rows):
     words = (network.sample(n_rows, 0)[0].toarray() > 0) & ~gaps
     words[0], words[1] = False, True
     rows = Documents.from_matrix(sparse.csr_array(words), sparse.csr_array(gaps))
-    rows = replace(rows, exposures=random.choice([0.5, 1, 3], n_rows))
+    rows = replace(rows, exposures=random.choice([0.5, 1, 3], n_rows), power=0.5)
     engine, states = (
         CudaEngine(network.structure, device, 1),
         random.random((n_rows, NODES - WORDS)) < 0.5,
@@ -50,7 +50,7 @@ def answers(device, n_rows):
 def sums(engine, network, rows, random):
     kernels, structure = engine.statistics, network.structure
     weights = Weights(
-        WORDS, structure.edge_starts, structure.parents, *structure.expand(network.parameters)
+        WORDS, structure.edge_starts, structure.parents, *structure.expand(network.parameters), 0.25
     )
     parts = (rows.slice(0, 5), rows.slice(5, 5), rows.slice(5, len(rows)))
     blocks = [kernels.hold(lambda part=part: part) for part in parts]

@@ -73,6 +73,13 @@ def layered_network(seed, widths=(60, 20, 6, 2), n_parents=3):
     return Network.from_arrays(weights, random.uniform(0.005, 0.08, firsts[-1]), widths[0])
 
 
+def at_exposure(network, exposure, power):
+    """The plain network that a row of this exposure sees."""
+    scales = np.where(np.arange(network.structure.n_nodes) < network.n_visible, exposure, 1.0)
+    weights = network.weights.toarray() * scales**power
+    return Network.from_arrays(weights, network.leaks * scales, network.n_visible)
+
+
 def as_documents(rows):
     return Documents.from_matrix(sparse.csr_array(rows))
 

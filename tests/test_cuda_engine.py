@@ -76,12 +76,13 @@ def test_it_finds_the_best_state_about_as_often_as_numba():
 
 
 @pytest.mark.parametrize("inference", [Inference(), WITH_VI])
-def test_unobserved_leaves_and_exposures_get_numbas_answers(inference):
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+def test_unobserved_leaves_and_exposures_get_numbas_answers(inference, power):
     random = np.random.default_rng(0)
     gaps = random.random((200, 60)) < 0.3
     words = (LOOPY.sample(200, 0)[0].toarray() > 0) & ~gaps
     rows = Documents.from_matrix(sparse.csr_array(words), sparse.csr_array(gaps))
-    rows = replace(rows, exposures=random.choice([0.3, 1, 2], 200))
+    rows = replace(rows, exposures=random.choice([0.3, 1, 2], 200), power=power)
     ours, theirs = engine_for(LOOPY), EngineChoice("numba").make(LOOPY.structure)
     states = oracles.infer(theirs, LOOPY.parameters, rows, Inference()).states
     found, expected = (

@@ -4,6 +4,7 @@ import ctypes
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.metadata import files
 
 import numpy as np
@@ -66,7 +67,10 @@ def test_a_full_device_streams_its_rows_and_gives_the_same_bits(on_one_thread, s
     assert cuda_workout.digest(device) == on_one_thread
 
 
-def test_the_flip_bound_prunes_much_and_never_a_topic_of_the_best_state(monkeypatch):
+@pytest.mark.parametrize(("exposure", "power"), [(1, 1), (0.02, 0), (0.02, 0.5), (4, 0), (4, 0.5)])
+def test_the_flip_bound_prunes_much_and_never_a_topic_of_the_best_state(
+    monkeypatch, exposure, power
+):
     # With this change, the answer is every topic that the bound has kept.
     text = source.program("host").replace("local.cells[topic].belief > 0 ? ON : OFF", "ON")
     monkeypatch.setattr(host, "program", lambda _: text)
@@ -74,13 +78,15 @@ def test_the_flip_bound_prunes_much_and_never_a_topic_of_the_best_state(monkeypa
     for seed in range(300):
         network, temperature = oracles.random_network(seed, 6, 7, 0.4), seed % 2
         rows, inference = oracles.some_rows(network, 8, seed), MaxProduct(temperature, polish=False)
-        arguments = (network.parameters, oracles.as_documents(rows), Inference(inference), 5)
+        documents = replace(oracles.as_documents(rows), exposures=np.full(8, exposure), power=power)
+        arguments = (network.parameters, documents, Inference(inference), 5)
         kept = oracles.infer(CudaEngine(network.structure, device), *arguments).states
         noise = logistic_noise(
             np.uint32(5), hash_ids(np.arange(8))[:, None], hash_ids(np.arange(6, 13))
         )
+        scaled = oracles.at_exposure(network, exposure, power)
         for row, own, drawn in zip(rows, kept, temperature * noise, strict=True):
-            states, joints = oracles.joint_table(network, row)
+            states, joints = oracles.joint_table(scaled, row)
             assert (own >= states[np.argmax(joints + states @ drawn)]).all()
         shares.append(kept.mean())
     assert np.mean(shares) < 0.7

@@ -118,11 +118,13 @@ class PgmaxEngine:
             present = batch.to_matrix(structure.n_visible).astype(bool).toarray()
             # An unobserved leaf is clamped to off, and its parents get back what that costs them.
             relief = (batch.gaps.to_matrix(structure.n_visible) @ into_words).toarray()
-            exposures = np.float32(1) if batch.exposures is None else batch.exposures
+            scales = (
+                np.ones(2) if batch.exposures is None else np.c_[batch.edge_scales, batch.scales]
+            )
             rows = (
                 present,
-                relief * batch.scales[:, None],
-                exposures,
+                relief * batch.edge_scales[:, None],
+                scales,
                 hash_ids(batch.ids),
                 np.uint32(key),
                 search.temperature,
@@ -135,7 +137,7 @@ class PgmaxEngine:
         thetas: jax.Array,
         present: jax.Array,
         relief: jax.Array,
-        exposures: jax.Array,
+        scales: jax.Array,
         row_hashes: jax.Array,
         key: jax.Array,
         temperature: float,
@@ -151,9 +153,11 @@ class PgmaxEngine:
 
         structure = self.structure
         is_of_word = np.r_[structure.children, : structure.n_nodes] < structure.n_visible
+        is_leak = np.arange(len(is_of_word)) >= structure.n_edges
 
-        def one_row(unaries: jax.Array, exposure: jax.Array) -> jax.Array:
-            scaled = thetas * jnp.where(is_of_word, exposure, 1)
+        def one_row(unaries: jax.Array, own: jax.Array) -> jax.Array:
+            of_edges, of_leaks = own
+            scaled = thetas * jnp.where(is_of_word, jnp.where(is_leak, of_leaks, of_edges), 1)
             cause_off = [jnp.zeros_like(scaled), jnp.full_like(scaled, _IMPOSSIBLE)]
             cause_on = [-scaled, jnp.log(-jnp.expm1(-scaled))]
             potentials = jnp.stack(cause_off + cause_on, axis=1).reshape(-1, 2, 2)
@@ -165,4 +169,4 @@ class PgmaxEngine:
             return (beliefs[:, 1] - beliefs[:, 0])[self.structure.n_visible : -1]
 
         # With one exposure for all rows, their potentials are not copied.
-        return jax.vmap(one_row, (0, 0 if exposures.ndim else None))(evidence, exposures)
+        return jax.vmap(one_row, (0, 0 if scales.ndim == 2 else None))(evidence, scales)

@@ -16,6 +16,7 @@ from noisyor.network.network import Network
 
 _WORDS, _TOPICS, _ROWS = 240, 8, 96
 _NODES = _WORDS + _TOPICS
+_POWER = 0.5
 
 
 def find_disagreement(device: Device) -> str | None:
@@ -38,7 +39,7 @@ def _planted() -> tuple[Network, Documents]:
     leaks = np.r_[np.full(_WORDS, 0.02), np.full(_TOPICS, 0.15)]
     network = Network.from_arrays(weights, leaks, _WORDS)
     rows = Documents.from_matrix(network.sample(_ROWS, 0)[0])
-    return network, replace(rows, exposures=np.resize([0.8, 1.0, 1.25], _ROWS))
+    return network, replace(rows, exposures=np.resize([0.8, 1.0, 1.25], _ROWS), power=_POWER)
 
 
 def _answers(engine: Engine[Any], network: Network, rows: Documents) -> dict[str, Floats]:
@@ -61,7 +62,9 @@ def _answers(engine: Engine[Any], network: Network, rows: Documents) -> dict[str
 def _sums(engine: Engine[Any], network: Network, rows: Documents) -> dict[str, Floats]:
     kernels, structure = engine.statistics, network.structure
     shape = (array.astype(np.uint32) for array in (structure.edge_starts, structure.parents))
-    weights = Weights(_WORDS, next(shape), next(shape), *structure.expand(network.parameters))
+    weights = Weights(
+        _WORDS, next(shape), next(shape), *structure.expand(network.parameters), _POWER
+    )
     blocks = kernels.infer([kernels.hold(lambda: rows)], engine, network, Inference(), 0)
     credits, blocks = kernels.credit(blocks, weights, False, True)
     anchors = Anchors(np.arange(_WORDS, _NODES), np.full(_TOPICS, 2**31), 1, _WORDS, _NODES)

@@ -70,7 +70,10 @@ class CudaStatistics:
         key: int,
     ) -> list[Block]:
         launch = partial(engine.begin, network.parameters, inference=inference, key=key)
-        found, spool = overlapped(launch, (block.rows() for block in blocks)), Spool(self._on_host)
+        rows = (block.rows() for block in blocks)
+        if not network.exposure.is_plain:  # The power may have changed since the rows were held.
+            rows = (each._replace(power=network.exposure.power) for each in rows)
+        found, spool = overlapped(launch, rows), Spool(self._on_host)
         pairs = zip(blocks, found, strict=True)
         return [self._with_states(block, answer.states, spool) for block, answer in pairs]
 
@@ -118,7 +121,8 @@ class CudaStatistics:
         def launch(known: Uploaded) -> Callable[[], Block]:
             block, counts = known.block, (known.rows.n_words, known.states.room)
             marks = [device.empty(count, np.uint16) if scored else None for count in counts]
-            entries = self._entries(known._replace(marks=marks), n_words, n_topics)
+            rows = known.rows._replace(power=weights.power)
+            entries = self._entries(known._replace(rows=rows, marks=marks), n_words, n_topics)
             device.launch(
                 "credit_rows", self._grid(known, n_topics), entries=entries, **job, **sums
             )

@@ -22,6 +22,7 @@ class DeviceRows(NamedTuple):
     n_rows: int
     n_words: int  # In all the rows.
     longest: int
+    power: float
     arrays: Fields
 
     @classmethod
@@ -42,14 +43,14 @@ class DeviceRows(NamedTuple):
             "exposures": device.upload(exposures, np.float64),
         }
         longest = int(documents.lengths.max(initial=0))
-        return cls(len(documents), len(documents.words), longest, arrays)
+        return cls(len(documents), len(documents.words), longest, documents.power, arrays)
 
     @property
     def mean_length(self) -> float:
         return self.n_words / max(self.n_rows, 1)
 
     def fields(self) -> Fields:
-        return {"count": self.n_rows, **self.arrays}
+        return {"count": self.n_rows, "power": self.power, **self.arrays}
 
 
 class Listing(NamedTuple):

@@ -56,7 +56,7 @@ class LeafFactors(NamedTuple):
     is_real: Array  # (tokens,)
     edge: Array
     node: Array
-    exposure: Array | None  # (tokens,)
+    scales: tuple[Array, Array] | None  # (tokens,) each: of the leak, and of the weights
 
     def at_parents(self, values: Array) -> Array:
         return take(values.ravel(), self.cell)
@@ -91,7 +91,7 @@ class FactorGraph:
             weight, leak = stored((take(self._weights, group.edge), take(self._leaks, group.node)))
             nodes = slice(first, first + len(group.node))
             self.inner.append(InnerFactors(weight[..., None], leak[:, None], group.parent, nodes))
-        self.exposures = batch.exposures
+        self.exposures, self.edge_scales = batch.exposures, batch.edge_scales
         self.leaves = list(map(self._leaf_factors, layout.leaf_groups, batch.tokens))
         self.groups: list[Factors] = [*self.inner, *self.leaves]
 
@@ -114,12 +114,12 @@ class FactorGraph:
     def _costs(self) -> tuple[Array, Array]:
         """Each node's outgoing weight in each row, and the same with every leaf observed."""
         plan, weights = self.layout.edges_by_parent, self._weights[:-1, None]
-        if self.exposures is None:
+        if self.edge_scales is None:
             whole = planned_sum(plan, weights)
         else:
             kinds = jnp.stack([self.is_to_word, ~self.is_to_word], 1)
             parts = planned_sum(plan, stored(jnp.where(kinds, weights, 0)))
-            whole = stored(parts[:, :1] * self.exposures[None] + parts[:, 1:])
+            whole = stored(parts[:, :1] * self.edge_scales[None] + parts[:, 1:])
         if self.unobserved is None:
             return whole, whole
         kept = jnp.where(take(self.unobserved, self.layout.edge_word), 0, weights)
@@ -127,9 +127,9 @@ class FactorGraph:
 
     def edge_exposures(self) -> Array | float:
         """(edges, rows): what each edge's weight is multiplied by."""
-        if self.exposures is None:
+        if self.edge_scales is None:
             return 1.0
-        return jnp.where(self.is_to_word[:, None], self.exposures[None], 1)
+        return jnp.where(self.is_to_word[:, None], self.edge_scales[None], 1)
 
     def _all_leaks(self) -> Array:
         of_words = self._leaks[: self.n_words, None]
@@ -145,13 +145,11 @@ class FactorGraph:
         node = take(group.node, column)
         cell = group.parent[:, column] * self.shape[1] + row[None]
         weight, leak = take(self._weights, edge), take(self._leaks, node)
-        if self.exposures is None:
+        if self.exposures is None or self.edge_scales is None:
             return stored(LeafFactors(weight, leak, cell, row, is_real, edge, node, None))
-        scale = take(self.exposures, row)
-        leak = jnp.maximum(leak * scale, SMALLEST)
-        return stored(
-            LeafFactors(weight * scale[None], leak, cell, row, is_real, edge, node, scale)
-        )
+        scales = take(self.exposures, row), take(self.edge_scales, row)
+        leak, weight = jnp.maximum(leak * scales[0], SMALLEST), weight * scales[1][None]
+        return stored(LeafFactors(weight, leak, cell, row, is_real, edge, node, scales))
 
     def by_node(self, per_factor: Sequence[Array]) -> Array:
         """Join the inner groups' values into one for each node."""

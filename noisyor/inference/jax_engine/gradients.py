@@ -2,7 +2,7 @@
 
 d / d weight = credit - (how often the parent is on)        d / d leak = credit - rows
 
-For a word, all of that is times the row's exposure.
+For a word, the first is times the row's edge scale, and the second times its exposure.
 """
 
 import jax.numpy as jnp
@@ -58,8 +58,8 @@ def _gradient(graph: FactorGraph, on: Array, credits: Credits) -> Array:
     credit = jnp.where(layout.inner_slot >= 0, take(inner, jnp.maximum(layout.inner_slot, 0)), 0)
     values, thetas = [], []
     for group, (link, factor) in zip(graph.leaves, credits[n_inner_groups:], strict=True):
-        if group.exposure is not None:
-            link, factor = link * group.exposure[None], factor * group.exposure
+        if group.scales is not None:
+            factor, link = factor * group.scales[0], link * group.scales[1][None]
         values += [link.ravel(), factor]
         thetas.append(jnp.where(group.weight > 0, group.edge, n_thetas).ravel())
         thetas.append(jnp.where(group.is_real, graph.n_edges + group.node, n_thetas))
@@ -68,8 +68,8 @@ def _gradient(graph: FactorGraph, on: Array, credits: Credits) -> Array:
     scales = jnp.ones(graph.shape[1], jnp.float32) if graph.exposures is None else graph.exposures
     if graph.unobserved is None:
         chances = take(stored(over_rows(on)), layout.edge_parent)
-        if graph.exposures is not None:
-            exposed = take(stored(over_rows(on * scales[None])), layout.edge_parent)
+        if graph.edge_scales is not None:
+            exposed = take(stored(over_rows(on * graph.edge_scales[None])), layout.edge_parent)
             chances = jnp.where(graph.is_to_word, exposed, chances)
         of_words = jnp.broadcast_to(over_rows(scales), graph.n_words)
     else:

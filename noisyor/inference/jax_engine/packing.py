@@ -19,7 +19,8 @@ class Packed(NamedTuple):
     tokens: tuple[Any, ...]  # For each leaf group, (2, capacity): column in the group, and row.
     rows: Any  # (2 + inner words, rows): whether it is real, its hash, and which of those it holds
     unobserved: Any | None  # (words + 1, rows). The last line, for topics, is false.
-    exposures: Any | None  # (rows,)
+    exposures: Any | None  # (rows,), which multiply the words' leaks
+    edge_scales: Any | None  # (rows,), which multiply the edges into words
 
 
 class Packer:
@@ -88,11 +89,12 @@ class Packer:
         rows[0, : len(documents)] = 1
         rows[1, : len(documents)] = hash_ids(documents.ids)
         rows[2 + column[group < 0], row[group < 0]] = 1
-        unobserved = exposures = None
+        unobserved = exposures = edge_scales = None
         if documents.exposures is not None:
-            exposures = np.ones(n_rows, np.float32)
+            exposures, edge_scales = np.ones((2, n_rows), np.float32)
             exposures[: len(documents)] = documents.exposures
+            edge_scales[: len(documents)] = documents.edge_scales
         if (gaps := documents.unobserved) is not None:
             unobserved = np.zeros((len(self._group) + 1, n_rows), bool)
             unobserved[gaps.words, np.repeat(np.arange(len(gaps)), gaps.lengths)] = True
-        return Packed(tuple(tokens), rows, unobserved, exposures)
+        return Packed(tuple(tokens), rows, unobserved, exposures, edge_scales)

@@ -32,6 +32,7 @@ struct TableJob {
 
 struct Rows {
   int count;
+  float power;  // Of the exposures, which scales the edges into words.
   const long long* ids;
   const long long* starts;
   const int* words;
@@ -84,7 +85,7 @@ struct Answers {
   float* probabilities;
   float least_probability;
   long long* credits;  // Wide, by theta.
-  long long* chances;  // Wide: how often each topic is on, the rows, and the same by exposure.
+  long long* chances;  // Wide: how often each topic is on, the rows, and the same, scaled.
 };
 
 struct InferenceJob {

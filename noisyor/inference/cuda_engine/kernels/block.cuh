@@ -59,12 +59,13 @@ HELPER long long reserve(const Listing& listing, int row, int count) {
 struct Row {
   int index, n_words, n_gaps;
   const int *words, *gaps;
-  float exposure;
+  float exposure, edge_scale;  // What multiplies its words' leaks, and the edges into them.
 };
 
 HELPER Row row_at(const Rows& rows, int index) {
   long long first = rows.starts[index], first_gap = rows.gap_starts[index];
   int n_words = rows.starts[index + 1] - first, n_gaps = rows.gap_starts[index + 1] - first_gap;
+  float exposure = rows.exposures[index];
   return Row{index, n_words, n_gaps, rows.words + first, rows.gaps + first_gap,
-             (float)rows.exposures[index]};
+             exposure, rows.power == 1 ? exposure : powf(exposure, rows.power)};
 }

@@ -37,9 +37,11 @@ HELPER void credit_entry(const CreditJob& job, const KnownRow& known, int entry,
                          const bool* is_on) {
   const int node = known.node(entry);
   const float scale = entry < known.row.n_words ? known.row.exposure : 1;
+  const float edge_scale = entry < known.row.n_words ? known.row.edge_scale : 1;
   const float leak = scale * job.leaks[node];
   Drive drive{leak, 0};
-  EACH_EDGE(edge, job, node) if (is_on[job.parents[edge]]) drive.include(scale * job.weights[edge]);
+  EACH_EDGE(edge, job, node)
+    if (is_on[job.parents[edge]]) drive.include(edge_scale * job.weights[edge]);
   const float probability = on_probability(drive.total());
   add(job.times_on + node, wide(1));
   add(job.by_leak + node, wide(leak / probability));
@@ -50,7 +52,7 @@ HELPER void credit_entry(const CreditJob& job, const KnownRow& known, int entry,
   if (!drive.heaviest) return;
   EACH_EDGE(edge, job, node) {
     if (!is_on[job.parents[edge]]) continue;
-    float weight = scale * job.weights[edge];
+    float weight = edge_scale * job.weights[edge];
     add(job.by_edge + edge, wide(weight / probability));
     if (job.log_odds) add(job.worth + edge, wide(gain(weight, odds_against(drive.without(weight)))));
   }
@@ -58,10 +60,10 @@ HELPER void credit_entry(const CreditJob& job, const KnownRow& known, int entry,
 
 HELPER void credit_row(const CreditJob& job, const KnownRow& known, bool* is_on) {
   const Row& row = known.row;
-  const long long exposure = wide(row.exposure);
+  const long long exposure = wide(row.exposure), edge_scale = wide(row.edge_scale);
   EACH(entry, row.n_words, known.n_entries) {
     is_on[known.topics[entry - row.n_words]] = true;
-    add(job.exposure_on + known.node(entry), exposure);
+    add(job.exposure_on + known.node(entry), edge_scale);
   }
   if (lane() == 0) {
     int n_nodes = job.entries.n_words + job.entries.n_topics;
@@ -72,7 +74,7 @@ HELPER void credit_row(const CreditJob& job, const KnownRow& known, bool* is_on)
   EACH(at, 0, row.n_gaps) {
     add(job.missed_by_leak + row.gaps[at], exposure);
     EACH_EDGE(edge, job, row.gaps[at])
-      if (is_on[job.parents[edge]]) add(job.missed_by_edge + edge, exposure);
+      if (is_on[job.parents[edge]]) add(job.missed_by_edge + edge, edge_scale);
   }
   barrier();
   EACH(entry, row.n_words, known.n_entries) is_on[known.topics[entry - row.n_words]] = false;

@@ -8,10 +8,15 @@ constexpr int LATER_PRUNINGS = 1;
 HELPER void support_from_words(const InferenceJob& job, const Local& local) {
   const Wiring& net = job.net;
   const int group = n_lanes() < LANES_A_WORD ? n_lanes() : LANES_A_WORD;
+  const float dilution = local.row.edge_scale / local.row.exposure;
   EACH(part, 0, local.row.n_words * group) {
     int word = local.row.words[part / group], stop = net.edge_starts[word + 1];
     for (int edge = net.edge_starts[word] + part % group; edge < stop; edge += group) {
-      float most = local.row.exposure * job.tables.weights[edge] + job.tables.lifts[edge];
+      // The table's lifts hold only while a weight and its leak are scaled alike.
+      float weight = job.tables.weights[edge];
+      float lift = dilution == 1 ? job.tables.lifts[edge]
+                                 : log1pf(dilution * weight / job.tables.leaks[word]);
+      float most = local.row.edge_scale * weight + lift;
       add(local.sums + net.parents[edge], local.ceiling(most));
     }
   }

@@ -12,8 +12,9 @@ HELPER long long* leak_credits(const InferenceJob& job) {
 HELPER void credit_state(const InferenceJob& job, const Local& local) {
   each_factor(job.net, local, [&](Factor& factor, int topic) {
     if (!probability_of(local, topic)) return;
-    float amount = (topic < 0 ? local.row.exposure : 1) / on_probability(factor.drive);
-    credit(leak_credits(job) + factor.node, amount);
+    float probability = on_probability(factor.drive);
+    credit(leak_credits(job) + factor.node, (topic < 0 ? local.row.exposure : 1) / probability);
+    float amount = (topic < 0 ? local.row.edge_scale : 1) / probability;
     EACH_LINK(link, local, factor)
       if (local.standings[link->parent] == ON) credit(job.answers.credits + link->edge, amount);
   });
@@ -22,12 +23,13 @@ HELPER void credit_state(const InferenceJob& job, const Local& local) {
 HELPER void credit_mean_field(const InferenceJob& job, const Local& local) {
   each_factor(job.net, local, [&](Factor& factor, int topic) {
     float scale = topic < 0 ? local.row.exposure : local.cells[topic].value;
+    float edge_scale = topic < 0 ? local.row.edge_scale : scale;
     float leak_slope = 0, unexplained = factor.first == factor.stop;
     EACH_LINK(link, local, factor) {
       float cause = local.cells[link->parent].value;
       float slope = cause / on_probability(factor.leak + link->weight / link->share);
       leak_slope += link->share * slope, unexplained += link->share * (1 - cause);
-      credit(job.answers.credits + link->edge, scale * slope);
+      credit(job.answers.credits + link->edge, edge_scale * slope);
     }
     leak_slope += unexplained / on_probability(factor.leak);
     credit(leak_credits(job) + factor.node, scale * leak_slope);
@@ -37,12 +39,14 @@ HELPER void credit_mean_field(const InferenceJob& job, const Local& local) {
 // The row itself counts as one more topic, which is the parent of every leak.
 HELPER void count_chances(const InferenceJob& job, const Local& local) {
   const int n_topics = job.net.n_topics;
-  auto count = [&](int topic, float value) {
+  auto count = [&](int topic, float value, float scale) {
     credit(job.answers.chances + topic, value);
-    credit(job.answers.chances + n_topics + 1 + topic, value * local.row.exposure);
+    credit(job.answers.chances + n_topics + 1 + topic, value * scale);
   };
-  each_member(job.net, local, [&](Factor&, int topic) { count(topic, local.cells[topic].value); });
-  if (lane() == 0) count(n_topics, 1);
+  each_member(job.net, local, [&](Factor&, int topic) {
+    count(topic, local.cells[topic].value, local.row.edge_scale);
+  });
+  if (lane() == 0) count(n_topics, 1, local.row.exposure);
 }
 
 // Cancel what the row is charged for these leaves' being off.
@@ -51,7 +55,7 @@ HELPER void credit_gaps(const InferenceJob& job, const Local& local) {
   EACH(at, 0, row.n_gaps) {
     credit(leak_credits(job) + row.gaps[at], row.exposure);
     EACH_EDGE(edge, job.net, row.gaps[at])
-      credit(job.answers.credits + edge, local.value_of(job.net.parents[edge]) * row.exposure);
+      credit(job.answers.credits + edge, local.value_of(job.net.parents[edge]) * row.edge_scale);
   }
 }
 

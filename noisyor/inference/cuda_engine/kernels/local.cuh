@@ -79,13 +79,15 @@ HELPER Local open_local(const InferenceJob& job) {
 HELPER void choose_fixed_point(const InferenceJob& job, Local& local) {
   const Tables& tables = job.tables;
   const Row& row = local.row;
+  const float dilution = row.edge_scale / row.exposure;
   long long own = 0;
   EACH(at, 0, row.n_words) {
     float heaviest = tables.heaviest[row.words[at]];
-    own += (long long)ceilf(row.exposure * heaviest + log1pf(heaviest / tables.leaks[row.words[at]]));
+    float lift = log1pf(dilution * heaviest / tables.leaks[row.words[at]]);
+    own += (long long)ceilf(row.edge_scale * heaviest + lift);
   }
   float range = sum_over_lanes(own) + from_wide(tables.totals[MOST_TOPIC_RANGE]) +
-                row.exposure * from_wide(tables.totals[MOST_WORD_COST]) +
+                row.edge_scale * from_wide(tables.totals[MOST_WORD_COST]) +
                 MOST_NOISE * job.plan.temperature + 64;
   int bits = 29 - ilogbf(range);
   local.steps = ldexpf(1, bits), local.step = ldexpf(1, -bits);
@@ -101,14 +103,14 @@ HELPER long long spare_gaps(const InferenceJob& job, const Local& local) {
   EACH(at, 0, row.n_gaps) {
     leaks += wide(row.exposure * job.tables.leaks[row.gaps[at]]);
     EACH_EDGE(edge, job.net, row.gaps[at])
-      add(local.spared + job.net.parents[edge], wide(row.exposure * job.tables.weights[edge]));
+      add(local.spared + job.net.parents[edge], wide(row.edge_scale * job.tables.weights[edge]));
   }
   barrier();
   return leaks;
 }
 
 HELPER float cost_of(const Tables& tables, const Local& local, int topic) {
-  float cost = tables.topic_costs[topic] + local.row.exposure * tables.word_costs[topic];
+  float cost = tables.topic_costs[topic] + local.row.edge_scale * tables.word_costs[topic];
   return local.row.n_gaps ? cost - from_wide(local.spared[topic]) : cost;
 }
 
@@ -130,7 +132,8 @@ HELPER void close_level(const Local& local, int level) {
   barrier();
 }
 
-HELPER void link_factor(const InferenceJob& job, const Local& local, Factor& factor, float scale) {
+HELPER void link_factor(const InferenceJob& job, const Local& local, Factor& factor, float scale,
+                        float edge_scale) {
   const Wiring& net = job.net;
   int count = 0;
   EACH_EDGE(edge, net, factor.node) count += local.standings[net.parents[edge]] != ABSENT;
@@ -143,7 +146,7 @@ HELPER void link_factor(const InferenceJob& job, const Local& local, Factor& fac
   EACH_EDGE(edge, net, factor.node) {
     if (!local.standings[net.parents[edge]]) continue;
     link->parent = net.parents[edge], link->edge = edge;
-    link++->weight = scale * job.tables.weights[edge];
+    link++->weight = edge_scale * job.tables.weights[edge];
   }
 }
 
@@ -155,9 +158,9 @@ HELPER void link_factors(const InferenceJob& job, const Local& local) {
     Factor& factor = local.factors[at];
     if (at < local.row.n_words) {
       factor.node = local.row.words[at], factor.cost = factor.noise = 0;
-      link_factor(job, local, factor, local.row.exposure);
+      link_factor(job, local, factor, local.row.exposure, local.row.edge_scale);
     } else if (local.standings[factor.node - job.net.n_words]) {
-      link_factor(job, local, factor, 1);
+      link_factor(job, local, factor, 1, 1);
     } else {
       factor.first = factor.stop = 0;
     }
