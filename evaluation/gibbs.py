@@ -44,15 +44,12 @@ def local_networks(network: Network, documents: Documents) -> Iterator[Local]:
         by_child[topics].sum(axis=0),
     )
     for document in network.exposure.applied(documents).batches(1):
-        nodes, gaps, exposure = (
-            np.r_[topics, document.words],
-            document.gaps.words,
-            document.scales[0],
-        )
-        scales = np.where(nodes < network.n_visible, exposure, 1)
-        among = sparse.diags_array(scales) @ by_child[nodes][:, nodes]
+        nodes, gaps = np.r_[topics, document.words], document.gaps.words
+        is_word, edge_scale = nodes < network.n_visible, document.edge_scales[0]
+        scales = np.where(is_word, document.scales[0], 1)
+        among = sparse.diags_array(np.where(is_word, edge_scale, 1)) @ by_child[nodes][:, nodes]
         recorded = word_costs - by_child[gaps].sum(axis=0) if len(gaps) else word_costs
-        costs = (topic_costs + exposure * recorded)[nodes]
+        costs = (topic_costs + edge_scale * recorded)[nodes]
         yield Local(_edges(among), _edges(among.T.tocsr()), scales * leaks[nodes], costs)
 
 

@@ -15,10 +15,15 @@ class Causes:
     def __init__(self, network: Network) -> None:
         first = network.n_visible
         self._weights, self._leaks = network.weights[first:, :first], network.leaks
+        self._exposure = network.exposure
 
-    def of(self, words: Ints, topics_on: Ints) -> dict[int, int]:
-        """Each word's topic. A word that is best put down to its leak has none."""
-        rates = np.vstack([self._leaks[words], self._weights[topics_on][:, words].toarray()])
+    def of(self, words: Ints, topics_on: Ints, length: int | None = None) -> dict[int, int]:
+        """Each word's topic. A word that is best put down to its leak has none.
+
+        `length` is the document's number of words, if `words` are only a part of it.
+        """
+        leaks = self._leaks[words] / self._exposure.dilutions(np.array([length or len(words)]))
+        rates = np.vstack([leaks, self._weights[topics_on][:, words].toarray()])
         winners = rates.argmax(axis=0)
         caused = winners > 0
         return dict(

@@ -53,7 +53,11 @@ def quote_examples(
     ranked = _best_rows(merit.tocsc(), words)
     places, causes = _within_budget(ranked, texts), Causes(network)
     _cover_words(places, texts, words, sample.topics, word_reach(network))
-    found = (causes.of(_indices(words, row), _indices(sample.topics, row)) for row in places)
+    lengths = sample.documents.lengths.tolist()
+    found = (
+        causes.of(_indices(words, row), _indices(sample.topics, row), lengths[row])
+        for row in places
+    )
     spellings = defaultdict(list)
     for spelling, column in vocabulary.columns.items():
         spellings[column].append(spelling)

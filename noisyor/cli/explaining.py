@@ -133,7 +133,8 @@ def explanations_of(
 
 def _main_causes(network: Network, weights: sparse.csr_array, words: Ints, topics: Ints) -> Ints:
     """For each word, the topic that drives it hardest, or -1 if its leak or another word does."""
-    others = np.vstack([network.leaks[words], weights[words].toarray()]).max(axis=0)
+    leaks = network.leaks[words] / network.exposure.dilutions(np.array([len(words)]))
+    others = np.vstack([leaks, weights[words].toarray()]).max(axis=0)
     drives = np.vstack([others, weights[network.n_visible + topics].toarray()])
     return np.asarray(np.r_[-1, topics][drives.argmax(axis=0)])
 

@@ -35,8 +35,9 @@ class LogPosterior:
         """The one place where a network and a row become a model. Its variables are the topics."""
         structure, nodes = network.structure, np.arange(network.structure.n_nodes)
         weights, leaks = structure.expand(network.parameters)
-        scales = np.where(nodes < structure.n_visible, network.exposure.applied(row).scales[0], 1)
-        weights, leaks = weights * scales[structure.children], leaks * scales
+        is_word, exposed = nodes < structure.n_visible, network.exposure.applied(row)
+        weights = weights * np.where(is_word[structure.children], exposed.edge_scales[0], 1)
+        leaks = leaks * np.where(is_word, exposed.scales[0], 1)
         # A leaf that was not observed drops out, with its leak and its edges.
         counts = ~np.isin(nodes, row.gaps.words)
         costs = np.zeros(len(nodes))

@@ -66,6 +66,10 @@ class Exposure:
         between = np.sqrt(self.levels[1:] * self.levels[:-1])
         return np.searchsorted(between, (lengths + 1) / (self.mean_words + 1))
 
+    def dilutions(self, lengths: Ints) -> Floats:
+        """What each row's length makes of a weight's ratio to its word's leak."""
+        return np.asarray((self.levels**self.power / self.levels)[self.level_of(lengths)])
+
     def applied(self, rows: Documents) -> Documents:
         if self.is_plain:
             return rows

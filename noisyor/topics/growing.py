@@ -34,7 +34,7 @@ def grown(earlier: TopicModel, fresh: TopicModel) -> TopicModel:
     # An exposure of 1 is a document of the mean length, which may differ between the two.
     is_exposed = not (old.exposure.is_plain or new.exposure.is_plain)
     scale = (old.exposure.mean_words + 1) / (new.exposure.mean_words + 1) if is_exposed else 1.0
-    added = scale * new.weights[n_words + chosen, :n_words]
+    added = scale**new.exposure_power * new.weights[n_words + chosen, :n_words]
     rates, fresh_leaks = new.approximate_marginals()[n_words + chosen], scale * new.leaks[:n_words]
     if _is_distinct(common := _common_words(fresh, before, scale), added):
         added, rates = sparse.vstack([added, common[None]], "csr"), np.r_[rates, 1.0]

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
+from noisyor.network.exposure import Exposure
 from noisyor.preprocessing import seen_words
 from noisyor.preprocessing.text_settings import GIVEN_TEXT, STANDARD_TEXT, TextSettings
 from noisyor.preprocessing.tokenizers import tokens_of
@@ -31,6 +32,7 @@ class Novelty:
     weights: sparse.csr_array  # (topics, words)
     evidence: sparse.csr_array  # (words, the first layer's topics that are shown)
     leaks: Floats
+    exposure: Exposure
     rare: float  # The surprise at a word outside the vocabulary.
     usual: float = 0.0  # That at a word which the model draws itself.
 
@@ -42,7 +44,9 @@ class Novelty:
         evidence = weights[np.flatnonzero(shown)]
         evidence.data = np.log1p(evidence.data / rates[evidence.indices])
         rare = float(np.log(model.n_documents + 2))
-        novelty = cls(model.encoder, weights, evidence.T.tocsr(), network.leaks, rare)
+        novelty = cls(
+            model.encoder, weights, evidence.T.tocsr(), network.leaks, network.exposure, rare
+        )
         words, topics = (each.astype(np.float64) for each in network.sample(_ROWS_AT_ONCE, 0))
         return replace(novelty, usual=novelty._surprise(words, topics).sum() / max(words.nnz, 1))
 
@@ -65,6 +69,7 @@ class Novelty:
 
     def _surprise(self, words: sparse.csr_array, topics: sparse.csr_array) -> Floats:
         caused = sparse.csr_array((topics @ self.weights).multiply(words))
+        caused.data *= self.exposure.dilutions(np.diff(words.indptr)).repeat(np.diff(caused.indptr))
         caused.data = np.log1p(caused.data / self.leaks[caused.indices])
         total = words @ -np.log(self.leaks[: words.shape[1]]) - caused.sum(axis=1)
         if self.evidence.shape[1]:
