@@ -115,7 +115,8 @@ def plant(name: str, seed: int) -> Planted:
         stretch = condition.stretch if random.random() < 0.5 else 1
         n_filler = max(1, random.poisson(condition.filler * stretch))
         parts = list(random.choice(words, n_filler, p=rates))
-        for theme in np.flatnonzero(state).repeat(stretch if condition.themes_stretch else 1):
+        turns = np.flatnonzero(state).repeat(stretch if condition.themes_stretch else 1)
+        for theme in turns.tolist():
             parts += [" ".join(said(theme))] if condition.is_ordered else said(theme)
         return " ".join(random.permutation(parts))
 
