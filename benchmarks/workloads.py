@@ -76,8 +76,8 @@ def fitted(
     seed: int = 0,
     threads: int | None = None,
 ) -> Network:
-    start = build_graph(shards, graph, seed).network
-    freedom = Freedom.of(graph, shards.vocabulary.tokenizer != "table")
+    start, floor = build_graph(shards, graph, seed)
+    freedom = Freedom.of(graph, shards.vocabulary.tokenizer != "table", floor)
     return fit(shards.train, start, settings, seed, EngineChoice("numba", threads), freedom=freedom)
 
 

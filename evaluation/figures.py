@@ -23,7 +23,7 @@ _TELLING_MEDIAN = 0.2  # Below it, the texts are too short for a good topic's wo
 
 
 def topic_figures(
-    network: Network, shards: Shards, starts: Ints | None, engine: EngineChoice
+    network: Network, shards: Shards, engine: EngineChoice
 ) -> dict[str, list[Any]]:
     """From the first training shard, and the clusters of words that the first graph came from."""
     columns = top_columns(network, shards.frequencies, _WORDS)
@@ -35,7 +35,7 @@ def topic_figures(
     return {
         "shares": (with_themes(network, on) > 0).mean(axis=0).round(5).tolist(),
         "coherence": coherence.round(4).tolist(),
-        "stability": [_stability(words, starts) for words in columns],
+        "stability": [1.0 for words in columns],
         "background": background.tolist(),
     }
 

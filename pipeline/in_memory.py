@@ -70,10 +70,10 @@ def _from_scratch(
 ) -> TopicModel:
     vocabulary, threads = shards.vocabulary, Threads(config.threads)
     check_graph(config.graph, vocabulary, shards.train.n_rows)
-    start, starts = build_graph(shards, config.graph, config.seed, progress, threads)
-    freedom = Freedom.of(config.graph, vocabulary.tokenizer != "table")
+    start, floor = build_graph(shards, config.graph, config.seed, progress, threads)
+    freedom = Freedom.of(config.graph, vocabulary.tokenizer != "table", floor)
     network = _fit(shards.train, start, config, freedom, progress)
-    figures = topic_figures(network, shards, starts, EngineChoice(config.engine, config.threads))
+    figures = topic_figures(network, shards, EngineChoice(config.engine, config.threads))
     return TopicModel(network, vocabulary, shards.frequencies, facts | figures)
 
 

@@ -26,7 +26,6 @@ from noisyor.training.steps import Step
 CHECKPOINT = storage.Format("checkpoint", 3)
 _ARRAYS = "state.safetensors"
 _MOMENTS = ("adam_parameters", "first_moment", "second_moment")
-_BEST = "best_"
 _KEPT = 2
 
 
@@ -58,7 +57,7 @@ class _StoredSearch:
     elbos: list[float]
     is_final: bool
     ends: list[Count]
-    discount: Annotated[float, Meta(ge=0, le=100)]
+    scores: list[float] = field(default_factory=list)  # Format 2 has none.
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,6 @@ class _Manifest:
     history: _StoredHistory
     search: _StoredSearch
     adam: _StoredAdam | None
-    best: Annotated[dict[str, Any], Meta(min_length=1)] | None
     made_from: dict[str, Any] = field(default_factory=dict)
 
 
@@ -125,10 +123,6 @@ def save_checkpoint(root: AnyPath, checkpoint: Checkpoint, fields: Manifest) -> 
     (search, adam), history = checkpoint
     arrays, header = network_parts(search.network)
     header |= {"search": search.to_json(), "history": history.to_json(), "adam": None}
-    header["best"] = None
-    if search.best is not None:
-        best, header["best"] = network_parts(search.best)
-        arrays |= {_BEST + name: array for name, array in best.items()}
     if adam is not None:
         arrays |= dict(zip(_MOMENTS, map(np.asarray, adam.moments), strict=True))
         header["adam"] = {"step": adam.step, "key": adam.key, "batch_rows": adam.batch_rows}
@@ -195,9 +189,7 @@ def _from_arrays(folder: AnyPath, manifest: Manifest) -> Checkpoint:
     arrays = storage.read_arrays(folder / _ARRAYS, manifest["state_sha256"])
     if bool(manifest["adam"]) != (_MOMENTS[0] in arrays):
         raise storage.damaged(folder, "its manifest is of another phase")
-    own = {name.removeprefix(_BEST): arrays[name] for name in arrays if name.startswith(_BEST)}
-    best = manifest["best"] and network_from(own, manifest["best"], folder)
-    search = SearchState.from_json(network_from(arrays, manifest, folder), best, manifest["search"])
+    search = SearchState.from_json(network_from(arrays, manifest, folder), manifest["search"])
     adam = None
     if stored := manifest["adam"]:
         moments = Moments(*(arrays[name] for name in _MOMENTS))

@@ -62,9 +62,7 @@ def fit(
         adam = state.adam or initial_state(network, settings, seed, batch_rows)
         for callback in callbacks:
             callback.before_steps(state._replace(adam=adam), chosen)
-        for step in take_steps(
-            chosen, network, shards, settings, seed, adam, state.search.discount
-        ):
+        for step in take_steps(chosen, network, shards, settings, seed, adam):
             adam = step.state
             for callback in callbacks:
                 callback.after_step(state._replace(adam=adam), step)

@@ -34,7 +34,6 @@ def take_steps(
     settings: TrainSettings,
     seed: int,
     state: AdamState,
-    discount: float = priors.EDGE_DISCOUNT,
 ) -> Iterator[Step]:
     """Take the steps that `state` has still to take, yielding after each."""
     structure, xp, ascend = (
@@ -45,8 +44,9 @@ def take_steps(
     frozen = xp.asarray(structure.frozen) if structure.frozen.any() else None
     prior, epsilon = None, Update._field_defaults["epsilon"]
     if settings.regularize:
-        to_leaks = settings.search.discount is None  # Runs of format 1 name theirs, and did not.
-        pull = priors.log_prior_gradient(structure, shards.n_rows, discount, to_leaks)
+        import os
+        discount = priors.EDGE_DISCOUNT if settings.search.discount is None else settings.search.discount
+        pull = priors.log_prior_gradient(network, shards.n_rows, float(os.environ.get("D", discount)))
         prior = xp.asarray(pull, np.float32)
         epsilon = priors.adam_epsilon(state.batch_rows, shards.n_rows)
     upcoming = map(network.exposure.applied, batches(shards, state.batch_rows, seed, state.step))

@@ -20,4 +20,4 @@ def as_split(rows: Matrix) -> Split:
 
 def as_shards(rows: Matrix) -> Shards:
     split, names = as_split(rows), tuple(map(str, range(rows.shape[1])))
-    return Shards(Vocabulary("paper", names, None), np.asarray(rows.sum(axis=0)), split, split, {})
+    return Shards(Vocabulary("table", names, None), np.asarray(rows.sum(axis=0)), split, split, {})

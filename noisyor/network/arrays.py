@@ -70,3 +70,11 @@ def grouped(keys: Ints, n_groups: int) -> tuple[Ints, Ints]:
     one_a_row = (np.ones(len(keys), bool), keys, np.arange(len(keys) + 1))
     by_key = sparse.csr_array(one_a_row, shape=(len(keys), n_groups)).tocsc()
     return by_key.indptr, by_key.indices
+
+
+def ranks_within(groups: Ints, scores: Floats) -> Ints:
+    """0 for the best of each group, 1 for the next."""
+    order, ranks = np.lexsort((-scores, groups)), np.empty(len(groups), np.int64)
+    firsts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    ranks[order] = np.arange(len(order)) - np.repeat(firsts, np.diff(firsts, append=len(order)))
+    return ranks

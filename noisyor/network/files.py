@@ -8,17 +8,15 @@ from numpy.typing import NDArray
 
 from noisyor import storage
 from noisyor.errors import InputError, require
-from noisyor.network.arrays import Ints
 from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.paths import AnyPath
-from noisyor.storage import Format, Manifest, Positive
+from noisyor.storage import Count, Format, Manifest, Positive
 
 GRAPH = Format("graph", 3)
 MODEL = Format("model", 3, "model.json")
 _WEIGHTS = "weights.safetensors"
-_STARTS = "starts.safetensors"
 _STRUCTURE = ("parents", "children", "ties", "frozen")
 
 
@@ -36,6 +34,7 @@ class _Header:
     layers: tuple[Positive, ...]
     exposure: _StoredExposure | None = None  # Format 1 has none.
     seconds: float = 0.0
+    floor: Count = 0
     topic_names: tuple[str, ...] | None = None
 
 
@@ -85,16 +84,3 @@ def load_network(folder: AnyPath, kind: Format, *required: str) -> tuple[Network
     manifest = kind.read(folder, "n_visible", "layers", "weights_sha256", *required)
     arrays = storage.read_arrays(folder / _WEIGHTS, manifest["weights_sha256"])
     return network_from(arrays, manifest, folder), manifest
-
-
-def save_starts(starts: Ints | None, folder: AnyPath) -> Manifest:
-    """A graph's clusters of words. Returns what its manifest must hold."""
-    if starts is None:
-        return {}
-    folder.mkdir(parents=True, exist_ok=True)
-    return {"starts_sha256": storage.write_arrays(folder / _STARTS, {"starts": starts})}
-
-
-def load_starts(folder: AnyPath) -> Ints | None:
-    checksum = GRAPH.read(folder).get("starts_sha256")
-    return storage.read_arrays(folder / _STARTS, checksum)["starts"] if checksum else None

@@ -3,7 +3,7 @@
 import time
 from itertools import chain
 
-from noisyor.network.files import GRAPH, save_network, save_starts
+from noisyor.network.files import GRAPH, save_network
 from noisyor.network.unobserved import check_leaves
 from noisyor.pipeline.stages.context import Run
 from noisyor.preprocessing.graph.build import build_graph, user_network
@@ -20,8 +20,8 @@ def graph(run: Run) -> None:
     elif config.continue_from is not None and not config.grow:
         network = load(config.continue_from).network_
     else:
-        network, starts = build_graph(shards, config.graph, config.seed, run.progress, run.pool)
-        fields |= save_starts(starts, run.folder.graph)
+        found = build_graph(shards, config.graph, config.seed, run.progress, run.pool)
+        network, fields["floor"] = found
     if config.data.unobserved and network.structure.parents.min() < network.n_visible:
         for rows in chain(shards.train, shards.test):
             check_leaves(network.structure, rows, shards.vocabulary.words)

@@ -8,7 +8,7 @@ from noisyor.evaluation import elbo
 from noisyor.evaluation.figures import topic_figures
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Engine
-from noisyor.network.files import GRAPH, MODEL, load_network, load_starts
+from noisyor.network.files import GRAPH, MODEL, load_network
 from noisyor.network.network import Network
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import LiveCurves, Tracker
@@ -40,6 +40,7 @@ def train(
         with run.progress.task("Drawing documents from the earlier model"):
             corpus = WithReplay(corpus, earlier.network_, earlier.n_documents, config.seed)
     is_text = run.shards.vocabulary.tokenizer != "table"
+    freedom = Freedom.of(config.graph, is_text, GRAPH.read(run.folder.graph).get("floor", 0))
     history = resumed.history if resumed else History()
     network = fit(
         corpus,
@@ -47,7 +48,7 @@ def train(
         config.train,
         config.seed,
         engine,
-        freedom=EDGES_ONLY if earlier or config.network else Freedom.of(config.graph, is_text),
+        freedom=EDGES_ONLY if earlier or config.network else freedom,
         group=group,
         callbacks=() if group.rank else _callbacks(run, history, tracker),
         progress=run.progress,
@@ -85,7 +86,7 @@ def _save_model(
     if config.network is not None:
         facts["topic_names"] = GRAPH.read(run.folder.graph, "topic_names")["topic_names"]
     elif not earlier:
-        facts |= topic_figures(network, shards, load_starts(run.folder.graph), engine)
+        facts |= topic_figures(network, shards, engine)
     if earlier:
         model = earlier.continued(network, shards.frequencies, facts)
     else:

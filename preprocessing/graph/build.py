@@ -6,32 +6,33 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from noisyor.errors import require
-from noisyor.network.arrays import Bools, Floats, Ints
+from noisyor.network.arrays import Bools, Floats, Ints, ranks_within
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.pool import SERIAL, Pool
-from noisyor.preprocessing.graph import embedding, layers, linkage
+from noisyor.preprocessing.graph import factors, layers, linkage, spectrum
 from noisyor.preprocessing.graph.layers import Layer
 from noisyor.preprocessing.graph.user_network import Named, UserNetwork
 from noisyor.preprocessing.reading.columns import listed
-from noisyor.preprocessing.shards import Shards
+from noisyor.preprocessing.shards import Shards, Split
+from noisyor.preprocessing.validation import count_validation_rows
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
 from noisyor.seeding import Stream, generator
 
 _PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE = 0.5, 0.9
-# The start from frequencies, chosen on held-out training text: the parts of a node's rate that come
-# from its leak, its own topic and its other parents, and how many children a topic brings on.
+# The paper's graph may start from frequencies: the parts of a node's rate that come from its leak,
+# its own topic and its other parents, and how many children a topic brings on.
 _FROM_LEAK, _FROM_OWN, _FROM_OTHERS, _CHILDREN_ON = 0.5, 0.5, 0.3, 5
-# `auto` starts wide, since the search retires topics better than it finds them.
-_DOCUMENTS_A_FIRST_TOPIC, _WORDS_A_FIRST_TOPIC = 40, 3
-# With fewer words and fewer documents, a wide start leaves more to chance than it finds.
-_AMPLE_ENTRIES, _AMPLE_DOCUMENTS = 1_800_000, 64_000
 _TOPIC_RATES = (1e-4, 0.3)
-# Near clusters are good guesses where they are large, and mostly chance where they are small.
-_LARGE_CLUSTER, _PARENTS_IF_LARGE, _PARENTS_IF_SMALL = 20, 5, 1
+_PAPER_PARENTS = 5
+_MOST_FACTORS = 256  # Their cost grows with their square. The search adds any further topics.
+_SAMPLED_ENTRIES, _COUNTED_ENTRIES = 600_000, 150_000
+_UNUSED_LEAK = 1e-6
 _SEED_WEIGHT, _ALL_SEEDS_WEIGHT = 0.5, 1.5
 
 
@@ -65,7 +66,7 @@ class GraphSettings:
 
 class Graph(NamedTuple):
     network: Network
-    starts: Ints | None  # (starts, words): each word's cluster, in each of k-means' starts.
+    floor: int = 0  # How many of its first topics stand for subjects that the text surely has.
 
 
 DEFAULT_GRAPH = GraphSettings("auto")
@@ -76,7 +77,6 @@ def choose_widths(
     settings: GraphSettings,
     n_words: int,
     n_documents: int,
-    n_entries: int = 0,
     progress: Progress = SILENT,
 ) -> tuple[int, ...]:
     """The hidden layers' widths, from the words upward. Refuses a graph that cannot be built."""
@@ -90,12 +90,10 @@ def choose_widths(
         return settings.widths
     if settings.method == "linkage":
         return layers.thirds(n_words)
+    if settings.topics == "auto":  # The most that it starts with. The search goes on from there.
+        fitting = min(round(np.sqrt(n_documents) / 2), _MOST_FACTORS // 2)
+        return (min(max(fitting, len(settings.seed_words), 2), n_words),)
     widths = layers.shrunk_to_fit(n_words, n_documents)
-    if settings.topics == "auto":  # The search goes on from these.
-        plenty = max(n_entries / _AMPLE_ENTRIES, n_documents / _AMPLE_DOCUMENTS)
-        wide = int(n_documents * min(1, plenty) ** 2)
-        wide = min(wide // _DOCUMENTS_A_FIRST_TOPIC, n_words // _WORDS_A_FIRST_TOPIC)
-        return (max(widths[0], min(len(settings.seed_words), n_words), wide),)
     if widths != layers.DEFAULT_WIDTHS:
         progress.note(
             f"The layers shrink to {','.join(map(str, widths))} topics, to fit {n_words:,} words "
@@ -142,33 +140,92 @@ def build_graph(
     progress: Progress = SILENT,
     pool: Pool = SERIAL,
 ) -> Graph:
-    counts, train = shards.document_counts, shards.train
-    widths = choose_widths(settings, len(counts), train.n_rows, int(counts.sum()), progress)
-    is_large = len(counts) >= _LARGE_CLUSTER * widths[0]
-    n_links = settings.parents or (_PARENTS_IF_LARGE if is_large else _PARENTS_IF_SMALL)
-    seeds = (
-        _seed_columns(settings, shards.vocabulary, widths, progress) if settings.seed_words else []
-    )
+    widths = choose_widths(settings, len(shards.vocabulary.words), shards.train.n_rows, progress)
     if settings.method == "linkage":
-        made = linkage.linkage_layers(train, widths, n_links, pool)
+        graph = Graph(_clustered(shards, widths, settings.parents, progress, pool))
     else:
-        random = generator(seed, Stream.GRAPH)
-        made = embedding.embedding_layers(train, counts, widths, n_links, random, pool, seeds)
+        seeds = _seed_columns(settings, shards.vocabulary, widths, progress)
+        # BLAS rounds differently on each number of threads.
+        with threadpool_limits(1), progress.task("Finding the first topics"):
+            graph = _factorised(shards, widths, settings, seeds, generator(seed, Stream.GRAPH))
+    if settings.start == "frequencies":
+        return graph
+    structure = graph.network.structure
+    failures = np.repeat(
+        [_PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE], [structure.n_edges, structure.n_nodes]
+    )
+    thetas = np.where(structure.frozen, graph.network.parameters, -np.log(failures))
+    return graph._replace(network=Network(structure, thetas))
+
+
+def _sample(split: Split, n_entries: int) -> sparse.csr_array:
+    """The rows are shuffled, so the first after the validation rows are a fair sample."""
+    rows = split.read(0)
+    first = count_validation_rows(len(rows))
+    stop = max(first + 1, int(np.searchsorted(rows.starts, rows.starts[first] + n_entries)))
+    return rows.slice(first, stop).to_matrix(split.n_words).astype(np.float64)
+
+
+def _factorised(
+    shards: Shards,
+    widths: Sequence[int],
+    settings: GraphSettings,
+    seeds: Sequence[Ints],
+    random: np.random.Generator,
+) -> Graph:
+    """Each layer's states are factors of the layer below."""
+    is_text, n_words = shards.vocabulary.tokenizer != "table", shards.train.n_words
+    rows, most = _sample(shards.train, _SAMPLED_ENTRIES), min(widths[0], _MOST_FACTORS // 2)
+    floor = spectrum.count_subjects(_sample(shards.train, _COUNTED_ENTRIES), most, random)
+    if settings.topics == "auto":
+        widths = (max(floor, len(seeds), 1),)
+    lengths = rows.sum(axis=1) + 1
+    exposures = lengths / lengths.mean() if is_text else np.ones(len(lengths))
+    blocks, leaks = [], []
+    for layer, width in enumerate(widths):
+        states = factors.factor_states(rows, min(width, _MOST_FACTORS))
+        states.resize(rows.shape[0], width)
+        if seeds and not layer:
+            states = _with_seeds(states, rows, seeds)
+        start = factors.fit_to_states(rows, states, exposures)
+        blocks.append(_strongest(start.weights, settings.parents))
+        leaks.append(start.leaks)
+        rows, exposures = states, np.ones(len(lengths))
+    leaks.append(-np.log1p(-rows.sum(axis=0) / (len(lengths) + 1)))
+    edges = sparse.block_diag(blocks, format="coo")
+    structure = Structure.build(n_words, widths, n_words + edges.row, edges.col)
+    network = Network(structure, np.r_[edges.data, np.concatenate(leaks).clip(_UNUSED_LEAK)])
+    return Graph(_pinned(network, seeds) if seeds else network, floor * is_text)
+
+
+def _with_seeds(
+    states: sparse.csr_array, rows: sparse.csr_array, seeds: Sequence[Ints]
+) -> sparse.csr_array:
+    """Each list is on where one of its words is, in place of the factor that is most like that."""
+    others = list(range(states.shape[1]))
+    seeded = np.array([rows[:, words].sum(axis=1) > 0 for words in seeds], np.float64)
+    for likeness in seeded @ states / np.sqrt(states.sum(axis=0) + 1):
+        others.pop(int(likeness[others].argmax()))
+    return sparse.hstack([sparse.csr_array(seeded.T), states[:, others]], format="csr")
+
+
+def _strongest(weights: sparse.csr_array, n_parents: int | None) -> sparse.coo_array:
+    edges = weights.tocoo()
+    is_kept = (edges.data > 0) & (ranks_within(edges.col, edges.data) < (n_parents or np.inf))
+    cells = edges.row[is_kept], edges.col[is_kept]
+    return sparse.coo_array((edges.data[is_kept], cells), edges.shape)
+
+
+def _clustered(
+    shards: Shards, widths: Sequence[int], n_parents: int | None, progress: Progress, pool: Pool
+) -> Network:
     stack = []
     with progress.task("Clustering words into layers", len(widths)) as advance:
-        for layer in made:
+        for layer in linkage.linkage_layers(shards.train, widths, n_parents or _PAPER_PARENTS, pool):
             stack.append(layer)
             advance(1)
     structure, is_own = _stack(stack)
-    if settings.start == "paper":
-        failures = np.repeat(
-            [_PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE], [structure.n_edges, structure.n_nodes]
-        )
-        thetas = -np.log(failures)
-    else:
-        thetas = _start_from_frequencies(structure, stack, is_own, shards.frequencies)
-    network = Network(structure, thetas)
-    return Graph(_pinned(network, seeds) if seeds else network, stack[0].starts)
+    return Network(structure, _start_from_frequencies(structure, stack, is_own, shards.frequencies))
 
 
 def user_network(own: UserNetwork, shards: Shards, will_search: bool, progress: Progress) -> Named:

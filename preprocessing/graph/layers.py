@@ -21,7 +21,6 @@ _FEW_TOPICS, _DOCUMENTS_PAST_FEW = 8, 25
 class Layer(NamedTuple):
     cluster: Ints  # (nodes below,), each node's own topic
     links: sparse.coo_array  # (nodes below, topics)
-    starts: Ints | None = None  # (starts, nodes below), the clusters that `cluster` agrees on
 
 
 def link_nearest(distances: Floats, own: Ints, n_links: int) -> sparse.coo_array:

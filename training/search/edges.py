@@ -1,65 +1,81 @@
-"""Edges come from a bounded sample of their parent's rows, and stay by their gain on all rows."""
+"""Moves on edges. Each node has its own term of the score, so each accepts or refuses its own."""
+
+import os
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from noisyor.network.arrays import Floats
-from noisyor.training.search.passes import Meetings
+from noisyor.network.arrays import Bools, Floats, Ints, ranks_within
+from noisyor.training.priors import SILENT_ROWS
+from noisyor.training.search.passes import Meetings, sample_shares
+from noisyor.training.search.score import Edges, ScoredNetwork
 from noisyor.training.search.settings import SearchSettings
-from noisyor.training.search.working import Edges, WorkingNetwork, ranks_within
 
-_GAIN_TO_ENTER = 2.0  # In nats, like the next.
-_GAIN_TO_STAY = 0.7
-_MOST_NEW_PARENTS = 6  # Candidates for one child compete, and each is scored as if alone.
+_MOST_NEW_PARENTS = 6  # Candidates for one child compete, and each is judged as if alone.
 _SAMPLED_ROWS = 8192  # Of a topic's.
 
 
-def sample_shares(n_rows: Floats, most: float) -> Floats:
-    return np.asarray(most / np.maximum(n_rows, most))
+class Candidates(NamedTuple):
+    anchors: Ints
+    children: Ints
+    weights: Floats
+    gains: Floats  # In the anchor's sample.
+
+    def where(self, kept: Bools | Ints) -> "Candidates":
+        return Candidates._make(column[kept] for column in self)
 
 
-def candidates(net: WorkingNetwork, met: Meetings, least: float) -> Edges:
+def candidates(net: ScoredNetwork, met: Meetings, least: float = 0.0) -> Candidates:
     """The edges from the anchors that would gain more than `least` in their samples.
 
-    If a node is on in `n` of an anchor's `N` rows, where its probability is now `p`, an edge can
-    raise that to `q = (n - discount) / (N + silent rows)`.
+    A node is on in `n` of an anchor's `N` rows, and an edge can raise its probability to `n / N`.
     """
     exposures = np.where(met.nodes < net.n_words, met.exposures, 1)
-    now = met.probabilities * exposures
-    raised = (met.counts - net.discount) / (met.chances + net.silent_rows)
+    now, rates = met.probabilities * exposures, met.counts / (met.chances + SILENT_ROWS)
     # The gain is under n (q / p - 1), which spares most cells their logarithms.
-    at = np.flatnonzero((raised > now) & (met.counts * (raised - now) > least * now))
-    now, raised, counts = now[at], np.minimum(raised[at], 1 - 1e-9), met.counts[at]
-    weights = np.log((1 - now) / (1 - raised))
-    gains = counts * np.log(raised / now) - (met.chances[at] - counts) * weights
-    return Edges(met.anchors[at], met.nodes[at], weights / exposures[at], gains).where(
-        gains > least
-    )
+    at = np.flatnonzero(met.counts * (rates - now) > (least + net.prices.edge) * now)
+    now, rates, counts, children = now[at], rates[at], met.counts[at], met.nodes[at]
+    drives = np.log((1 - now) / (1 - rates))
+    weights = drives / exposures[at] ** net.exposure.power
+    gains = counts * np.log(rates / now) - (met.chances[at] - counts) * drives
+    gains -= net.edge_costs(children, weights)
+    return Candidates(met.anchors[at], children, weights, gains).where(gains > least)
 
 
-def add_edges(net: WorkingNetwork, salt: int) -> None:
-    """From a topic to any node of a lower layer."""
-    topics = np.arange(net.n_words, net.n_nodes)
-    shares, known = sample_shares(net.times_on[topics], _SAMPLED_ROWS), net.keys(net.edges)
+def propose_edges(net: ScoredNetwork, parents: Ints, salt: int) -> Candidates:
+    """New edges from these topics to any node of a lower layer. Their anchors are the topics."""
+    shares, known = sample_shares(net.nodes.times_on[parents], _SAMPLED_ROWS), net.edges.keys
+    layer = net.nodes.layer
 
-    def judge(met: Meetings) -> Edges:
-        new = candidates(net, met, _GAIN_TO_ENTER * net.strictness)
-        new = new._replace(parents=topics[new.parents], gains=new.gains / shares[new.parents])
-        keys = net.keys(new)
+    def judge(met: Meetings) -> Candidates:
+        new = candidates(net, met)
+        new = new._replace(anchors=parents[new.anchors], gains=new.gains / shares[new.anchors])
+        keys = Edges.new(*new[:3]).keys
         is_known = np.searchsorted(known, keys, "right") > np.searchsorted(known, keys)
-        return new.where(~is_known & (net.layer[new.children] < net.layer[new.parents]))
+        return new.where(~is_known & (layer[new.children] < layer[new.anchors]))
 
-    new = net.rows.propose(topics, shares, salt, range(net.n_nodes), net.n_nodes, judge)
-    net.add(new.where(ranks_within(new.children, new.gains) < _MOST_NEW_PARENTS))
+    return net.rows.propose(parents, shares, salt, range(net.n_nodes), net.n_nodes, judge)
 
 
-def drop_edges(net: WorkingNetwork, settings: SearchSettings) -> None:
-    is_frozen = net.is_frozen
-    gains = np.where(is_frozen, np.inf, net.edges.gains)
-    is_kept = gains > _GAIN_TO_STAY * net.strictness
-    is_crowded = np.bincount(net.edges.children, is_kept) > settings.max_parents
-    rivals = np.flatnonzero(is_kept & is_crowded[net.edges.children])
-    is_kept[rivals] = ranks_within(net.edges.children[rivals], gains[rivals]) < settings.max_parents
-    if is_kept.sum() > settings.max_edges:
-        worthy = np.flatnonzero(is_kept)
-        is_kept[worthy[np.argsort(-gains[worthy], kind="stable")[settings.max_edges :]]] = False
-    net.keep_edges(is_kept | is_frozen)
+def revise_edges(net: ScoredNetwork, new: Candidates, limits: SearchSettings) -> ScoredNetwork:
+    """Add the candidates, fit, and drop what does not pay. A node keeps that only if it gains."""
+    new = new.where(ranks_within(new.children, new.gains) < _MOST_NEW_PARENTS)
+    room = max(0, limits.max_edges - len(net.edges.parents))
+    new = new.where(np.argsort(-new.gains, kind="stable")[:room])
+    trial = replace(net, edges=net.edges.joined(Edges.new(*new[:3]))).fitted(int(os.environ.get("EM", 2)))
+    is_lost = (trial.edge_gains < 0) & ~trial.edges.is_frozen | over_budget(trial, limits)
+    trial = trial.without(is_lost).maximised().measured()
+    return net.mixed(trial, trial.scores > net.scores)
+
+
+def over_budget(net: ScoredNetwork, limits: SearchSettings) -> Bools:
+    """The edges that gain least, where there are too many."""
+    edges = net.edges
+    gains, is_over = np.where(edges.is_frozen, np.inf, net.edge_gains), np.zeros_like(edges.is_frozen)
+    rivals = np.flatnonzero((np.bincount(edges.children) > limits.max_parents)[edges.children])
+    is_over[rivals] = ranks_within(edges.children[rivals], gains[rivals]) >= limits.max_parents
+    if (~is_over).sum() > limits.max_edges:
+        rest = np.flatnonzero(~is_over)
+        is_over[rest[np.argsort(-gains[rest], kind="stable")[limits.max_edges :]]] = True
+    return np.asarray(is_over & ~edges.is_frozen)

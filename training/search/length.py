@@ -1,74 +1,47 @@
-"""Whether a document's length should scale its words' drives, and in how many levels."""
+"""How a document's length scales its words' drives. The score chooses, as it does for topics."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from noisyor.inference.interface import Engine, Inference
 from noisyor.network.documents import Documents
 from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.joint import log_odds
 from noisyor.network.network import Network
-from noisyor.seeding import Stream, generator
-from noisyor.training.ownership import OwnedShards
-from noisyor.training.search import revision
-from noisyor.training.search.passes import Blocks
-from noisyor.training.search.working import WorkingNetwork
-from noisyor.training.settings import TrainSettings
+from noisyor.training.search.score import ScoredNetwork
 
 _SPACINGS = (1.6, 0.8, 0.56, 0.4, 0.28, 0.2, 0.14)  # Between the levels' logarithms.
-_SAMPLED_ROWS = 8192
-_PILOT_ROUNDS = 3
-_PILOT_WORDS = 120_000
-_PILOT_ROWS = (4, 500)  # The fewest and the most that judge it: a fifth of its rows.
+_POWER_STEP = 0.25
 
 
 def choose_exposure(
-    network: Network,
-    shards: OwnedShards,
-    n_held: int,
-    settings: TrainSettings,
-    seed: int,
-    engine: Engine[Any],
-) -> Exposure:
-    """Independent words propose the levels, and a short search with and without them decides.
+    network: Network, rows: Documents, pilot: Callable[[Network], ScoredNetwork]
+) -> Network:
+    """Independent words propose the levels, and a round with and without them decides.
 
-    Where topics alone make a document long, as in a table, the search does better without.
+    Where topics alone make a document long, as in a table, the network does better without.
     """
-    rows = shards.corpus.read(0, np.arange(min(shards.shard_rows[0], _SAMPLED_ROWS)))
-    n_judged = min(n_held or len(rows) // 5, _PILOT_ROWS[1])
-    if n_judged < _PILOT_ROWS[0]:
-        return PLAIN
-    first = n_held or n_judged
-    proposed = _propose(rows.slice(first, len(rows)), rows.slice(0, first), network.n_visible)
-    if proposed.is_plain:
-        return PLAIN
-    stop = int(np.searchsorted(rows.starts, rows.starts[first] + _PILOT_WORDS))
-    window, inference = range(first, min(stop, len(rows))), Inference(settings.max_product)
-
-    def pilot(exposure: Exposure) -> float:
-        blocks = Blocks(shards, (n_judged, window.start, window.stop), engine, exposure)
-        found, random = replace(network, exposure=exposure), generator(seed, Stream.PILOT)
-        for _ in range(_PILOT_ROUNDS):
-            net = WorkingNetwork(found, blocks.infer(window, found, inference, 0), len(window))
-            net.fit()
-            revision.revise_edges(net, settings.search, random)
-            found = net.network()
-        return blocks.mean_elbo(range(n_judged), found)
-
-    without, with_levels = pilot(PLAIN), pilot(proposed)
-    return proposed if with_levels > without + settings.search.tolerance * abs(without) else PLAIN
-
-
-def _propose(rows: Documents, held: Documents, n_words: int) -> Exposure:
-    counts = np.bincount(rows.words, minlength=n_words)
-    leaks = -np.log1p(-(counts + 0.5) / (len(rows) + 1))
+    rates = (np.bincount(rows.words, minlength=network.n_visible) + 0.5) / (len(rows) + 1)
+    leaks = -np.log1p(-rates)
 
     def log_likelihood(exposure: Exposure) -> float:
-        scales = exposure.applied(held).scales
-        present = log_odds(scales.repeat(held.lengths) * leaks[held.words]).sum()
-        return float(present - scales.sum() * leaks.sum() + exposure.log_priors(held).sum())
+        scales = exposure.applied(rows).scales
+        present = log_odds(scales.repeat(rows.lengths) * leaks[rows.words]).sum()
+        return float(present - scales.sum() * leaks.sum() + exposure.log_priors(rows).sum())
 
-    levels = (Exposure.fitted(rows.lengths, spacing) for spacing in _SPACINGS)
-    return max([PLAIN, *levels], key=log_likelihood)
+    def score(exposure: Exposure) -> float:
+        net = pilot(replace(network, exposure=exposure))
+        return float(net.score / net.n_rows + exposure.log_priors(rows).mean())
+
+    spaced = (replace(Exposure.fitted(rows.lengths, each), power=0.5) for each in _SPACINGS)
+    proposed = max([PLAIN, *spaced], key=log_likelihood)
+    return network if proposed.is_plain else replace(network, exposure=max(PLAIN, proposed, key=score))
+
+
+def revise_power(net: ScoredNetwork) -> ScoredNetwork:
+    """The best of the power and its two neighbours, each after the same step of EM."""
+    steps = () if net.exposure.is_plain else (-_POWER_STEP, _POWER_STEP)
+    powers = dict.fromkeys(np.clip(net.exposure.power + np.array([0, *steps]), 0, 1).tolist())
+    trials = (replace(net, exposure=replace(net.exposure, power=each)).fitted() for each in powers)
+    return max(trials, key=lambda trial: trial.score)

@@ -6,6 +6,7 @@ beside the edges, and a theme's node starts on where two of its topics are.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +15,11 @@ from scipy.cluster import hierarchy
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from noisyor.inference.statistics import Rule
-from noisyor.network.arrays import Floats, Ints
+from noisyor.network.arrays import Floats, Ints, ranks_within
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
-from noisyor.preprocessing.graph.kmeans import unit
-from noisyor.training.search.edges import sample_shares
-from noisyor.training.search.passes import Meetings
-from noisyor.training.search.working import Edges, WorkingNetwork, ranks_within
+from noisyor.training.search.passes import Meetings, sample_shares
+from noisyor.training.search.score import Edges, ScoredNetwork
 
 _MOST_AT_THE_TOP = 24
 _MOST_LAYERS = 3
@@ -37,6 +36,10 @@ class _Profiles(NamedTuple):
     topics: Ints
     words: Ints
     excess: Floats
+
+
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
 
 
 def theme_widths(n_topics: int) -> tuple[int, ...]:
@@ -60,9 +63,9 @@ def first_layer(network: Network) -> Network:
     return Network(flat, np.r_[weights[kept], leaks[:n_nodes]], network.exposure)
 
 
-def add_outline(net: WorkingNetwork, widths: Sequence[int] | None, salt: int) -> None:
+def add_outline(net: ScoredNetwork, widths: Sequence[int] | None, salt: int) -> ScoredNetwork:
     """Over a single layer. Where a width leaves too few children for each, some stay empty."""
-    n_words, n_topics = net.n_words, net.layers[0]
+    n_words, n_topics = net.n_words, net.n_nodes - net.n_words
     leaves = np.flatnonzero(net.has_children[n_words:])
     widths = theme_widths(len(leaves)) if widths is None else widths
     outline = _build(_describe(net, n_words + leaves, salt), leaves, n_topics, widths)
@@ -76,14 +79,11 @@ def add_outline(net: WorkingNetwork, widths: Sequence[int] | None, salt: int) ->
         (np.ones(len(cells[0]), np.int32), cells), (2 * net.n_nodes, len(outline))
     )
     thresholds = np.where(np.arange(len(outline)) < n_topics, 1, 2).astype(np.int32)
-    net.rows, net.outline = net.rows.derive(Rule(votes, thresholds)), outline
-    net.extend((n_topics, *widths))
-    children = np.flatnonzero(outline >= 0)
+    rows, children = net.rows.derive(Rule(votes, thresholds)), np.flatnonzero(outline >= 0)
     weights = np.full(len(children), _FIRST_WEIGHT)
-    net.add(
-        Edges(n_words + outline[children], n_words + children, weights, np.zeros(len(children)))
-    )
-    net.fit(2)
+    edges = net.edges.joined(Edges.new(n_words + outline[children], n_words + children, weights))
+    net = net.widened(np.arange(2, 2 + len(widths)).repeat(widths))
+    return replace(net, rows=rows, edges=edges, outline=outline).fitted(2)
 
 
 def _build(vectors: Floats, topics: Ints, first: int, widths: Sequence[int]) -> Ints:
@@ -102,11 +102,11 @@ def _build(vectors: Floats, topics: Ints, first: int, widths: Sequence[int]) -> 
     return outline
 
 
-def _describe(net: WorkingNetwork, nodes: Ints, salt: int) -> Floats:
+def _describe(net: ScoredNetwork, nodes: Ints, salt: int) -> Floats:
     """Each topic by the words that its documents have more of than others do."""
     if len(nodes) < 2:
         return np.ones((len(nodes), 1))
-    rates = (net.times_on[: net.n_words] + 0.5) / (net.n_rows + 1)
+    rates = (net.nodes.times_on[: net.n_words] + 0.5) / (net.n_rows + 1)
 
     def judge(met: Meetings) -> _Profiles:
         chance = rates[met.nodes] * met.exposures
@@ -116,7 +116,7 @@ def _describe(net: WorkingNetwork, nodes: Ints, salt: int) -> Floats:
         at = at[ranks_within(met.anchors[at], excess[at]) < _PROFILE_WORDS]
         return _Profiles(met.anchors[at], met.nodes[at], excess[at])
 
-    shares = sample_shares(net.times_on[nodes], _SAMPLED_ROWS)
+    shares = sample_shares(net.nodes.times_on[nodes], _SAMPLED_ROWS)
     found = net.rows.propose(nodes, shares, salt, range(net.n_words), net.n_nodes, judge)
     profiles = sparse.csr_array((found.excess, found[:2]), (len(nodes), net.n_words))
     profiles = sparse.diags_array(1 / np.sqrt(profiles.power(2).sum(axis=1) + 1e-12)) @ profiles

@@ -18,7 +18,6 @@ from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.network import Network
-from noisyor.preprocessing.validation import count_validation_rows
 from noisyor.threads import Threads
 from noisyor.training.ownership import OwnedShards
 from noisyor.training.process_group import ProcessGroup
@@ -26,8 +25,6 @@ from noisyor.training.process_group import ProcessGroup
 Verdict = TypeVar("Verdict", bound=tuple[Any, ...])
 
 _CELLS_AT_ONCE = 2**24  # Anchors times nodes. Bounds the meetings that are in memory.
-_SAMPLED_WORDS = 1_500_000
-_ROWS_WITH_STATES = 4096
 _COUNT_MASK = 2**statistics.COUNT_BITS - 1
 
 
@@ -41,6 +38,11 @@ class Meetings(NamedTuple):
     probabilities: Floats  # The node's, now: a geometric mean where it is on, at an exposure of 1.
     exposures: Floats  # The mean of the anchor's sampled rows.
     sampled: Ints  # How many those are.
+
+
+def sample_shares(n_rows: Floats, most: float) -> Floats:
+    """The part of each anchor's rows that makes a sample of about `most`, or all of them."""
+    return np.asarray(most / np.maximum(n_rows, most))
 
 
 class Blocks:
@@ -59,16 +61,13 @@ class Blocks:
         self._stretches = list(pairwise(np.union1d(self._shard_starts, cuts).tolist()))
         self._held: dict[int, Any] = {}
         self._exposure, self._has_gaps = exposure, False
-        self._sample: Documents | None = None
 
     def infer(self, rows: range, network: Network, inference: Inference, key: int) -> "KnownRows":
         blocks = [self._block(first, stop) for first, stop in self._stretches if first in rows]
         found = self._statistics.infer(blocks, self._engine_for(network), network, inference, key)
         has_gaps = bool(self._shards.group.all_reduce(np.array([int(self._has_gaps)]))[0])
         group, threads = self._shards.group, self._statistics.threads
-        return KnownRows(
-            self._statistics, group, threads, found, network.n_visible, has_gaps, self.sample
-        )
+        return KnownRows(self._statistics, group, threads, found, network.n_visible, has_gaps)
 
     def mean_elbo(self, rows: range, network: Network) -> float:
         """With VI. The log joint alone would favour topics that merely copy a word."""
@@ -79,20 +78,6 @@ class Blocks:
                 total += np.rint(found.bound / statistics.UNIT).astype(np.int64).sum()
         everyones = self._shards.group.all_reduce(np.array([total], np.int64))
         return float(everyones[0] * statistics.UNIT / len(rows))
-
-    def sample(self) -> Documents:
-        """Some training rows that every rank holds, with no topics."""
-        if self._sample is None:
-            rows = self._shards.corpus.read(0)
-            first = count_validation_rows(len(rows))
-            stop = int(np.searchsorted(rows.starts, rows.starts[first] + _SAMPLED_WORDS))
-            self._sample = self._exposure.applied(rows.slice(first, min(stop, len(rows))))
-        return self._sample
-
-    def sample_states(self, network: Network) -> tuple[Documents, sparse.csr_array]:
-        """The first rows of the sample, with their likeliest states."""
-        rows = self.sample().slice(0, min(_ROWS_WITH_STATES, len(self.sample())))
-        return rows, infer_rows(self._engine_for(network), network, rows, Inference()).states
 
     def _engine_for(self, network: Network) -> Engine[Any]:
         if self._engine.structure is not network.structure:
@@ -128,11 +113,6 @@ class KnownRows:
     blocks: list[Any]
     n_words: int
     has_gaps: bool
-    sample: Callable[[], Documents]
-
-    def joined(self, other: "KnownRows") -> "KnownRows":
-        has_gaps = self.has_gaps | other.has_gaps
-        return replace(self, blocks=self.blocks + other.blocks, has_gaps=has_gaps)
 
     def derive(self, rule: Rule) -> "KnownRows":
         return replace(self, blocks=self.kernels.derive(self.blocks, self.n_words, rule))

@@ -40,10 +40,11 @@ class Freedom:
     widths: bool = False  # Whether their number may change.
     is_text: bool = False  # A table's rows have no length, and its upper causes are no outline.
     themes: tuple[int, ...] | None = None  # The widths of an outline, if the user named them.
+    floor: int = 0  # So many of the first topics stay, until as many others pay their price.
 
     @classmethod
-    def of(cls, graph: GraphSettings, is_text: bool) -> "Freedom":
-        return cls(True, graph.topics == "auto", is_text, graph.widths and graph.widths[1:])
+    def of(cls, graph: GraphSettings, is_text: bool, floor: int = 0) -> "Freedom":
+        return cls(True, graph.topics == "auto", is_text, graph.widths and graph.widths[1:], floor)
 
 
 FREE = Freedom()

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from noisyor.network.network import Network
-from noisyor.training.priors import EDGE_DISCOUNT
 
 
 class SearchState(NamedTuple):
@@ -11,8 +10,7 @@ class SearchState(NamedTuple):
     elbos: tuple[float, ...] = ()  # On the validation rows, as each finished round began.
     is_final: bool = False
     ends: tuple[int, ...] = ()  # Of the rows that the last few rounds read.
-    discount: float = EDGE_DISCOUNT
-    best: Network | None = None  # The one that had the highest of `elbos`.
+    scores: tuple[float, ...] = ()  # For a row, as each of those ended.
 
     @property
     def n_rounds(self) -> int:
@@ -23,12 +21,10 @@ class SearchState(NamedTuple):
         return self.ends[-1] if self.ends else 0
 
     def to_json(self) -> dict[str, Any]:
-        """All but the networks."""
-        return {name: getattr(self, name) for name in ("elbos", "is_final", "ends", "discount")}
+        """All but the network."""
+        return {name: getattr(self, name) for name in self._fields[1:]}
 
     @classmethod
-    def from_json(
-        cls, network: Network, best: Network | None, stored: dict[str, Any]
-    ) -> "SearchState":
-        elbos, ends = tuple(stored["elbos"]), tuple(stored["ends"])
-        return cls(network, elbos, stored["is_final"], ends, stored["discount"], best)
+    def from_json(cls, network: Network, stored: dict[str, Any]) -> "SearchState":
+        elbos, ends, scores = (tuple(stored.get(name, ())) for name in ("elbos", "ends", "scores"))
+        return cls(network, elbos, stored["is_final"], ends, scores)

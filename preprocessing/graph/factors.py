@@ -1,0 +1,81 @@
+"""The default start: topics' states from a non-negative factorisation, and weights to fit them."""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from noisyor.network.arrays import Floats
+from noisyor.preprocessing.graph.spectrum import leading_directions, tf_idf
+
+_ROTATIONS = 30
+_SWEEPS = int(os.environ.get("SW", 20))
+_LEAST_GAIN = 2.0  # Of an edge, in nats.
+
+
+class Start(NamedTuple):
+    weights: sparse.csr_array  # (topics, columns)
+    leaks: Floats  # (columns,)
+
+
+def factor_states(rows: sparse.csr_array, count: int) -> sparse.csr_array:
+    """(rows, count): where each factor of the tf-idf rows is on, the most telling factor first.
+
+    One factor more is fitted and dropped, to take up what all the rows have in common.
+    """
+    weighted = tf_idf(rows).astype(np.float32)
+    directions = leading_directions(weighted, count + 1)[1]
+    loadings = _varimax(directions).T
+    loadings = np.maximum(loadings * np.sign((loadings**3).sum(axis=1, keepdims=True)), 0)
+    loadings = loadings.astype(np.float32)
+    uses = np.ascontiguousarray((weighted @ loadings.T).T)
+    for _ in range(_SWEEPS):
+        _improve(uses, loadings, (weighted @ loadings.T).T)
+        _improve(loadings, uses, uses @ weighted)
+    # Half of a factor's typical use, where each row counts by its use.
+    is_on = 2 * uses * uses.sum(axis=1, keepdims=True) > np.square(uses).sum(axis=1, keepdims=True)
+    mean = weighted.mean(axis=0)
+    plainness = loadings @ mean / np.maximum(np.linalg.norm(loadings, axis=1), 1e-12)
+    states = sparse.csr_array(is_on[np.argsort(plainness, kind="stable")[:count]].T)
+    states.resize(rows.shape[0], count)
+    return states.astype(np.float64)
+
+
+def _varimax(directions: Floats) -> Floats:
+    """Kaiser's rotation, after which each direction rests on few columns."""
+    rotated = directions
+    for _ in range(_ROTATIONS):
+        squares = np.square(rotated)
+        left, _, right = np.linalg.svd(directions.T @ (rotated * (squares - squares.mean(axis=0))))
+        rotated = directions @ (left @ right)
+    return rotated
+
+
+def _improve(factor: Floats, other: Floats, targets: Floats) -> None:
+    """One sweep of hierarchical alternating least squares, in place."""
+    products = other @ other.T
+    for at, line in enumerate(factor):
+        step = (targets[at] - products[at] @ factor) / max(products[at, at], 1e-12)
+        np.maximum(line + step, 0, out=line)
+
+
+def fit_to_states(rows: sparse.csr_array, states: sparse.csr_array, exposures: Floats) -> Start:
+    """Each column's excess in a topic's rows, as if the topics never met. The search refines it."""
+    cells = (states.T @ rows).tocoo()
+    topics, columns, counts = cells.row, cells.col, cells.data
+    n_on, exposed = states.sum(axis=0)[topics], (exposures @ states)[topics]
+    totals, n_rows = rows.sum(axis=0), rows.shape[0]
+
+    def drive(count: Floats, trials: Floats | int, exposure: Floats) -> Floats:
+        return np.asarray(-np.log1p(-count / (trials + 1)) * trials / np.maximum(exposure, 1e-9))
+
+    rates = drive(totals + 0.5, n_rows, exposures.sum())
+    inside = drive(counts - 0.5, n_on, exposed)
+    ratios = inside / rates[columns]
+    kept = (ratios > 1) & (counts * (np.log(ratios) - 1 + 1 / ratios) > _LEAST_GAIN) & (counts > 1)
+    outside = drive(totals[columns] - counts + 0.5, n_rows - n_on + 1, exposures.sum() - exposed + 1)
+    excess = np.maximum(inside - outside, 0)[kept]
+    weights = sparse.csr_array((excess, (topics[kept], columns[kept])), cells.shape)
+    caused = (exposures @ states) @ weights / exposures.sum()
+    return Start(weights, np.maximum(rates - caused, rates / 10))
