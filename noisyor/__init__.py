@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from noisyor.network.joint import log_joint
     from noisyor.network.network import Network
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "InputError",
     "Network",
