@@ -1,7 +1,7 @@
 """Module paths that users' files hold, and where those modules are now.
 
-A logged MLflow model imports one, a pickled estimator names others, and an installed command
-starts from the last. No entry may ever go.
+A logged MLflow model imports the first, and pickles name the others. An entry stays for as long as
+a release's stored data needs it, which is for ever. None is added only for a program's imports.
 """
 
 import sys
@@ -17,7 +17,6 @@ MOVED = {
     "noisyor.pipeline.model": "noisyor.topics.model",
     "noisyor.pipeline.matrices": "noisyor.matrices",
     "noisyor.pipeline.matrices.features": "noisyor.matrices.features",
-    "noisyor.pipeline.cli": "noisyor.cli.main",
 }
 
 

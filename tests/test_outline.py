@@ -121,7 +121,7 @@ def test_filler_is_put_aside_until_it_is_asked_for_or_named(tmp_path):
     assert "Chatter" in succeed("topics", tmp_path).out
 
 
-def test_the_main_topic_comes_last_and_leaves_a_kept_column_its_name(fitted, tmp_path):
+def test_the_main_topic_is_written_whatever_the_threshold(fitted, tmp_path):
     model, texts, _ = fitted
     model.save(tmp_path / "model")
     source = corpora.write_lines(
@@ -132,7 +132,7 @@ def test_the_main_topic_comes_last_and_leaves_a_kept_column_its_name(fitted, tmp
     succeed(*command, "--keep", "main_topic", "--threshold", 1)
     rows = [row[-2:] for row in csv.reader(out.read_text().splitlines())]
     expected = str(model.predict(texts[:1])[0])
-    assert rows == [["main_topic", "noisyor_main_topic"], ["a", expected], ["b", ""]]
+    assert rows == [["main_topic", "input_main_topic"], [expected, "a"], ["", "b"]]
 
 
 def test_a_run_on_noise_warns(tmp_path, themed_file):

@@ -68,6 +68,16 @@ def test_kept_columns_stay_with_their_rows_across_batches(tmp_path, themed_run, 
     assert {row["input_topics"] for row in rows} == {"mine"}
 
 
+def test_kept_columns_come_last_and_never_take_a_name_of_ours(tmp_path, themed_run):
+    kept = ["id", "main_topic", "novelty", "document"]
+    source = write_csv(tmp_path / "a.csv", [(*kept, "text"), (*"abcd", TEXTS[3])])
+    flags = ["--novelty", "--split=paragraphs", *(f"--keep={name}" for name in kept)]
+    succeed("transform", themed_run, source, "--out", tmp_path / "tags.jsonl", *flags)
+    (row,) = read_lines(tmp_path / "tags.jsonl")
+    assert list(row)[5:] == [*kept[1:], "id", *(f"input_{name}" for name in kept[1:])]
+    assert (row["document"], list(row.values())[-4:]) == (0, list("abcd"))
+
+
 def test_the_training_columns_are_remembered(tmp_path):
     rows = [(text, "some other words of no use") for text in corpora.themed(200)]
     source = write_csv(tmp_path / "a.csv", [("body", "text"), *rows])

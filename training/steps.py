@@ -45,8 +45,7 @@ def take_steps(
     frozen = xp.asarray(structure.frozen) if structure.frozen.any() else None
     prior, epsilon = None, Update._field_defaults["epsilon"]
     if settings.regularize:
-        to_leaks = settings.search.discount is None  # Runs of format 1 name theirs, and did not.
-        pull = priors.log_prior_gradient(structure, shards.n_rows, discount, to_leaks)
+        pull = priors.log_prior_gradient(structure, shards.n_rows, discount)
         prior = xp.asarray(pull, np.float32)
         epsilon = priors.adam_epsilon(state.batch_rows, shards.n_rows)
     upcoming = map(network.exposure.applied, batches(shards, state.batch_rows, seed, state.step))

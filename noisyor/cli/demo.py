@@ -22,9 +22,7 @@ _WIDTH = 80
 
 def input_in(folder: Path) -> dict[str, Any]:
     """The parameters that read the corpus, which is written into the folder if it is not there."""
-    lines, table = (folder / f"state-of-the-union.{suffix}" for suffix in ("txt", "csv"))
-    if lines.exists():  # The demo of format 1, which has no other columns.
-        return {"source": str(lines)}
+    table = folder / "state-of-the-union.csv"
     if not table.exists():
         write_paragraphs(table)
     return {"source": str(table), "text_column": ["text"], "keep": COLUMNS, "document": "speech"}

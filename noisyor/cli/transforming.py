@@ -11,7 +11,6 @@ from scipy import sparse
 from noisyor.cli import writers
 from noisyor.cli.model_input import check_apart, map_rows
 from noisyor.evaluation.prediction import predict_unobserved
-from noisyor.network.arrays import Ints
 from noisyor.network.unobserved import check_leaves
 from noisyor.paths import AnyPath
 from noisyor.pool import Pool
@@ -22,9 +21,7 @@ from noisyor.topics.main_topic import NO_TOPIC, MainTopics
 from noisyor.topics.novelty import Novelty
 from noisyor.topics.tagging import THRESHOLD, Tagger, likeliest_first
 
-_OWN_COLUMNS = ("row", "topics", "names", "probabilities", "elbo", "unobserved", "predictions")
-_MAIN_TOPIC = "main_topic"
-_NOVELTY = "novelty"
+_PREDICTION_COLUMNS = ("unobserved", "predictions")
 
 
 @dataclass
@@ -50,10 +47,10 @@ class TagTask:
                 "predictions", predictions
             )
         main = self.main_topics.choose(documents, tags.probabilities)
-        table = table.append_column(_MAIN_TOPIC, pa.array(main, pa.int64(), mask=main == NO_TOPIC))
+        table = table.append_column("main_topic", pa.array(main, pa.int64(), mask=main == NO_TOPIC))
         if self.novelty is not None:
             scores = self.novelty.of(documents, texts, tags.above(THRESHOLD).probabilities)
-            table = table.append_column(_NOVELTY, pa.array(scores.round(4)))
+            table = table.append_column("novelty", pa.array(scores.round(4)))
         empty = int((documents.lengths == 0).sum())
         return table, Counter(rows=len(texts), empty=empty, unknown=int(unknown.sum()))
 
@@ -72,8 +69,10 @@ def transform_files(
         with progress.task(f"Tagging {piece.settings.train} ({piece.describe()})") as advance:
             for rows, (table, counts) in map_rows(task, piece, pool):
                 table = table.add_column(0, "row", pa.array(totals["rows"] + np.arange(len(table))))
+                if is_split:
+                    table = table.append_column("document", pa.array(rows.documents))
                 totals.update(counts)
-                yield _beside(table, rows.columns, rows.documents if is_split else None)
+                yield _with_kept_columns(table, rows.columns)
                 advance(len(table), f"{totals['rows']:,} rows")
 
     writers.write_tables(target, results())
@@ -86,20 +85,10 @@ def transform_files(
     progress.note(summary)
 
 
-def _beside(tags: pa.Table, own: pa.Table, documents: Ints | None) -> pa.Table:
-    # Programs that came before the last columns must find the others where and as they were.
-    added = {name: tags[name] for name in (_MAIN_TOPIC, _NOVELTY) if name in tags.column_names}
-    tags = tags.drop_columns(list(added))
-    added |= {} if documents is None else {"document": documents}
-    for field, column in zip(own.schema, own.columns, strict=True):
+def _with_kept_columns(tags: pa.Table, kept: pa.Table) -> pa.Table:
+    for field, column in zip(kept.schema, kept.columns, strict=True):
         name = field.name
-        while name in _OWN_COLUMNS or name in tags.column_names:
+        while name in _PREDICTION_COLUMNS or name in tags.column_names:
             name = f"input_{name}"
         tags = tags.append_column(field.with_name(name), column)
-    for name, values in added.items():
-        while name in tags.column_names:
-            name = f"noisyor_{name}"
-        tags = tags.append_column(
-            name, pa.chunked_array([values]) if isinstance(values, np.ndarray) else values
-        )
     return tags
