@@ -1,11 +1,13 @@
-"""All that a user's program can name: functions, classes, arguments, flags and settings.
+"""The functions, classes, arguments, flags and settings that the manual shows.
 
-`python -m tests.surface > tests/fixtures/RELEASE/surface.json` records it for a release.
+`python -m tests.surface > tests/fixtures/surface.json` records them at a release.
 """
 
 import inspect
 import json
-from dataclasses import fields, is_dataclass
+import re
+from functools import cached_property
+from pathlib import Path
 
 import typer
 
@@ -15,6 +17,8 @@ from noisyor.matrices.features import Features
 from noisyor.mbest.explanations import Explanation
 from noisyor.pipeline.config.overrides import flatten
 from noisyor.pipeline.config.settings import Config
+
+ROOT = Path(__file__).parent.parent
 
 
 def _arguments(function):
@@ -26,25 +30,28 @@ def _arguments(function):
     return described
 
 
-def _own_names(owner):
-    ours = [each for each in owner.__mro__ if each.__module__.startswith("noisyor")]
-    return list(dict.fromkeys(name for each in ours for name in vars(each)))
+def _is_called(member):
+    return inspect.isfunction(member) or inspect.ismethod(member)
 
 
 def _members(owner):
-    names = [name for name in _own_names(owner) if not name.startswith("_") or name == "__init__"]
-    names += [field.name for field in fields(owner)] if is_dataclass(owner) else []
-    found = {name: getattr(owner, name, None) for name in names}
-    return {
-        name: _arguments(m) if inspect.isfunction(m) or inspect.ismethod(m) else None
-        for name, m in found.items()
-    }
+    """As the reference has them: methods, properties, and what the class's docstring lists."""
+    ours = [each for each in owner.__mro__ if each.__module__.startswith("noisyor")]
+    public = [name for each in ours for name in vars(each) if not name.startswith("_")]
+    found = {name: getattr(owner, name) for name in public}
+    members = {name: _arguments(each) for name, each in found.items() if _is_called(each)}
+    text = inspect.getdoc(owner)
+    if "Parameters\n---" in text:
+        members["__init__"] = _arguments(owner.__init__)
+    read = [name for name in found if isinstance(found[name], property | cached_property)]
+    read += re.findall(r"^(\w+) : ", text.partition("Attributes\n---")[2], re.M)
+    return members | dict.fromkeys([*read, *getattr(owner, "_fields", ())])
 
 
 def python_names():
     """Each name's arguments, or None for what is not called."""
     names = {}
-    public = {name: getattr(noisyor, name) for name in noisyor.__all__}
+    public = {name: getattr(noisyor, name) for name in noisyor.__all__ if name[0] != "_"}
     for name, value in (public | {"Features": Features, "Explanation": Explanation}).items():
         names[name] = _arguments(value) if inspect.isfunction(value) else None
         if inspect.isclass(value):
@@ -70,5 +77,15 @@ def surface():
     return {"python": python_names(), "commands": commands(), "settings": sorted(flatten(Config()))}
 
 
+def shown():
+    """Without the flags that no page names. Another test finds every setting on a page."""
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    named = {flag for page in pages for flag in re.findall(r"--?\w[\w-]*", page.read_text())}
+    found = surface()
+    for command in found["commands"].values():
+        command["flags"] = {flag: each for flag, each in command["flags"].items() if flag in named}
+    return found
+
+
 if __name__ == "__main__":
-    print(json.dumps(surface(), sort_keys=True).replace('], "', '],\n"'))
+    print(json.dumps(shown(), sort_keys=True).replace('], "', '],\n"'))

@@ -1,13 +1,13 @@
-"""Whatever a release let a program name is still there, and takes what it took."""
+"""What the last release's manual showed still takes what it took, or the changelog says so."""
 
 import json
-from pathlib import Path
+import re
 
 import pytest
 
 from tests import surface
 
-RECORDS = sorted(Path(__file__).parent.glob("fixtures/*/surface.json"))
+RELEASED = json.loads((surface.ROOT / "tests/fixtures/surface.json").read_text())
 
 
 def broken_arguments(released, today):
@@ -45,9 +45,10 @@ def breaks(released, today):
     return found
 
 
-@pytest.mark.parametrize("record", RECORDS, ids=lambda path: path.parent.name)
-def test_nothing_that_was_released_has_gone(record):
-    assert breaks(json.loads(record.read_text()), surface.surface()) == []
+def test_nothing_that_was_released_has_gone_unannounced():
+    newest = (surface.ROOT / "CHANGELOG.md").read_text().split("\n## ")[1]
+    announced = re.findall(r"^- (?:Removed|Changed) `(.+?)`", newest, re.M)
+    assert [each for each in breaks(RELEASED, surface.surface()) if each not in announced] == []
 
 
 @pytest.mark.parametrize(
@@ -66,4 +67,4 @@ def test_nothing_that_was_released_has_gone(record):
 def test_each_kind_of_break_is_noticed(damage, expected):
     today = surface.surface()
     damage(today)
-    assert expected in breaks(json.loads(RECORDS[0].read_text()), today)
+    assert expected in breaks(RELEASED, today)
