@@ -31,7 +31,8 @@ _FROM_LEAK, _FROM_OWN, _FROM_OTHERS, _CHILDREN_ON = 0.5, 0.5, 0.3, 5
 _TOPIC_RATES = (1e-4, 0.3)
 _PAPER_PARENTS = 5
 _MOST_FACTORS = 256  # Their cost grows with their square. The search adds any further topics.
-_SAMPLED_ENTRIES, _COUNTED_ENTRIES = 600_000, 150_000
+_SAMPLED_ENTRIES, _COUNTED_ENTRIES = 500_000, 80_000
+_MOST_COUNTED = 64
 _UNUSED_LEAK = 1e-6
 _SEED_WEIGHT, _ALL_SEEDS_WEIGHT = 0.5, 1.5
 
@@ -91,7 +92,7 @@ def choose_widths(
     if settings.method == "linkage":
         return layers.thirds(n_words)
     if settings.topics == "auto":  # The most that it starts with. The search goes on from there.
-        fitting = min(round(np.sqrt(n_documents) / 2), _MOST_FACTORS // 2)
+        fitting = min(round(np.sqrt(n_documents) / 2), _MOST_FACTORS)
         return (min(max(fitting, len(settings.seed_words), 2), n_words),)
     widths = layers.shrunk_to_fit(n_words, n_documents)
     if widths != layers.DEFAULT_WIDTHS:
@@ -175,15 +176,19 @@ def _factorised(
 ) -> Graph:
     """Each layer's states are factors of the layer below."""
     is_text, n_words = shards.vocabulary.tokenizer != "table", shards.train.n_words
-    rows, most = _sample(shards.train, _SAMPLED_ENTRIES), min(widths[0], _MOST_FACTORS // 2)
+    rows, most = _sample(shards.train, _SAMPLED_ENTRIES), min(widths[0], _MOST_COUNTED)
     floor = spectrum.count_subjects(_sample(shards.train, _COUNTED_ENTRIES), most, random)
-    if settings.topics == "auto":
-        widths = (max(floor, len(seeds), 1),)
+    if settings.topics == "auto" and floor < _MOST_COUNTED:
+        widths = (max(floor + 1, len(seeds)),)
     lengths = rows.sum(axis=1) + 1
     exposures = lengths / lengths.mean() if is_text else np.ones(len(lengths))
     blocks, leaks = [], []
     for layer, width in enumerate(widths):
-        states = factors.factor_states(rows, min(width, _MOST_FACTORS))
+        count = min(width + (width == floor), _MOST_FACTORS)
+        states, strengths = factors.factor_states(rows, count)
+        if not layer and 0 < floor < len(strengths):
+            # Subjects that exclude each other are one more than their directions.
+            floor = min(width, floor + int(2 * strengths[floor] > strengths[floor - 1]))
         states.resize(rows.shape[0], width)
         if seeds and not layer:
             states = _with_seeds(states, rows, seeds)

@@ -19,27 +19,34 @@ class Start(NamedTuple):
     leaks: Floats  # (columns,)
 
 
-def factor_states(rows: sparse.csr_array, count: int) -> sparse.csr_array:
-    """(rows, count): where each factor of the tf-idf rows is on, the most telling factor first.
+def factor_states(rows: sparse.csr_array, count: int) -> tuple[sparse.csr_array, Floats]:
+    """Where each factor of the tf-idf rows is on, and how much its columns meet beyond chance.
 
-    One factor more is fitted and dropped, to take up what all the rows have in common.
+    The strongest comes first.
     """
-    weighted = tf_idf(rows).astype(np.float32)
-    directions = leading_directions(weighted, count + 1)[1]
-    loadings = _varimax(directions).T
-    loadings = np.maximum(loadings * np.sign((loadings**3).sum(axis=1, keepdims=True)), 0)
-    loadings = loadings.astype(np.float32)
+    weighted = tf_idf(rows)
+    directions = leading_directions(weighted, count)[1]
+    loadings = _varimax(directions.astype(np.float32)).T
+    loadings = np.maximum(loadings * np.sign((loadings * np.square(loadings)).sum(axis=1, keepdims=True)), 0)
     uses = np.ascontiguousarray((weighted @ loadings.T).T)
     for _ in range(_SWEEPS):
         _improve(uses, loadings, (weighted @ loadings.T).T)
         _improve(loadings, uses, uses @ weighted)
     # Half of a factor's typical use, where each row counts by its use.
     is_on = 2 * uses * uses.sum(axis=1, keepdims=True) > np.square(uses).sum(axis=1, keepdims=True)
-    mean = weighted.mean(axis=0)
-    plainness = loadings @ mean / np.maximum(np.linalg.norm(loadings, axis=1), 1e-12)
-    states = sparse.csr_array(is_on[np.argsort(plainness, kind="stable")[:count]].T)
-    states.resize(rows.shape[0], count)
-    return states.astype(np.float64)
+    loadings /= np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True), 1e-12)
+    strengths = _excess_meetings(weighted, loadings)
+    order = np.argsort(-strengths, kind="stable")
+    return sparse.csr_array(is_on[order].T).astype(np.float64), strengths[order]
+
+
+def _excess_meetings(rows: sparse.csr_array, loadings: Floats) -> Floats:
+    """Each factor's products of two columns in one row, less those of independent columns."""
+    totals, lengths, squares = rows.sum(axis=0), rows.sum(axis=1), np.square(loadings)
+    found = np.square(rows @ loadings.T).sum(axis=0) - squares @ rows.power(2).sum(axis=0)
+    chance = np.square(loadings @ totals) - squares @ np.square(totals)
+    pairs = np.maximum(np.square(lengths) - 1, 0).sum()  # A row's squares add up to 1.
+    return np.asarray(found - chance * pairs / max(totals.sum() ** 2 - totals @ totals, 1e-12))
 
 
 def _varimax(directions: Floats) -> Floats:

@@ -12,7 +12,7 @@ from noisyor.network.arrays import Floats
 _WINDOW = 8  # Eigenvalues are summed in runs, since short texts spread their evidence over many.
 _DEALS = 12
 _DEVIATIONS = 3.5  # With so many deals, about one corpus of noise in 300 gets that far.
-_REDEALS = 30
+_REDEALS = 12
 
 
 def tf_idf(rows: sparse.csr_array) -> sparse.csr_array:
@@ -20,7 +20,7 @@ def tf_idf(rows: sparse.csr_array) -> sparse.csr_array:
     rarity = np.log((1 + rows.shape[0]) / (0.5 + rows.sum(axis=0)))
     weighted = rows @ sparse.diags_array(rarity)
     lengths = np.sqrt(weighted.power(2).sum(axis=1) + 1e-12)
-    return sparse.csr_array(sparse.diags_array(1 / lengths) @ weighted)
+    return sparse.csr_array(sparse.diags_array(1 / lengths) @ weighted, dtype=np.float32)
 
 
 def leading_directions(rows: sparse.csr_array, count: int) -> tuple[Floats, Floats]:
@@ -32,12 +32,12 @@ def leading_directions(rows: sparse.csr_array, count: int) -> tuple[Floats, Floa
     if n_columns <= 10 * count:
         values, vectors = np.linalg.eigh((rows.T @ rows).toarray() - np.diag(own))
     else:
-        columns = rows.T.tocsr()
+        columns, own = rows.T.tocsr(), own.astype(rows.dtype)
         # The shift keeps the operator from being zero, which the solver refuses.
         shifted = LinearOperator(
-            (n_columns, n_columns), lambda v: columns @ (rows @ v) + (1 - own) * v, dtype=np.float64
+            (n_columns, n_columns), lambda v: columns @ (rows @ v) + (1 - own) * v, dtype=rows.dtype
         )
-        values, vectors = eigsh(shifted, count, which="LA", v0=np.cos(np.arange(n_columns)), tol=1e-2)
+        values, vectors = eigsh(shifted, count, which="LA", v0=np.cos(np.arange(n_columns, dtype=rows.dtype)), tol=1e-2)
         values = values - 1
     order = np.argsort(-values, kind="stable")[:count]
     return values[order], vectors[:, order]
@@ -56,7 +56,7 @@ def count_subjects(rows: sparse.csr_array, most: int, random: np.random.Generato
 
     firsts = [strengths(dealt(rows, random), 1)[0] for _ in range(_DEALS)]
     chance = np.r_[np.mean(firsts), strengths(dealt(rows, random), most)[1:]]
-    stands_out = strengths(rows, most) > chance + _DEVIATIONS * np.std(firsts, ddof=1) + 1e-6
+    stands_out = strengths(rows, most) > chance + _DEVIATIONS * np.std(firsts, ddof=1) + 1e-3
     return int(np.argmin(np.r_[stands_out, False]))
 
 
@@ -65,10 +65,11 @@ def dealt(rows: sparse.csr_array, random: np.random.Generator) -> sparse.csr_arr
     homes, words = rows.tocoo().row.astype(np.int64), random.permutation(rows.indices)
     for _ in range(_REDEALS):  # A row cannot hold a word twice.
         cells = homes * rows.shape[1] + words
-        order = np.argsort(cells)
+        order = np.argsort(cells, kind="stable")
         twice = order[1:][np.diff(cells[order]) == 0]
         if not len(twice):
             break
-        again = np.union1d(twice, random.integers(len(words), size=len(twice)))
+        again = random.random(len(words)) < 2 * len(twice) / len(words)
+        again[twice] = True
         words[again] = random.permutation(words[again])
     return sparse.csr_array((np.ones(len(words), bool), (homes, words)), rows.shape).astype(float)

@@ -66,7 +66,8 @@ def revise_edges(net: ScoredNetwork, new: Candidates, limits: SearchSettings) ->
     trial = replace(net, edges=net.edges.joined(Edges.new(*new[:3]))).fitted(int(os.environ.get("EM", 2)))
     is_lost = (trial.edge_gains < 0) & ~trial.edges.is_frozen | over_budget(trial, limits)
     trial = trial.without(is_lost).maximised().measured()
-    return net.mixed(trial, trial.scores > net.scores)
+    is_crowded = np.bincount(net.edges.children, minlength=net.n_nodes) > limits.max_parents
+    return net.mixed(trial, (trial.scores > net.scores) | is_crowded)
 
 
 def over_budget(net: ScoredNetwork, limits: SearchSettings) -> Bools:

@@ -121,7 +121,7 @@ def _with_some(
     net: ScoredNetwork, trial: ScoredNetwork, verdicts: Ints, owners: Ints, stakes: sparse.csr_array
 ) -> ScoredNetwork:
     """The trial's part for the moves whose verdict is 1. The last verdict, for no move, is 0."""
-    found, by_node = net.mixed(trial, verdicts[:-1] @ stakes > 0), verdicts[owners]
+    found, by_node = net.mixed(trial, np.where(verdicts > 0, 1, -20)[:-1] @ stakes > 0), verdicts[owners]
     edges = found.edges.where(by_node[found.edges.parents] == 0)
     for source, verdict in ((trial, 1), (net, -1)):
         edges = edges.joined(source.edges.where(by_node[source.edges.parents] == verdict))

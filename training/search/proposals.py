@@ -55,6 +55,8 @@ def propose_moves(
 
     for move, lost in _merges_and_deaths(net, main, is_safe, random):
         take(move, _row(main, lost))
+    for node in np.flatnonzero(net.is_topic & (gains < 0) & ~is_safe).tolist():
+        take(Move({node: Topic()}), {})
     places = {
         each: [node for node in np.argsort(gains * net.is_topic, kind="stable")[::-1].tolist() if layer[node] == each and not is_safe[node]]
         for each in range(1, layer[-1] + 1)
@@ -68,8 +70,6 @@ def propose_moves(
             free.pop()
         if free and free[-1] not in rest and gain > max(gains[free[-1]], 0):
             take(Move({free[-1]: topic} | rest), claim)
-    for node in np.flatnonzero(net.is_topic & (gains < 0) & ~is_safe).tolist():
-        take(Move({node: Topic()}), {})
     return moves
 
 
@@ -193,7 +193,7 @@ def _births(net: ScoredNetwork, random: np.random.Generator) -> Iterator[Newborn
         return new.where(ranks_within(new.anchors, new.gains) < _CHILDREN // 2)
 
     met = net.rows.propose(events, shares, _salt(random), range(n_nodes), n_nodes, judge)
-    evidence = np.maximum(met.gains - luck[met.children] * float(os.environ.get("LK", 0.5)), 0)
+    evidence = np.maximum(met.gains - luck[met.children] * float(os.environ.get("LK", 1)), 0)
     gains = np.bincount(met.anchors, evidence, len(seeds)) / shares
     starts = starts_of(np.bincount(met.anchors, minlength=len(seeds)))
     for at in np.flatnonzero(gains > 0).tolist():

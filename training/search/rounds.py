@@ -43,7 +43,7 @@ def search(
     outlines = freedom.widths or (freedom.topics and limits.outline)
     schedule = Schedule.of(shards, limits, freedom)
     n_held, cuts = schedule.n_held, (schedule.n_held, *schedule.ends)
-    prices = prices_for(shards.n_rows, state.network.n_visible, limits, freedom)
+    prices = prices_for(shards.n_rows, state.network.n_visible, limits, freedom, shards.corpus.read(0).lengths.mean())
 
     def read(blocks: Blocks, window: range, network: Network, key: int) -> ScoredNetwork:
         rows = blocks.infer(window, network, inference, key)
@@ -82,10 +82,10 @@ def search(
         yield state
 
 
-def prices_for(n_rows: int, n_words: int, limits: SearchSettings, freedom: Freedom) -> Prices:
+def prices_for(n_rows: int, n_words: int, limits: SearchSettings, freedom: Freedom, length) -> Prices:
     """A topic's price is that of naming it: a row where it starts, and a word."""
     discount = priors.EDGE_DISCOUNT if limits.discount is None else limits.discount
-    return Prices(float(os.environ.get("PE", 1.5)), float(os.environ.get("PT", 1)) * np.log(n_rows * n_words), float(os.environ.get("D", discount)))
+    return Prices(float(os.environ.get("PE", 1.5)), float(os.environ.get("PT", 1)) * np.log(n_rows * n_words) + float(os.environ.get("PL", 1)) * length * freedom.is_text, float(os.environ.get("D", discount)))
 
 
 def improve(

@@ -153,9 +153,13 @@ class ScoredNetwork:
     @cached_property
     def edge_gains(self) -> Floats:
         """About what the score would lose if each edge's work were left to its child's leak."""
-        leaked = (self.nodes.leaks * self.nodes.chances)[self.edges.children] + _LEAST
-        regained = (self.explained + leaked) * np.log1p(self.explained / leaked) - self.explained
-        return np.asarray(self.edges.worth - self._charges - regained)
+        edges, nodes, explained = self.edges, self.nodes, self.explained
+        # Its worth for an entry shows how far it outweighs the other causes in its own rows.
+        ratios = np.exp(np.clip(edges.worth / (explained + _LEAST), 1.001, _MOST_WEIGHT)) - np.e
+        others = np.maximum(edges.weights / ratios, nodes.leaks[edges.children])
+        leaked = others * nodes.chances[edges.children] + _LEAST
+        regained = (explained + leaked) * np.log1p(explained / leaked) - explained
+        return np.asarray(edges.worth - self._charges - regained)
 
     @cached_property
     def topic_gains(self) -> Floats:
