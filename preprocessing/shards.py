@@ -18,7 +18,7 @@ from noisyor.preprocessing.text_settings import TokenizerName
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.storage import Count, Positive
 
-SHARDS = storage.Format("shard set", 1)
+SHARDS = storage.Format("shard set", 2)
 VOCABULARY_FILE = "vocabulary.json"
 STRIPE_ROWS = 256  # In a row group. Workers own stripes, and read only their own.
 SplitName = Literal["train", "test"]

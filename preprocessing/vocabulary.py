@@ -16,6 +16,7 @@ from noisyor.network.arrays import Bools, Ints
 from noisyor.network.documents import Documents
 from noisyor.preprocessing import seen_words
 from noisyor.preprocessing.bags import Bags
+from noisyor.preprocessing.standard.phrases import spelt
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import TextSettings, TokenizerName
 from noisyor.preprocessing.tokenizers import NOT_RECORDED, Tokenizer, Tokens, tokens_of
@@ -56,6 +57,28 @@ class Vocabulary:
     def columns(self) -> dict[str, int]:
         """Of every spelling."""
         return dict(self.forms) | {word: column for column, word in enumerate(self.words)}
+
+    @cached_property
+    def _collocations(self) -> dict[tuple[int, int], str]:
+        pairs, columns = self.rules.collocations if self.rules else (), self.columns
+        known = (pair for pair in pairs if pair[0] in columns and pair[1] in columns)
+        return {(columns[left], columns[right]): spelt((left, right)) for left, right in known}
+
+    def as_terms(self, words: list[str], reach: int) -> list[str]:
+        """A word joins one of the `reach` terms before it, if the two are a collocation."""
+        terms: dict[int, str] = {}
+        for word in words:
+            column = self.columns[word]
+            for earlier in list(terms)[-reach:]:
+                orders = map(self._collocations.get, [(earlier, column), (column, earlier)])
+                if terms[earlier] == self.words[earlier] and (
+                    both := next(filter(None, orders), "")
+                ):
+                    terms[earlier] = both
+                    break
+            else:
+                terms[column] = word
+        return list(terms.values())
 
     def learned(self) -> dict[str, Any]:
         """What is stored beside the words."""

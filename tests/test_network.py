@@ -150,7 +150,7 @@ def edit_bytes(path, change):
         (lambda f: edit_bytes(f / "weights.safetensors", lambda b: b[:-1] + b"\1"), "checksum"),
         (lambda f: edit_bytes(f / "manifest.json", lambda b: b[:20]), "damaged"),
         (lambda f: (f / "manifest.json").unlink(), "has no manifest.json"),
-        (lambda f: edit_manifest(f, format_version=3), "version 3.*upgrade"),
+        (lambda f: edit_manifest(f, format_version=99), "version 99.*upgrade"),
         (lambda f: edit_manifest(f, layers=[10**12]), "sizes"),
         (lambda f: edit_manifest(f, layers="many"), "damaged"),
         (lambda f: edit_arrays(f, lambda a: a["parents"].put(0, 99)), "99 is out of range"),

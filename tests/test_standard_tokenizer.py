@@ -16,7 +16,7 @@ from noisyor.preprocessing.standard.learning import learn_rules
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import STANDARD_TEXT
 from noisyor.preprocessing.tokenizers import tokens_of
-from noisyor.preprocessing.vocabulary import choose_vocabulary
+from noisyor.preprocessing.vocabulary import Vocabulary, choose_vocabulary
 from tests import corpora
 
 RULES = Rules(True, True, True)
@@ -103,6 +103,64 @@ def test_phrases_and_forms_are_joined_and_a_saved_model_reads_alike(tmp_path):
     assert found.sum(axis=1).tolist() == [2, 0]
     plain = learned(texts, phrases=False, word_forms=False)[0].words
     assert set(plain) - set(others) == {"social", "security", "tariff", "tariffs"}
+
+
+FILLER = [f"w{a}{b}{c}x" for a in "bcdfghjklm" for b in "bcdfghjklm" for c in "bcdfg"]
+
+
+def about(subjects, count=1500):
+    """Each text has some of one subject's terms, in any order, and a little filler."""
+    random = np.random.default_rng(0)
+    texts = []
+    for subject in random.integers(12, size=count):
+        terms = [*FILLER[8 * subject : 8 * subject + 8], *subjects.get(subject, [])]
+        chosen = [term for term in terms if random.random() < 0.4]
+        texts.append(" ".join(random.permutation([*chosen, *random.choice(FILLER[100:], 3)])))
+    return texts
+
+
+def test_a_pair_is_joined_only_if_its_words_alone_are_about_other_things():
+    apart = learned(about({0: ["crimson tide"], 1: ["crimson"], 2: ["tide"], 3: ["tide"]}))[0]
+    assert apart.rules.phrases == (("crimson", "tide"),)
+    alike = learned(about({0: ["crimson tide", "tide"]}))[0]
+    assert (alike.rules.phrases, alike.rules.collocations) == ((), (("crimson", "tide"),))
+    assert {"crimson", "tide"} <= set(alike.words)
+
+
+def test_three_words_that_are_never_apart_are_one_term():
+    assert "fannie mae corp" in learned(about({0: ["fannie mae corp"]}))[0].words
+
+
+@pytest.mark.parametrize("rate", [0.4, 0.6, 0.8, 0.95, 1])
+def test_themes_in_a_fixed_order_make_hardly_any_phrases(rate):
+    found = 0
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        is_on = random.random((1000, 8, 1)) < 0.15
+        rows = random.random((1000, 8, 6)) < np.where(is_on, rate, 0.005)
+        texts = [
+            " ".join([*np.take(FILLER, np.flatnonzero(row)), *random.choice(FILLER[100:], 3)])
+            for row in rows
+        ]
+        found += len(learned(texts, drop_repeats=False)[0].rules.phrases)
+    assert found <= 2  # Of 200 pairs of neighbours.
+
+
+def test_a_collocation_is_one_term_in_a_name_and_older_rules_change_none():
+    rules = replace(RULES, collocations=(("health", "care"), ("care", "homes")))
+    words = ["care", "insurance", "health", "home", "cost"]
+    vocabulary = Vocabulary("standard", tuple(words), None, rules, (("homes", 3),))
+    assert vocabulary.as_terms(words, 3) == ["health care", "insurance", "home", "cost"]
+    assert vocabulary.as_terms(words, 1) == words
+    assert replace(vocabulary, rules=RULES).as_terms(words, 3) == words
+
+
+def test_a_saved_model_names_a_topic_by_its_collocation(tmp_path):
+    texts = about({0: ["crimson tide", "crimson tide", "tide", "tide"]})
+    NoisyOR([12], random_state=0).fit(texts).save(tmp_path)
+    model = noisyor.load(tmp_path)
+    assert "crimson tide" not in model.vocabulary_
+    assert [name for name in model.topic_names_ if "crimson tide" in name]
 
 
 @pytest.mark.parametrize(

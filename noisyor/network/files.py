@@ -16,7 +16,7 @@ from noisyor.paths import AnyPath
 from noisyor.storage import Format, Manifest, Positive
 
 GRAPH = Format("graph", 2)
-MODEL = Format("model", 2, "model.json")
+MODEL = Format("model", 3, "model.json")
 _WEIGHTS = "weights.safetensors"
 _STARTS = "starts.safetensors"
 _STRUCTURE = ("parents", "children", "ties", "frozen")

@@ -90,7 +90,8 @@ class TopicModel:
         first_theme = None if self.network_.outline is None else self.network_.structure.layers[0]
         names, taken = list[str](), set[frozenset[str]]()
         kept = self.figure("kept_names")
-        for topic, words in enumerate(self.top_words(_WORDS_FOR_A_THEME)):
+        for topic, best in enumerate(self.top_words(_WORDS_FOR_A_THEME)):
+            words = self.encoder.as_terms(best, _WORDS_IN_A_NAME)
             chosen = tuple(words[:_WORDS_IN_A_NAME])
             if first_theme is not None and topic >= first_theme:  # It may not repeat a child.
                 choices = combinations(words, _WORDS_IN_A_NAME)

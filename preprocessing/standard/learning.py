@@ -44,10 +44,11 @@ def learn_rules(sample: pa.Array, n_rows: int, settings: TextSettings, progress:
         return rules
     words = WordFilter(settings, rules)
     fewest = max(_FEWEST_PHRASE_DOCUMENTS, _rarest_kept(stream, n_rows / len(sample), settings))
-    if phrases := find_phrases(stream, words.may_join, words.stem, fewest):
+    phrases, collocations = find_phrases(stream, words, fewest)
+    if phrases:
         some = ", ".join(map(repr, map(spelt, phrases[:: len(phrases) // _SHOWN + 1])))
         progress.note(f"Phrases: {len(phrases):,}, such as {some}.")
-    return replace(rules, phrases=tuple(phrases))
+    return replace(rules, phrases=tuple(phrases), collocations=tuple(collocations))
 
 
 def _rarest_kept(stream: Stream, scale: float, settings: TextSettings) -> int:

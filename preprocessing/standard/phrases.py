@@ -1,14 +1,15 @@
-"""Words that stand side by side so often that they are one term."""
+"""Words that stand side by side so often, and so seldom apart, that they are one term."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from noisyor.network.arrays import Bools, Floats, Ints
+from noisyor.network.arrays import Floats, Ints
+from noisyor.preprocessing.standard.binding import binding
 from noisyor.preprocessing.standard.scanner import PUNCTUATION
 from noisyor.preprocessing.standard.stream import Stream
 from noisyor.preprocessing.unicode_words import is_unspaced
@@ -17,10 +18,15 @@ Pair = tuple[str, str]
 ROUNDS = 2  # The second makes "new york" and "times" one.
 _MOST_WORDS, _MOST_UNSPACED_CHARACTERS = 3, 6
 _LEAST_NPMI = 0.42
-# Of the documents that have both words. Those of one subject meet too, but at any distance.
-_LEAST_ADJACENT = 0.3
-_LEAST_BIAS = 4  # Toward one order of the two.
-_MOST_COVERED = 0.5  # Of the words. With more in phrases, the texts are lists in a fixed order.
+_LEAST_BINDING = 0.7  # For each word of a phrase, and for the two of a collocation in all.
+
+
+class Words(Protocol):
+    stem: Callable[[str], str]
+
+    def may_join(self, word: str) -> bool: ...
+
+    def keeps(self, word: str) -> bool: ...
 
 
 def spelt(pair: Pair) -> str:
@@ -73,74 +79,92 @@ class Phrases(NamedTuple):
         return stream._replace(words=encoded.dictionary, codes=codes).where(is_kept)
 
 
-def find_phrases(
-    stream: Stream, may_join: Callable[[str], bool], stem: Callable[[str], str], fewest: int
-) -> list[Pair]:
+class Found(NamedTuple):
+    phrases: list[Pair]
+    collocations: list[Pair]  # Less tightly bound, so they stay two words.
+
+
+def find_phrases(stream: Stream, words: Words, fewest: int) -> Found:
     """Those in `fewest` documents or more. They are judged by their stems, and listed as spelt."""
-    found: dict[Pair, None] = {}
+    phrases: dict[Pair, None] = {}
+    collocations, n_judged = list[Pair](), 0
     for _ in range(ROUNDS):
-        pairs = _find_pairs(stream, may_join, stem, fewest)
-        if not pairs:
+        found = _find_pairs(stream, words, fewest, n_judged)
+        phrases |= dict.fromkeys(found.phrases)
+        collocations += found.collocations
+        if not found.phrases:
             break
-        found |= dict.fromkeys(pairs)
-        stream = Phrases.of(list(found)).join(stream)
-    return list(found)
+        stream, n_judged = Phrases.of(list(phrases)).join(stream), len(stream.words)
+    return Found(list(phrases), collocations)
 
 
-def _find_pairs(
-    stream: Stream, may_join: Callable[[str], bool], stem: Callable[[str], str], fewest: int
-) -> list[Pair]:
-    words = stream.words.to_pylist()
-    is_used = np.bincount(stream.codes, minlength=len(words)) > 1
-    stems = [
-        stem(w) if used and may_join(w) else None for w, used in zip(words, is_used, strict=True)
-    ]
-    encoded = pc.dictionary_encode(pa.array(stems, pa.string()))
-    ids, n_stems = np.asarray(encoded.indices.fill_null(-1))[stream.codes], len(encoded.dictionary)
-    is_word = ids >= 0
-    counts = np.bincount(ids[is_word], minlength=n_stems)
-    is_common = is_word & (np.r_[counts, 0][ids] >= fewest)
-    at = np.flatnonzero(is_common[:-1] & is_common[1:] & (stream.gaps[1:] & PUNCTUATION == 0))
+def _find_pairs(stream: Stream, words: Words, fewest: int, n_judged: int) -> Found:
+    """Pairs of the stream's first `n_judged` words are passed over."""
+    spellings = stream.words.to_pylist()
+    stems = _common_stems(stream, spellings, words, fewest)
+    ids, n_stems = stems[stream.codes], int(stems.max(initial=0)) + 1
+    is_pair = (ids[:-1] >= 0) & (ids[1:] >= 0) & (stream.gaps[1:] & PUNCTUATION == 0)
+    is_pair &= np.maximum(stream.codes[:-1], stream.codes[1:]) >= n_judged
+    at, which, pairs, npmi = _associated(np.flatnonzero(is_pair), stream, ids, n_stems, fewest)
     if not len(at):
-        return []
-    adjacent = sparse.csr_array((np.ones(len(at)), (ids[at], ids[at + 1])), (n_stems, n_stems))
-    cells = adjacent.tocoo()
-    lefts, rights, times = (each[cells.data >= fewest] for each in (*cells.coords, cells.data))
-    if not len(times):
-        return []
-    chance = counts[lefts] / len(ids) * counts[rights]
-    npmi = np.log(times / chance) / -np.log(times / len(ids))
-    is_bound = (npmi >= _LEAST_NPMI) & (times >= _LEAST_BIAS * adjacent[rights, lefts])
-    lefts, rights, npmi = lefts[is_bound], rights[is_bound], npmi[is_bound]
-    keys = ids[at].astype(np.int64) * n_stems + ids[at + 1]
-    wanted = pa.array(lefts.astype(np.int64) * n_stems + rights)
-    which = np.asarray(pc.index_in(keys, wanted).fill_null(-1))
-    at, which = at[which >= 0], which[which >= 0]
-    together = _incidence(which, stream.rows[at], len(npmi), stream).sum(axis=1)
-    holding = _incidence(ids[is_word], stream.rows[is_word], n_stems, stream)
-    both = holding[lefts].multiply(holding[rights]).sum(axis=1)
-    is_phrase = (together >= fewest) & (together >= _LEAST_ADJACENT * both)
-    at, which = at[is_phrase[which]], which[is_phrase[which]]
-    if _are_lists(at, is_word):
-        return []
-    return _ranked(stream, words, at, npmi[which])
+        return Found([], [])
+    holding = _incidence(ids[ids >= 0], stream.rows[ids >= 0], n_stems, stream)
+    joined = _incidence(which, stream.rows[at], len(pairs), stream)
+    kappas = binding(holding, joined, pairs).round(9)
+    # A word that the vocabulary would not keep, such as one Han character, has nothing to lose.
+    is_kept = np.zeros(n_stems, bool)
+    is_kept[[s for s, w in zip(stems, spellings, strict=True) if s >= 0 and words.keeps(w)]] = True
+    is_phrase = np.where(is_kept[pairs], kappas, 1).min(axis=1) >= _LEAST_BINDING
+    is_named = (kappas.sum(axis=1) >= _LEAST_BINDING) & is_kept[pairs].all(axis=1) & ~is_phrase
+
+    keys = stream.codes[at].astype(np.int64) * len(spellings) + stream.codes[at + 1]
+    keys, firsts, times = np.unique(keys, return_index=True, return_counts=True)
+    spelt_pairs = [
+        (spellings[a], spellings[b]) for a, b in zip(*divmod(keys, len(spellings)), strict=True)
+    ]
+    homes = which[firsts]
+    ranked = sorted(zip(-npmi[homes].round(9), spelt_pairs, homes, strict=True))
+    commonest = {
+        home: pair for _, pair, home in sorted(zip(times, spelt_pairs, homes, strict=True))
+    }
+    return Found(
+        [pair for _, pair, home in ranked if is_phrase[home] and _is_short(spelt(pair))],
+        sorted(pair for home, pair in commonest.items() if is_named[home]),
+    )
+
+
+def _common_stems(stream: Stream, spellings: list[str], words: Words, fewest: int) -> Ints:
+    """Each spelling's stem by number, or -1 if it is too rare or may not be part of a phrase."""
+    counts = np.bincount(stream.codes, minlength=len(spellings))
+    stems = [
+        words.stem(word) if count > 1 and words.may_join(word) else None
+        for word, count in zip(spellings, counts.tolist(), strict=True)
+    ]
+    ids = np.asarray(pc.dictionary_encode(pa.array(stems, pa.string())).indices.fill_null(-1)) + 1
+    is_common = np.bincount(ids, counts, minlength=1) >= fewest
+    is_common[0] = False
+    return np.where(is_common[ids], np.cumsum(is_common)[ids] - 1, -1)
+
+
+def _associated(
+    at: Ints, stream: Stream, ids: Ints, n_stems: int, fewest: int
+) -> tuple[Ints, Ints, Ints, Floats]:
+    """Those of the places whose pair is far above chance, each one's pair, the pairs and NPMI."""
+    keys, which, times = np.unique(
+        ids[at] * n_stems + ids[at + 1], return_inverse=True, return_counts=True
+    )
+    pairs = np.column_stack(divmod(keys, n_stems))
+    chance = np.bincount(ids[ids >= 0])[pairs].prod(axis=1) / max(len(ids), 1)
+    npmi = np.log(times / chance) / np.log(len(ids) / times)
+    n_documents = _incidence(which, stream.rows[at], len(pairs), stream).sum(axis=1)
+    is_chosen = (npmi >= _LEAST_NPMI) & (n_documents >= fewest) & (pairs[:, 0] != pairs[:, 1])
+    at, which = at[is_chosen[which]], which[is_chosen[which]]
+    return at, np.cumsum(is_chosen)[which] - 1, pairs[is_chosen], npmi[is_chosen]
 
 
 def _incidence(items: Ints, rows: Ints, n_items: int, stream: Stream) -> sparse.csr_array:
-    shape = (n_items, int(stream.rows[-1]) + 1)
+    shape = (n_items, int(stream.rows.max(initial=0)) + 1)
     return sparse.csr_array((np.ones(len(items), bool), (items, rows)), shape)
-
-
-def _are_lists(at: Ints, is_word: Bools) -> bool:
-    return bool(len(np.union1d(at, at + 1)) > _MOST_COVERED * is_word.sum())
-
-
-def _ranked(stream: Stream, words: list[str], at: Ints, scores: Floats) -> list[Pair]:
-    keys = stream.codes[at].astype(np.int64) * len(words) + stream.codes[at + 1]
-    keys, firsts = np.unique(keys, return_index=True)
-    pairs = [(words[key // len(words)], words[key % len(words)]) for key in keys.tolist()]
-    ranked = sorted(zip((-scores[firsts]).round(9).tolist(), pairs, strict=True))
-    return [pair for _, pair in ranked if _is_short(spelt(pair))]
 
 
 def _is_short(phrase: str) -> bool:

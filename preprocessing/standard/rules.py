@@ -20,9 +20,11 @@ class Rules:
     languages: tuple[str, ...] = ()
     repeats: tuple[int, ...] = ()
     phrases: tuple[tuple[str, str], ...] = ()
+    collocations: tuple[tuple[str, str], ...] = ()  # Read as two words, and joined in a name.
 
     def __post_init__(self) -> None:
-        if not (all(0 < key < 2**53 for key in self.repeats) and all(map(all, self.phrases))):
+        pairs = (*self.phrases, *self.collocations)
+        if not (all(0 < key < 2**53 for key in self.repeats) and all(map(all, pairs))):
             raise ValueError("a passage's hash or a phrase is out of range")
 
     @cached_property
