@@ -67,26 +67,48 @@ def test_a_full_device_streams_its_rows_and_gives_the_same_bits(on_one_thread, s
     assert cuda_workout.digest(device) == on_one_thread
 
 
-@pytest.mark.parametrize(("exposure", "power"), [(1, 1), (0.02, 0), (0.02, 0.5), (4, 0), (4, 0.5)])
-def test_the_flip_bound_prunes_much_and_never_a_topic_of_the_best_state(
-    monkeypatch, exposure, power
-):
-    # With this change, the answer is every topic that the bound has kept.
+@pytest.fixture
+def bound_only(monkeypatch):
+    """A device whose answer is every topic that the flip bound has kept."""
     text = source.program("host").replace("local.cells[topic].belief > 0 ? ON : OFF", "ON")
     monkeypatch.setattr(host, "program", lambda _: text)
-    device, shares = Host(flags=("-O1",)), []
+    return Host(flags=("-O1",))
+
+
+@pytest.mark.parametrize("power", [0, 0.5, 1])
+@pytest.mark.parametrize("exposure", [0.02, 4])
+def test_the_flip_bound_keeps_what_it_would_of_the_scaled_network(bound_only, exposure, power):
+    for seed in range(50):
+        network, inference = (
+            oracles.random_network(seed, 6, 7, 0.4),
+            Inference(MaxProduct(polish=False)),
+        )
+        rows = oracles.as_documents(oracles.some_rows(network, 8, seed))
+        exposed = replace(rows, exposures=np.full(8, exposure), power=power)
+        kept, expected = (
+            oracles.infer(
+                CudaEngine(net.structure, bound_only), net.parameters, own, inference
+            ).states
+            for net, own in (
+                (network, exposed),
+                (oracles.at_exposure(network, exposure, power), rows),
+            )
+        )
+        np.testing.assert_array_equal(kept, expected)
+
+
+def test_the_flip_bound_prunes_much_and_never_a_topic_of_the_best_state(bound_only):
+    device, shares = bound_only, []
     for seed in range(300):
         network, temperature = oracles.random_network(seed, 6, 7, 0.4), seed % 2
         rows, inference = oracles.some_rows(network, 8, seed), MaxProduct(temperature, polish=False)
-        documents = replace(oracles.as_documents(rows), exposures=np.full(8, exposure), power=power)
-        arguments = (network.parameters, documents, Inference(inference), 5)
+        arguments = (network.parameters, oracles.as_documents(rows), Inference(inference), 5)
         kept = oracles.infer(CudaEngine(network.structure, device), *arguments).states
         noise = logistic_noise(
             np.uint32(5), hash_ids(np.arange(8))[:, None], hash_ids(np.arange(6, 13))
         )
-        scaled = oracles.at_exposure(network, exposure, power)
         for row, own, drawn in zip(rows, kept, temperature * noise, strict=True):
-            states, joints = oracles.joint_table(scaled, row)
+            states, joints = oracles.joint_table(network, row)
             assert (own >= states[np.argmax(joints + states @ drawn)]).all()
         shares.append(kept.mean())
     assert np.mean(shares) < 0.7
