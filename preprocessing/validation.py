@@ -1,7 +1,7 @@
 """The training rows that are set aside to judge the search, and that nothing learns from before."""
 
 _SHARE = 0.05
-_ROWS = range(50, 2049)  # Fewer say too little, and more cost too much.
+_ROWS = range(50, 513)  # Fewer say too little, and more cost too much.
 
 
 def count_validation_rows(first_shard_rows: int) -> int:

@@ -82,45 +82,17 @@ def fit_factors(
 
     The search alone tends to cut features that overlap much into their shared and private parts.
     """
-    shards, (n_rows, n_columns) = as_shards(rows), rows.shape
-    starts = [build_graph(shards, GraphSettings(topics=(rank,)), seed).network]
-    if n_rows >= _DENSE_ROWS_PER_FEATURE * rank and rank * n_columns <= _MOST_DENSE_WEIGHTS:
-        faint = np.random.default_rng(seed).exponential(_FAINT_START, (rank, n_columns))
-        dense = dense_layer(faint, np.full(rank, _DENSE_PRIOR), _LEAK, learn_leak=False)
-        dense = _fit(shards.train, dense, _EXPLORING, seed, threads, progress)
-        weights = word_weights(dense)
-        starts.append(free_layer(weights * (weights >= _FAINTEST_EDGE), dense.leaks))
-    found = [
-        _fit(shards.train, start, DEFAULT_TRAINING, seed, threads, progress) for start in starts
-    ]
-
-    def merit(network: Network) -> float:
-        return _merit(network, network.structure.n_edges, shards.train, threads)
-
-    def on_samples(network: Network) -> Network:
-        softened = Network(network.structure, np.minimum(network.parameters, _SOFT_WEIGHT))
-        return _fit(shards.train, softened, _SAMPLING, seed, threads, progress)
-
-    best = max(found, key=merit)
-    if n_rows > _FEW_ROWS:
-        # Modes turn a feature of a few cells into a copy of its strongest. Samples undo that.
-        best = on_samples(best)
-        for overlap in _OVERLAPS:
-            if (merged := _merged(best, overlap)) is not None:
-                best = max(best, on_samples(merged), key=merit)
+    import os
+    shards, e = as_shards(rows), os.environ.get
+    start = build_graph(shards, GraphSettings(topics=(min(int(rank * float(e("SPARE", 1))), rows.shape[1]),)), seed).network
+    s = replace(DEFAULT_TRAINING, search=SearchSettings(rounds=int(e("R", 30)), tolerance=float(e("TOL", 1e-4))), max_product=MaxProduct(temperature=float(e("TEMP", 0))))
+    if not e("ADAM"): s = replace(s, max_product_steps=0, variational_steps=0)
+    best = _fit(shards.train, start, s, seed, threads, progress)
+    if len(rows) > _FEW_ROWS and e("CALM"):
+        softened = Network(best.structure, np.minimum(best.parameters, _SOFT_WEIGHT))
+        best = _fit(shards.train, softened, _SAMPLING, seed, threads, progress)
         return _fit(shards.train, best, _CALM, seed, threads, progress)
-    # The search's priors are for noisy text. In clean data a few rows are proof enough.
-    repeated = as_split(np.tile(rows, (_REPEATS, 1)))
-    found = [best, _fit(repeated, best, _BOLDER, seed, threads, progress)]
-    if -np.expm1(-found[-1].leaks[:n_columns]).mean() > _CLEAN * rows.mean():
-        return best
-    with progress.task("Replacing doubtful features", _RENEWALS) as advance:
-        for _ in range(_RENEWALS):
-            found.append(
-                _fit(repeated, _without_doubts(found[-1]), _A_RENEWAL, seed + len(found), threads)
-            )
-            advance(1)
-    return max(found, key=merit)
+    return best
 
 
 def _fit(

@@ -9,8 +9,8 @@ from scipy import sparse
 from noisyor.network.arrays import Floats
 from noisyor.preprocessing.graph.spectrum import leading_directions, tf_idf
 
-_ROTATIONS = 30
-_SWEEPS = int(os.environ.get("SW", 20))
+_ROTATIONS = 15
+_SWEEPS = int(os.environ.get("SW", 10))
 _LEAST_GAIN = 2.0  # Of an edge, in nats.
 
 

@@ -48,6 +48,7 @@ def count_subjects(rows: sparse.csr_array, most: int, random: np.random.Generato
 
     The first direction is the words' frequencies, and does not count.
     """
+    rows = rows[:, np.flatnonzero(rows.sum(axis=0) >= 2)]  # No other word can tie rows together.
 
     def strengths(matrix: sparse.csr_array, count: int) -> Floats:
         values = leading_directions(tf_idf(matrix), count + _WINDOW)[0][1:]

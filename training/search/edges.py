@@ -63,7 +63,7 @@ def revise_edges(net: ScoredNetwork, new: Candidates, limits: SearchSettings) ->
     new = new.where(ranks_within(new.children, new.gains) < _MOST_NEW_PARENTS)
     room = max(0, limits.max_edges - len(net.edges.parents))
     new = new.where(np.argsort(-new.gains, kind="stable")[:room])
-    trial = replace(net, edges=net.edges.joined(Edges.new(*new[:3]))).fitted(int(os.environ.get("EM", 2)))
+    trial = replace(net, edges=net.edges.joined(Edges.new(*new[:3]))).fitted(int(os.environ.get("EM", 1)))
     is_lost = (trial.edge_gains < 0) & ~trial.edges.is_frozen | over_budget(trial, limits)
     trial = trial.without(is_lost).maximised().measured()
     is_crowded = np.bincount(net.edges.children, minlength=net.n_nodes) > limits.max_parents

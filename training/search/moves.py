@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from noisyor.inference.statistics import Rule
-from noisyor.network.arrays import Floats, Ints
+from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.training.search.edges import over_budget, propose_edges, revise_edges
 from noisyor.training.search.score import Edges, ScoredNetwork
 from noisyor.training.search.settings import SearchSettings
@@ -47,7 +47,7 @@ def accept_moves(
     for index, move in enumerate(moves):
         owners[list(move.topics)] = index
     trial = _tried(net, moves, owners, limits, salt)
-    gains, stakes = _share_out(net, trial, owners)
+    gains, stakes = _share_out(net, trial, owners, np.ones(len(moves), bool))
     chosen = np.argsort(-gains, kind="stable")[: (gains > 0).sum()]
     if os.environ.get("DBG"):
         kinds = np.array(["".join(sorted("x" if not len(t.children) else "o" for t in m.topics.values())) for m in moves])
@@ -55,18 +55,19 @@ def accept_moves(
     while len(chosen):
         is_chosen = np.isin(np.arange(len(moves)), chosen)
         found = _with_some(net, trial, np.r_[2 * is_chosen - 1, 0], owners, stakes)
-        found = replace(found, rows=net.rows.derive(_rule(net, [moves[at] for at in chosen])))
+        found = replace(found, rows=net.rows.derive(rule_of(net, {n: t for at in chosen for n, t in moves[at].topics.items()})))
         found = found.without(over_budget(found, limits)).fitted()
         if found.score > net.score:
             return found
         if os.environ.get("DBG"): print("    halving", len(chosen), found.score - net.score)
-        chosen = chosen[: len(chosen) // 2]  # They overlapped more than their shares could show.
+        # They overlapped with the others. Among fewer, their shares are nearer the truth.
+        gains = _share_out(net, found, owners, is_chosen)[0]
+        chosen = chosen[np.argsort(-gains[chosen], kind="stable")][: min((gains > 0).sum(), len(chosen) // 2)]
     return net
 
 
-def _rule(net: ScoredNetwork, moves: Sequence[Move]) -> Rule:
+def rule_of(net: ScoredNetwork, new: dict[int, Topic]) -> Rule:
     """The topics that no move touches keep their rows."""
-    new = {node: topic for move in moves for node, topic in move.topics.items()}
     kept, thresholds = np.arange(net.n_words, net.n_nodes), np.ones(net.n_nodes, np.int32)
     kept, thresholds[list(new)] = np.setdiff1d(kept, list(new)), [t.threshold for t in new.values()]
     events = np.concatenate([kept, *(topic.events for topic in new.values())])
@@ -89,21 +90,22 @@ def _tried(
     is_orphan = net.by_child(is_emptied[net.edges.parents]) > 0
     kept = net.edges.where(~is_moved[net.edges.parents] & ~is_emptied[net.edges.children])
     edges = kept.joined(Edges.new(parents, children, weights))
-    trial = replace(net, rows=net.rows.derive(_rule(net, moves)), edges=edges).fitted()
+    trial = replace(net, rows=net.rows.derive(rule_of(net, new)), edges=edges).fitted()
     heirs = [heir for move in moves for heir in move.heirs]
     more = propose_edges(trial, np.union1d(parents, np.array(heirs, np.int64)), salt)
     return revise_edges(trial, more.where(is_moved[more.anchors] | is_orphan[more.children]), limits)
 
 
 def _share_out(
-    net: ScoredNetwork, trial: ScoredNetwork, owners: Ints
+    net: ScoredNetwork, trial: ScoredNetwork, owners: Ints, is_made: Bools
 ) -> tuple[Floats, sparse.csr_array]:
     """Each move's part of the trial's gain, and its stake in each node.
 
     A node that one move touches gives it all of its change. Where several do, each gets what its
     own edges gain, and the rest goes by the entries that they explain.
     """
-    shape, moved = (owners.max() + 1, net.n_nodes), np.flatnonzero(owners >= 0)
+    owners = np.where(np.r_[is_made, False][owners], owners, -1)
+    shape, moved = (len(is_made), net.n_nodes), np.flatnonzero(owners >= 0)
 
     def by_move(each: ScoredNetwork, values: Floats) -> sparse.csr_array:
         own = np.flatnonzero(owners[each.edges.parents] >= 0)
@@ -114,7 +116,8 @@ def _share_out(
     stakes = by_move(trial, trial.explained + 1) + by_move(net, net.explained + 1)
     stakes += sparse.csr_array((np.full(len(moved), 1e12), (owners[moved], moved)), shape)
     rest = trial.scores - net.scores - direct.sum(axis=0)
-    return direct.sum(axis=1) + stakes @ (rest / np.maximum(stakes.sum(axis=0), 1)), stakes
+    doubts = stakes.power(2)
+    return direct.sum(axis=1) + doubts @ (rest / np.maximum(doubts.sum(axis=0), 1)), stakes
 
 
 def _with_some(

@@ -1,7 +1,9 @@
 """Guesses at births, splits, merges and deaths. A bad guess costs only time."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +11,13 @@ from scipy import sparse, special
 
 from noisyor.network.arrays import Bools, Floats, Ints, ranks_within, starts_of
 from noisyor.training.search.edges import Candidates, candidates
-from noisyor.training.search.moves import Move, Topic
-from noisyor.training.search.passes import Meetings, sample_shares
+from noisyor.training.search.moves import _NONE, Move, Topic, rule_of
+from noisyor.training.search.passes import KnownRows, Meetings, sample_shares
 from noisyor.training.search.score import ScoredNetwork
+from noisyor.training.search.settings import Freedom
 
 _CHILDREN = 16  # That speak for a topic. A newborn starts with half as many.
+_VOTES = 100
 _SAMPLED_ROWS = (32, 1024)  # Of an anchor's: the fewest that tell anything, and plenty.
 _READINGS = int(os.environ.get("RD", 3))  # How often the search for births may read each row.
 
@@ -34,43 +38,54 @@ class _Counts(NamedTuple):
     counts: Floats
 
 
-def propose_moves(
-    net: ScoredNetwork, floor: int, may_grow: bool, random: np.random.Generator
-) -> list[Move]:
-    """No two touch the same topic, or have most of their main children in common."""
-    layer, gains = net.nodes.layer, net.topic_gains
-    is_taken = (layer == 0) | (net.by_parent(net.edges.is_frozen) > 0)
-    is_safe = is_taken.copy()
-    if (gains[layer == 1] > 0).sum() < floor:
-        is_safe[net.n_words : net.n_words + floor] = net.has_children[net.n_words :][:floor]
-    main, is_claimed, moves = _main_children(net), np.zeros(net.n_nodes, bool), []
+class _Plan:
+    """Moves of which no two touch one topic, or have most of their main children in common."""
 
-    def take(move: Move, claim: dict[int, float]) -> bool:
+    def __init__(self, net: ScoredNetwork, freedom: Freedom) -> None:
+        self.moves: list[Move] = []
+        self._net, self._is_claimed = net, np.zeros(net.n_nodes, bool)
+        self.is_taken = (net.nodes.layer == 0) | (net.by_parent(net.edges.is_frozen) > 0)
+        self.is_safe, first = self.is_taken.copy(), slice(net.n_words, net.n_words + freedom.floor)
+        if (net.topic_gains[net.nodes.layer == 1] > 0).sum() < freedom.floor:
+            self.is_safe[first] |= net.has_children[first]
+        self._is_place = ~self.is_safe & ~(net.is_topic & freedom.widths)
+
+    def add(self, move: Move, claim: dict[int, float]) -> None:
         children, masses = np.array(list(claim), np.int64), np.array(list(claim.values()))
-        if is_taken[list(move.topics)].any() or 2 * masses @ is_claimed[children] > masses.sum():
-            return False
-        is_taken[[*move.topics, *move.heirs]] = is_claimed[children] = True
-        moves.append(move)
-        return True
+        is_apart = 2 * masses @ self._is_claimed[children] <= masses.sum()
+        if is_apart and not self.is_taken[list(move.topics)].any():
+            self.is_taken[[*move.topics, *move.heirs]] = self._is_claimed[children] = True
+            self.moves.append(move)
 
-    for move, lost in _merges_and_deaths(net, main, is_safe, random):
-        take(move, _row(main, lost))
-    for node in np.flatnonzero(net.is_topic & (gains < 0) & ~is_safe).tolist():
-        take(Move({node: Topic()}), {})
-    places = {
-        each: [node for node in np.argsort(gains * net.is_topic, kind="stable")[::-1].tolist() if layer[node] == each and not is_safe[node]]
-        for each in range(1, layer[-1] + 1)
-    }
-    if may_grow:
-        places[1] = [node for node in places[1] if not net.is_topic[node]]
-    newborns = [*_splits(net, main, ~is_taken, random), *_births(net, random)]
-    for gain, height, topic, claim, rest in sorted(newborns, key=lambda each: -each.gain):
-        free = places[height]
-        while free and is_taken[free[-1]]:
-            free.pop()
-        if free and free[-1] not in rest and gain > max(gains[free[-1]], 0):
-            take(Move({free[-1]: topic} | rest), claim)
-    return moves
+    def place(self, newborns: Iterable[Newborn]) -> None:
+        """The most promising get the free places, and then those of topics that gain less."""
+        net, places = self._net, defaultdict(list)
+        gains = np.where(net.is_topic, np.maximum(net.topic_gains, 0), -1)
+        for node in np.argsort(gains, kind="stable")[::-1].tolist():
+            places[net.nodes.layer[node]] += [node] * int(self._is_place[node])
+        for gain, layer, topic, claim, rest in sorted(newborns, key=lambda each: -each.gain):
+            free = places[layer]
+            while free and self.is_taken[free[-1]]:
+                free.pop()
+            if free and free[-1] not in rest and gain > gains[free[-1]]:
+                self.add(Move({free[-1]: topic} | rest), claim)
+
+
+def propose_births(net: ScoredNetwork, freedom: Freedom, random: np.random.Generator) -> list[Move]:
+    plan = _Plan(net, freedom)
+    plan.place(_births(net, random))
+    return plan.moves
+
+
+def propose_repairs(net: ScoredNetwork, freedom: Freedom, random: np.random.Generator) -> list[Move]:
+    """Merges, deaths and splits."""
+    plan, main = _Plan(net, freedom), _main_children(net)
+    for move, lost in _merges_and_deaths(net, main, plan.is_safe, random):
+        plan.add(move, _row(main, lost))
+    for node in np.flatnonzero(net.is_topic & (net.topic_gains < 0) & ~plan.is_safe).tolist():
+        plan.add(Move({node: Topic()}), {})
+    plan.place(_splits(net, main, ~plan.is_taken, random))
+    return plan.moves
 
 
 def _main_children(net: ScoredNetwork) -> sparse.csr_array:
@@ -90,11 +105,11 @@ def _weights(net: ScoredNetwork) -> sparse.csr_array:
     return sparse.csr_array((net.edges.weights, net.edges[:2]), 2 * (net.n_nodes,))
 
 
-def _topic(edges: dict[int, float], needed: int, voters: Ints, least: float) -> Topic:
-    """It is on in the rows with the event `needed`, and `least` of the voters or more."""
-    votes, weights = np.r_[len(voters) + 1, np.ones_like(voters)], np.array(list(edges.values()))
-    threshold = len(voters) + 1 + int(np.clip(np.ceil(least), 1, len(voters)))
-    return Topic(np.array(list(edges)), weights, np.r_[needed, voters], votes, threshold)
+def _topic(edges: dict[int, float], needed: int, voters: Ints, votes: Ints, least: float) -> Topic:
+    """It is on in the rows that have the event `needed`, and `least` of the votes or more."""
+    children, weights, total = np.array(list(edges)), np.array(list(edges.values())), votes.sum()
+    threshold = total + 1 + int(np.clip(np.ceil(least), 1, total))
+    return Topic(children, weights, np.r_[needed, voters], np.r_[total + 1, votes], threshold)
 
 
 def _merges_and_deaths(
@@ -118,17 +133,16 @@ def _merges_and_deaths(
     likeness = pairs.data * (pairs.row != pairs.col) * (layer[pairs.row] == layer[pairs.col])
     alike = sparse.csr_array((likeness, pairs.coords), main.shape)
     alike.eliminate_zeros()
-    weights = _weights(net)
+    weights, covered = _weights(net), 1 - np.exp(np.bincount(met.anchors, np.log1p(-met.counts) * (met.anchors != met.nodes), net.n_nodes))
     for node in random.permutation(topics).tolist():
         others = _row(alike, node)
         heirs = sorted(others, key=others.__getitem__, reverse=True)[: _CHILDREN // 2]
-        if not heirs or random.random() > others[heirs[0]] ** 2 / 2:
+        if not heirs:
             continue
-        kept, lost = sorted((node, heirs[0]))
-        if is_safe[lost] and others[heirs[0]] < float(os.environ.get("SAFE", 0.5)):
-            continue
-        if not is_safe[node] and random.random() < 0.5:
+        if not is_safe[node] and random.random() < covered[node] ** 2 / 4:
             yield Move({node: Topic()}, heirs), node
+        kept, lost = sorted((node, heirs[0]))
+        if random.random() > others[heirs[0]] ** 2 / 2 or (is_safe[lost] and others[heirs[0]] < 0.5):
             continue
         parts = times_on[[kept, lost]] / (times_on[[kept, lost]].sum() + 1)
         both = sparse.csr_array(parts[None]) @ weights[[kept, lost]]
@@ -139,43 +153,54 @@ def _merges_and_deaths(
 def _splits(
     net: ScoredNetwork, main: sparse.csr_array, is_free: Bools, random: np.random.Generator
 ) -> Iterator[Newborn]:
-    """A topic may stand for two subjects if one child comes with only some of the others."""
-    times_on, cells = net.nodes.times_on, main.tocoo()
-    typical = cells.data**2 / np.maximum(times_on[cells.col], 1)
-    is_drawn = ranks_within(cells.row, np.log(typical) + random.gumbel(size=cells.nnz)) == 0
-    is_drawn &= is_free[cells.row] & (np.diff(main.indptr)[cells.row] >= 4)
-    seeds, firsts = np.unique(cells.col[is_drawn], return_index=True)
-    topics, shares = cells.row[is_drawn][firsts], sample_shares(times_on[seeds], _SAMPLED_ROWS[1])
+    """A topic may stand for two subjects if its rows with one child differ from those without."""
+    times_on, cells, salt = net.nodes.times_on, main.tocoo(), _salt(random)
+    firing = np.clip(cells.data / np.maximum(times_on[cells.row], 1), 1e-9, 0.99)
+    luck = np.log(firing * (1 - firing)) + random.gumbel(size=cells.nnz) / 2
+    is_drawn = (ranks_within(cells.row, luck) == 0) & is_free[cells.row]
+    topics, seeds = cells.row[is_drawn].astype(np.int64), cells.col[is_drawn]
+    if not len(topics):
+        return
+    shares, is_main = sample_shares(times_on[topics], _SAMPLED_ROWS[1]), main > 0
 
     def judge(met: Meetings) -> _Counts:
-        kept = np.isin(topics[met.anchors].astype(np.int64) << 32 | met.nodes, cells.row.astype(np.int64) << 32 | cells.col)
-        return _Counts(met.anchors[kept], met.nodes[kept], met.counts[kept].astype(np.float64))
+        own = topics[met.anchors]
+        kept = is_main[own, met.nodes] | (own == met.nodes) if len(own) else np.zeros(0, bool)
+        return _Counts(own[kept], met.nodes[kept], met.counts[kept].astype(np.float64))
 
-    met = net.rows.propose(seeds, shares, _salt(random), range(net.n_nodes), net.n_nodes, judge)
-    met_by_seed, weights = sparse.csr_array((met.counts, met[:2]), (len(seeds), net.n_nodes)), _weights(net)
-    for at, (topic, seed) in enumerate(zip(topics.tolist(), seeds.tolist(), strict=True)):
-        claim, counts, edges = _row(main, topic), _row(met_by_seed, at), _row(weights, topic)
-        children, caused = np.array(list(claim)), np.array(list(claim.values())) / max(times_on[topic], 1)
-        strays = np.maximum(times_on[children] / net.n_rows - caused * times_on[topic] / net.n_rows, 0)
-        rates, is_other = caused + strays * (1 - caused), children != seed
-        seen = np.array([counts.get(child, 0.5) for child in claim]) * is_other
-        due = rates * is_other * seen.sum() / (rates @ is_other)
-        surprise = special.kl_div(seen, due).sum() - len(children)
-        leaves = seen >= due
-        if surprise <= 0 or min(leaves.sum(), (~leaves).sum()) < 2:
+    def counted(rows: KnownRows) -> sparse.csr_array:
+        met = rows.propose(topics, shares, salt, range(net.n_nodes), net.n_nodes, judge)
+        return sparse.csr_array((met.counts, met[:2]), main.shape)
+
+    both = (Topic(events=pair, votes=np.ones_like(pair), threshold=2) for pair in np.c_[topics, seeds])
+    narrowed = net.rows.derive(rule_of(net, dict(zip(topics.tolist(), both, strict=True))))
+    narrowed = replace(net, rows=narrowed, edges=net.edges.where(_NONE)).measured().rows
+    wholes, parts, weights = counted(net.rows), counted(narrowed), _weights(net)
+    for topic, seed, share in zip(topics.tolist(), seeds.tolist(), shares, strict=True):
+        whole, part, claim = _row(wholes, topic), _row(parts, topic), _row(main, topic)
+        sizes = np.array([part.get(topic, 0), whole.get(topic, 0) - part.get(topic, 0)])
+        if sizes.min() < 1:
             continue
-        leaving, staying = (
-            _topic({c: w for c, w in edges.items() if c not in other}, topic, children[camp], rates[camp].sum())
-            for camp, other in ((leaves, set(children[~leaves].tolist())), (~leaves, set(children[leaves].tolist())))
-        )
-        gain = surprise * times_on[topic] / max(shares[at] * times_on[seed], 1)
-        yield Newborn(gain, net.nodes.layer[topic], leaving, claim, {topic: staying})
+        children = np.array(list(claim))
+        counts = np.array([(part.get(c, 0.5), whole.get(c, 1) - part.get(c, 0.5)) for c in claim])
+        rates = np.clip(counts / sizes, 0, 1)
+        pooled = (rates @ sizes / sizes.sum())[:, None]
+        evidence = (special.rel_entr(rates, pooled) + special.rel_entr(1 - rates, 1 - pooled)) @ sizes
+        surprise = evidence[children != seed].sum() - len(children) * random.uniform(0.5, 1)
+        contrasts, edges = np.rint(_VOTES * (rates[:, 0] - rates[:, 1])).astype(np.int64), _row(weights, topic)
+        contrasts[children == seed] = contrasts[children != seed].max(initial=0)
+        if surprise <= 0 or contrasts.min() >= 0 or contrasts.max() <= 0:
+            continue
+        halves = []
+        for votes, side in ((contrasts, 0), (-contrasts, 1)):
+            own = edges | dict(zip(children.tolist(), [edges[c] * min(2, (r[side] + 0.01) / (p + 0.01)) for c, r, p in zip(children.tolist(), rates, pooled[:, 0])]))
+            halves.append(_topic(own, topic, children, votes.clip(0), votes.clip(0) @ rates.mean(axis=1)))
+        yield Newborn(surprise / share, net.nodes.layer[topic], halves[0], claim, {topic: halves[1]})
 
 
 def _births(net: ScoredNetwork, random: np.random.Generator) -> Iterator[Newborn]:
     """A topic may be missing if a node comes with others more than the network expects."""
     nodes, n_nodes = net.nodes, net.n_nodes
-    masses = np.r_[nodes.times_on - nodes.events, np.minimum(nodes.events, nodes.times_on)]
     # An event is a node that is on, or one that is on with no cause but its leak.
     is_explained = random.random(n_nodes) * nodes.times_on > nodes.events
     masses = np.where(is_explained, nodes.times_on, np.minimum(nodes.events, nodes.times_on))
@@ -194,14 +219,14 @@ def _births(net: ScoredNetwork, random: np.random.Generator) -> Iterator[Newborn
 
     met = net.rows.propose(events, shares, _salt(random), range(n_nodes), n_nodes, judge)
     evidence = np.maximum(met.gains - luck[met.children] * float(os.environ.get("LK", 1)), 0)
-    gains = np.bincount(met.anchors, evidence, len(seeds)) / shares
+    gains = np.bincount(met.anchors, evidence + met.gains * float(os.environ.get('EPS', 0.01)), len(seeds)) / shares
     starts = starts_of(np.bincount(met.anchors, minlength=len(seeds)))
     for at in np.flatnonzero(gains > 0).tolist():
         _, children, weights, own = met.where(np.arange(*starts[at : at + 2]))
         seed, usual = int(seeds[at]), -np.expm1(-weights - nodes.leaks[children]).sum()
         edges = dict(zip(children.tolist(), weights.tolist(), strict=True)) | {seed: 1.0}
         claim = dict(zip(children.tolist(), own.tolist(), strict=True)) | {seed: own.max()}
-        yield Newborn(gains[at], nodes.layer[seed] + 1, _topic(edges, events[at], children, usual), claim, {})
+        yield Newborn(gains[at], nodes.layer[seed] + 1, _topic(edges, events[at], children, np.ones_like(children), usual), claim, {})
 
 
 def _salt(random: np.random.Generator) -> int:

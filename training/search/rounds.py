@@ -1,7 +1,7 @@
 """The search's loop. It has the same bits for any number of threads and workers."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,15 +15,17 @@ from noisyor.training import priors
 from noisyor.training.ownership import OwnedShards
 from noisyor.training.search.edges import over_budget, propose_edges, revise_edges
 from noisyor.training.search.length import choose_exposure, revise_power
-from noisyor.training.search.moves import accept_moves
+from noisyor.training.search.moves import Move, accept_moves
 from noisyor.training.search.outline import add_outline, first_layer
 from noisyor.training.search.passes import Blocks
-from noisyor.training.search.proposals import propose_moves
+from noisyor.training.search.proposals import propose_births, propose_repairs
 from noisyor.training.search.schedule import Schedule
 from noisyor.training.search.score import Prices, ScoredNetwork
 from noisyor.training.search.settings import Freedom, SearchSettings
 from noisyor.training.search.state import SearchState
 from noisyor.training.settings import TrainSettings
+
+Proposer = Callable[[ScoredNetwork, Freedom, np.random.Generator], list[Move]]
 
 _FEWEST_NEW_PLACES = 16
 
@@ -52,7 +54,7 @@ def search(
     def pilot(network: Network) -> ScoredNetwork:
         blocks = Blocks(shards, cuts, engine, network.exposure)
         net = revise_power(read(blocks, range(*cuts[:2]), network, 0))
-        return improve(net, limits, None, generator(seed, Stream.PILOT))
+        return improve(net, (), limits, freedom, generator(seed, Stream.PILOT))
 
     if not state.n_rounds:
         network = first_layer(state.network) if outlines else state.network
@@ -68,9 +70,10 @@ def search(
         is_last = has_outline or state.n_rounds + 1 >= limits.rounds or (has_settled and not outlines)
         elbo = blocks.mean_elbo(range(n_held or end), network)
         net = read(blocks, range(0 if is_last else n_held, end), network, int(random.integers(2**32)))
-        net = revise_power(net) if freedom.is_text and end == schedule.ends[0] else net.fitted()
+        net = revise_power(net) if freedom.is_text and end == schedule.ends[0] else net.measured()
         with threadpool_limits(1):  # BLAS rounds differently on each number of threads.
-            net = improve(net, limits, None if has_settled or is_last or not freedom.topics else freedom, random)
+            proposers = [propose_repairs] * (has_settled or end == schedule.ends[0] or state.n_rounds % 2 == 0) + [propose_births] * (not has_settled)
+            net = improve(net, proposers * (freedom.topics and not has_outline), limits, freedom, random)
             score = net.score / net.n_rows
             if outlines and has_settled and not has_outline:
                 net = add_outline(net, freedom.themes, int(random.integers(2**32)))
@@ -89,16 +92,19 @@ def prices_for(n_rows: int, n_words: int, limits: SearchSettings, freedom: Freed
 
 
 def improve(
-    net: ScoredNetwork, limits: SearchSettings, freedom: Freedom | None, random: np.random.Generator
+    net: ScoredNetwork,
+    proposers: Sequence[Proposer],
+    limits: SearchSettings,
+    freedom: Freedom,
+    random: np.random.Generator,
 ) -> ScoredNetwork:
-    """One round's moves, given the states. With no freedom, they are moves on edges alone."""
+    """One round's moves, given the states: those on edges, and then each proposer's."""
     if (is_over := over_budget(net, limits)).any():
         net = net.without(is_over).fitted()
     topics = np.flatnonzero(net.is_topic)
     net = revise_edges(net, propose_edges(net, topics, int(random.integers(2**32))), limits)
-    if freedom is None:
-        return net
-    if freedom.widths:
+    if proposers and freedom.widths:
         net = net.widened(np.ones(max(len(topics), _FEWEST_NEW_PLACES), np.int64))
-    moves = propose_moves(net, freedom.floor, freedom.widths, random)
-    return accept_moves(net, moves, limits, int(random.integers(2**32)))
+    for propose in proposers:
+        net = accept_moves(net, propose(net, freedom, random), limits, int(random.integers(2**32)))
+    return net

@@ -10,11 +10,11 @@ from noisyor.training.ownership import OwnedShards
 from noisyor.training.search.settings import Freedom, SearchSettings
 from noisyor.training.search.state import SearchState
 
-_FEWEST_FIRST_ROWS = 6000
-_MOST_FIRST_ROUNDS = 4  # In which the start's topics take shape, before the rows begin to double.
+_FEWEST_FIRST_WORDS = 300_000
+_MOST_FIRST_ROUNDS = 3  # In which the start's topics take shape, before the rows begin to double.
 _FEWEST_LAST_ROUNDS = 2
 # Proposals are random, so where rounds are cheap the search waits through several that gain little.
-_PATIENT_WORDS, _MOST_PATIENCE = 500_000, 5
+_PATIENT_WORDS, _MOST_PATIENCE = 500_000, int(__import__("os").environ.get("PAT", 5))
 
 
 class Schedule(NamedTuple):
@@ -30,7 +30,7 @@ class Schedule(NamedTuple):
         length = 1 + (len(first.words) + len(first.gaps.words)) / len(first)
         if settings.sample_words is not None:
             n_read = min(n_read, math.ceil(settings.sample_words / length))
-        n_halvings = max(1, (n_read // _FEWEST_FIRST_ROWS).bit_length() * freedom.topics)
+        n_halvings = max(1, int(n_read * length // _FEWEST_FIRST_WORDS).bit_length() * freedom.topics)
         ends = tuple(n_held + (n_read >> times) for times in reversed(range(n_halvings)))
         return cls(n_held, ends, int(np.clip(_PATIENT_WORDS // (n_read * length), 1, _MOST_PATIENCE)))
 
@@ -42,6 +42,6 @@ class Schedule(NamedTuple):
         level = max(level, len(self.ends) - 1 - max(0, n_left - _FEWEST_LAST_ROUNDS))
         scores = state.scores[len(state.scores) - state.ends.count(last) :]
         has_stalled = len(scores) > self.patience and (
-            scores[-1] - scores[-1 - self.patience] <= limits.tolerance * abs(scores[-1])
+            scores[-1] - scores[-1 - self.patience] <= 2 * limits.tolerance * abs(scores[-1])
         )
         return self.ends[min(level, len(self.ends) - 1)], has_stalled or n_left <= 0
