@@ -11,6 +11,7 @@ from noisyor import Network
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
+from noisyor.preprocessing.copies.in_files import without_copies
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_graph
 from noisyor.preprocessing.prepare import (
     ROWS_PER_SHARD,
@@ -37,6 +38,8 @@ def corpus(scratch: Path, name: str = "ag_news", text: TextSettings = PAPER_TEXT
     else:
         name, data = "generated text", DataSettings(str(write_planted_text(scratch / "text.txt")))
     surveyed = survey_corpus(data, seed=0)
+    if text.drop_copies:
+        surveyed = without_copies(surveyed, data, scratch / "bags")
     shards = write_shards(tokenise_corpus(surveyed, text, scratch / "bags"), scratch / "shards")
     print(f"{name}: {shards.train.n_rows:,} documents, {len(shards.vocabulary.words):,} words")
     return shards

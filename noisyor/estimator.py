@@ -190,9 +190,8 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
             return self._adopt(
                 in_memory.grow_model(self._model, as_rows(X), config, self._progress())
             )
-        return self._adopt(
-            in_memory.continue_model(self._model, self._documents(X), config, self._progress())
-        )
+        rows = as_rows(X, self.unobserved)
+        return self._adopt(in_memory.continue_model(self._model, rows, config, self._progress()))
 
     def transform(self, X: Any) -> sparse.csr_array:
         """Give each topic's probability of being on, from `threshold` up, or its affinity.

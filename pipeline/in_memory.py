@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +12,14 @@ from noisyor import __version__
 from noisyor.errors import InputError, require
 from noisyor.evaluation.figures import topic_figures
 from noisyor.inference.engines import EngineChoice
+from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
 from noisyor.pipeline.config.settings import Config, growth_settings
 from noisyor.preprocessing.bags import Bags, merge_counts, tokenise
+from noisyor.preprocessing.copies import groups
+from noisyor.preprocessing.copies.in_memory import find_originals
 from noisyor.preprocessing.graph.build import build_graph, check_graph, user_network
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.in_memory import hold_shards
@@ -83,18 +87,22 @@ def grow_model(
     known, settings = earlier.encoder, growth_settings(config.text, earlier.encoder.tokenizer)
     if not isinstance(rows, Texts) or len(rows.values) < 2:
         raise InputError("To grow, a model needs at least 2 texts.")
-    bags, counts = _bags(rows, known.reader, known.max_tokens, config)
-    vocabulary = grown_vocabulary(known, counts, len(rows.values), settings)
-    shards = hold_shards(_encoded(bags, vocabulary, config), vocabulary, config.split_seed)
-    model = grown(earlier, _from_scratch(shards, config, {"documents": len(rows.values)}, progress))
+    texts, ids = _without_copies(rows, 2, config, progress)
+    bags, counts = _bags(texts, known.reader, known.max_tokens, config)
+    vocabulary = grown_vocabulary(known, counts, len(ids), settings)
+    shards = hold_shards(_encoded(bags, ids, vocabulary, config), vocabulary, config.split_seed)
+    model = grown(earlier, _from_scratch(shards, config, {"documents": len(ids)}, progress))
     note_growth(model, len(known.words), progress)
     return model
 
 
 def continue_model(
-    earlier: TopicModel, documents: Documents, config: Config, progress: Progress
+    earlier: TopicModel, rows: Texts | Table, config: Config, progress: Progress
 ) -> TopicModel:
+    documents = earlier.documents(rows)
     require(len(documents), "There are no rows to learn from; pass at least one.")
+    if isinstance(rows, Texts) and not earlier.is_table:
+        documents = documents.take(_without_copies(rows, 1, config, progress)[1])
     shards = hold_shards(documents, earlier.encoder, config.split_seed)
     corpus = WithReplay(shards.train, earlier.network_, earlier.n_documents, config.seed)
     network = _fit(corpus, earlier.network_, config, EDGES_ONLY, progress)
@@ -126,11 +134,23 @@ def _from_texts(texts: Texts, config: Config, progress: Progress) -> tuple[Vocab
     n_bytes = sum(len(text.encode()) for text in texts.values)
     if not texts.are_tokens:
         warn_if_long(n_rows, n_bytes, progress)
+    texts, ids = _without_copies(texts, 2, config, progress)
     rules = _learn_rules(texts.values, settings, config.split_seed, progress)
     bags, counts = _bags(texts, rules or settings.tokenizer, settings.max_tokens, config)
-    vocabulary = choose_vocabulary(counts, n_rows, settings, rules)
+    vocabulary = choose_vocabulary(counts, len(ids), settings, rules)
     warn_if_unspaced(vocabulary, progress)
-    return vocabulary, _encoded(bags, vocabulary, config)
+    return vocabulary, _encoded(bags, ids, vocabulary, config)
+
+
+def _without_copies(
+    texts: Texts, needed: int, config: Config, progress: Progress
+) -> tuple[Texts, Ints]:
+    """The first text of each group, and its row."""
+    if not config.text.drop_copies or config.text.tokenizer == "table":
+        return texts, np.arange(len(texts.values))
+    is_first = find_originals(texts.values, texts.batches(), Threads(config.threads))
+    groups.report(is_first, needed, progress)
+    return texts._replace(values=list(compress(texts.values, is_first))), np.flatnonzero(is_first)
 
 
 def _bags(
@@ -141,11 +161,11 @@ def _bags(
     return bags, merge_counts(counts)
 
 
-def _encoded(bags: Sequence[Bags], vocabulary: Vocabulary, config: Config) -> Documents:
+def _encoded(bags: Sequence[Bags], ids: Ints, vocabulary: Vocabulary, config: Config) -> Documents:
     documents = Documents.concatenate(
         list(Threads(config.threads).map(vocabulary.encode_bags, bags))
     )
-    return replace(documents, ids=np.arange(len(documents)))
+    return replace(documents, ids=ids)
 
 
 def _learn_rules(

@@ -18,6 +18,7 @@ from noisyor.pipeline.run.staleness import documents_of, first_stale, wants_more
 from noisyor.pipeline.stages import prepare
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.uri import TrackingUri, check_server
+from noisyor.preprocessing.copies.in_files import without_copies
 from noisyor.preprocessing.graph.build import check_graph
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.prepare import (
@@ -77,7 +78,10 @@ def run_from_texts(
             stale = _stale_stages(run, overwrite)
             if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
                 columns = corpus.pieces[0].source.settings.text_columns  # type: ignore[union-attr]
-                divided = divide_large_pieces(corpus, folder.scratch, progress, pool)
+                if config.text.drop_copies and not data.table:
+                    divided = without_copies(corpus, data, folder.scratch, progress, pool)
+                else:
+                    divided = divide_large_pieces(corpus, folder.scratch, progress, pool)
                 text = Vocabulary("table", columns, None) if data.table else config.text
                 tokenised = tokenise_corpus(
                     divided,
@@ -87,7 +91,7 @@ def run_from_texts(
                     pool,
                     growth,
                 )
-                check_graph(config.graph, tokenised.vocabulary, corpus.n_train)
+                check_graph(config.graph, tokenised.vocabulary, divided.n_train)
                 _clear(run, stale)
                 folder.discard_shards()
                 prepare.keep_examples(run, corpus, tokenised.examples)

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from noisyor import storage
-from noisyor.network.arrays import Ints
+from noisyor.network.arrays import Bools
 from noisyor.paths import AnyPath
 from noisyor.preprocessing.tokenizers import NOT_RECORDED, TOKEN_END, joined_tokens
 
@@ -42,9 +42,9 @@ def read_examples(folder: AnyPath) -> dict[int, str]:
         raise storage.damaged(path, str(error).strip()) from error
 
 
-def examples_in(texts: pa.Array, first_row: int, positions: Ints, train_rows: int) -> pa.Table:
-    """The start of each text that the shuffle puts among the first training rows."""
-    chosen = np.flatnonzero(positions < min(MOST_EXAMPLES, train_rows))
+def examples_in(texts: pa.Array, first_row: int, is_chosen: Bools) -> pa.Table:
+    """The start of each chosen text."""
+    chosen = np.flatnonzero(is_chosen)
     starts = [shortened(text) for text in texts.take(chosen).to_pylist()]
     return pa.table([first_row + chosen, starts], schema=_SCHEMA)
 

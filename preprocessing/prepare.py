@@ -30,6 +30,7 @@ from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 
 ROWS_PER_SHARD = 32_768
+CHANGED = "The input changed while it was being read; run the command again."
 # Every spill has a part for every bucket, so small buckets would make the reads quadratic.
 _BUCKET_TEXT_BYTES = 64 * 2**20
 _LONG_BYTES = 2500
@@ -82,10 +83,7 @@ def survey_corpus(
         progress.note(f"{source}: {describe_input(pieces[0], n_rows, opening)}")
         if not index and settings.split is None and TOKEN_END not in opening:
             warn_if_long(n_rows, whole.n_bytes, progress)
-        if settings.test is None:
-            train_rows = n_rows - min(max(1, round(settings.held_out * n_rows)), n_rows - 2)
-        else:
-            train_rows = 0 if index else n_rows
+        train_rows = 0 if index else training_rows(n_rows, settings)
         first = 0
         for number, (piece, part) in enumerate(zip(pieces, parts, strict=True)):
             name = f"{index}-{number}"
@@ -94,6 +92,13 @@ def survey_corpus(
         n_train, n_test = n_train + train_rows, n_test + n_rows - train_rows
         digests.append([train_rows, seed, whole])
     return Corpus(tuple(placed), n_train, n_test, storage.fingerprint(digests))
+
+
+def training_rows(n_rows: int, settings: DataSettings) -> int:
+    """Of the training input's. The rest are held out."""
+    if settings.test is not None:
+        return n_rows
+    return n_rows - min(max(1, round(settings.held_out * n_rows)), n_rows - 2)
 
 
 def describe_input(piece: Piece, n_rows: int, opening: str) -> str:
@@ -211,7 +216,7 @@ def write_shards(
         counts += summary.document_counts * (bucket.split == "train")
     require(
         [sum(split["shard_rows"]) for split in splits.values()] == [corpus.n_train, corpus.n_test],
-        "The input changed while it was being read; run the command again.",
+        CHANGED,
     )
     stored = {"words": vocabulary.words, "documents": counts[0].tolist()}
     stored |= vocabulary.learned()

@@ -19,7 +19,7 @@ from noisyor.paths import AnyPath
 from noisyor.preprocessing import shards
 from noisyor.preprocessing.bags import Bags, merge_counts, tokenise
 from noisyor.preprocessing.digest import Digest
-from noisyor.preprocessing.examples import examples_in
+from noisyor.preprocessing.examples import MOST_EXAMPLES, examples_in
 from noisyor.preprocessing.reading.pieces import Piece, read_piece
 from noisyor.preprocessing.reading.spans import with_line_numbers
 from noisyor.preprocessing.shards import SplitName
@@ -29,7 +29,15 @@ from noisyor.preprocessing.tokenizers import Tokenizer
 from noisyor.preprocessing.vocabulary import Vocabulary
 
 _SPILL_BYTES = 32 * 2**20
+_NOWHERE = 2**62  # A copy's position, which is past every split.
 _SAMPLE = pa.schema({"position": pa.int64(), "text": pa.string()})
+
+
+class Kept(NamedTuple):
+    """The rows of a piece that are no copies. Only such rows are shuffled and split."""
+
+    mask: bytes  # One for each row.
+    n_before: int  # In the input's earlier pieces.
 
 
 @dataclass(frozen=True)
@@ -40,9 +48,10 @@ class PlacedPiece:
     name: str
     n_bytes: int
     first_row: int
-    input_rows: int
+    input_rows: int  # Without copies, once they are known.
     train_rows: int  # The input's rows are shuffled. So many are for training, the rest for tests.
     seed: int
+    kept: Kept | None = None
 
     def texts(self) -> Iterator[pa.Array]:
         if isinstance(self.source, Piece):
@@ -57,6 +66,16 @@ class PlacedPiece:
             first += len(texts)
 
     def positions(self, first: int, n_rows: int) -> Ints:
+        if self.kept is None:
+            return self._shuffled(first, n_rows)
+        before, mask, _ = np.split(
+            np.frombuffer(self.kept.mask, bool), np.array([0, n_rows]) + first - self.first_row
+        )
+        positions = np.full(n_rows, _NOWHERE)
+        positions[mask] = self._shuffled(self.kept.n_before + before.sum(), int(mask.sum()))
+        return positions
+
+    def _shuffled(self, first: int, n_rows: int) -> Ints:
         if first + n_rows > self.input_rows:
             raise OSError("The input grew while it was being read")
         return shuffled_positions(first + np.arange(n_rows), self.input_rows, self.seed)
@@ -106,7 +125,7 @@ def survey_piece(piece: Piece) -> Survey:
 
 
 def divide_piece(placed: PlacedPiece, scratch: AnyPath, piece_bytes: int) -> list[PlacedPiece]:
-    """Copy the texts of a file that can be read only from its start into smaller pieces."""
+    """Copy a piece's texts into pieces of bounded size, which need no more parsing."""
     parts: list[PlacedPiece] = []
     first = placed.first_row
     for tables in _grouped((pa.table({"text": texts}) for texts in placed.texts()), piece_bytes):
@@ -133,20 +152,25 @@ def tokenise_piece(
 ) -> tuple[TokenisedPiece, pa.Table, list[pa.Table]]:
     """Spill the piece's bags. Also gives its training rows' counts of words, and its examples."""
     segments, examples = list[Segment](), list[pa.Table]()
+    n_examples = min(MOST_EXAMPLES, placed.train_rows)
 
     def counted() -> Iterator[pa.Table]:
         for texts, first, positions in placed.batches():
             bags, counts = tokenise(texts, tokenizer, max_tokens, positions < placed.train_rows)
             segments.extend(write_spill(scratch / f"{placed.name}.{first}.bags", [bags.to_table()]))
-            examples.append(examples_in(texts, first, positions, placed.train_rows))
+            examples.append(examples_in(texts, first, positions < n_examples))
             yield counts
 
     counts = merge_counts(counted())
     return TokenisedPiece(placed, segments), counts, examples
 
 
-def examples_of(placed: PlacedPiece) -> list[pa.Table]:
-    return [examples_in(*batch, placed.train_rows) for batch in placed.batches()]
+def examples_of(placed: PlacedPiece, rows: Ints) -> list[pa.Table]:
+    """Those of the training input's `rows` that lie in the piece."""
+    return [
+        examples_in(texts, first, np.isin(first + np.arange(len(texts)), rows))
+        for texts, first, _ in placed.batches()
+    ]
 
 
 def encode_piece(
@@ -162,7 +186,8 @@ def encode_piece(
             positions, first = placed.positions(first, len(documents)), first + len(documents)
             in_training = positions < placed.train_rows
             signed = np.where(in_training, positions, placed.train_rows - 1 - positions)
-            yield shards.to_table(documents).append_column("position", pa.array(signed))
+            table = shards.to_table(documents).append_column("position", pa.array(signed))
+            yield table.filter(positions != _NOWHERE)
 
     written: list[tuple[int, Segment]] = []
     for number, tables in enumerate(_grouped(encoded(), _SPILL_BYTES)):

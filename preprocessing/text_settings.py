@@ -30,6 +30,7 @@ class TextSettings:
     phrases: bool = True
     word_forms: bool = True
     segment: bool = True
+    drop_copies: bool = True
 
     def __post_init__(self) -> None:
         size = self.vocabulary_size
@@ -57,6 +58,6 @@ class TextSettings:
 
 STANDARD_TEXT = TextSettings("standard", None, stop_words="auto")
 # Keras keeps two of the paper's 10,000 slots for padding and for unknown words.
-PAPER_TEXT = TextSettings("paper", 9_998, 500, 1, 1.0, "none", 1, True)
+PAPER_TEXT = TextSettings("paper", 9_998, 500, 1, 1.0, "none", 1, True, drop_copies=False)
 # Whoever brings their own tokens has chosen them.
 GIVEN_TEXT = TextSettings("given", stop_words="none", min_length=1, keep_numbers=True)

@@ -9,6 +9,7 @@ from scipy import sparse
 from noisyor.inference.interface import Posterior
 from noisyor.inference.numba_engine.statistics import CpuStatistics
 from noisyor.network.documents import Documents
+from noisyor.preprocessing.copies.in_files import without_copies
 from noisyor.preprocessing.in_memory import HeldSplit
 from noisyor.preprocessing.prepare import survey_corpus, tokenise_corpus, write_shards
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES
@@ -78,9 +79,12 @@ def split_of(rows, folder, rows_per_shard):
 
 
 def shard(source, folder, text=None, seed=0, piece_bytes=PIECE_BYTES, rows_per_shard=1000, **data):
-    corpus = survey_corpus(DataSettings(str(source), **data), seed, piece_bytes=piece_bytes)
+    settings, text = DataSettings(str(source), **data), text or TextSettings()
+    corpus = survey_corpus(settings, seed, piece_bytes=piece_bytes)
     with tempfile.TemporaryDirectory() as scratch:
-        tokenised = tokenise_corpus(corpus, text or TextSettings(), Path(scratch))
+        if isinstance(text, TextSettings) and text.drop_copies:
+            corpus = without_copies(corpus, settings, Path(scratch), piece_bytes=piece_bytes)
+        tokenised = tokenise_corpus(corpus, text, Path(scratch))
         return write_shards(tokenised, folder, rows_per_shard=rows_per_shard)
 
 

@@ -1,5 +1,7 @@
 """What the report says of documents: causes, marks and examples."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,9 +11,9 @@ from noisyor import InputError, Network
 from noisyor.evaluation.report.causes import Causes
 from noisyor.evaluation.report.marking import mark_words
 from noisyor.preprocessing.examples import LONGEST_EXAMPLE, read_examples, write_examples
-from noisyor.preprocessing.prepare import survey_corpus
+from noisyor.preprocessing.prepare import survey_corpus, tokenise_corpus
 from noisyor.preprocessing.reading.settings import DataSettings
-from noisyor.preprocessing.tasks import examples_of
+from noisyor.preprocessing.text_settings import GIVEN_TEXT
 from tests import corpora
 from tests.test_text import tokens
 
@@ -54,13 +56,18 @@ def test_marking_changes_no_text(text, tokenizer):
 
 
 def keep_examples(corpus, folder):
-    write_examples([part for piece in corpus.pieces for part in examples_of(piece)], folder)
+    write_examples(
+        tokenise_corpus(
+            corpus, replace(GIVEN_TEXT, min_documents=1), folder.parent / "scratch"
+        ).examples,
+        folder,
+    )
 
 
 def test_the_examples_are_the_first_training_rows_however_the_input_is_cut(
     tmp_path, themed_file, themed_shards, monkeypatch
 ):
-    monkeypatch.setattr("noisyor.preprocessing.examples.MOST_EXAMPLES", 50)
+    monkeypatch.setattr("noisyor.preprocessing.tasks.MOST_EXAMPLES", 50)
     rows, texts = themed_shards.train.read(0).ids[:50].tolist(), corpora.themed(600)
     for size in (1000, 10**6):
         corpus = survey_corpus(DataSettings(str(themed_file)), 0, piece_bytes=size)

@@ -6,7 +6,7 @@ runs had under each earlier number, and raise `CURRENT` if it has been released.
 
 from typing import Any
 
-CURRENT = 2
+CURRENT = 3
 
 _EARLIER: dict[int, dict[str, Any]] = {
     1: {
@@ -15,6 +15,10 @@ _EARLIER: dict[int, dict[str, Any]] = {
         "train.search.sample_words": 4_000_000,
         "train.search.discount": 0.7,
         "train.search.exposure": False,
+        "text.drop_copies": False,
+    },
+    2: {
+        "text.drop_copies": False,
     },
 }
 

@@ -1,11 +1,12 @@
 """The first stage: from texts to a vocabulary and shards."""
 
 import time
+from functools import partial
 
 import pyarrow as pa
 
 from noisyor.pipeline.stages.context import Run
-from noisyor.preprocessing.examples import EXAMPLES, read_examples, write_examples
+from noisyor.preprocessing.examples import EXAMPLES, MOST_EXAMPLES, read_examples, write_examples
 from noisyor.preprocessing.kept_columns import write_columns
 from noisyor.preprocessing.prepare import Corpus, TokenisedCorpus, write_shards
 from noisyor.preprocessing.tasks import examples_of
@@ -40,7 +41,9 @@ def keep_examples(run: Run, corpus: Corpus, found: list[pa.Table] | None = None)
     if not _has_examples(run):
         EXAMPLES.discard(run.folder.examples)
         if found is None:
-            parts = run.pool.shown(examples_of, corpus.pieces, "Keeping examples", run.progress)
+            task = partial(examples_of, rows=run.shards.train.read(0).ids[:MOST_EXAMPLES])
+            pieces = [piece for piece in corpus.pieces if piece.train_rows]
+            parts = run.pool.shown(task, pieces, "Keeping examples", run.progress)
             found = [table for part in parts for table in part]
         write_examples(found, run.folder.examples)
 

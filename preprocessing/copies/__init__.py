@@ -1,0 +1,1 @@
+"""Exact and near copies of a text, which teach once."""

@@ -1,0 +1,174 @@
+"""Copies of a text teach once, and rows that chance repeats all teach."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import noisyor
+from noisyor import InputError, NoisyOR
+from noisyor.preprocessing.copies.in_memory import find_originals
+from noisyor.preprocessing.examples import read_examples
+from noisyor.preprocessing.kept_columns import read_columns
+from noisyor.preprocessing.shards import Shards
+from noisyor.preprocessing.text_settings import STANDARD_TEXT
+from noisyor.topics.inputs import Texts
+from tests import corpora
+from tests.commands import UNTRACKED, sets, succeed
+from tests.corpora import rows_of, write_lines
+
+WORDS = [f"{a}o{b}a{c}k" for a in "bdfgklmnpr" for b in "bdfgklmnpr" for c in "aeioulmnrs"]
+SECRET = "Marjorie Quillfeather owes eleven thousand pounds to her landlord Barnaby in Whitby"
+
+
+def prose(count, length=16, seed=0):
+    zipf = 1 / (np.arange(len(WORDS)) + 5)
+    rows = np.random.default_rng(seed).choice(WORDS, (count, length), p=zipf / zipf.sum())
+    return list(map(" ".join, rows))
+
+
+def copies_in(texts):
+    return np.flatnonzero(~find_originals(texts, Texts(texts, False).batches())).tolist()
+
+
+def retweeted(texts, seed=0):
+    """The texts in their order, with copies of the first twenty among the later ones."""
+    random, rows = np.random.default_rng(seed), list(texts)
+    for number in range(200):
+        copy = f"RT @user{number}: {texts[number % 20]} https://t.co/{number}"
+        rows.insert(random.integers(20, len(rows) + 1), copy)
+    return rows
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        str,
+        str.upper,
+        "UPDATE 2-{}".format,
+        "RT @someone: {} https://t.co/a1B2".format,
+        lambda text: text.replace(" ", ", ") + " \u2026",
+        lambda text: text.rsplit(None, 1)[0],
+    ],
+)
+def test_exact_and_near_copies_are_found(change):
+    texts = prose(500)
+    assert copies_in(texts + list(map(change, texts[:50]))) == list(range(500, 550))
+
+
+def test_most_texts_with_another_word_are_found():
+    texts = prose(1000, 30)
+    changed = [" ".join([*text.split()[:9], "zebra", *text.split()[10:]]) for text in texts[:200]]
+    found = copies_in(texts + changed)
+    assert min(found) >= 1000
+    assert len(found) >= 190
+
+
+def test_a_script_without_spaces_has_copies_too():
+    points = np.random.default_rng(0).integers(0x4E00, 0x5200, (300, 20))
+    texts = ["".join(map(chr, row)) for row in points]
+    assert copies_in([*texts, f"转发{texts[0]}", texts[1]]) == [300, 301]
+
+
+@pytest.mark.parametrize("count", [20, 150, 3000])
+def test_rows_that_chance_repeats_are_no_copies(count):
+    assert copies_in(corpora.themed(count)) == []
+    assert copies_in(corpora.dated(count)[0]) == []
+    assert copies_in(prose(count) + ["Too expensive", "", "no", "?!"] * 30) == []
+
+
+def test_long_texts_of_few_words_are_no_copies():
+    rows = np.random.default_rng(0).choice(WORDS[:6], (300, 400))
+    assert copies_in(list(map(" ".join, rows))) == []
+
+
+def test_a_long_template_joins_no_different_texts():
+    notice = prose(1, 200, seed=1)[0]
+    texts = [f"{text}. {notice}" for text in prose(400, 8)]
+    assert copies_in([*texts, texts[7]]) == [400]
+    assert copies_in(texts + prose(4000, seed=2)) == []
+
+
+def test_a_chain_of_small_changes_makes_no_large_group():
+    texts = prose(1000) + [" ".join(WORDS[first : first + 20]) for first in range(0, 900, 2)]
+    kept = np.setdiff1d(np.arange(1000, len(texts)), copies_in(texts))
+    assert np.diff(kept).max() <= 5
+
+
+@pytest.mark.parametrize("piece_bytes", [3000, 10**7])
+def test_the_shards_are_those_of_the_input_without_its_copies(tmp_path, piece_bytes):
+    texts = prose(400)
+    rows, options = retweeted(texts), {"text": STANDARD_TEXT, "rows_per_shard": 100}
+    plain = corpora.shard(write_lines(tmp_path / "a.txt", texts), tmp_path / "a", **options)
+    source = write_lines(tmp_path / "b.txt", rows)
+    found = corpora.shard(source, tmp_path / "b", piece_bytes=piece_bytes, **options)
+    assert (found.train.n_rows, found.test.n_rows, found.vocabulary) == (360, 40, plain.vocabulary)
+    np.testing.assert_array_equal(found.document_counts, plain.document_counts)
+    for ours, theirs in [(found.train, plain.train), (found.test, plain.test)]:
+        expected = [(texts[row], words) for row, words in rows_of(plain, theirs).items()]
+        assert [(rows[row], words) for row, words in rows_of(found, ours).items()] == expected
+
+
+def test_one_text_makes_no_word_no_phrase_and_no_repeated_passage(tmp_path):
+    texts = prose(300) + [f"{SECRET}. {word}" for word in WORDS[:12]]
+    source = write_lines(tmp_path / "a.txt", texts)
+    vocabulary = corpora.shard(source, tmp_path / "s", STANDARD_TEXT).vocabulary
+    assert set(vocabulary.words) <= set(WORDS)
+    assert (vocabulary.rules.repeats, vocabulary.rules.phrases) == ((), ())
+    every = corpora.shard(source, tmp_path / "t", replace(STANDARD_TEXT, drop_copies=False))
+    assert every.train.n_rows + every.test.n_rows == 312
+    assert every.vocabulary.rules.repeats
+
+
+def test_a_given_test_set_stays_whole_and_its_copies_leave_training(tmp_path):
+    texts = prose(300)
+    test = write_lines(tmp_path / "test.txt", [texts[5], texts[5], texts[9].upper(), SECRET])
+    shards = corpora.shard(write_lines(tmp_path / "a.txt", texts), tmp_path / "s", test=str(test))
+    assert set(range(300)) - set(rows_of(shards, shards.train)) == {5, 9}
+    assert sorted(rows_of(shards, shards.test)) == [0, 1, 2, 3]
+
+
+def test_nothing_but_copies_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"49 of 50 documents are copies.*drop_copies=false"):
+        corpora.shard(write_lines(tmp_path / "a.txt", [SECRET] * 50), tmp_path / "s")
+    with pytest.raises(InputError, match="49 of 50 documents are copies"):
+        NoisyOR().fit([SECRET] * 50)
+
+
+def test_the_estimator_drops_what_the_command_drops_and_tags_every_row(tmp_path):
+    rows = retweeted([f"{a} {b}" for a, b in zip(corpora.themed(400), prose(400), strict=True)])
+    source, out = write_lines(tmp_path / "a.txt", rows), tmp_path / "run"
+    said = succeed("run", source, "--test", source, "--topics", "4", "--out", out, *UNTRACKED).err
+    assert said.count("Copies: 200 of 600 documents are copies of an earlier one.") == 1
+    model = NoisyOR([4], random_state=0).fit(rows)
+    np.testing.assert_array_equal(noisyor.load(out).network_.parameters, model.network_.parameters)
+    assert model.transform(rows).shape[0] == 600
+    assert model.partial_fit(rows)._model.n_documents == 800
+
+
+def test_examples_and_kept_columns_follow_the_rows_that_teach(tmp_path):
+    rows, source, out = retweeted(prose(400)), tmp_path / "a.csv", tmp_path / "run"
+    pd.DataFrame({"text": rows, "number": range(600)}).to_csv(source, index=False)
+    for _ in range(2):  # While tokenising, and then for shards that are up to date.
+        succeed("prepare", source, "--keep", "number", "--out", out)
+        ids = Shards.open(out / "shards").train.read(0).ids.tolist()
+        assert read_examples(out / "examples") == {row: rows[row] for row in ids}
+        shutil.rmtree(out / "examples")
+    kept = read_columns(out / "kept-columns", np.array(ids))[0]
+    assert (len(ids), kept["number"].to_pylist()) == (360, list(map(str, ids)))
+
+
+@pytest.mark.parametrize("options", [["--preset", "paper"], sets(defaults=1), sets(defaults=2)])
+def test_the_papers_preset_and_earlier_defaults_keep_every_row(tmp_path, options):
+    source = write_lines(tmp_path / "a.txt", retweeted(prose(400)))
+    succeed("prepare", source, "--out", tmp_path / "run", *options)
+    assert Shards.open(tmp_path / "run/shards").train.n_rows == 540
+
+
+def test_a_tables_rows_are_never_copies(tmp_path):
+    cells = np.random.default_rng(0).integers(2, size=(100, 60)).repeat(3, axis=0)
+    pd.DataFrame(cells, columns=WORDS[:60]).to_csv(tmp_path / "a.csv", index=False)
+    succeed("prepare", tmp_path / "a.csv", "--out", tmp_path / "run")
+    assert Shards.open(tmp_path / "run/shards").train.n_rows == 270
