@@ -91,10 +91,11 @@ def test_a_long_template_joins_no_different_texts():
     assert copies_in(texts + prose(4000, seed=2)) == []
 
 
-def test_a_chain_of_small_changes_makes_no_large_group():
+def test_a_chain_of_small_changes_joins_no_texts_without_common_words():
     texts = prose(1000) + [" ".join(WORDS[first : first + 20]) for first in range(0, 900, 2)]
     kept = np.setdiff1d(np.arange(1000, len(texts)), copies_in(texts))
-    assert np.diff(kept).max() <= 5
+    assert len(kept) < 450
+    assert np.diff(np.r_[kept, len(texts)]).max() < 10  # Ten steps replace every word.
 
 
 @pytest.mark.parametrize("piece_bytes", [3000, 10**7])

@@ -1,5 +1,6 @@
 """Texts as hashed pairs of neighbouring words, and a model of how surprising each pair is."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisyor.inference.numba_engine.compiler import inlined, standalone
-from noisyor.network.arrays import Floats, Ints
+from noisyor.network.arrays import Floats, Ints, starts_of
 
 _LINKS = r"https?://[!-~]*|www\.[!-~]*|@\w+"
 _DISCOUNT = 2  # A text is in its own sample, perhaps with a variant, and must not explain itself.
@@ -74,37 +75,58 @@ def _fill_bigrams(starts: Any, hashes: Any, content: Any, ends: Any) -> None:
 
 
 class _Counts(NamedTuple):
-    """Of the hashes that outlast the discount."""
+    """A hash table of the n-grams that outlast the discount."""
 
+    starts: Ints  # Each bucket's first entry, and then the end.
     hashes: Ints
-    counts: Ints  # A last entry, of 0, stands for the others.
+    counts: Ints
 
     @classmethod
     def of(cls, hashes: Ints) -> "_Counts":
         distinct, counts = np.unique(hashes, return_counts=True)
-        is_kept = counts > _DISCOUNT
-        return cls(distinct[is_kept], np.r_[counts[is_kept] - _DISCOUNT, 0].astype(np.int32))
+        distinct, counts = distinct[counts > _DISCOUNT], counts[counts > _DISCOUNT] - _DISCOUNT
+        size = 2 ** len(distinct).bit_length()
+        buckets = (distinct % size).astype(np.int64)
+        order = np.argsort(buckets)
+        return cls(starts_of(np.bincount(buckets, minlength=size)), distinct[order], counts[order])
 
-    def at(self, hashes: Ints) -> Ints:
-        places = pc.index_in(pa.array(hashes), pa.array(self.hashes)).fill_null(-1)
-        return np.asarray(self.counts[np.asarray(places)])
+
+@inlined
+def _count(table: Any, key: Any) -> int:
+    starts, hashes, counts = table
+    bucket = np.int64(key & np.uint64(len(starts) - 2))
+    for at in range(starts[bucket], starts[bucket + 1]):
+        if hashes[at] == key:
+            return int(counts[at])
+    return 0
 
 
 class NgramModel(NamedTuple):
     """It knows that the words of a theme or a form go together, so it expects them to recur."""
 
-    tables: list[_Counts]  # For each column of `Bigrams.hashes`.
+    tables: tuple[_Counts, ...]  # For each column of `Bigrams.hashes`.
     n_bigrams: int
     n_rows: int  # Of the corpus, which shows no word to be rarer than once in so many.
 
     @classmethod
     def of(cls, sample: pa.Array, n_rows: int) -> "NgramModel":
         hashes = Bigrams.of(sample).hashes
-        return cls(list(map(_Counts.of, hashes.T)), len(hashes), n_rows)
+        return cls(tuple(map(_Counts.of, hashes.T)), len(hashes), n_rows)
 
     def surprises(self, bigrams: Bigrams) -> Floats:
         """Of each second word, in nats, by the highest of its chances after 0, 1 and 2 words."""
-        first, second, both, before, three = map(_Counts.at, self.tables, bigrams.hashes.T)
-        alone = np.maximum(second / (self.n_bigrams + _PRIOR), 1 / (self.n_rows + 1))
-        following = np.maximum(both / (first + _PRIOR), three / (before + _PRIOR))
-        return np.asarray(-np.log(np.maximum(alone, following)))
+        nats, tables = np.empty(len(bigrams.hashes)), tuple(map(tuple, self.tables))
+        _fill_surprises(nats, bigrams.hashes, tables, self.n_bigrams, self.n_rows)
+        return nats
+
+
+@standalone
+def _fill_surprises(nats: Any, hashes: Any, tables: Any, n_bigrams: int, n_rows: int) -> None:
+    for at in range(len(nats)):
+        chance = max(_count(tables[1], hashes[at, 1]) / (n_bigrams + _PRIOR), 1 / (n_rows + 1))
+        for context, whole in ((0, 2), (3, 4)):
+            count = _count(tables[whole], hashes[at, whole])
+            if not count:
+                break
+            chance = max(chance, count / (_count(tables[context], hashes[at, context]) + _PRIOR))
+        nats[at] = -math.log(chance)
