@@ -5,8 +5,8 @@ import numpy as np
 from noisyor.network.arrays import Floats
 from noisyor.network.network import Network
 
-EDGE_DISCOUNT = 0.7  # Taken from what each edge explains, since a single meeting is mostly chance.
-SILENT_ROWS = float(__import__("os").environ.get("SIL", 1))  # Added to the rows where a parent is on, so that no edge is certain.
+EDGE_DISCOUNT = 0.5  # Taken from what each edge explains, since a single meeting is mostly chance.
+SILENT_ROWS = float(__import__("os").environ.get("SIL", .25))  # Added to the rows where a parent is on, so that no edge is certain.
 LEAK_BONUS = float(__import__("os").environ.get("BON", .5))  # Added to what each leak explains, so that no word becomes impossible.
 RARE_EVENTS = 10.0
 

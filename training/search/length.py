@@ -42,6 +42,6 @@ def choose_exposure(
 def revise_power(net: ScoredNetwork) -> ScoredNetwork:
     """The best of the power and its two neighbours, each after the same step of EM."""
     steps = () if net.exposure.is_plain else (-_POWER_STEP, _POWER_STEP)
-    powers = dict.fromkeys(np.clip(net.exposure.power + np.array([0, *steps]), 0, 1).tolist())
+    powers = dict.fromkeys(np.clip(net.exposure.power + np.array([0, *steps]), float(__import__('os').environ.get('MINP', 0)), 1).tolist())
     trials = (replace(net, exposure=replace(net.exposure, power=each)).fitted() for each in powers)
     return max(trials, key=lambda trial: trial.score)

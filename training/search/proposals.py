@@ -108,7 +108,7 @@ def _weights(net: ScoredNetwork) -> sparse.csr_array:
 def _topic(edges: dict[int, float], needed: int, voters: Ints, votes: Ints, least: float) -> Topic:
     """It is on in the rows that have the event `needed`, and `least` of the votes or more."""
     children, weights, total = np.array(list(edges)), np.array(list(edges.values())), votes.sum()
-    threshold = total + 1 + int(np.clip(np.ceil(least), 1, total))
+    threshold = total + 1 + int(np.clip(np.ceil(least), 0, total))
     return Topic(children, weights, np.r_[needed, voters], np.r_[total + 1, votes], threshold)
 
 
@@ -204,7 +204,8 @@ def _births(net: ScoredNetwork, random: np.random.Generator) -> Iterator[Newborn
     # An event is a node that is on, or one that is on with no cause but its leak.
     is_explained = random.random(n_nodes) * nodes.times_on > nodes.events
     masses = np.where(is_explained, nodes.times_on, np.minimum(nodes.events, nodes.times_on))
-    seeds = random.permutation(np.flatnonzero((masses >= 2) & (nodes.layer < nodes.layer[-1])))
+    seeds = np.flatnonzero((masses >= 2) & (nodes.layer < nodes.layer[-1]))
+    seeds = seeds[np.argsort(-np.log(masses[seeds]) * float(os.environ.get('SM', 1)) - random.gumbel(size=len(seeds)))]
     budget = _READINGS * max(net.n_rows, 10_000)
     n_rows = np.clip(budget / max(len(seeds), 1), *_SAMPLED_ROWS)
     seeds = np.sort(seeds[np.cumsum(np.minimum(masses[seeds], n_rows)) <= budget])
@@ -226,7 +227,7 @@ def _births(net: ScoredNetwork, random: np.random.Generator) -> Iterator[Newborn
         seed, usual = int(seeds[at]), -np.expm1(-weights - nodes.leaks[children]).sum()
         edges = dict(zip(children.tolist(), weights.tolist(), strict=True)) | {seed: 1.0}
         claim = dict(zip(children.tolist(), own.tolist(), strict=True)) | {seed: own.max()}
-        yield Newborn(gains[at], nodes.layer[seed] + 1, _topic(edges, events[at], children, np.ones_like(children), usual), claim, {})
+        yield Newborn(gains[at], nodes.layer[seed] + 1, _topic(edges, events[at], children, np.ones_like(children), usual * (random.random() > float(os.environ.get('HUB', .5)))), claim, {})
 
 
 def _salt(random: np.random.Generator) -> int:

@@ -88,7 +88,7 @@ def search(
 def prices_for(n_rows: int, n_words: int, limits: SearchSettings, freedom: Freedom, length) -> Prices:
     """A topic's price is that of naming it: a row where it starts, and a word."""
     discount = priors.EDGE_DISCOUNT if limits.discount is None else limits.discount
-    return Prices(float(os.environ.get("PE", 1.5)), float(os.environ.get("PT", 1)) * np.log(n_rows * n_words) + float(os.environ.get("PL", 1)) * length * freedom.is_text, float(os.environ.get("D", discount)))
+    return Prices(float(os.environ.get("PE", 1)), float(os.environ.get("PT", 1)) * np.log(n_rows * n_words) + float(os.environ.get("PL", 1)) * length * freedom.is_text, float(os.environ.get("D", discount)))
 
 
 def improve(
