@@ -22,9 +22,7 @@ _RARE_SHARE = 0.002
 _TELLING_MEDIAN = 0.2  # Below it, the texts are too short for a good topic's words to meet.
 
 
-def topic_figures(
-    network: Network, shards: Shards, engine: EngineChoice
-) -> dict[str, list[Any]]:
+def topic_figures(network: Network, shards: Shards, engine: EngineChoice) -> dict[str, list[Any]]:
     """From the first training shard, and the clusters of words that the first graph came from."""
     columns = top_columns(network, shards.frequencies, _WORDS)
     coherence = npmi(columns, shards.train.part(0, 1))

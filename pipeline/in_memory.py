@@ -40,7 +40,7 @@ from noisyor.training.callbacks import ProgressBars
 from noisyor.training.fit import fit
 from noisyor.training.ownership import Sharded
 from noisyor.training.replay import WithReplay
-from noisyor.training.search.settings import EDGES_ONLY, Freedom
+from noisyor.training.search.settings import Freedom
 
 
 def fit_model(
@@ -65,7 +65,7 @@ def fit_model(
     will_search = config.train.search.rounds > 0
     start, _, facts["topic_names"] = user_network(own, shards, will_search, progress)
     check_leaves(start.structure, documents, vocabulary.words)
-    network = _fit(shards.train, start, config, EDGES_ONLY, progress)
+    network = _fit(shards.train, start, config, Freedom(topics=False), progress)
     return TopicModel(network, vocabulary, shards.frequencies, facts)
 
 
@@ -105,7 +105,8 @@ def continue_model(
         documents = documents.take(_without_copies(rows, 1, config, progress)[1])
     shards = hold_shards(documents, earlier.encoder, config.split_seed)
     corpus = WithReplay(shards.train, earlier.network_, earlier.n_documents, config.seed)
-    network = _fit(corpus, earlier.network_, config, EDGES_ONLY, progress)
+    freedom = Freedom(topics=False, is_text=not earlier.is_table)
+    network = _fit(corpus, earlier.network_, config, freedom, progress)
     return earlier.continued(network, shards.frequencies, {"documents": len(documents)})
 
 

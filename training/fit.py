@@ -10,6 +10,7 @@ from noisyor.progress import SILENT, Progress
 from noisyor.training.adam import initial_state, trained_network
 from noisyor.training.callbacks import Callback, FitState
 from noisyor.training.ownership import OwnedShards, Sharded
+from noisyor.training.priors import edge_discount
 from noisyor.training.process_group import ALONE, ProcessGroup
 from noisyor.training.search.rounds import search
 from noisyor.training.search.settings import FREE, Freedom
@@ -62,7 +63,8 @@ def fit(
         adam = state.adam or initial_state(network, settings, seed, batch_rows)
         for callback in callbacks:
             callback.before_steps(state._replace(adam=adam), chosen)
-        for step in take_steps(chosen, network, shards, settings, seed, adam):
+        discount = edge_discount(settings.search.discount, freedom.is_text)
+        for step in take_steps(chosen, network, shards, settings, seed, adam, discount):
             adam = step.state
             for callback in callbacks:
                 callback.after_step(state._replace(adam=adam), step)

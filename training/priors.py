@@ -5,10 +5,15 @@ import numpy as np
 from noisyor.network.arrays import Floats
 from noisyor.network.network import Network
 
-EDGE_DISCOUNT = 0.5  # Taken from what each edge explains, since a single meeting is mostly chance.
-SILENT_ROWS = float(__import__("os").environ.get("SIL", .25))  # Added to the rows where a parent is on, so that no edge is certain.
-LEAK_BONUS = float(__import__("os").environ.get("BON", .5))  # Added to what each leak explains, so that no word becomes impossible.
+_TEXT_DISCOUNT = 0.5  # Taken from what each edge explains, since a single meeting is mostly chance.
+SILENT_ROWS = 0.25  # Added to the rows where a parent is on, so that no edge is certain.
+LEAK_BONUS = 0.5  # Added to what each word's leak explains, so that no word becomes impossible.
 RARE_EVENTS = 10.0
+
+
+def edge_discount(chosen: float | None, is_text: bool) -> float:
+    """A table's columns have so many parents that their discounts would swamp the leaks."""
+    return _TEXT_DISCOUNT * is_text if chosen is None else chosen
 
 
 def log_prior_gradient(network: Network, n_rows: int, discount: float) -> Floats:

@@ -34,6 +34,7 @@ def take_steps(
     settings: TrainSettings,
     seed: int,
     state: AdamState,
+    discount: float = 0.0,
 ) -> Iterator[Step]:
     """Take the steps that `state` has still to take, yielding after each."""
     structure, xp, ascend = (
@@ -44,9 +45,7 @@ def take_steps(
     frozen = xp.asarray(structure.frozen) if structure.frozen.any() else None
     prior, epsilon = None, Update._field_defaults["epsilon"]
     if settings.regularize:
-        import os
-        discount = priors.EDGE_DISCOUNT if settings.search.discount is None else settings.search.discount
-        pull = priors.log_prior_gradient(network, shards.n_rows, float(os.environ.get("D", discount)))
+        pull = priors.log_prior_gradient(network, shards.n_rows, discount)
         prior = xp.asarray(pull, np.float32)
         epsilon = priors.adam_epsilon(state.batch_rows, shards.n_rows)
     upcoming = map(network.exposure.applied, batches(shards, state.batch_rows, seed, state.step))

@@ -1,6 +1,5 @@
 """The best recipes for one layer of features. Their constants were chosen on generated data."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -15,10 +14,7 @@ from noisyor.network.network import Network
 from noisyor.network.tied import (
     STRONG,
     convolutional_layer,
-    dense_layer,
-    free_layer,
     split_parameters,
-    word_weights,
 )
 from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.preprocessing.shards import Split
@@ -30,46 +26,29 @@ from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
 
 _LEAK = 0.01
 _FAINT_START = 0.1
-_FAINTEST_EDGE = 0.05
-_DENSE_PRIOR = 0.1
-_DENSE_ROWS_PER_FEATURE = 10
-_MOST_DENSE_WEIGHTS = 2**14
-_FEW_ROWS = 1000
-_REPEATS = 4
-_CLEAN = 0.25
-# Sampled states and long steps, which carry the weights out of poor optima.
-_EXPLORING = TrainSettings(
-    max_product_steps=1500,
-    variational_steps=0,
-    batch_size=32,
-    learning_rate=0.1,
-    decay=True,
-    regularize=True,
-    floor=1e-4,
-    max_product=MaxProduct(temperature=1),
-)
-_SOFT_WEIGHT = 2.0
-_SAMPLING = replace(_EXPLORING, max_product_steps=1200, batch_size=256, floor=1e-6)
+# Sampled states, since modes turn a feature of a few cells into a copy of its strongest cell.
+_SAMPLED = MaxProduct(temperature=1)
+_SEARCHING = TrainSettings(0, 0, max_product=_SAMPLED, search=SearchSettings(120, tolerance=1e-4))
 # A strong edge seldom fails, so a small batch says little of its weight.
-_CALM = replace(_SAMPLING, max_product_steps=200, batch_size=2048, learning_rate=0.05)
-_OVERLAPS = (0.7, 0.45)
-_ALIKE = 0.35
-_LEAST_REST = 0.5
-_NO_PRIOR = 1e-6
-_BOLDER = replace(DEFAULT_TRAINING, search=SearchSettings(rounds=15, tolerance=0))
-_RENEWALS = 3
-_MOST_DOUBT = 0.1
-_SPARES = 0.05
-_A_RENEWAL = TrainSettings(0, 0, search=SearchSettings(rounds=8, tolerance=0))
+_FINISHING = replace(
+    DEFAULT_TRAINING,
+    max_product_steps=200,
+    variational_steps=0,
+    batch_size=2048,
+    learning_rate=0.05,
+    max_product=_SAMPLED,
+    search=SearchSettings(rounds=0),
+)
 _ROUNDS = 8
 _COPIES_AT_START = 1.0
-_A_ROUND = replace(
-    _EXPLORING,
+_A_ROUND = TrainSettings(
     max_product_steps=250,
+    variational_steps=0,
     batch_size=16,
     learning_rate=0.05,
+    decay=True,
     log_weights=False,
-    regularize=False,
+    floor=1e-4,
     max_product=MaxProduct(temperature=1, polish=False),
 )
 _SETTLING = replace(_A_ROUND, max_product_steps=100, log_weights=True, max_product=MaxProduct())
@@ -78,21 +57,17 @@ _SETTLING = replace(_A_ROUND, max_product_steps=100, log_weights=True, max_produ
 def fit_factors(
     rows: Bools, rank: int, seed: int, threads: int | None = None, progress: Progress = SILENT
 ) -> Network:
-    """The default recipe, from its own start and, given enough rows, from a dense layer too.
-
-    The search alone tends to cut features that overlap much into their shared and private parts.
-    """
+    """The structure search on one layer, with sampled states and more patience than text needs."""
+    shards = as_shards(rows)
+    start = build_graph(shards, GraphSettings(topics=(rank,)), seed).network
+    found = _fit(shards.train, start, _SEARCHING, seed, threads, progress)
     import os
-    shards, e = as_shards(rows), os.environ.get
-    start = build_graph(shards, GraphSettings(topics=(min(int(rank * float(e("SPARE", 1))), rows.shape[1]),)), seed).network
-    s = replace(DEFAULT_TRAINING, search=SearchSettings(rounds=int(e("R", 30)), tolerance=float(e("TOL", 1e-4))), max_product=MaxProduct(temperature=float(e("TEMP", 0))))
-    if not e("ADAM"): s = replace(s, max_product_steps=0, variational_steps=0)
-    best = _fit(shards.train, start, s, seed, threads, progress)
-    if len(rows) > _FEW_ROWS and e("CALM"):
-        softened = Network(best.structure, np.minimum(best.parameters, _SOFT_WEIGHT))
-        best = _fit(shards.train, softened, _SAMPLING, seed, threads, progress)
-        return _fit(shards.train, best, _CALM, seed, threads, progress)
-    return best
+
+    return (
+        _fit(shards.train, found, _FINISHING, seed, threads, progress)
+        if os.environ.get("CALM")
+        else found
+    )
 
 
 def _fit(
@@ -105,38 +80,6 @@ def _fit(
 ) -> Network:
     bars = ProgressBars(progress, settings, with_notes=False)
     return fit(rows, start, settings, seed, EngineChoice("numba", threads), callbacks=[bars])
-
-
-def _merged(network: Network, least_overlap: float) -> Network | None:
-    """Joins features to better ones that they overlap, and leaves lone cells to the leaks."""
-    weights = word_weights(network)
-    leaks, priors = np.split(network.leaks, [network.n_visible])
-    firing, joined = -np.expm1(-weights), np.zeros_like(weights)
-    sizes, is_kept = firing.sum(axis=1), np.zeros(len(firing), bool)
-    for feature in np.argsort(-sizes * priors):
-        if sizes[feature] - firing[feature].max() < _LEAST_REST:
-            continue
-        shared = np.minimum(firing, firing[feature]).sum(axis=1)
-        shared *= is_kept & (shared > least_overlap * sizes[feature]) & (shared > _ALIKE * sizes)
-        home = shared.argmax() if shared.any() else feature
-        joined[home], is_kept[home] = np.maximum(joined[home], weights[feature]), True
-    if is_kept.sum() == np.count_nonzero(sizes):
-        return None
-    return free_layer(joined, np.r_[np.maximum(leaks, _LEAK), np.where(is_kept, priors, _NO_PRIOR)])
-
-
-def _without_doubts(network: Network) -> Network:
-    """In clean data, edges that often fail mark a blend of features. The search refills the gaps.
-
-    The least useful features go too, since pulling a blend apart takes a spare one.
-    """
-    weights, leaks, n_columns = word_weights(network), network.leaks.copy(), network.n_visible
-    firing = -np.expm1(-weights)
-    sizes, doubts = firing.sum(axis=1), (firing * (1 - firing)).sum(axis=1)
-    weights[(weights < _SOFT_WEIGHT) | (doubts > _MOST_DOUBT * sizes)[:, None]] = 0
-    weights[np.argsort(leaks[n_columns:] * sizes)[: math.ceil(_SPARES * len(sizes))]] = 0
-    leaks[:n_columns] = np.maximum(leaks[:n_columns], 2 * _LEAK)
-    return free_layer(weights, leaks)
 
 
 def _merit(network: Network, n_weights: int, split: Split, threads: int | None) -> float:

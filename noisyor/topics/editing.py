@@ -22,7 +22,7 @@ from noisyor.topics.model import TopicModel
 from noisyor.topics.names import check_name
 from noisyor.topics.tagging import Tagger
 from noisyor.training.fit import fit
-from noisyor.training.search.settings import SearchSettings
+from noisyor.training.search.settings import Freedom, SearchSettings
 from noisyor.training.settings import DEFAULT_TRAINING
 
 _MOST_SPLITTING_ROWS = 20_000
@@ -104,7 +104,8 @@ def split_topic(
         n_words, structure.layers, structure.parents, structure.children, frozen=~is_free
     )
     corpus = HeldSplit.of(rows, n_words)
-    found = fit(corpus, replace(start, structure=pinned), _REFITTING, 0, engine)
+    freedom = Freedom(topics=False, is_text=not model.is_table)
+    found = fit(corpus, replace(start, structure=pinned), _REFITTING, 0, engine, freedom=freedom)
     edited = descendant(
         model, replace(start, parameters=found.parameters), ancestry, [topic, width]
     )

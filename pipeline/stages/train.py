@@ -22,7 +22,7 @@ from noisyor.training.history import History, Recorder
 from noisyor.training.ownership import Sharded
 from noisyor.training.process_group import ALONE, ProcessGroup
 from noisyor.training.replay import WithReplay
-from noisyor.training.search.settings import EDGES_ONLY, Freedom
+from noisyor.training.search.settings import Freedom
 
 
 def train(
@@ -41,6 +41,8 @@ def train(
             corpus = WithReplay(corpus, earlier.network_, earlier.n_documents, config.seed)
     is_text = run.shards.vocabulary.tokenizer != "table"
     freedom = Freedom.of(config.graph, is_text, GRAPH.read(run.folder.graph).get("floor", 0))
+    if earlier or config.network:
+        freedom = Freedom(topics=False, is_text=is_text)
     history = resumed.history if resumed else History()
     network = fit(
         corpus,
@@ -48,7 +50,7 @@ def train(
         config.train,
         config.seed,
         engine,
-        freedom=EDGES_ONLY if earlier or config.network else freedom,
+        freedom=freedom,
         group=group,
         callbacks=() if group.rank else _callbacks(run, history, tracker),
         progress=run.progress,

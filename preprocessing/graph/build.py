@@ -92,7 +92,7 @@ def choose_widths(
     if settings.method == "linkage":
         return layers.thirds(n_words)
     if settings.topics == "auto":  # The most that it starts with. The search goes on from there.
-        fitting = min(round(np.sqrt(n_documents) / 2), _MOST_FACTORS)
+        fitting = min(round(np.sqrt(n_documents) / 2), _MOST_FACTORS // 2)
         return (min(max(fitting, len(settings.seed_words), 2), n_words),)
     widths = layers.shrunk_to_fit(n_words, n_documents)
     if widths != layers.DEFAULT_WIDTHS:
@@ -184,15 +184,14 @@ def _factorised(
     exposures = lengths / lengths.mean() if is_text else np.ones(len(lengths))
     blocks, leaks = [], []
     for layer, width in enumerate(widths):
-        count = min(width + (width == floor), _MOST_FACTORS)
+        count = min(width, _MOST_FACTORS)
         states, strengths = factors.factor_states(rows, count)
-        if not layer and 0 < floor < len(strengths):
-            # Subjects that exclude each other are one more than their directions.
-            floor = min(width, floor + int(2 * strengths[floor] > strengths[floor - 1]))
         states.resize(rows.shape[0], width)
         if seeds and not layer:
             states = _with_seeds(states, rows, seeds)
         start = factors.fit_to_states(rows, states, exposures)
+        if not layer and _has_one_more(floor, strengths, start.divergences):
+            floor += 1
         blocks.append(_strongest(start.weights, settings.parents))
         leaks.append(start.leaks)
         rows, exposures = states, np.ones(len(lengths))
@@ -201,6 +200,17 @@ def _factorised(
     structure = Structure.build(n_words, widths, n_words + edges.row, edges.col)
     network = Network(structure, np.r_[edges.data, np.concatenate(leaks).clip(_UNUSED_LEAK)])
     return Graph(_pinned(network, seeds) if seeds else network, floor * is_text)
+
+
+def _has_one_more(count: int, strengths: Floats, divergences: Floats) -> bool:
+    """Subjects that exclude each other are one more than their directions.
+
+    Otherwise the next factor is chance, which is weak, or filler, whose rows are like any others.
+    """
+    if not 0 < count < len(strengths):
+        return False
+    own = divergences[: count + 1]
+    return bool(2 * strengths[count] > strengths[count - 1] and 3 * own.min() > np.median(own))
 
 
 def _with_seeds(
@@ -226,7 +236,9 @@ def _clustered(
 ) -> Network:
     stack = []
     with progress.task("Clustering words into layers", len(widths)) as advance:
-        for layer in linkage.linkage_layers(shards.train, widths, n_parents or _PAPER_PARENTS, pool):
+        for layer in linkage.linkage_layers(
+            shards.train, widths, n_parents or _PAPER_PARENTS, pool
+        ):
             stack.append(layer)
             advance(1)
     structure, is_own = _stack(stack)

@@ -1,6 +1,5 @@
 """The default start: topics' states from a non-negative factorisation, and weights to fit them."""
 
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +8,8 @@ from scipy import sparse
 from noisyor.network.arrays import Floats
 from noisyor.preprocessing.graph.spectrum import leading_directions, tf_idf
 
-_ROTATIONS = 15
-_SWEEPS = int(os.environ.get("SW", 10))
+_SWEEPS = 12  # Of the rotation, and of the factorisation.
+_MOST_COLUMNS = 4000  # The commonest. The rest get their edges from the states that these give.
 _LEAST_GAIN = 2.0  # Of an edge, in nats.
 
 
@@ -18,21 +17,29 @@ class Start(NamedTuple):
     weights: sparse.csr_array  # (topics, columns)
     leaks: Floats  # (columns,)
 
+    @property
+    def divergences(self) -> Floats:
+        """How far each topic's rows are from the others, in nats a row."""
+        cells = self.weights.tocoo()
+        leaks = self.leaks[cells.col]
+        terms = (cells.data + leaks) * np.log1p(cells.data / leaks) - cells.data
+        return np.bincount(cells.row, terms, cells.shape[0]).astype(np.float64)
+
 
 def factor_states(rows: sparse.csr_array, count: int) -> tuple[sparse.csr_array, Floats]:
     """Where each factor of the tf-idf rows is on, and how much its columns meet beyond chance.
 
     The strongest comes first.
     """
-    weighted = tf_idf(rows)
-    directions = leading_directions(weighted, count)[1]
-    loadings = _varimax(directions.astype(np.float32)).T
-    loadings = np.maximum(loadings * np.sign((loadings * np.square(loadings)).sum(axis=1, keepdims=True)), 0)
+    weighted = tf_idf(rows[:, np.argsort(-rows.sum(axis=0), kind="stable")[:_MOST_COLUMNS]])
+    loadings = _varimax(leading_directions(weighted, count)[1].astype(np.float32)).T
+    skews = (loadings * np.square(loadings)).sum(axis=1, keepdims=True)
+    loadings = np.ascontiguousarray(np.maximum(loadings * np.sign(skews), 0))
     uses = np.ascontiguousarray((weighted @ loadings.T).T)
     for _ in range(_SWEEPS):
-        _improve(uses, loadings, (weighted @ loadings.T).T)
-        _improve(loadings, uses, uses @ weighted)
-    # Half of a factor's typical use, where each row counts by its use.
+        _improve(uses, loadings, np.ascontiguousarray((weighted @ loadings.T).T))
+        _improve(loadings, uses, np.ascontiguousarray(uses @ weighted))
+    # Over half of a factor's typical use, where each row counts by its use.
     is_on = 2 * uses * uses.sum(axis=1, keepdims=True) > np.square(uses).sum(axis=1, keepdims=True)
     loadings /= np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True), 1e-12)
     strengths = _excess_meetings(weighted, loadings)
@@ -52,7 +59,7 @@ def _excess_meetings(rows: sparse.csr_array, loadings: Floats) -> Floats:
 def _varimax(directions: Floats) -> Floats:
     """Kaiser's rotation, after which each direction rests on few columns."""
     rotated = directions
-    for _ in range(_ROTATIONS):
+    for _ in range(_SWEEPS):
         squares = np.square(rotated)
         left, _, right = np.linalg.svd(directions.T @ (rotated * (squares - squares.mean(axis=0))))
         rotated = directions @ (left @ right)
@@ -81,7 +88,9 @@ def fit_to_states(rows: sparse.csr_array, states: sparse.csr_array, exposures: F
     inside = drive(counts - 0.5, n_on, exposed)
     ratios = inside / rates[columns]
     kept = (ratios > 1) & (counts * (np.log(ratios) - 1 + 1 / ratios) > _LEAST_GAIN) & (counts > 1)
-    outside = drive(totals[columns] - counts + 0.5, n_rows - n_on + 1, exposures.sum() - exposed + 1)
+    outside = drive(
+        totals[columns] - counts + 0.5, n_rows - n_on + 1, exposures.sum() - exposed + 1
+    )
     excess = np.maximum(inside - outside, 0)[kept]
     weights = sparse.csr_array((excess, (topics[kept], columns[kept])), cells.shape)
     caused = (exposures @ states) @ weights / exposures.sum()

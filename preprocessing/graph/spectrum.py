@@ -37,7 +37,9 @@ def leading_directions(rows: sparse.csr_array, count: int) -> tuple[Floats, Floa
         shifted = LinearOperator(
             (n_columns, n_columns), lambda v: columns @ (rows @ v) + (1 - own) * v, dtype=rows.dtype
         )
-        values, vectors = eigsh(shifted, count, which="LA", v0=np.cos(np.arange(n_columns, dtype=rows.dtype)), tol=1e-2)
+        values, vectors = eigsh(
+            shifted, count, which="LA", v0=np.cos(np.arange(n_columns, dtype=rows.dtype)), tol=1e-2
+        )
         values = values - 1
     order = np.argsort(-values, kind="stable")[:count]
     return values[order], vectors[:, order]

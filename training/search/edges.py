@@ -1,6 +1,5 @@
 """Moves on edges. Each node has its own term of the score, so each accepts or refuses its own."""
 
-import os
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -63,7 +62,7 @@ def revise_edges(net: ScoredNetwork, new: Candidates, limits: SearchSettings) ->
     new = new.where(ranks_within(new.children, new.gains) < _MOST_NEW_PARENTS)
     room = max(0, limits.max_edges - len(net.edges.parents))
     new = new.where(np.argsort(-new.gains, kind="stable")[:room])
-    trial = replace(net, edges=net.edges.joined(Edges.new(*new[:3]))).fitted(int(os.environ.get("EM", 1)))
+    trial = replace(net, edges=net.edges.joined(Edges.new(*new[:3]))).fitted()
     is_lost = (trial.edge_gains < 0) & ~trial.edges.is_frozen | over_budget(trial, limits)
     trial = trial.without(is_lost).maximised().measured()
     is_crowded = np.bincount(net.edges.children, minlength=net.n_nodes) > limits.max_parents
@@ -73,7 +72,10 @@ def revise_edges(net: ScoredNetwork, new: Candidates, limits: SearchSettings) ->
 def over_budget(net: ScoredNetwork, limits: SearchSettings) -> Bools:
     """The edges that gain least, where there are too many."""
     edges = net.edges
-    gains, is_over = np.where(edges.is_frozen, np.inf, net.edge_gains), np.zeros_like(edges.is_frozen)
+    gains, is_over = (
+        np.where(edges.is_frozen, np.inf, net.edge_gains),
+        np.zeros_like(edges.is_frozen),
+    )
     rivals = np.flatnonzero((np.bincount(edges.children) > limits.max_parents)[edges.children])
     is_over[rivals] = ranks_within(edges.children[rivals], gains[rivals]) >= limits.max_parents
     if (~is_over).sum() > limits.max_edges:

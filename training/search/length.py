@@ -36,12 +36,14 @@ def choose_exposure(
 
     spaced = (replace(Exposure.fitted(rows.lengths, each), power=0.5) for each in _SPACINGS)
     proposed = max([PLAIN, *spaced], key=log_likelihood)
-    return network if proposed.is_plain else replace(network, exposure=max(PLAIN, proposed, key=score))
+    return (
+        network if proposed.is_plain else replace(network, exposure=max(PLAIN, proposed, key=score))
+    )
 
 
 def revise_power(net: ScoredNetwork) -> ScoredNetwork:
     """The best of the power and its two neighbours, each after the same step of EM."""
     steps = () if net.exposure.is_plain else (-_POWER_STEP, _POWER_STEP)
-    powers = dict.fromkeys(np.clip(net.exposure.power + np.array([0, *steps]), float(__import__('os').environ.get('MINP', 0)), 1).tolist())
+    powers = dict.fromkeys(np.clip(net.exposure.power + np.array([0, *steps]), 0, 1).tolist())
     trials = (replace(net, exposure=replace(net.exposure, power=each)).fitted() for each in powers)
     return max(trials, key=lambda trial: trial.score)

@@ -1,6 +1,5 @@
 """Moves on topics, and the one rule that accepts them: they must raise the score."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -29,6 +28,13 @@ class Topic(NamedTuple):
     votes: Ints = _NONE
     threshold: int = 1
 
+    @classmethod
+    def within(cls, event: int, voters: Ints, votes: Ints, least: float) -> "Topic":
+        """It is on in the rows that have the event, and `least` of the votes or more."""
+        total = int(votes.sum())
+        threshold = total + 1 + min(int(np.ceil(least)), total)
+        return cls(events=np.r_[event, voters], votes=np.r_[total + 1, votes], threshold=threshold)
+
 
 class Move(NamedTuple):
     """A birth, a death, a merge or a split."""
@@ -49,20 +55,23 @@ def accept_moves(
     trial = _tried(net, moves, owners, limits, salt)
     gains, stakes = _share_out(net, trial, owners, np.ones(len(moves), bool))
     chosen = np.argsort(-gains, kind="stable")[: (gains > 0).sum()]
-    if os.environ.get("DBG"):
-        kinds = np.array(["".join(sorted("x" if not len(t.children) else "o" for t in m.topics.values())) for m in moves])
-        print("   ", {str(k): (int((kinds[chosen] == k).sum()), int((kinds == k).sum()), int(gains[chosen][kinds[chosen] == k].sum())) for k in np.unique(kinds)})
     while len(chosen):
         is_chosen = np.isin(np.arange(len(moves)), chosen)
         found = _with_some(net, trial, np.r_[2 * is_chosen - 1, 0], owners, stakes)
-        found = replace(found, rows=net.rows.derive(rule_of(net, {n: t for at in chosen for n, t in moves[at].topics.items()})))
+        found = replace(
+            found,
+            rows=net.rows.derive(
+                rule_of(net, {n: t for at in chosen for n, t in moves[at].topics.items()})
+            ),
+        )
         found = found.without(over_budget(found, limits)).fitted()
         if found.score > net.score:
             return found
-        if os.environ.get("DBG"): print("    halving", len(chosen), found.score - net.score)
         # They overlapped with the others. Among fewer, their shares are nearer the truth.
         gains = _share_out(net, found, owners, is_chosen)[0]
-        chosen = chosen[np.argsort(-gains[chosen], kind="stable")][: min((gains > 0).sum(), len(chosen) // 2)]
+        chosen = chosen[np.argsort(-gains[chosen], kind="stable")][
+            : min((gains > 0).sum(), len(chosen) // 2)
+        ]
     return net
 
 
@@ -93,7 +102,9 @@ def _tried(
     trial = replace(net, rows=net.rows.derive(rule_of(net, new)), edges=edges).fitted()
     heirs = [heir for move in moves for heir in move.heirs]
     more = propose_edges(trial, np.union1d(parents, np.array(heirs, np.int64)), salt)
-    return revise_edges(trial, more.where(is_moved[more.anchors] | is_orphan[more.children]), limits)
+    return revise_edges(
+        trial, more.where(is_moved[more.anchors] | is_orphan[more.children]), limits
+    )
 
 
 def _share_out(
@@ -124,7 +135,10 @@ def _with_some(
     net: ScoredNetwork, trial: ScoredNetwork, verdicts: Ints, owners: Ints, stakes: sparse.csr_array
 ) -> ScoredNetwork:
     """The trial's part for the moves whose verdict is 1. The last verdict, for no move, is 0."""
-    found, by_node = net.mixed(trial, np.where(verdicts > 0, 1, -20)[:-1] @ stakes > 0), verdicts[owners]
+    found, by_node = (
+        net.mixed(trial, np.where(verdicts > 0, 1, -20)[:-1] @ stakes > 0),
+        verdicts[owners],
+    )
     edges = found.edges.where(by_node[found.edges.parents] == 0)
     for source, verdict in ((trial, 1), (net, -1)):
         edges = edges.joined(source.edges.where(by_node[source.edges.parents] == verdict))

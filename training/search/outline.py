@@ -20,6 +20,7 @@ from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.training.search.passes import Meetings, sample_shares
 from noisyor.training.search.score import Edges, ScoredNetwork
+from noisyor.training.search.settings import Freedom
 
 _MOST_AT_THE_TOP = 24
 _MOST_LAYERS = 3
@@ -63,11 +64,11 @@ def first_layer(network: Network) -> Network:
     return Network(flat, np.r_[weights[kept], leaks[:n_nodes]], network.exposure)
 
 
-def add_outline(net: ScoredNetwork, widths: Sequence[int] | None, salt: int) -> ScoredNetwork:
+def add_outline(net: ScoredNetwork, freedom: Freedom, salt: int) -> ScoredNetwork:
     """Over a single layer. Where a width leaves too few children for each, some stay empty."""
     n_words, n_topics = net.n_words, net.n_nodes - net.n_words
     leaves = np.flatnonzero(net.has_children[n_words:])
-    widths = theme_widths(len(leaves)) if widths is None else widths
+    widths = theme_widths(len(leaves)) if freedom.themes is None else freedom.themes
     outline = _build(_describe(net, n_words + leaves, salt), leaves, n_topics, widths)
     voters, topics = [np.arange(n_topics)], [np.arange(n_topics)]
     themes: Any = leaves

@@ -40,6 +40,11 @@ class Meetings(NamedTuple):
     sampled: Ints  # How many those are.
 
 
+def draw_salt(random: np.random.Generator) -> int:
+    """For the hash that chooses samples of rows, or for their noise."""
+    return int(random.integers(2**32))
+
+
 def sample_shares(n_rows: Floats, most: float) -> Floats:
     """The part of each anchor's rows that makes a sample of about `most`, or all of them."""
     return np.asarray(most / np.maximum(n_rows, most))

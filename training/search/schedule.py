@@ -5,43 +5,45 @@ from typing import NamedTuple
 
 import numpy as np
 
+from noisyor.network.documents import Documents
 from noisyor.preprocessing.validation import count_validation_rows
-from noisyor.training.ownership import OwnedShards
 from noisyor.training.search.settings import Freedom, SearchSettings
 from noisyor.training.search.state import SearchState
 
-_FEWEST_FIRST_WORDS = 300_000
-_MOST_FIRST_ROUNDS = 3  # In which the start's topics take shape, before the rows begin to double.
+_FIRST_WORDS = 300_000  # The first window has from so many to twice as many.
+_FIRST_ROUNDS = 3  # In which the start's topics take shape, before the window begins to double.
 _FEWEST_LAST_ROUNDS = 2
-# Proposals are random, so where rounds are cheap the search waits through several that gain little.
-_PATIENT_WORDS, _MOST_PATIENCE = 500_000, int(__import__("os").environ.get("PAT", 5))
+_STALL = 3  # In tolerances. Each round gains about two thirds of what the one before did.
 
 
 class Schedule(NamedTuple):
     n_held: int  # The validation rows come first.
     ends: tuple[int, ...]  # Of the windows, each twice as wide as the one before.
-    patience: int
+    patience: int  # Proposals are random, so where rounds are cheap, several must gain little.
 
     @classmethod
-    def of(cls, shards: OwnedShards, settings: SearchSettings, freedom: Freedom) -> "Schedule":
-        n_held = count_validation_rows(shards.shard_rows[0])
-        n_read, first = shards.n_rows - n_held, shards.corpus.read(0)
+    def of(
+        cls, first_shard: Documents, n_rows: int, limits: SearchSettings, freedom: Freedom
+    ) -> "Schedule":
+        n_held = count_validation_rows(len(first_shard))
         # A row costs something even with no words.
-        length = 1 + (len(first.words) + len(first.gaps.words)) / len(first)
-        if settings.sample_words is not None:
-            n_read = min(n_read, math.ceil(settings.sample_words / length))
-        n_halvings = max(1, int(n_read * length // _FEWEST_FIRST_WORDS).bit_length() * freedom.topics)
-        ends = tuple(n_held + (n_read >> times) for times in reversed(range(n_halvings)))
-        return cls(n_held, ends, int(np.clip(_PATIENT_WORDS // (n_read * length), 1, _MOST_PATIENCE)))
+        length = 1 + (len(first_shard.words) + len(first_shard.gaps.words)) / len(first_shard)
+        n_read = n_rows - n_held
+        if limits.sample_words is not None:
+            n_read = min(n_read, math.ceil(limits.sample_words / length))
+        n_windows = max(1, int(n_read * length // _FIRST_WORDS).bit_length() * freedom.topics)
+        ends = tuple(n_held + max(1, n_read >> times) for times in reversed(range(n_windows)))
+        patience = min(math.ceil(_FIRST_WORDS / (n_read * length)), max(1, limits.rounds // 6))
+        return cls(n_held, ends, patience)
 
     def plan(self, state: SearchState, limits: SearchSettings) -> tuple[int, bool]:
         """Where the next round's rows end, and whether the topics have settled."""
-        n_left, last = limits.rounds - state.n_rounds - 1, self.ends[-1]
-        level = int(np.searchsorted(self.ends, state.n_rows, "right")) - 1
-        level = 0 if state.n_rounds < _MOST_FIRST_ROUNDS else level + 1
-        level = max(level, len(self.ends) - 1 - max(0, n_left - _FEWEST_LAST_ROUNDS))
-        scores = state.scores[len(state.scores) - state.ends.count(last) :]
+        n_left, top = limits.rounds - state.n_rounds - 1, len(self.ends) - 1
+        level = int(np.searchsorted(self.ends, state.n_rows, "right"))
+        level = max(level * (state.n_rounds >= _FIRST_ROUNDS), top + _FEWEST_LAST_ROUNDS - n_left)
+        scores = state.scores[max(0, len(state.scores) - state.ends.count(self.ends[-1])) :]
         has_stalled = len(scores) > self.patience and (
-            scores[-1] - scores[-1 - self.patience] <= 2 * limits.tolerance * abs(scores[-1])
+            scores[-1] - scores[-1 - self.patience] <= _STALL * limits.tolerance * abs(scores[-1])
         )
-        return self.ends[min(level, len(self.ends) - 1)], has_stalled or n_left <= 0
+        # The last round but one settles the topics, and leaves the last to fit any outline.
+        return self.ends[min(level, top)], has_stalled or n_left <= (limits.rounds > 2)

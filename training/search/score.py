@@ -5,7 +5,6 @@
 It is a sum with one term for each node, which depends only on that node's leak and parents.
 """
 
-import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -14,12 +13,15 @@ import numpy as np
 
 from noisyor.inference.statistics import Weights
 from noisyor.network.arrays import Bools, Floats, Ints
+from noisyor.network.documents import Documents
 from noisyor.network.exposure import Exposure
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
-from noisyor.training.priors import LEAK_BONUS, SILENT_ROWS
+from noisyor.training.priors import LEAK_BONUS, SILENT_ROWS, edge_discount
 from noisyor.training.search.passes import KnownRows
+from noisyor.training.search.settings import Freedom, SearchSettings
 
+_TEXT_EDGE_PRICE, _TABLE_EDGE_PRICE = 1.0, 2.0
 _LEAST, _MOST_WEIGHT, _MOST_LEAK = 1e-6, 50.0, 5.0  # The first two are Adam's floor and ceiling.
 
 
@@ -27,6 +29,19 @@ class Prices(NamedTuple):
     edge: float  # In nats, like the next.
     topic: float
     discount: float  # The strength of the weights' prior, in events.
+
+    @classmethod
+    def of(
+        cls, sample: Documents, n_rows: int, n_words: int, limits: SearchSettings, freedom: Freedom
+    ) -> "Prices":
+        """A topic pays to name a row and a word where it starts, since chance offers so many.
+
+        In text it also pays a nat for each word of a mean row, since longer rows agree more by
+        chance. A table's edges have no discount, and a higher price in its place.
+        """
+        topic = float(np.log(n_rows * n_words) + freedom.is_text * sample.lengths.mean())
+        edge = _TEXT_EDGE_PRICE if freedom.is_text else _TABLE_EDGE_PRICE
+        return cls(edge, topic, edge_discount(limits.discount, freedom.is_text))
 
 
 class Edges(NamedTuple):
@@ -177,7 +192,10 @@ class ScoredNetwork:
         chances = np.where(edges.children < self.n_words, *on_edge)
         leak_chances = np.where(nodes.layer == 0, sums.exposure_on[-1], sums.times_on[-1])
         if rows.has_gaps:
-            chances, leak_chances = chances - sums.missed_by_edge, leak_chances - sums.missed_by_leak
+            chances, leak_chances = (
+                chances - sums.missed_by_edge,
+                leak_chances - sums.missed_by_leak,
+            )
         edges = edges._replace(events=sums.by_edge, chances=chances)
         nodes = nodes._replace(events=sums.by_leak, chances=leak_chances)
         nodes = nodes._replace(times_on=sums.times_on[:-1], exposure_on=sums.exposure_on[:-1])
@@ -188,7 +206,11 @@ class ScoredNetwork:
     def maximised(self) -> Self:
         """EM's M step. It bounds the prior by its tangent, and so never lowers the score."""
         edges, nodes = self.edges, self.nodes
-        weights, leaks, discounts = edges.weights, nodes.leaks, self.prices.discount * ~edges.is_frozen
+        weights, leaks, discounts = (
+            edges.weights,
+            nodes.leaks,
+            self.prices.discount * ~edges.is_frozen,
+        )
         leaked = nodes.events + self.by_child(discounts) + LEAK_BONUS * (nodes.layer == 0)
         for _ in range(2):  # A second tangent costs far less than a pass.
             slopes = discounts / (weights + leaks[edges.children])
@@ -236,7 +258,9 @@ class ScoredNetwork:
         kept[n_words] |= not kept[nodes.layer == 1].any()
         numbers = np.cumsum(kept) - 1
         if outline is not None:
-            outline = np.where(outline < 0, -1, numbers[n_words + outline] - n_words)[kept[n_words:]]
+            outline = np.where(outline < 0, -1, numbers[n_words + outline] - n_words)[
+                kept[n_words:]
+            ]
         layers = [width for width in np.bincount(nodes.layer[kept])[1:].tolist() if width]
         ends, fixed = numbers[[edges.parents, edges.children]], nodes.is_frozen[kept]
         structure = Structure.build(n_words, layers, *ends, frozen=np.r_[edges.is_frozen, fixed])

@@ -11,7 +11,7 @@ class SearchSettings:
     rounds: int = 30
     tolerance: float = 1e-3
     max_edges: int = 1_000_000
-    max_parents: int = int(__import__("os").environ.get("MP", 32))
+    max_parents: int = 32
     sample_words: int | None = None
     discount: float | None = None
     exposure: bool = True
@@ -38,7 +38,7 @@ class Freedom:
 
     topics: bool = True  # Whether they may be merged, split, retired and born.
     widths: bool = False  # Whether their number may change.
-    is_text: bool = False  # A table's rows have no length, and its upper causes are no outline.
+    is_text: bool = False  # A table's rows have no length, and its edges have other prices.
     themes: tuple[int, ...] | None = None  # The widths of an outline, if the user named them.
     floor: int = 0  # So many of the first topics stay, until as many others pay their price.
 
@@ -48,4 +48,3 @@ class Freedom:
 
 
 FREE = Freedom()
-EDGES_ONLY = Freedom(topics=False)
