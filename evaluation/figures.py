@@ -3,72 +3,63 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from noisyor.evaluation.coherence import npmi
-from noisyor.evaluation.hierarchy import outline_levels, with_themes
-from noisyor.evaluation.top_words import top_columns, word_reach
+from noisyor.evaluation.hierarchy import NO_HOME, with_themes
+from noisyor.evaluation.top_words import top_columns
 from noisyor.inference.batched import infer_rows
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.network.network import Network
+from noisyor.network.pairs import count_pairs
 from noisyor.preprocessing.shards import Shards
+from noisyor.training.search.filler import find_filler
 
 _COUNTED_ROWS = 4096
 _WORDS = 10
-_LEAST_OWNERSHIP = 0.45
-_LEAST_COHERENCE = 0.5  # As a part of the first layer's median.
-_FEWEST_DOCUMENTS = 15  # A rare topic with fewer has learned them by heart.
-_RARE_SHARE = 0.002
-_TELLING_MEDIAN = 0.2  # Below it, the texts are too short for a good topic's words to meet.
+_PARTS = 4
 
 
 def topic_figures(network: Network, shards: Shards, engine: EngineChoice) -> dict[str, list[Any]]:
-    """From the first training shard, and the clusters of words that the first graph came from."""
+    """From the first training shard."""
     columns = top_columns(network, shards.frequencies, _WORDS)
-    coherence = npmi(columns, shards.train.part(0, 1))
-    is_text = shards.vocabulary.tokenizer != "table"
-    background = _is_background(network, shards, columns, coherence) & is_text
     rows = shards.train.read(0, np.arange(min(shards.train.shard_rows[0], _COUNTED_ROWS)))
     on = infer_rows(engine.make(network.structure), network, rows, threshold=0.5).probabilities
+    tags, words = with_themes(network, on) > 0, rows.to_matrix(network.n_visible)
+    background = np.zeros(len(columns), bool)
+    if shards.vocabulary.tokenizer != "table":
+        background[: network.structure.layers[0]] = _is_background(network, shards)
     return {
-        "shares": (with_themes(network, on) > 0).mean(axis=0).round(5).tolist(),
-        "coherence": coherence.round(4).tolist(),
-        "stability": [1.0 for words in columns],
+        "shares": tags.mean(axis=0).round(5).tolist(),
+        "coherence": npmi(columns, shards.train.part(0, 1)).round(4).tolist(),
+        "stability": _stability(columns, tags, words, shards.frequencies),
         "background": background.tolist(),
     }
 
 
-def _stability(words: list[int], starts: Ints | None) -> float | None:
-    """The share of the words that a start of k-means puts in one cluster."""
-    if starts is None or not words:
-        return None
-    together = [np.bincount(clusters).max() for clusters in starts[:, words]]
-    return round(float(np.mean(together)) / len(words), 4)
+def _stability(
+    columns: list[list[int]], tags: sparse.csr_array, words: sparse.csr_array, frequencies: Floats
+) -> list[float | None]:
+    """The part of a topic's top words that stand out in its documents, in each part of the rows."""
+    topics = np.repeat(np.arange(len(columns)), list(map(len, columns)))
+    flat = np.array([column for best in columns for column in best], np.int64)
+    n_tried, n_held = np.zeros((2, len(columns)))
+    for part in range(_PARTS if len(flat) else 0):
+        on = tags[part::_PARTS].astype(np.int32)
+        counts, n_on = (on.T @ words[part::_PARTS]).tocsr()[topics, flat], on.sum(axis=0)[topics]
+        n_tried += np.bincount(topics, n_on > 0, len(columns))
+        n_held += np.bincount(topics, counts > n_on * frequencies[flat], len(columns))
+    return [round(held / n, 4) if n else None for held, n in zip(n_held.tolist(), n_tried.tolist(), strict=True)]
 
 
-def _is_background(
-    network: Network, shards: Shards, columns: list[list[int]], coherence: Floats
-) -> Bools:
-    """Filler owns none of its top words, or they hardly meet. A theme of filler alone is filler."""
-    structure, reach, frequencies = network.structure, word_reach(network), shards.frequencies
-    shares = network.approximate_marginals()[structure.n_visible :].clip(1e-12, 0.99)
-    # A word that a topic alone causes is likelier under it by the inverse of its share.
-    ownership = [
-        np.log1p(reach[[topic]].toarray()[0, words] / frequencies[words]).sum() / max(len(words), 1)
-        for topic, words in enumerate(columns)
-    ] / np.log1p(1 / shares)
-    has_words = np.array(list(map(bool, columns)))
-    first = has_words & (np.arange(len(columns)) < structure.layers[0])
-    median = np.median(coherence[first]) if first.any() else 0.0
-    found = (ownership < _LEAST_OWNERSHIP) | (median > _TELLING_MEDIAN) & (
-        coherence < _LEAST_COHERENCE * median
-    )
-    found |= (shares * shards.train.n_rows < _FEWEST_DOCUMENTS) & (shares < _RARE_SHARE)
-    seeded = structure.parents[structure.frozen[structure.ties[: structure.n_edges]]]
-    found[seeded - structure.n_visible] = False
-    if found[first].all():  # There would be nothing to show.
-        found[:] = False
-    for children in outline_levels(network):
-        themes = np.asarray(network.outline)[children]
-        found[themes] = np.bincount(themes, ~found[children])[themes] == 0
-    return np.asarray(found & has_words)
+def _is_background(network: Network, shards: Shards) -> Bools:
+    """In the first layer. An outline has judged its filler already, and given it no theme."""
+    n_words, n_topics, train = network.n_visible, network.structure.layers[0], shards.train
+    if network.outline is not None and (network.outline != NO_HOME).any():
+        return np.asarray(network.outline[:n_topics] == NO_HOME)
+
+    def counted(pairs: Ints) -> Ints:
+        return np.asarray(sum(count_pairs(shard, n_words, pairs) for shard in train))
+
+    return find_filler(network, shards.frequencies, train.n_rows, counted)

@@ -13,7 +13,8 @@ _FAINT = 1e-4  # Of a topic's strongest word. Dropping fainter ones keeps upper 
 def word_reach(network: Network) -> sparse.csr_array:
     """(topics, words): about how likely a topic is to cause a word, summed over all paths.
 
-    A theme of an outline has at least the mean of its children's.
+    A theme of an outline has the words that its topics' documents share. Format 2 did not store
+    those, and there a theme has at least the mean of its children's.
     """
     structure = network.structure
     firing = network.weights
@@ -23,6 +24,8 @@ def word_reach(network: Network) -> sparse.csr_array:
         level = sparse.diags_array(structure.heights == height, dtype=np.float64) @ firing @ reach
         reach = reach + _without_faint(level.minimum(1))
     reach = reach[structure.n_visible :]
+    if (shared := network.theme_words) is not None:
+        return sparse.diags_array(np.diff(shared.indptr) == 0, dtype=np.float64) @ reach + shared
     # By the root of their shares, lest the commonest child speak for all.
     voices = np.sqrt(network.approximate_marginals()[structure.n_visible :])
     for children in outline_levels(network):

@@ -36,6 +36,7 @@ from noisyor.threads import Threads
 from noisyor.topics.growing import grown, note_growth
 from noisyor.topics.inputs import Table, Texts
 from noisyor.topics.model import TopicModel
+from noisyor.topics.verdict import warn_if_few
 from noisyor.training.callbacks import ProgressBars
 from noisyor.training.fit import fit
 from noisyor.training.ownership import Sharded
@@ -61,7 +62,9 @@ def fit_model(
     facts["documents"] = len(documents)
     shards = hold_shards(documents, vocabulary, config.split_seed)
     if own is None:
-        return _from_scratch(shards, config, facts, progress)
+        model = _from_scratch(shards, config, facts, progress)
+        warn_if_few(model, config.graph.widths, progress)
+        return model
     will_search = config.train.search.rounds > 0
     start, _, facts["topic_names"] = user_network(own, shards, will_search, progress)
     check_leaves(start.structure, documents, vocabulary.words)

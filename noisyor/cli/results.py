@@ -14,6 +14,8 @@ def describe_results(out: str) -> str:
         last = f"Models, reports    {folder / 'seeds'}"
     elif (folder / "report.html").is_file():
         last += f"\nReport             {folder / 'report.html'}"
+    if metrics.get("topics_shown") == 0:
+        return f"No topics were found, so the model is only the words' frequencies.\n{last}"
     if "test_coherence" in metrics:
         last = f"Coherence          {metrics['test_coherence']:9.2f} (NPMI, from -1 to 1)\n{last}"
     return (

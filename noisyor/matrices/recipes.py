@@ -29,16 +29,6 @@ _FAINT_START = 0.1
 # Sampled states, since modes turn a feature of a few cells into a copy of its strongest cell.
 _SAMPLED = MaxProduct(temperature=1)
 _SEARCHING = TrainSettings(0, 0, max_product=_SAMPLED, search=SearchSettings(120, tolerance=1e-4))
-# A strong edge seldom fails, so a small batch says little of its weight.
-_FINISHING = replace(
-    DEFAULT_TRAINING,
-    max_product_steps=200,
-    variational_steps=0,
-    batch_size=2048,
-    learning_rate=0.05,
-    max_product=_SAMPLED,
-    search=SearchSettings(rounds=0),
-)
 _ROUNDS = 8
 _COPIES_AT_START = 1.0
 _A_ROUND = TrainSettings(
@@ -60,14 +50,7 @@ def fit_factors(
     """The structure search on one layer, with sampled states and more patience than text needs."""
     shards = as_shards(rows)
     start = build_graph(shards, GraphSettings(topics=(rank,)), seed).network
-    found = _fit(shards.train, start, _SEARCHING, seed, threads, progress)
-    import os
-
-    return (
-        _fit(shards.train, found, _FINISHING, seed, threads, progress)
-        if os.environ.get("CALM")
-        else found
-    )
+    return _fit(shards.train, start, _SEARCHING, seed, threads, progress)
 
 
 def _fit(

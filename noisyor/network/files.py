@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from noisyor import storage
 from noisyor.errors import InputError, require
@@ -17,6 +18,7 @@ from noisyor.storage import Count, Format, Manifest, Positive
 GRAPH = Format("graph", 3)
 MODEL = Format("model", 3, "model.json")
 _WEIGHTS = "weights.safetensors"
+_THEME_WORDS = ("theme_excess", "theme_words", "theme_starts")
 _STRUCTURE = ("parents", "children", "ties", "frozen")
 
 
@@ -42,13 +44,15 @@ def network_parts(network: Network) -> tuple[dict[str, NDArray[Any]], Manifest]:
     """What goes into a file of arrays, and into the manifest beside it."""
     structure = network.structure
     arrays = {name: getattr(structure, name) for name in _STRUCTURE}
-    header = {
+    header: Manifest = {
         "n_visible": structure.n_visible,
         "layers": list(structure.layers),
         "exposure": network.exposure.to_json(),
     }
     if network.outline is not None:
         arrays["outline"] = network.outline
+    if (shared := network.theme_words) is not None:
+        arrays |= dict(zip(_THEME_WORDS, (shared.data, shared.indices, shared.indptr), strict=True))
     return arrays | {"parameters": network.parameters}, header
 
 
@@ -64,7 +68,10 @@ def network_from(arrays: dict[str, NDArray[Any]], manifest: Manifest, folder: An
         structure = Structure.build(n_visible, layers, *(arrays[name] for name in _STRUCTURE))
         is_format_1 = manifest.get("format_version") == 1
         exposure = PLAIN if is_format_1 else Exposure(**manifest["exposure"])
-        return Network(structure, arrays["parameters"], exposure, arrays.get("outline"))
+        shared, shape = None, (structure.n_hidden, n_visible)
+        if _THEME_WORDS[0] in arrays:
+            shared = sparse.csr_array(tuple(arrays[name] for name in _THEME_WORDS), shape)
+        return Network(structure, arrays["parameters"], exposure, arrays.get("outline"), shared)
     except (InputError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise storage.damaged(folder, cause) from error

@@ -36,6 +36,8 @@ class Network:
     parameters: Floats
     exposure: Exposure = PLAIN
     outline: Ints | None = None  # Each topic's theme, or -1. It has no part in the probabilities.
+    # (topics, words): how much likelier a word is in a theme's documents. It only names the theme.
+    theme_words: sparse.csr_array | None = None
 
     def __post_init__(self) -> None:
         values = np.array(self.parameters, dtype=np.float64)
@@ -57,6 +59,13 @@ class Network:
                 and themes.dtype.kind == "i"
                 and ((themes == -1) | ((topics < themes) & (themes < len(topics)))).all(),
                 "An outline must put each topic under a later one, or under -1.",
+            )
+        if (shared := self.theme_words) is not None:
+            shared.check_format(full_check=True)
+            require(
+                shared.shape == (self.structure.n_hidden, self.n_visible)
+                and ((shared.data > 0) & (shared.data <= 1)).all(),
+                "The themes' words must be probabilities, by topic and word.",
             )
 
     @classmethod

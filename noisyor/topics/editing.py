@@ -96,7 +96,7 @@ def split_topic(
         weights[node, np.flatnonzero(own)] = np.maximum(own[own > 0] * np.minimum(lift, 5), _FAINT)
         weights[:, [node]], leaks[node] = weights[:, [node]] * part, leaks[node] * part
     start = assembled(
-        sparse.csr_array(weights), leaks, doubled, doubled.structure.layers, doubled.outline
+        sparse.csr_array(weights), leaks, doubled, doubled.structure.layers, doubled.outline, doubled.theme_words
     )
     structure = start.structure
     is_free = np.r_[np.isin(structure.parents, nodes), np.zeros(structure.n_nodes, bool)]
@@ -170,7 +170,10 @@ def _regrouped(network: Network, ancestry: Ancestry) -> Network:
     edges = sparse.triu(edges, 1, "csr") + sparse.tril(edges, -1, "csr")
     layers = [n for n in np.bincount(_layers(network)[[g[0] for g in ancestry]]).tolist() if n]
     leaks = gather @ (network.leaks + lost.sum(axis=0))
-    return assembled(edges, leaks, network, layers, _outline(network, ancestry))
+    shared = network.theme_words
+    if shared is not None:
+        shared = (gather[n_words:, n_words:] @ shared).minimum(1)
+    return assembled(edges, leaks, network, layers, _outline(network, ancestry), shared)
 
 
 def _outline(network: Network, ancestry: Ancestry) -> Ints | None:
@@ -193,11 +196,12 @@ def assembled(
     like: Network,
     layers: Sequence[int],
     outline: Ints | None,
+    theme_words: sparse.csr_array | None,
 ) -> Network:
     weights.eliminate_zeros()
     edges = weights.T.tocsr().sorted_indices().tocoo()
     structure = Structure.build(len(leaks) - sum(layers), layers, edges.col, edges.row)
-    return Network(structure, np.r_[edges.data, leaks], like.exposure, outline)
+    return Network(structure, np.r_[edges.data, leaks], like.exposure, outline, theme_words)
 
 
 def descendant(

@@ -54,7 +54,11 @@ def grown(earlier: TopicModel, fresh: TopicModel) -> TopicModel:
         outline = np.full(n_topics, NO_HOME)
         outline[ids] = np.r_[ids, NO_HOME][old.outline]
     layers = [width + n_new, *old.structure.layers[1:]]
-    network = assembled(weights, leaks, old, layers, outline)
+    shared = old.theme_words
+    if shared is not None:
+        cells, shape = shared.tocoo(), (n_topics, len(frequencies))
+        shared = sparse.csr_array((cells.data, (ids[cells.row], cells.col)), shape)
+    network = assembled(weights, leaks, old, layers, outline, shared)
     origin = earlier.origin | _origin(earlier, fresh, chosen, n_new)
     names = {int(ids[topic]): name for topic, name in earlier.edited_names.items()}
     return TopicModel(network, fresh.encoder, frequencies, origin, names)

@@ -19,6 +19,7 @@ from noisyor.network.network import Network
 from noisyor.pipeline.stages.context import Run
 from noisyor.pool import Pool
 from noisyor.topics.model import load
+from noisyor.topics.verdict import count_shown
 
 
 def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
@@ -46,6 +47,7 @@ def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
         "train_documents": shards.train.n_rows,
         "test_documents": shards.test.n_rows,
         "words": network.n_visible,
+        "topics_shown": count_shown(model),
         "edges": network.structure.n_edges,
         "layers": network.structure.layers,
         "steps": run.config.train.steps,
@@ -60,7 +62,7 @@ def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
             "evaluate": time.perf_counter() - began,
         },
     }
-    if scores.elbo <= metrics["test_independent"]:
+    if metrics["topics_shown"] and scores.elbo <= metrics["test_independent"]:
         run.progress.warn(
             "On the test documents, the model is no better than independent words, so its topics "
             "may be chance. It needs more documents; --split cuts long ones."

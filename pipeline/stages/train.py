@@ -15,6 +15,7 @@ from noisyor.pipeline.tracking.tracker import LiveCurves, Tracker
 from noisyor.topics.editing import rename_topics
 from noisyor.topics.growing import grown, note_growth
 from noisyor.topics.model import TopicModel, load
+from noisyor.topics.verdict import warn_if_few
 from noisyor.training.callbacks import Callback, ProgressBars
 from noisyor.training.checkpoints import Checkpoint, Checkpointer
 from noisyor.training.fit import fit
@@ -93,6 +94,8 @@ def _save_model(
         model = earlier.continued(network, shards.frequencies, facts)
     else:
         model = TopicModel(network, shards.vocabulary, shards.frequencies, facts)
+    if config.network is None and config.continue_from is None:
+        warn_if_few(model, config.graph.widths, run.progress)
     if config.grow and config.continue_from:
         smaller = load(config.continue_from)
         model = grown(smaller, model)

@@ -96,7 +96,8 @@ def _tried(
     children, weights = (np.concatenate([topic[at] for topic in new.values()]) for at in (0, 1))
     is_moved = owners >= 0
     is_emptied = is_moved & (np.bincount(parents, minlength=net.n_nodes) == 0)
-    is_orphan = net.by_child(is_emptied[net.edges.parents]) > 0
+    leaving = [node for move in moves if move.heirs for node in move.topics]
+    is_orphan = net.by_child(np.isin(net.edges.parents, leaving)) > 0
     kept = net.edges.where(~is_moved[net.edges.parents] & ~is_emptied[net.edges.children])
     edges = kept.joined(Edges.new(parents, children, weights))
     trial = replace(net, rows=net.rows.derive(rule_of(net, new)), edges=edges).fitted()

@@ -5,7 +5,7 @@ To put a theme on wherever a child is would cost a nat a document or more. So th
 beside the edges, and a theme's node starts on where two of its topics are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from noisyor.inference.statistics import Rule
 from noisyor.network.arrays import Floats, Ints, ranks_within
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
+from noisyor.training.search.filler import find_filler
 from noisyor.training.search.passes import Meetings, sample_shares
 from noisyor.training.search.score import Edges, ScoredNetwork
 from noisyor.training.search.settings import Freedom
@@ -27,9 +28,11 @@ _MOST_LAYERS = 3
 _CHILDREN = (3, 8)  # Of a theme, on average: the fewest, and the most that needs no further layer.
 _SAMPLED_ROWS = 512  # Of a topic's.
 _PROFILE_WORDS = 400
-_DIMENSIONS = 32
+_DIMENSIONS = 48
+_LEAST_SPREAD = 0.01  # Of the topics. A word in fewer profiles says nothing of what they share.
 _MOST_DENSE = 3000  # Topics. The time of a dense solver grows with their cube.
 _REFINEMENTS = 5
+_THEME_WORDS = 50
 _FIRST_WEIGHT = 0.3
 
 
@@ -64,12 +67,19 @@ def first_layer(network: Network) -> Network:
     return Network(flat, np.r_[weights[kept], leaks[:n_nodes]], network.exposure)
 
 
-def add_outline(net: ScoredNetwork, freedom: Freedom, salt: int) -> ScoredNetwork:
-    """Over a single layer. Where a width leaves too few children for each, some stay empty."""
+def add_outline(
+    net: ScoredNetwork, freedom: Freedom, count_pairs: Callable[[Ints], Ints], salt: int
+) -> ScoredNetwork:
+    """Over a single layer, but for its filler. A layer of themes may have empty places."""
     n_words, n_topics = net.n_words, net.n_nodes - net.n_words
-    leaves = np.flatnonzero(net.has_children[n_words:])
+    is_leaf = net.has_children[n_words:]
+    frequencies = (net.nodes.times_on[:n_words] + 0.5) / (net.n_rows + 1)
+    if freedom.is_text:
+        is_leaf = is_leaf & ~find_filler(net.network(), frequencies, net.n_rows, count_pairs)
+    leaves = np.flatnonzero(is_leaf)
     widths = theme_widths(len(leaves)) if freedom.themes is None else freedom.themes
-    outline = _build(_describe(net, n_words + leaves, salt), leaves, n_topics, widths)
+    profiles = _describe(net, n_words + leaves, frequencies, salt)
+    outline = _build(_embed(profiles, frequencies), leaves, n_topics, widths)
     voters, topics = [np.arange(n_topics)], [np.arange(n_topics)]
     themes: Any = leaves
     while len(themes := outline[themes]) and themes.min() >= 0:
@@ -84,7 +94,9 @@ def add_outline(net: ScoredNetwork, freedom: Freedom, salt: int) -> ScoredNetwor
     weights = np.full(len(children), _FIRST_WEIGHT)
     edges = net.edges.joined(Edges.new(n_words + outline[children], n_words + children, weights))
     net = net.widened(np.arange(2, 2 + len(widths)).repeat(widths))
-    return replace(net, rows=rows, edges=edges, outline=outline).fitted(2)
+    shared = _shared_words(votes[n_words + leaves][:, n_topics:].T.tocsr(), profiles, frequencies)
+    shared = sparse.vstack([sparse.csr_array((n_topics, n_words)), shared], format="csr")
+    return replace(net, rows=rows, edges=edges, outline=outline, theme_words=shared).fitted(2)
 
 
 def _build(vectors: Floats, topics: Ints, first: int, widths: Sequence[int]) -> Ints:
@@ -103,25 +115,43 @@ def _build(vectors: Floats, topics: Ints, first: int, widths: Sequence[int]) -> 
     return outline
 
 
-def _describe(net: ScoredNetwork, nodes: Ints, salt: int) -> Floats:
-    """Each topic by the words that its documents have more of than others do."""
-    if len(nodes) < 2:
-        return np.ones((len(nodes), 1))
-    rates = (net.nodes.times_on[: net.n_words] + 0.5) / (net.n_rows + 1)
+def _describe(net: ScoredNetwork, nodes: Ints, frequencies: Floats, salt: int) -> sparse.csr_array:
+    """(topics, words): how much likelier each word is in a topic's documents than in others."""
 
     def judge(met: Meetings) -> _Profiles:
-        chance = rates[met.nodes] * met.exposures
-        seen = (met.counts - 1) / met.sampled
-        excess = (seen - chance) * -np.log(rates[met.nodes])
+        excess = (met.counts - 1) / met.sampled - frequencies[met.nodes] * met.exposures
         at = np.flatnonzero(excess > 0)
-        at = at[ranks_within(met.anchors[at], excess[at]) < _PROFILE_WORDS]
+        surprises = excess[at] * -np.log(frequencies[met.nodes[at]])
+        at = at[ranks_within(met.anchors[at], surprises) < _PROFILE_WORDS]
         return _Profiles(met.anchors[at], met.nodes[at], excess[at])
 
     shares = sample_shares(net.nodes.times_on[nodes], _SAMPLED_ROWS)
     found = net.rows.propose(nodes, shares, salt, range(net.n_words), net.n_nodes, judge)
-    profiles = sparse.csr_array((found.excess, found[:2]), (len(nodes), net.n_words))
-    profiles = sparse.diags_array(1 / np.sqrt(profiles.power(2).sum(axis=1) + 1e-12)) @ profiles
-    return unit(principal_components(sparse.csr_array(profiles)))
+    return sparse.csr_array((found.excess, found[:2]), (len(nodes), net.n_words))
+
+
+def _embed(profiles: sparse.csr_array, frequencies: Floats) -> Floats:
+    """Each topic by what it has in common with others. Roots keep its own words from ruling."""
+    if profiles.shape[0] < 2:
+        return np.ones((profiles.shape[0], 1))
+    is_shared = (profiles > 0).sum(axis=0) > max(1, _LEAST_SPREAD * profiles.shape[0])
+    roots = (profiles @ sparse.diags_array(-np.log(frequencies) * is_shared)).sqrt()
+    roots = sparse.diags_array(1 / np.sqrt(roots.power(2).sum(axis=1) + 1e-12)) @ roots
+    places = principal_components(sparse.csr_array(roots))
+    return unit(places * np.linalg.norm(places, axis=0))  # The broad directions count most.
+
+
+def _shared_words(
+    members: sparse.csr_array, profiles: sparse.csr_array, frequencies: Floats
+) -> sparse.csr_array:
+    """(themes, words). A mean of cube roots favours the words that all of a theme's topics have."""
+    parts = sparse.diags_array(1 / np.maximum(members.sum(axis=1), 1)) @ members
+    peaks = np.maximum(profiles.max(axis=1).toarray().ravel(), 1e-12) if profiles.shape[0] else np.zeros(0)
+    means = (parts @ (sparse.diags_array(1 / peaks) @ profiles).power(1 / 3)).power(3)
+    cells = (sparse.diags_array(parts @ peaks) @ means).tocoo()
+    merits = cells.data * np.log1p(cells.data / frequencies[cells.col])
+    kept = (ranks_within(cells.row, merits) < _THEME_WORDS) & (cells.data > 0)
+    return sparse.csr_array((cells.data[kept], (cells.row[kept], cells.col[kept])), cells.shape)
 
 
 def principal_components(rows: sparse.csr_array) -> Floats:

@@ -18,6 +18,7 @@ from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.network import Network
+from noisyor.network.pairs import count_pairs
 from noisyor.threads import Threads
 from noisyor.training.ownership import OwnedShards
 from noisyor.training.process_group import ProcessGroup
@@ -83,6 +84,12 @@ class Blocks:
                 total += np.rint(found.bound / statistics.UNIT).astype(np.int64).sum()
         everyones = self._shards.group.all_reduce(np.array([total], np.int64))
         return float(everyones[0] * statistics.UNIT / len(rows))
+
+    def count_pairs(self, rows: range, n_words: int, pairs: Ints) -> Ints:
+        """How many of the rows have both words of each pair."""
+        loaders = (self._loader(first, stop) for first, stop in self._stretches if first in rows)
+        own = sum(count_pairs(load(), n_words, pairs) for load in loaders)
+        return np.asarray(self._shards.group.all_reduce(own))
 
     def _engine_for(self, network: Network) -> Engine[Any]:
         if self._engine.structure is not network.structure:

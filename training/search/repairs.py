@@ -62,6 +62,11 @@ def guess_merges_and_deaths(
             continue
         if not is_safe[node] and 4 * random.random() < covered[node] ** 2:
             yield Move({node: Topic()}, heirs), _row(main, node)
+        if 2 * random.random() < covers[node, heirs[0]] ** 2:
+            # It may be on in those rows only to pass on children that are the other's own.
+            own, apart = weights[[node]], np.array([node, heirs[0]])
+            topic = Topic(own.indices, own.data, apart, np.array([1, -1]))
+            yield Move({node: topic}, heirs[:1]), _row(main, node)
         both, likeness = np.sort([node, heirs[0]]), others[heirs[0]]
         if 2 * random.random() < likeness**2 and (likeness > _TWINS or not is_safe[both[1]]):
             mean = (

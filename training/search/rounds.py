@@ -1,6 +1,7 @@
 """The search's loop. It has the same bits for any number of threads and workers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -72,13 +73,15 @@ def search(
             proposers += [propose_repairs] * (has_settled or is_first_window or state.n_rounds % 2)
             proposers += [propose_births] * (not has_settled)
         elbo = blocks.mean_elbo(range(n_held or end), network)
-        net = read(blocks, range(0 if is_last else n_held, end), network, draw_salt(random))
+        window = range(0 if is_last else n_held, end)
+        net = read(blocks, window, network, draw_salt(random))
         net = revise_power(net) if learns_length and is_first_window else net.measured()
         net = improve(net, proposers, limits, freedom, random)
         history = (*state.elbos, elbo), is_last, (*state.ends, end), (*state.scores, net.score)
         if outlines and has_settled and not has_outline:
+            counted = partial(blocks.count_pairs, window, net.n_words)
             with threadpool_limits(1):  # BLAS rounds differently on each number of threads.
-                net = add_outline(net, freedom, draw_salt(random))
+                net = add_outline(net, freedom, counted, draw_salt(random))
         state = SearchState(net.network(only_used=freedom.widths), *history)
         yield state
 

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from noisyor.inference.statistics import Weights
 from noisyor.network.arrays import Bools, Floats, Ints
@@ -39,7 +40,7 @@ class Prices(NamedTuple):
         In text it also pays a nat for each word of a mean row, since longer rows agree more by
         chance. A table's edges have no discount, and a higher price in its place.
         """
-        topic = float(np.log(n_rows * n_words) + freedom.is_text * sample.lengths.mean())
+        topic = float(np.log(n_rows * n_words) * float(__import__("os").environ.get("PT", 1)) + freedom.is_text * sample.lengths.mean())
         edge = _TEXT_EDGE_PRICE if freedom.is_text else _TABLE_EDGE_PRICE
         return cls(edge, topic, edge_discount(limits.discount, freedom.is_text))
 
@@ -99,6 +100,7 @@ class ScoredNetwork:
     nodes: Nodes
     exposure: Exposure
     outline: Ints | None
+    theme_words: sparse.csr_array | None
 
     @classmethod
     def of(cls, network: Network, rows: KnownRows, n_rows: int, prices: Prices) -> Self:
@@ -108,7 +110,7 @@ class ScoredNetwork:
         edges = Edges.new(structure.parents, structure.children, weights)
         edges, layer = edges._replace(is_frozen=is_frozen[0]), np.arange(len(sizes)).repeat(sizes)
         nodes = Nodes(layer, leaks, is_frozen[1], *np.zeros((5, len(leaks))))
-        return cls(rows, n_rows, prices, edges, nodes, network.exposure, network.outline)
+        return cls(rows, n_rows, prices, edges, nodes, network.exposure, network.outline, network.theme_words)
 
     @property
     def n_words(self) -> int:
@@ -261,7 +263,8 @@ class ScoredNetwork:
             outline = np.where(outline < 0, -1, numbers[n_words + outline] - n_words)[
                 kept[n_words:]
             ]
+        shared = None if self.theme_words is None else self.theme_words[kept[n_words:]]
         layers = [width for width in np.bincount(nodes.layer[kept])[1:].tolist() if width]
         ends, fixed = numbers[[edges.parents, edges.children]], nodes.is_frozen[kept]
         structure = Structure.build(n_words, layers, *ends, frozen=np.r_[edges.is_frozen, fixed])
-        return Network(structure, np.r_[edges.weights, nodes.leaks[kept]], self.exposure, outline)
+        return Network(structure, np.r_[edges.weights, nodes.leaks[kept]], self.exposure, outline, shared)

@@ -1,0 +1,59 @@
+"""Topics that pay in likelihood, and yet are no subject. They are put aside as background."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse, special
+
+from noisyor.network.arrays import Bools, Floats, Ints, ranks_within
+from noisyor.network.network import Network
+
+_WORDS = 10
+_LEAST_LIFT, _LEAST_OWNERSHIP = 4.0, 0.42
+_RARE_SHARE, _LEAST_BOND = 0.01, 0.125
+_FEWEST_DOCUMENTS, _LEAST_SHARE = (5, 15), 0.002
+
+
+def find_filler(
+    network: Network, frequencies: Floats, n_rows: int, count_pairs: Callable[[Ints], Ints]
+) -> Bools:
+    """By topic of the first layer. `count_pairs` gives the rows, of `n_rows`, with both words.
+
+    There are three kinds. *Common words* are hardly likelier under their topic than anywhere. A
+    *hub* is one word with neighbours that have nothing to do with each other, such as "ground"
+    with "common", "FedEx" and "beef". The last is a handful of documents, learned by heart.
+    """
+    n_words, n_topics = network.n_visible, network.structure.layers[0]
+    cells = network.weights[n_words : n_words + n_topics, :n_words].tocoo()
+    firing = -np.expm1(-cells.data)
+    lifts = np.log1p(firing / frequencies[cells.col])
+    ranks = ranks_within(cells.row, firing * lifts)
+    words, is_top = np.full((n_topics, _WORDS), -1), ranks < _WORDS
+    words[cells.row[is_top], ranks[is_top]] = cells.col[is_top]
+    n_top = (words >= 0).sum(axis=1)
+    lift = np.bincount(cells.row, lifts * is_top, n_topics) / np.maximum(n_top, 1)
+    shares = network.approximate_marginals()[n_words:][:n_topics].clip(1e-12, 0.99)
+    # A word that a topic alone causes is likelier under it by the inverse of its share.
+    is_common = lift < np.minimum(np.log(_LEAST_LIFT), _LEAST_OWNERSHIP * np.log1p(1 / shares))
+    bonds = _bonds(words[:, 1:], n_rows, count_pairs)
+    is_hub = (shares < _RARE_SHARE) & (bonds < _LEAST_BOND)
+    is_few = shares * n_rows < np.clip(_LEAST_SHARE * n_rows, *_FEWEST_DOCUMENTS)
+    found, structure = (is_common | is_hub | is_few) & (n_top > 0), network.structure
+    seeded = structure.parents[structure.frozen[structure.ties[: structure.n_edges]]] - n_words
+    found[seeded[seeded < n_topics]] = False
+    return np.asarray(found & (n_top[~found] > 0).any())  # Or else there would be nothing to show.
+
+
+def _bonds(words: Ints, n_rows: int, count_pairs: Callable[[Ints], Ints]) -> Floats:
+    """The mean NPMI of each line's pairs of words, where those that avoid each other count 0."""
+    one, other = np.triu_indices(words.shape[1])
+    pairs = np.stack([words[:, one], words[:, other]], axis=-1)
+    is_real, rates = (pairs >= 0).all(axis=-1), np.zeros((*words.shape, words.shape[1]))
+    counts = np.zeros(is_real.shape)
+    counts[is_real] = count_pairs(pairs[is_real])
+    rates[:, one, other] = counts / (n_rows + 1)
+    alone, both = np.einsum("tii->ti", rates), rates[:, one, other]
+    is_pair, has_met = is_real & (one < other), both > 0
+    npmi = np.zeros_like(both)
+    npmi[has_met] = np.log((alone[:, one] * alone[:, other])[has_met]) / np.log(both[has_met]) - 1
+    return np.asarray((npmi.clip(0) * is_pair).sum(axis=1) / np.maximum(is_pair.sum(axis=1), 1))
