@@ -50,7 +50,10 @@ def _stability(
         counts, n_on = (on.T @ words[part::_PARTS]).tocsr()[topics, flat], on.sum(axis=0)[topics]
         n_tried += np.bincount(topics, n_on > 0, len(columns))
         n_held += np.bincount(topics, counts > n_on * frequencies[flat], len(columns))
-    return [round(held / n, 4) if n else None for held, n in zip(n_held.tolist(), n_tried.tolist(), strict=True)]
+    return [
+        round(held / n, 4) if n else None
+        for held, n in zip(n_held.tolist(), n_tried.tolist(), strict=True)
+    ]
 
 
 def _is_background(network: Network, shards: Shards) -> Bools:

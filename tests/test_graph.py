@@ -12,10 +12,7 @@ from noisyor.preprocessing.graph.build import (
     build_graph,
     choose_widths,
 )
-from noisyor.preprocessing.graph.embedding import _first_stretches
 from noisyor.preprocessing.graph.linkage import linkage_layers
-from noisyor.preprocessing.shards import Split
-from noisyor.preprocessing.validation import count_validation_rows
 from tests import corpora, oracles
 
 
@@ -63,10 +60,9 @@ def test_a_few_hundred_documents_get_no_more_topics_than_they_can_train():
     assert first == [2, 8, 28, 100]
 
 
-def test_auto_starts_wide_given_many_words_or_many_documents():
-    sizes = [(16_000, 100_000), (16_000, 2_000_000), (80_000, 500_000), (10**7, 10**8)]
-    first = [choose_widths(GraphSettings("auto"), 9000, *size) for size in sizes]
-    assert first == [(100,), (400,), (2000,), (3000,)]
+def test_auto_starts_with_half_the_root_of_the_documents_at_most():
+    first = [choose_widths(GraphSettings("auto"), 9000, size) for size in (4, 100, 10_000, 10**7)]
+    assert first == [(2,), (5,), (50,), (128,)]
 
 
 def test_default_layers_shrink_and_say_so():
@@ -88,11 +84,3 @@ def test_default_layers_shrink_and_say_so():
 def test_widths_that_cannot_fit_are_refused(settings, n_words, message):
     with pytest.raises(InputError, match=message):
         choose_widths(settings, n_words, 1000)
-
-
-def test_the_sample_for_word_vectors_is_the_first_rows_after_the_held_out_ones():
-    """Long documents make its stretches shorter than the held-out rows are many."""
-    split = Split((None,), (32_768,), 10_000)
-    rows = [row for _, stretch in _first_stretches(split, 32_768 * 250) for row in stretch]
-    first = count_validation_rows(32_768)
-    assert rows == list(range(first, first + 6000))

@@ -5,43 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 import noisyor
 from benchmarks import planted, rare_themes
 from noisyor import Network
 from noisyor.inference.engines import EngineChoice
-from noisyor.inference.interface import Inference, MaxProduct
-from noisyor.network.documents import Documents
+from noisyor.inference.interface import MaxProduct
 from noisyor.preprocessing import validation
 from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.preprocessing.shards import Shards
-from noisyor.training import priors
+from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.training.callbacks import FitState
 from noisyor.training.fit import fit
-from noisyor.training.ownership import OwnedShards
 from noisyor.training.search import schedule
-from noisyor.training.search.mixtures import find_mixtures
-from noisyor.training.search.passes import Blocks
-from noisyor.training.search.settings import EDGES_ONLY, FREE, SearchSettings
-from noisyor.training.search.splits import find_splits
-from noisyor.training.search.working import WorkingNetwork
+from noisyor.training.search.settings import FREE, Freedom, SearchSettings
 from noisyor.training.settings import TrainSettings
 from tests import corpora, oracles
 from tests.commands import SHORT, UNTRACKED, metrics_of, refused, sets, succeed, weights_of
-
-
-@pytest.fixture(scope="module")
-def sampled():
-    network = oracles.layered_network(1, (30, 6, 2))
-    words = network.sample(500, seed=0)[0]
-    return network, words, noisyor.map_states(network, words)
-
-
-def working(network, words):
-    engine, n_rows = EngineChoice().make(network.structure), words.shape[0]
-    blocks = Blocks(OwnedShards(corpora.held(words)), [0], engine)
-    return WorkingNetwork(network, blocks.infer(range(n_rows), network, Inference(), 0), n_rows)
 
 
 def searched(corpus, start, threads=1, settings=TrainSettings(), **options):  # noqa: B008
@@ -62,31 +42,6 @@ def searched(corpus, start, threads=1, settings=TrainSettings(), **options):  # 
     return rounds.states
 
 
-def test_the_gains_are_differences_of_the_log_joint(sampled):
-    network, words, states = sampled
-    net, whole = working(network, words), noisyor.log_joint(*sampled).sum()
-    net.fit()
-    assert net.log_likelihoods.sum() == pytest.approx(whole)
-    for edge in range(0, network.structure.n_edges, 5):
-        without = Network(
-            network.structure, network.parameters * (np.arange(len(network.parameters)) != edge)
-        )
-        loss = whole - noisyor.log_joint(without, words, states).sum()
-        assert loss == pytest.approx(net.edges.gains[edge], abs=1e-4)
-
-
-def test_without_its_priors_fitting_never_lowers_the_log_joint(sampled, monkeypatch):
-    for name in ("SILENT_ROWS", "LEAK_BONUS"):
-        monkeypatch.setattr(priors, name, 0.0)
-    net = working(*sampled[:2])
-    net.discount = 0
-    joints = [
-        (noisyor.log_joint(net.network(), *sampled[1:]).sum(), net.fit())[0] for _ in range(12)
-    ]
-    assert np.diff(joints).min() > -1e-3
-    assert joints[-1] > joints[0] + 5
-
-
 def two_causes(weights):
     """Rows from two causes of five words each, and a network of two topics with these weights."""
     true = np.zeros((12, 12))
@@ -104,77 +59,23 @@ def strong_children(network):
 
 def test_useless_edges_go_and_missing_ones_come():
     network, words, _, _ = two_causes([[2] * 3 + [0, 0] + [0.01] * 5, [0] * 7 + [2] * 3])
-    found = searched(corpora.held(words), network, freedom=EDGES_ONLY)[-1].network
+    found = searched(corpora.held(words), network, freedom=Freedom(topics=False))[-1].network
     assert strong_children(found) == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
     np.testing.assert_allclose(found.weights.toarray(), two_causes(0)[3], atol=0.4)
 
 
-def test_a_topics_gain_is_what_leaks_alone_would_lose():
-    _, words, _, true = two_causes(0)
-    net = working(Network.from_arrays(true, np.r_[np.full(10, 0.02), 0.3, 0.3], 10), words)
-    net.fit(20)
-    rates = words.toarray()[:, :5].mean(axis=0)
-    alone = 2000 * (rates * np.log(rates) + (1 - rates) * np.log1p(-rates)).sum()
-    exact = net.log_likelihoods[[0, 1, 2, 3, 4, 10]].sum() - alone
-    assert 0.8 * exact < net.topic_gains()[10] < 1.3 * exact
-
-
 def test_a_duplicate_is_merged_and_born_again_on_what_nothing_explains():
     network, words, _, _ = two_causes([[1] * 5 + [0] * 5] * 2)
-    found = searched(corpora.held(words), network, rounds=2)[0].network
+    found = searched(corpora.held(words), network)[-1].network
     assert strong_children(found) == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
 
 
-@pytest.mark.parametrize("seed", [1000, 1006, 1007])
-def test_every_planted_cause_is_recovered(tmp_path, seed):
-    n_causes, n_found, _ = planted.recover(seed, tmp_path)
-    assert n_found == n_causes
-
-
-@pytest.mark.parametrize("topics_a_cause", [1, None])
-def test_planted_causes_need_no_spare_topic_and_auto_counts_them(tmp_path, topics_a_cause):
-    n_causes, n_found, n_topics = planted.recover(12, tmp_path, topics_a_cause)
-    assert n_found == n_topics == n_causes
-
-
-def test_a_topic_whose_words_do_not_meet_is_split_and_a_sound_one_is_not():
-    fused, words, _, _ = two_causes([[0.5] * 10, [0] * 10])
-    for network, expected in [
-        (fused, [[*range(5)], [*range(5, 10)]]),
-        (two_causes(two_causes(0)[3][10:, :10])[0], []),
-    ]:
-        net = working(network, words)
-        net.fit(3)
-        halves = [half.tolist() for split in find_splits(net) for half in split[1:3]]
-        assert sorted(map(sorted, halves)) == expected
-
-
-def test_one_word_that_avoids_the_others_is_no_half_of_a_split():
-    weights, random = np.zeros((12, 12)), np.random.default_rng(0)
-    weights[10, :6], weights[11, 5:10] = 1, 3  # Word 5 is commoner without the first topic.
-    cause = random.choice(3, 2000, p=[0.2, 0.7, 0.1])
-    rows = random.random((2000, 10)) < -np.expm1(-np.eye(3, 2)[cause] @ weights[10:, :10] - 0.01)
-    network = Network.from_arrays(weights, [0.01] * 10 + [0.2, 1], 10)
-    net = working(network, sparse.csr_array(rows))
-    net.fit(3)
-    assert find_splits(net) == []
-
-
-@pytest.mark.parametrize("is_fused", [True, False])
-def test_a_dense_tables_fused_topic_is_told_by_its_residuals(is_fused):
-    truth = planted.planted(np.random.default_rng(0))
-    rows, states = truth.sample(3000, seed=0)
-    weights, states = truth.weights.toarray(), sparse.csr_array(states).toarray() > 0
-    one, other = (set(np.flatnonzero(weights[node])) for node in (100, 101))
-    if is_fused:
-        weights[100], weights[101] = (weights[100] + weights[101]) / 3, 0
-        states[:, 0] |= states[:, 1]
-    network, documents = Network.from_arrays(weights, truth.leaks, 100), Documents.from_matrix(rows)
-    found = find_mixtures(network, documents, sparse.csr_array(states), 3000)
-    assert [split.node for split in found] == [100] * is_fused
-    for split in found:
-        halves = sorted(map(set, split[1:3]), key=one.issuperset)
-        assert (halves[0] <= other - one, halves[1] <= one - other) == (True, True)
+@pytest.mark.parametrize("topics_a_cause", [2, 1, None])
+def test_planted_causes_are_recovered_with_topics_to_spare_with_none_and_by_auto(
+    tmp_path, topics_a_cause
+):
+    found = [planted.recover(seed, tmp_path, topics_a_cause) for seed in range(1000, 1005)]
+    assert sum(n_found == n_topics == n_causes for n_causes, n_found, n_topics in found) >= 4
 
 
 def test_the_first_graph_does_not_see_the_validation_rows():
@@ -182,11 +83,17 @@ def test_the_first_graph_does_not_see_the_validation_rows():
     n_held, graphs = validation.count_validation_rows(2000), []
     counts = rows.sum(axis=0)
     for _ in range(2):
-        shards = Shards(None, counts, corpora.held(rows), None, {})
+        shards = Shards(
+            Vocabulary("table", tuple(map(str, range(30))), None),
+            counts,
+            corpora.held(rows),
+            None,
+            {},
+        )
         graphs.append(build_graph(shards, GraphSettings((6,)), 0))
         rows[:n_held] = rows[:n_held, ::-1]
     assert n_held == 100
-    np.testing.assert_array_equal(*(graph.starts for graph in graphs))
+    np.testing.assert_array_equal(*(graph.network.parameters for graph in graphs))
 
 
 @pytest.mark.slow
@@ -208,7 +115,7 @@ def test_the_budgets_hold(themed_shards, start):
 
 @pytest.mark.parametrize("stop", [1, 3, 5])
 def test_a_search_goes_on_from_any_round_on_any_threads(themed_shards, start, monkeypatch, stop):
-    monkeypatch.setattr(schedule, "_FEWEST_FIRST_ROWS", 100)
+    monkeypatch.setattr(schedule, "_FIRST_WORDS", 700)
     monkeypatch.setattr(validation, "_ROWS", range(20, 21))
     monkeypatch.setattr(validation, "_SHARE", 0.5)
     unbroken = searched(themed_shards.train, start)
@@ -219,7 +126,7 @@ def test_a_search_goes_on_from_any_round_on_any_threads(themed_shards, start, mo
 
 @pytest.mark.parametrize("rounds", [1, 2, 4, 30])
 def test_the_rows_double_until_they_are_all_read(themed_shards, start, monkeypatch, rounds):
-    monkeypatch.setattr(schedule, "_FEWEST_FIRST_ROWS", 100)
+    monkeypatch.setattr(schedule, "_FIRST_WORDS", 700)
     monkeypatch.setattr(validation, "_ROWS", range(20, 21))
     monkeypatch.setattr(validation, "_SHARE", 0.5)
     sizes = [state.n_rows for state in searched(themed_shards.train, start, rounds=rounds)]

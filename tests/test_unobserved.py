@@ -15,7 +15,7 @@ from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.network.unobserved import as_documents
 from noisyor.preprocessing.in_memory import HeldSplit
 from noisyor.training.fit import fit
-from noisyor.training.search.settings import EDGES_ONLY, SearchSettings
+from noisyor.training.search.settings import Freedom, SearchSettings
 from noisyor.training.settings import TrainSettings
 from tests import corpora, oracles
 
@@ -148,7 +148,12 @@ def test_the_search_is_not_misled_by_them():
     settings = TrainSettings(0, 0, search=SearchSettings(rounds=4))
     with_true_states = corpora.Informed(states)
     network = fit(
-        HeldSplit.of(rows, 10), network, settings, 0, with_true_states, freedom=EDGES_ONLY
+        HeldSplit.of(rows, 10),
+        network,
+        settings,
+        0,
+        with_true_states,
+        freedom=Freedom(topics=False),
     )
     np.testing.assert_allclose(network.weights.toarray(), true, atol=0.3)
     np.testing.assert_allclose(network.leaks, leaks, rtol=0.3)

@@ -57,7 +57,8 @@ class _StoredSearch:
     elbos: list[float]
     is_final: bool
     ends: list[Count]
-    scores: list[float] = field(default_factory=list)  # Format 2 has none.
+    scores: list[float] = field(default_factory=list)  # Format 2 has neither of these.
+    is_settled: bool = False
 
 
 @dataclass(frozen=True)
@@ -204,7 +205,7 @@ def _from_format_1(
     rounds = [each for each in list_checkpoints(folder.parent) if each.name.startswith("search-")]
     is_round = manifest["format"] == GRAPH.name
     source = folder if is_round else (*rounds, graph)[0]
-    search = SearchState(load_network(source, GRAPH)[0], (), False)
+    search = SearchState(load_network(source, GRAPH)[0])
     history = History() if is_round else History.from_json(manifest["history"])
     if rounds:
         searched = _read_manifest(source)

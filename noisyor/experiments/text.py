@@ -50,14 +50,14 @@ def _load(case: str, setup: Setup, progress: Progress) -> Inputs:
 def _run(trial: Trial, folder: RunFolder, setup: Setup) -> Outcome:
     shards, times = Shards.open(folder.shards), dict[str, float]()
     if trial.method == "best":
-        start = build_graph(shards, DEFAULT_GRAPH, trial.seed).network
+        start, floor = build_graph(shards, DEFAULT_GRAPH, trial.seed)
         network = fit(
             shards.train,
             start,
             DEFAULT_TRAINING,
             trial.seed,
             EngineChoice(setup.engine, 1),
-            freedom=Freedom.of(DEFAULT_GRAPH, is_text=True),
+            freedom=Freedom.of(DEFAULT_GRAPH, is_text=True, floor=floor),
         )
     else:
         first = PAPER_TRAINING.max_product_steps * (trial.method == "hybrid")

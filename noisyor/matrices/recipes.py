@@ -22,7 +22,7 @@ from noisyor.progress import SILENT, Progress
 from noisyor.training.callbacks import ProgressBars
 from noisyor.training.fit import fit
 from noisyor.training.search.settings import SearchSettings
-from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
+from noisyor.training.settings import TrainSettings
 
 _LEAK = 0.01
 _FAINT_START = 0.1

@@ -96,7 +96,12 @@ def split_topic(
         weights[node, np.flatnonzero(own)] = np.maximum(own[own > 0] * np.minimum(lift, 5), _FAINT)
         weights[:, [node]], leaks[node] = weights[:, [node]] * part, leaks[node] * part
     start = assembled(
-        sparse.csr_array(weights), leaks, doubled, doubled.structure.layers, doubled.outline, doubled.theme_words
+        sparse.csr_array(weights),
+        leaks,
+        doubled,
+        doubled.structure.layers,
+        doubled.outline,
+        doubled.theme_words,
     )
     structure = start.structure
     is_free = np.r_[np.isin(structure.parents, nodes), np.zeros(structure.n_nodes, bool)]

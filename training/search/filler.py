@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse, special
 
 from noisyor.network.arrays import Bools, Floats, Ints, ranks_within
 from noisyor.network.network import Network

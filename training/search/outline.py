@@ -146,7 +146,11 @@ def _shared_words(
 ) -> sparse.csr_array:
     """(themes, words). A mean of cube roots favours the words that all of a theme's topics have."""
     parts = sparse.diags_array(1 / np.maximum(members.sum(axis=1), 1)) @ members
-    peaks = np.maximum(profiles.max(axis=1).toarray().ravel(), 1e-12) if profiles.shape[0] else np.zeros(0)
+    peaks = (
+        np.maximum(profiles.max(axis=1).toarray().ravel(), 1e-12)
+        if profiles.shape[0]
+        else np.zeros(0)
+    )
     means = (parts @ (sparse.diags_array(1 / peaks) @ profiles).power(1 / 3)).power(3)
     cells = (sparse.diags_array(parts @ peaks) @ means).tocoo()
     merits = cells.data * np.log1p(cells.data / frequencies[cells.col])

@@ -63,26 +63,25 @@ def search(
     blocks = Blocks(shards, cuts, engine, state.network.exposure)
     while not state.is_final:
         random, network = generator(seed, Stream.SEARCH, state.n_rounds), state.network
-        end, has_settled = schedule.plan(state, limits)
-        # One more round follows the outline, to fit the themes to states that they helped to find.
-        has_outline, is_first_window = outlines and network.outline is not None, end == cuts[1]
-        is_last = has_outline or state.n_rounds + 1 >= limits.rounds or has_settled > outlines
-        proposers: list[Proposer] = []
-        if freedom.topics and not has_outline:
+        end, settles = schedule.plan(state, limits)
+        # The last round moves no topic. It fits the edges to states that all of them helped to find.
+        is_last = state.is_settled or state.n_rounds + 1 >= limits.rounds
+        is_first_window, proposers = end == schedule.ends[0], list[Proposer]()
+        if freedom.topics and not state.is_settled:
             # Repairs gain less than births, so only the cheap rounds have them every time.
-            proposers += [propose_repairs] * (has_settled or is_first_window or state.n_rounds % 2)
-            proposers += [propose_births] * (not has_settled)
+            proposers += [propose_repairs] * (settles or is_first_window or state.n_rounds % 2)
+            proposers += [propose_births] * (not settles)
         elbo = blocks.mean_elbo(range(n_held or end), network)
         window = range(0 if is_last else n_held, end)
         net = read(blocks, window, network, draw_salt(random))
         net = revise_power(net) if learns_length and is_first_window else net.measured()
         net = improve(net, proposers, limits, freedom, random)
-        history = (*state.elbos, elbo), is_last, (*state.ends, end), (*state.scores, net.score)
-        if outlines and has_settled and not has_outline:
+        history = (*state.elbos, elbo), (*state.ends, end), (*state.scores, net.score)
+        if outlines and settles and network.outline is None:
             counted = partial(blocks.count_pairs, window, net.n_words)
             with threadpool_limits(1):  # BLAS rounds differently on each number of threads.
                 net = add_outline(net, freedom, counted, draw_salt(random))
-        state = SearchState(net.network(only_used=freedom.widths), *history)
+        state = SearchState(net.network(only_used=freedom.widths), *history, settles, is_last)
         yield state
 
 

@@ -45,5 +45,6 @@ class Schedule(NamedTuple):
         has_stalled = len(scores) > self.patience and (
             scores[-1] - scores[-1 - self.patience] <= _STALL * limits.tolerance * abs(scores[-1])
         )
-        # The last round but one settles the topics, and leaves the last to fit any outline.
-        return self.ends[min(level, top)], has_stalled or n_left <= (limits.rounds > 2)
+        return self.ends[min(level, top)], has_stalled or state.is_settled or n_left <= (
+            limits.rounds > 2
+        )

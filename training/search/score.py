@@ -22,7 +22,7 @@ from noisyor.training.priors import LEAK_BONUS, SILENT_ROWS, edge_discount
 from noisyor.training.search.passes import KnownRows
 from noisyor.training.search.settings import Freedom, SearchSettings
 
-_TEXT_EDGE_PRICE, _TABLE_EDGE_PRICE = 1.0, 2.0
+_TEXT_EDGE_PRICE, _TABLE_EDGE_PRICE = 1.0, 1.5  # In nats.
 _LEAST, _MOST_WEIGHT, _MOST_LEAK = 1e-6, 50.0, 5.0  # The first two are Adam's floor and ceiling.
 
 
@@ -35,14 +35,18 @@ class Prices(NamedTuple):
     def of(
         cls, sample: Documents, n_rows: int, n_words: int, limits: SearchSettings, freedom: Freedom
     ) -> "Prices":
-        """A topic pays to name a row and a word where it starts, since chance offers so many.
+        """Chance offers a topic at any row and word, so the price grows with their numbers.
 
-        In text it also pays a nat for each word of a mean row, since longer rows agree more by
-        chance. A table's edges have no discount, and a higher price in its place.
+        In text a topic also pays a nat for each word of a mean row, since longer rows agree more
+        by chance. A table's edges have no discount, and a higher price in its place.
         """
-        topic = float(np.log(n_rows * n_words) * float(__import__("os").environ.get("PT", 1)) + freedom.is_text * sample.lengths.mean())
-        edge = _TEXT_EDGE_PRICE if freedom.is_text else _TABLE_EDGE_PRICE
-        return cls(edge, topic, edge_discount(limits.discount, freedom.is_text))
+        chances, discount = (
+            np.log(n_rows * n_words),
+            edge_discount(limits.discount, freedom.is_text),
+        )
+        if freedom.is_text:
+            return cls(_TEXT_EDGE_PRICE, float(chances + sample.lengths.mean()), discount)
+        return cls(_TABLE_EDGE_PRICE, float(chances / 2), discount)
 
 
 class Edges(NamedTuple):
@@ -110,7 +114,16 @@ class ScoredNetwork:
         edges = Edges.new(structure.parents, structure.children, weights)
         edges, layer = edges._replace(is_frozen=is_frozen[0]), np.arange(len(sizes)).repeat(sizes)
         nodes = Nodes(layer, leaks, is_frozen[1], *np.zeros((5, len(leaks))))
-        return cls(rows, n_rows, prices, edges, nodes, network.exposure, network.outline, network.theme_words)
+        return cls(
+            rows,
+            n_rows,
+            prices,
+            edges,
+            nodes,
+            network.exposure,
+            network.outline,
+            network.theme_words,
+        )
 
     @property
     def n_words(self) -> int:
@@ -267,4 +280,6 @@ class ScoredNetwork:
         layers = [width for width in np.bincount(nodes.layer[kept])[1:].tolist() if width]
         ends, fixed = numbers[[edges.parents, edges.children]], nodes.is_frozen[kept]
         structure = Structure.build(n_words, layers, *ends, frozen=np.r_[edges.is_frozen, fixed])
-        return Network(structure, np.r_[edges.weights, nodes.leaks[kept]], self.exposure, outline, shared)
+        return Network(
+            structure, np.r_[edges.weights, nodes.leaks[kept]], self.exposure, outline, shared
+        )

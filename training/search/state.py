@@ -8,9 +8,10 @@ from noisyor.network.network import Network
 class SearchState(NamedTuple):
     network: Network
     elbos: tuple[float, ...] = ()  # On the validation rows, as each finished round began.
-    is_final: bool = False
     ends: tuple[int, ...] = ()  # Of the rows that the last few rounds read.
-    scores: tuple[float, ...] = ()  # For a row, as each of those ended.
+    scores: tuple[float, ...] = ()  # As each of those ended.
+    is_settled: bool = False  # Whether the topics are, so that one round is left.
+    is_final: bool = False
 
     @property
     def n_rounds(self) -> int:
@@ -27,4 +28,5 @@ class SearchState(NamedTuple):
     @classmethod
     def from_json(cls, network: Network, stored: dict[str, Any]) -> "SearchState":
         elbos, ends, scores = (tuple(stored.get(name, ())) for name in ("elbos", "ends", "scores"))
-        return cls(network, elbos, stored["is_final"], ends, scores)
+        is_settled = stored.get("is_settled", network.outline is not None)  # Format 2 has none.
+        return cls(network, elbos, ends, scores, is_settled, stored["is_final"])

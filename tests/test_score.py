@@ -1,0 +1,117 @@
+"""The search's score against the exact log joint, and the rule that no round lowers it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import noisyor
+from noisyor import Network
+from noisyor.inference.engines import EngineChoice
+from noisyor.inference.interface import Inference
+from noisyor.network.exposure import Exposure
+from noisyor.training import priors
+from noisyor.training.ownership import OwnedShards
+from noisyor.training.search.length import revise_power
+from noisyor.training.search.moves import Move, Topic, accept_moves
+from noisyor.training.search.passes import Blocks
+from noisyor.training.search.proposals import propose_births, propose_repairs
+from noisyor.training.search.rounds import improve
+from noisyor.training.search.score import Prices, ScoredNetwork
+from noisyor.training.search.settings import Freedom, SearchSettings
+from tests import corpora, oracles
+from tests.test_search import strong_children, two_causes
+
+PRICES, LIMITS = Prices(edge=1.0, topic=8.0, discount=0.5), SearchSettings()
+
+
+def scored(network, words, prices=PRICES):
+    engine, n_rows = EngineChoice().make(network.structure), words.shape[0]
+    blocks = Blocks(OwnedShards(corpora.held(words)), [0], engine, network.exposure)
+    rows = blocks.infer(range(n_rows), network, Inference(), 0)
+    return ScoredNetwork.of(network, rows, n_rows, prices).measured()
+
+
+def counted_score(net, words):
+    """From the definition, with the public log joint at the states that the rows hold."""
+    network, n_words = net.network(), net.n_words
+    ((starts, topics, _),) = (block.states() for block in net.rows.blocks)
+    shape = (words.shape[0], network.structure.n_hidden)
+    states = sparse.csr_array((np.ones(len(topics)), topics, starts), shape)
+    edges, leaks = network.weights.tocoo(), network.leaks
+    is_used = (states.sum(axis=0) > 0) | np.isin(n_words + np.arange(shape[1]), edges.row)
+    joint = noisyor.log_joint(network, words, states).sum()
+    joint -= network.exposure.log_priors(oracles.as_documents(words)).sum()
+    joint += shape[0] * leaks[n_words:][~is_used].sum()  # A free place is no part of the model.
+    prior = priors.LEAK_BONUS * np.log(leaks[:n_words]).sum() - priors.SILENT_ROWS * edges.sum()
+    prior -= net.prices.discount * np.log1p(edges.data / leaks[edges.col]).sum()
+    return joint + prior - net.prices.edge * edges.nnz - net.prices.topic * is_used.sum()
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_given_the_states_no_round_lowers_the_score(seed):
+    """The rows come from one network, and the search starts from an unrelated one."""
+    random, layers = np.random.default_rng(seed), (30, 6, 2)[: 2 + seed % 2]
+    words = oracles.layered_network(seed, layers).sample(random.integers(40, 600), seed)[0]
+    network = oracles.layered_network(100 + seed, layers)
+    if seed % 3 == 0:
+        network = replace(network, exposure=Exposure.fitted(np.diff(words.indptr), 0.4))
+    prices = Prices(*random.uniform(0, [3, 10, 1]))
+    freedom = Freedom(widths=seed % 4 == 0, floor=seed % 5)
+    net = scored(network, words, prices)
+    scores = [counted_score(net, words)]
+    for _ in range(4):
+        net = improve(revise_power(net), [propose_repairs, propose_births], LIMITS, freedom, random)
+        scores.append(counted_score(net, words))
+        assert net.score == pytest.approx(scores[-1], abs=0.01)
+    assert np.diff(scores).min() > -0.01
+    assert scores[-1] > scores[0] + 10
+
+
+def test_each_step_of_em_raises_the_score():
+    network = oracles.layered_network(1, (30, 6, 2))
+    net, scores = scored(network, network.sample(500, seed=0)[0]), []
+    for _ in range(12):
+        scores.append(net.score)
+        net = net.maximised().measured()
+    assert np.diff(scores).min() > -1e-3
+    assert scores[-1] > scores[0] + 5
+
+
+@pytest.fixture(scope="module")
+def sound():
+    _, words, _, true = two_causes(0)
+    return scored(Network.from_arrays(true, np.r_[np.full(10, 0.02), 0.3, 0.3], 10), words).fitted(
+        20
+    )
+
+
+def test_a_topics_gain_is_about_what_leaks_alone_would_lose(sound):
+    rates = sound.nodes.times_on[:5] / 2000
+    alone = 2000 * (rates * np.log(rates) + (1 - rates) * np.log1p(-rates)).sum()
+    exact = sound.scores[[0, 1, 2, 3, 4, 10]].sum() - alone
+    assert 0.8 * exact < sound.topic_gains[10] < 1.3 * exact
+
+
+def test_of_moves_tried_together_only_the_one_that_gains_is_kept(sound):
+    net = sound.without(sound.edges.parents == 11).fitted(5)
+    born = Topic(np.arange(5, 10), np.ones(5), np.arange(5, 10), np.ones(5, int), 2)
+    found = accept_moves(net, [Move({10: Topic()}), Move({11: born})], LIMITS, 0)
+    assert strong_children(found.network()) == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
+
+
+def test_a_sound_network_refuses_every_move(sound):
+    for seed in range(10):
+        random, proposers = np.random.default_rng(seed), [propose_repairs, propose_births]
+        found = improve(sound, proposers, LIMITS, Freedom(widths=True), random)
+        assert found.is_topic.sum() == 2
+
+
+def test_repairs_alone_split_a_topic_that_stands_for_two_causes():
+    fused, words, _, _ = two_causes([[0.6] * 10, [0] * 10])
+    net, n_split = scored(fused, words).fitted(3), 0
+    for seed in range(10):
+        found = improve(net, [propose_repairs], LIMITS, Freedom(), np.random.default_rng(seed))
+        n_split += strong_children(found.fitted(5).network()) == [[*range(5)], [*range(5, 10)]]
+    assert n_split >= 8
