@@ -142,8 +142,9 @@ def test_odd_corpora_give_finite_results(tmp_path, preset):
 
 def test_text_without_spaces_gets_a_warning(tmp_path):
     source = corpora.write_lines(tmp_path / "a.txt", ["我喜欢机器学习", "今日は天気がいいです"] * 9)
-    assert "Warning" not in succeed("prepare", source, "--out", tmp_path / "words").err
-    flags = ["--out", tmp_path / "pairs", "--tokenizer", "unicode"]
+    every_row = ["--set", "text.drop_copies=false"]
+    assert "Warning" not in succeed("prepare", source, "--out", tmp_path / "words", *every_row).err
+    flags = ["--out", tmp_path / "pairs", "--tokenizer", "unicode", *every_row]
     assert "without spaces" in succeed("prepare", source, *flags).err
 
 

@@ -35,6 +35,7 @@ def themes_of(model):
     return sorted(map(set, model.top_words(6)[:4]), key=min)
 
 
+@pytest.mark.filterwarnings("ignore:No topics were found")  # Their data is noise.
 @parametrize_with_checks([NoisyOR(settings=QUICK, n_jobs=1)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

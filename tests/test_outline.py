@@ -142,7 +142,7 @@ def test_a_run_on_noise_warns(tmp_path, themed_file):
     source = corpora.write_lines(tmp_path / "noise.txt", lines)
     noisy = succeed("run", source, "--out", tmp_path / "a", *UNTRACKED)
     sound = succeed("run", themed_file, "--out", tmp_path / "b", *UNTRACKED)
-    assert ["no better than independent" in each.err for each in (noisy, sound)] == [True, False]
+    assert ["No topics were found" in each.err for each in (noisy, sound)] == [True, False]
     assert "Coherence" in sound.out
 
 
@@ -155,5 +155,5 @@ def test_auto_keeps_no_twin_of_a_topic_that_lacks_one_of_its_words(seed):
 @pytest.mark.parametrize("n_topics", [200, 3500])
 def test_topics_are_placed_as_scikit_learn_places_them(n_topics):
     rows = sparse.random_array((n_topics, 100), density=0.1, rng=0).tocsr()
-    expected = PCA(32, svd_solver="full").fit_transform(rows.toarray())
+    expected = PCA(48, svd_solver="full").fit_transform(rows.toarray())
     np.testing.assert_allclose(abs(principal_components(rows)[:, ::-1]), abs(expected), atol=1e-7)

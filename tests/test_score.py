@@ -55,6 +55,8 @@ def test_given_the_states_no_round_lowers_the_score(seed):
     random, layers = np.random.default_rng(seed), (30, 6, 2)[: 2 + seed % 2]
     words = oracles.layered_network(seed, layers).sample(random.integers(40, 600), seed)[0]
     network = oracles.layered_network(100 + seed, layers)
+    structure = replace(network.structure, layers=layers[1:])
+    network = replace(network, structure=structure)
     if seed % 3 == 0:
         network = replace(network, exposure=Exposure.fitted(np.diff(words.indptr), 0.4))
     prices = Prices(*random.uniform(0, [3, 10, 1]))

@@ -30,6 +30,7 @@ def guess_births(net: ScoredNetwork, random: np.random.Generator) -> Iterator[Ne
     """A topic may be missing where a *seed* comes with other nodes more than the network expects.
 
     Seeds are drawn by their counts, and so is whether all their rows count, or the unexplained.
+    The most promising comes first.
     """
     nodes, n_nodes = net.nodes, net.n_nodes
     takes_all = random.random(n_nodes) * nodes.times_on > nodes.events
@@ -52,7 +53,7 @@ def guess_births(net: ScoredNetwork, random: np.random.Generator) -> Iterator[Ne
     luck = np.log(np.bincount(nodes.layer))[nodes.layer[met.children]]
     gains = np.bincount(met.anchors, np.logaddexp(met.gains - luck, 0), len(seeds)) / shares
     starts = starts_of(np.bincount(met.anchors, minlength=len(seeds)))
-    for at in np.flatnonzero(gains > 0).tolist():
+    for at in np.argsort(-gains, kind="stable")[: (gains > 0).sum()].tolist():
         _, children, weights, own = met.where(np.arange(*starts[at : at + 2]))
         # Half of them start on all the seed's rows, and half on those with more of its companions.
         least = -np.expm1(-weights - nodes.leaks[children]).sum() * random.integers(2)

@@ -8,9 +8,10 @@ from noisyor.network.arrays import Bools, Floats, Ints, ranks_within
 from noisyor.network.network import Network
 
 _WORDS = 10
-_LEAST_LIFT, _LEAST_OWNERSHIP = 4.0, 0.42
+_LEAST_LIFT, _LEAST_OWNERSHIP = 4.0, 0.45
 _RARE_SHARE, _LEAST_BOND = 0.01, 0.125
 _FEWEST_DOCUMENTS, _LEAST_SHARE = (5, 15), 0.002
+_COMMON_SHARE = 0.1  # In a tiny corpus, a subject has only a few documents.
 
 
 def find_filler(
@@ -37,6 +38,7 @@ def find_filler(
     bonds = _bonds(words[:, 1:], n_rows, count_pairs)
     is_hub = (shares < _RARE_SHARE) & (bonds < _LEAST_BOND)
     is_few = shares * n_rows < np.clip(_LEAST_SHARE * n_rows, *_FEWEST_DOCUMENTS)
+    is_few &= shares < _COMMON_SHARE
     found, structure = (is_common | is_hub | is_few) & (n_top > 0), network.structure
     seeded = structure.parents[structure.frozen[structure.ties[: structure.n_edges]]] - n_words
     found[seeded[seeded < n_topics]] = False

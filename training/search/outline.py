@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.spatial.distance import pdist
 
 from noisyor.inference.statistics import Rule
 from noisyor.network.arrays import Floats, Ints, ranks_within
@@ -134,7 +135,7 @@ def _embed(profiles: sparse.csr_array, frequencies: Floats) -> Floats:
     """Each topic by what it has in common with others. Roots keep its own words from ruling."""
     if profiles.shape[0] < 2:
         return np.ones((profiles.shape[0], 1))
-    is_shared = (profiles > 0).sum(axis=0) > max(1, _LEAST_SPREAD * profiles.shape[0])
+    is_shared = (profiles > 0).sum(axis=0) > _LEAST_SPREAD * profiles.shape[0]
     roots = (profiles @ sparse.diags_array(-np.log(frequencies) * is_shared)).sqrt()
     roots = sparse.diags_array(1 / np.sqrt(roots.power(2).sum(axis=1) + 1e-12)) @ roots
     places = principal_components(sparse.csr_array(roots))
@@ -178,7 +179,7 @@ def principal_components(rows: sparse.csr_array) -> Floats:
 
 def _cluster(vectors: Floats, count: int) -> Ints:
     """Each vector's cluster, of at most `count` that have two members or more."""
-    tree, members = hierarchy.ward(vectors), np.zeros((0, len(vectors)), bool)
+    tree, members = hierarchy.ward(pdist(vectors)), np.zeros((0, len(vectors)), bool)
     for n_clusters in range(count, min(len(vectors), 3 * count) + 1):
         labels = hierarchy.fcluster(tree, n_clusters, "maxclust")
         groups = np.flatnonzero(np.bincount(labels) >= 2)

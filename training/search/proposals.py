@@ -21,13 +21,14 @@ def propose_births(net: ScoredNetwork, freedom: Freedom, random: np.random.Gener
 def propose_repairs(
     net: ScoredNetwork, freedom: Freedom, random: np.random.Generator
 ) -> list[Move]:
-    """Merges, deaths and splits. Births are tried apart, since they would take up what these drop."""
+    """Merges, deaths and splits. A birth in the same trial would get credit for what they drop."""
     batch, main = _Batch(net, freedom), main_children(net)
     for move, claim in guess_merges_and_deaths(net, main, batch.is_safe, random):
         batch.add(move, claim)
     for node in np.flatnonzero(net.is_topic & (net.topic_gains < 0) & ~batch.is_safe).tolist():
         batch.add(Move({node: Topic()}), {})
-    batch.place(guess_splits(net, main, ~batch.is_taken, random))
+    splits = guess_splits(net, main, ~batch.is_taken, random)
+    batch.place(sorted(splits, key=lambda split: -split.gain))
     return batch.moves
 
 
@@ -51,15 +52,18 @@ class _Batch:
             self.moves.append(move)
 
     def place(self, newborns: Iterable[Newborn]) -> None:
-        """The most promising get the free places, and then those of topics that gain less."""
+        """The first get the free places, and then those of topics that gain less."""
         net, places = self._net, defaultdict[int, list[int]](list)
         gains = np.where(net.is_topic, np.maximum(net.topic_gains, 0), -1)
         order = np.argsort(gains, kind="stable")[::-1]
         for node in order[self._is_place[order]].tolist():
             places[net.nodes.layer[node]].append(node)
-        for gain, layer, topic, claim, rest in sorted(newborns, key=lambda each: -each.gain):
+        for gain, layer, topic, claim, rest in newborns:
+            for free in places.values():
+                while free and self.is_taken[free[-1]]:
+                    free.pop()
+            if not any(free and gain > gains[free[-1]] for free in places.values()):
+                break
             free = places[layer]
-            while free and self.is_taken[free[-1]]:
-                free.pop()
             if free and free[-1] not in rest and gain > gains[free[-1]]:
                 self.add(Move({free[-1]: topic} | rest), claim)

@@ -64,7 +64,7 @@ def search(
     while not state.is_final:
         random, network = generator(seed, Stream.SEARCH, state.n_rounds), state.network
         end, settles = schedule.plan(state, limits)
-        # The last round moves no topic. It fits the edges to states that all of them helped to find.
+        # The last round moves no topic. It fits the edges to states that they all helped to find.
         is_last = state.is_settled or state.n_rounds + 1 >= limits.rounds
         is_first_window, proposers = end == schedule.ends[0], list[Proposer]()
         if freedom.topics and not state.is_settled:

@@ -23,6 +23,7 @@ from noisyor.training.search.passes import KnownRows
 from noisyor.training.search.settings import Freedom, SearchSettings
 
 _TEXT_EDGE_PRICE, _TABLE_EDGE_PRICE = 1.0, 1.5  # In nats.
+_ENOUGH_ROWS = 50
 _LEAST, _MOST_WEIGHT, _MOST_LEAK = 1e-6, 50.0, 5.0  # The first two are Adam's floor and ceiling.
 
 
@@ -38,15 +39,14 @@ class Prices(NamedTuple):
         """Chance offers a topic at any row and word, so the price grows with their numbers.
 
         In text a topic also pays a nat for each word of a mean row, since longer rows agree more
-        by chance. A table's edges have no discount, and a higher price in its place.
+        by chance. A table's edges have no discount, and a higher price in its place. A handful of
+        rows has few nats to give, so there the topics that the user asks for cost less.
         """
-        chances, discount = (
-            np.log(n_rows * n_words),
-            edge_discount(limits.discount, freedom.is_text),
-        )
-        if freedom.is_text:
-            return cls(_TEXT_EDGE_PRICE, float(chances + sample.lengths.mean()), discount)
-        return cls(_TABLE_EDGE_PRICE, float(chances / 2), discount)
+        chances, is_text = float(np.log(n_rows * n_words)), freedom.is_text
+        edge = _TEXT_EDGE_PRICE if is_text else _TABLE_EDGE_PRICE
+        topic = chances + float(sample.lengths.mean()) if is_text else chances / 2
+        scale = 1.0 if freedom.widths else min(1.0, n_rows / _ENOUGH_ROWS)
+        return cls(scale * edge, scale * topic, scale * edge_discount(limits.discount, is_text))
 
 
 class Edges(NamedTuple):
