@@ -17,10 +17,10 @@ from noisyor import NoisyOR
 train, test = (
     pq.read_table(f"{sys.argv[1]}/{name}.parquet")["text"].to_pylist() for name in ("train", "test")
 )
-shared = {"tokenizer": "unicode", "random_state": 0, "n_jobs": 1}  # So that the Elbos compare.
+shared = {"tokenizer": "paper", "random_state": 0, "n_jobs": 1}  # So that the Elbos compare.
 NoisyOR((4, 2), **shared).fit(train[:300])  # Compiles the kernels.
 began = time.process_time()
-model = NoisyOR((100, 30, 10, 3), **shared).fit(train)
+model = NoisyOR(**shared).fit(train)
 print(time.process_time() - began, f"a test Elbo of {model.score(test):.2f}")
 """
 _PREPARE = """
@@ -51,7 +51,7 @@ def _measure(script: str, version: Path, corpus: Path) -> tuple[float, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", nargs="+", help="folders under $NOISYOR_DATA")
-    parser.add_argument("--commit", default="64be04b")
+    parser.add_argument("--commit", default="3c4b3ae")
     parser.add_argument("--prepare", action="store_true", help="each with its default tokenizer")
     options = parser.parse_args()
     script = _PREPARE if options.prepare else _FIT

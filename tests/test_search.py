@@ -70,12 +70,9 @@ def test_a_duplicate_is_merged_and_born_again_on_what_nothing_explains():
     assert strong_children(found) == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
 
 
-@pytest.mark.parametrize("topics_a_cause", [2, 1, None])
-def test_planted_causes_are_recovered_with_topics_to_spare_with_none_and_by_auto(
-    tmp_path, topics_a_cause
-):
-    found = [planted.recover(seed, tmp_path, topics_a_cause) for seed in range(1000, 1005)]
-    assert sum(n_found == n_topics == n_causes for n_causes, n_found, n_topics in found) >= 4
+def test_planted_causes_are_recovered_with_topics_to_spare_with_none_and_by_auto(tmp_path):
+    found = [planted.recover(1000 + at, tmp_path, [2, 1, None][at % 3]) for at in range(9)]
+    assert sum(n_found == n_topics == n_causes for n_causes, n_found, n_topics in found) >= 8
 
 
 def test_the_first_graph_does_not_see_the_validation_rows():

@@ -5,7 +5,7 @@ import numpy as np
 from noisyor.network.arrays import Floats
 from noisyor.network.network import Network
 
-_TEXT_DISCOUNT = 0.5  # Taken from what each edge explains, since a single meeting is mostly chance.
+_TEXT_DISCOUNT = 0.4  # Taken from what each edge explains, since a single meeting is mostly chance.
 SILENT_ROWS = 0.25  # Added to the rows where a parent is on, so that no edge is certain.
 LEAK_BONUS = 0.5  # Added to what each word's leak explains, so that no word becomes impossible.
 RARE_EVENTS = 10.0

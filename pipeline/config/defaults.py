@@ -15,9 +15,11 @@ _EARLIER: dict[int, dict[str, Any]] = {
         "train.search.sample_words": 4_000_000,
         "train.search.discount": 0.7,
         "train.search.exposure": False,
+        "train.search.max_parents": 32,
         "text.drop_copies": False,
     },
     2: {
+        "train.search.max_parents": 32,
         "text.drop_copies": False,
     },
 }

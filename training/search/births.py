@@ -13,7 +13,7 @@ from noisyor.training.search.score import ScoredNetwork
 
 _FIRST_CHILDREN = 8  # Enough to tell a newborn's rows. Its other edges follow from those.
 _SAMPLED_ROWS = (32, 1024)  # Of a seed's: the fewest that tell anything, and plenty.
-_READINGS, _LEAST_READ = 3, 30_000  # The seeds' samples together: for each row, and in all.
+_READINGS, _LEAST_READ = 2, 30_000  # The seeds' samples together: for each row, and in all.
 
 
 class Newborn(NamedTuple):

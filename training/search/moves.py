@@ -14,6 +14,8 @@ from noisyor.training.search.score import Edges, ScoredNetwork
 from noisyor.training.search.settings import SearchSettings
 
 _NONE = np.zeros(0, np.int64)
+# A node keeps its weights from the trial if the accepted moves' stake is this many times the rest.
+_LEAST_LEAD = 20
 
 
 class Topic(NamedTuple):
@@ -58,20 +60,15 @@ def accept_moves(
     while len(chosen):
         is_chosen = np.isin(np.arange(len(moves)), chosen)
         found = _with_some(net, trial, np.r_[2 * is_chosen - 1, 0], owners, stakes)
-        found = replace(
-            found,
-            rows=net.rows.derive(
-                rule_of(net, {n: t for at in chosen for n, t in moves[at].topics.items()})
-            ),
-        )
+        new = {node: topic for at in chosen for node, topic in moves[at].topics.items()}
+        found = replace(found, rows=net.rows.derive(rule_of(net, new)))
         found = found.without(over_budget(found, limits)).fitted()
         if found.score > net.score:
             return found
         # They overlapped with the others. Among fewer, their shares are nearer the truth.
         gains = _share_out(net, found, owners, is_chosen)[0]
-        chosen = chosen[np.argsort(-gains[chosen], kind="stable")][
-            : min((gains > 0).sum(), len(chosen) // 2)
-        ]
+        n_kept = min((gains > 0).sum(), len(chosen) // 2)
+        chosen = chosen[np.argsort(-gains[chosen], kind="stable")[:n_kept]]
     return net
 
 
@@ -114,7 +111,7 @@ def _share_out(
     """Each move's part of the trial's gain, and its stake in each node.
 
     A node that one move touches gives it all of its change. Where several do, each gets what its
-    own edges gain, and the rest goes by the entries that they explain.
+    own edges gain, and the rest goes mostly to the one that explains most, whose guess errs most.
     """
     owners = np.where(np.r_[is_made, False][owners], owners, -1)
     shape, moved = (len(is_made), net.n_nodes), np.flatnonzero(owners >= 0)
@@ -136,10 +133,8 @@ def _with_some(
     net: ScoredNetwork, trial: ScoredNetwork, verdicts: Ints, owners: Ints, stakes: sparse.csr_array
 ) -> ScoredNetwork:
     """The trial's part for the moves whose verdict is 1. The last verdict, for no move, is 0."""
-    found, by_node = (
-        net.mixed(trial, np.where(verdicts > 0, 1, -20)[:-1] @ stakes > 0),
-        verdicts[owners],
-    )
+    is_theirs = np.where(verdicts > 0, 1, -_LEAST_LEAD)[:-1] @ stakes > 0
+    found, by_node = net.mixed(trial, is_theirs), verdicts[owners]
     edges = found.edges.where(by_node[found.edges.parents] == 0)
     for source, verdict in ((trial, 1), (net, -1)):
         edges = edges.joined(source.edges.where(by_node[source.edges.parents] == verdict))

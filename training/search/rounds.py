@@ -69,7 +69,7 @@ def search(
         is_first_window, proposers = end == schedule.ends[0], list[Proposer]()
         if freedom.topics and not state.is_settled:
             # Repairs gain less than births, so only the cheap rounds have them every time.
-            proposers += [propose_repairs] * (settles or is_first_window or state.n_rounds % 2)
+            proposers += [propose_repairs] * (settles or is_first_window or state.n_rounds % 3 == 0)
             proposers += [propose_births] * (not settles)
         elbo = blocks.mean_elbo(range(n_held or end), network)
         window = range(0 if is_last else n_held, end)

@@ -13,7 +13,7 @@ from noisyor.training.search.state import SearchState
 _FIRST_WORDS = 300_000  # The first window has from so many to twice as many.
 _FIRST_ROUNDS = 3  # In which the start's topics take shape, before the window begins to double.
 _FEWEST_LAST_ROUNDS = 2
-_STALL = 3  # In tolerances. Each round gains about two thirds of what the one before did.
+_STALL = 4  # In tolerances. Each round gains a little over half of what the one before did.
 
 
 class Schedule(NamedTuple):

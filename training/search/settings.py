@@ -11,7 +11,7 @@ class SearchSettings:
     rounds: int = 30
     tolerance: float = 1e-3
     max_edges: int = 1_000_000
-    max_parents: int = 32
+    max_parents: int = 64
     sample_words: int | None = None
     discount: float | None = None
     exposure: bool = True

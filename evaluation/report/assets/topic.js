@@ -3,7 +3,7 @@
 const LINKS_AT_FIRST = 4;
 const FIGURES = {
   coherence: ["Coherence", "how often its words come together; 0 is chance, and 0.1 is good."],
-  stability: ["Stability", "how far other starts group its words alike, up to 1."],
+  stability: ["Stability", "how many of its words stand out in each quarter of its documents, up to 1."],
 };
 
 function heading(title, note) {
