@@ -61,7 +61,7 @@ def _noisyor(shards: Shards, train: Part) -> Fitted:
     network = workloads.fitted(shards, GraphSettings((_TOPICS,)), threads=1)
     seconds, n_words = time.process_time() - began, network.n_visible
     words = top_columns(network, shards.frequencies, _WORDS)[:_TOPICS]
-    is_filler = topic_figures(network, shards, None, EngineChoice("numba", 1))["background"]
+    is_filler = topic_figures(network, shards, EngineChoice("numba", 1))["background"]
     rankings = {
         "noisyor, the topics shown": [
             w for w, no in zip(words, is_filler, strict=False) if w and not no

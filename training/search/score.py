@@ -278,8 +278,9 @@ class ScoredNetwork:
             ]
         shared = None if self.theme_words is None else self.theme_words[kept[n_words:]]
         layers = [width for width in np.bincount(nodes.layer[kept])[1:].tolist() if width]
-        ends, fixed = numbers[[edges.parents, edges.children]], nodes.is_frozen[kept]
-        structure = Structure.build(n_words, layers, *ends, frozen=np.r_[edges.is_frozen, fixed])
+        ends = numbers[edges.parents], numbers[edges.children]
+        frozen = np.r_[edges.is_frozen, nodes.is_frozen[kept]]
+        structure = Structure.build(n_words, layers, *ends, frozen=frozen)
         return Network(
             structure, np.r_[edges.weights, nodes.leaks[kept]], self.exposure, outline, shared
         )
