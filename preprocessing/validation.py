@@ -1,4 +1,4 @@
-"""The training rows that are set aside to judge the search, and that nothing learns from before."""
+"""The training rows that are set aside for the search's curve. Only its last round reads them."""
 
 _SHARE = 0.05
 _ROWS = range(50, 513)  # Fewer say too little, and more cost too much.

@@ -6,20 +6,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from noisyor.errors import require
-from noisyor.network.arrays import Bools, Floats, Ints, ranks_within
+from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.pool import SERIAL, Pool
-from noisyor.preprocessing.graph import factors, layers, linkage, spectrum
+from noisyor.preprocessing.graph import layers, linkage, start
 from noisyor.preprocessing.graph.layers import Layer
 from noisyor.preprocessing.graph.user_network import Named, UserNetwork
 from noisyor.preprocessing.reading.columns import listed
-from noisyor.preprocessing.shards import Shards, Split
-from noisyor.preprocessing.validation import count_validation_rows
+from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
 from noisyor.seeding import Stream, generator
@@ -30,10 +28,7 @@ _PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE = 0.5, 0.9
 _FROM_LEAK, _FROM_OWN, _FROM_OTHERS, _CHILDREN_ON = 0.5, 0.5, 0.3, 5
 _TOPIC_RATES = (1e-4, 0.3)
 _PAPER_PARENTS = 5
-_MOST_FACTORS = 256  # Their cost grows with their square. The search adds any further topics.
-_SAMPLED_ENTRIES, _COUNTED_ENTRIES = 500_000, 80_000
-_MOST_COUNTED = 64
-_UNUSED_LEAK = 1e-6
+_MOST_AUTOMATIC = 128  # Topics that `auto` starts with.
 _SEED_WEIGHT, _ALL_SEEDS_WEIGHT = 0.5, 1.5
 
 
@@ -92,7 +87,7 @@ def choose_widths(
     if settings.method == "linkage":
         return layers.thirds(n_words)
     if settings.topics == "auto":  # The most that it starts with. The search goes on from there.
-        fitting = min(round(np.sqrt(n_documents) / 2), _MOST_FACTORS // 2)
+        fitting = min(round(np.sqrt(n_documents) / 2), _MOST_AUTOMATIC)
         return (min(max(fitting, len(settings.seed_words), 2), n_words),)
     widths = layers.shrunk_to_fit(n_words, n_documents)
     if widths != layers.DEFAULT_WIDTHS:
@@ -148,7 +143,11 @@ def build_graph(
         seeds = _seed_columns(settings, shards.vocabulary, widths, progress)
         # BLAS rounds differently on each number of threads.
         with threadpool_limits(1), progress.task("Finding the first topics"):
-            graph = _factorised(shards, widths, settings, seeds, generator(seed, Stream.GRAPH))
+            is_auto, random = settings.topics == "auto", generator(seed, Stream.GRAPH)
+            network, floor = start.first_network(
+                shards, widths, is_auto, settings.parents, seeds, random
+            )
+        graph = Graph(_pinned(network, seeds) if seeds else network, floor)
     if settings.start == "frequencies":
         return graph
     structure = graph.network.structure
@@ -157,78 +156,6 @@ def build_graph(
     )
     thetas = np.where(structure.frozen, graph.network.parameters, -np.log(failures))
     return graph._replace(network=Network(structure, thetas))
-
-
-def _sample(split: Split, n_entries: int) -> sparse.csr_array:
-    """The rows are shuffled, so the first after the validation rows are a fair sample."""
-    rows = split.read(0)
-    first = count_validation_rows(len(rows))
-    stop = max(first + 1, int(np.searchsorted(rows.starts, rows.starts[first] + n_entries)))
-    return rows.slice(first, stop).to_matrix(split.n_words).astype(np.float64)
-
-
-def _factorised(
-    shards: Shards,
-    widths: Sequence[int],
-    settings: GraphSettings,
-    seeds: Sequence[Ints],
-    random: np.random.Generator,
-) -> Graph:
-    """Each layer's states are factors of the layer below."""
-    is_text, n_words = shards.vocabulary.tokenizer != "table", shards.train.n_words
-    rows, most = _sample(shards.train, _SAMPLED_ENTRIES), min(widths[0], _MOST_COUNTED)
-    floor = spectrum.count_subjects(_sample(shards.train, _COUNTED_ENTRIES), most, random)
-    if settings.topics == "auto" and floor < _MOST_COUNTED:
-        widths = (max(floor + 1, len(seeds)),)
-    lengths = rows.sum(axis=1) + 1
-    exposures = lengths / lengths.mean() if is_text else np.ones(len(lengths))
-    blocks, leaks = [], []
-    for layer, width in enumerate(widths):
-        count = min(width, _MOST_FACTORS)
-        states, strengths = factors.factor_states(rows, count)
-        states.resize(rows.shape[0], width)
-        if seeds and not layer:
-            states = _with_seeds(states, rows, seeds)
-        start = factors.fit_to_states(rows, states, exposures)
-        if not layer and _has_one_more(floor, strengths, start.divergences):
-            floor += 1
-        blocks.append(_strongest(start.weights, settings.parents))
-        leaks.append(start.leaks)
-        rows, exposures = states, np.ones(len(lengths))
-    leaks.append(-np.log1p(-rows.sum(axis=0) / (len(lengths) + 1)))
-    edges = sparse.block_diag(blocks, format="coo")
-    structure = Structure.build(n_words, widths, n_words + edges.row, edges.col)
-    network = Network(structure, np.r_[edges.data, np.concatenate(leaks).clip(_UNUSED_LEAK)])
-    return Graph(_pinned(network, seeds) if seeds else network, floor * is_text)
-
-
-def _has_one_more(count: int, strengths: Floats, divergences: Floats) -> bool:
-    """Subjects that exclude each other are one more than their directions.
-
-    Otherwise the next factor is chance, which is weak, or filler, whose rows are like any others.
-    """
-    if not 0 < count < len(strengths):
-        return False
-    own = divergences[: count + 1]
-    return bool(2 * strengths[count] > strengths[count - 1] and 3 * own.min() > np.median(own))
-
-
-def _with_seeds(
-    states: sparse.csr_array, rows: sparse.csr_array, seeds: Sequence[Ints]
-) -> sparse.csr_array:
-    """Each list is on where one of its words is, in place of the factor that is most like that."""
-    others = list(range(states.shape[1]))
-    seeded = np.array([rows[:, words].sum(axis=1) > 0 for words in seeds], np.float64)
-    for likeness in seeded @ states / np.sqrt(states.sum(axis=0) + 1):
-        others.pop(int(likeness[others].argmax()))
-    return sparse.hstack([sparse.csr_array(seeded.T), states[:, others]], format="csr")
-
-
-def _strongest(weights: sparse.csr_array, n_parents: int | None) -> sparse.coo_array:
-    edges = weights.tocoo()
-    is_kept = (edges.data > 0) & (ranks_within(edges.col, edges.data) < (n_parents or np.inf))
-    cells = edges.row[is_kept], edges.col[is_kept]
-    return sparse.coo_array((edges.data[is_kept], cells), edges.shape)
 
 
 def _clustered(

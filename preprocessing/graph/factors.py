@@ -1,4 +1,4 @@
-"""The default start: topics' states from a non-negative factorisation, and weights to fit them."""
+"""Topics' states from a non-negative factorisation of some rows, and weights that fit them."""
 
 from typing import NamedTuple
 
