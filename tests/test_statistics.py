@@ -50,7 +50,7 @@ class Case:
         )
         blocks = [kernels.hold(lambda part=part: part) for part in parts]
         blocks = kernels.infer(blocks, engine, NETWORK, Inference(), 0)
-        self.rows = KnownRows(kernels, ALONE, kernels.threads, blocks, N_WORDS, with_gaps, None)
+        self.rows = KnownRows(kernels, ALONE, kernels.threads, blocks, N_WORDS, with_gaps)
         self.on = np.c_[words, oracles.infer(engine, NETWORK.parameters, rows, Inference()).states]
         self.scale = np.where(np.arange(N_NODES) < N_WORDS, self.exposures[:, None], 1)
         self.edge_scale, caused = self.scale**power, self.on @ NETWORK.weights.toarray()
