@@ -191,7 +191,8 @@ def test_the_whole_step_exports_for_cuda(inference):
 
 
 def test_a_search_runs_on_jax_alone_and_reuses_its_programs(themed_shards, monkeypatch):
-    start, rounds = build_graph(themed_shards, GraphSettings((6, 2)), 0).network, corpora.Rounds()
+    crude = GraphSettings((6, 2), "linkage", start="paper")  # So that the edges go on changing.
+    start, rounds = build_graph(themed_shards, crude, 0).network, corpora.Rounds()
     settings = TrainSettings(0, 0, search=SearchSettings(rounds=8, tolerance=0))
     expected = corpora.Rounds()
     fit(

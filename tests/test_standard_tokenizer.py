@@ -96,7 +96,8 @@ def test_a_repeated_notice_goes_in_any_year_and_duplicates_keep_their_words():
 def test_phrases_and_forms_are_joined_and_a_saved_model_reads_alike(tmp_path):
     others = [f"w{a}{b}x" for a in "bcdfghjklm" for b in "bcdfghjklm"]
     texts = mixed([*others, "social security", "tariffs", "tariffs", "tariff", "the", "of"], 900)
-    NoisyOR([2], random_state=0).fit(texts).save(tmp_path)
+    with pytest.warns(UserWarning, match="No topics were found"):  # The words are dealt at random.
+        NoisyOR([2], random_state=0).fit(texts).save(tmp_path)
     model = noisyor.load(tmp_path)
     assert set(model.vocabulary_) - set(others) == {"social security", "tariffs"}
     found = model.binarize(["A <b>tariff</b> on Social Security", "social. Security"])

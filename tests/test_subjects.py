@@ -42,6 +42,7 @@ def few_weak_texts(seed, n_texts=60):
     ]
 
 
+@pytest.mark.filterwarnings("ignore:Only . topic")
 def test_sixty_texts_show_their_four_subjects():
     n_right = 0
     for seed in range(10):

@@ -111,7 +111,8 @@ def test_tftext_cuts_japanese_where_its_script_changes():
 
 def test_a_tftext_model_reads_new_text_the_same_way(tmp_path):
     source = corpora.write_lines(tmp_path / "a.txt", ["クマとトラ", "トマトやニンジン"] * 9)
-    succeed("run", source, "--out", tmp_path / "run", "--tokenizer", "tftext", *SHORT, *UNTRACKED)
+    flags = ["--tokenizer", "tftext", "--set", "text.drop_copies=false", *SHORT, *UNTRACKED]
+    succeed("run", source, "--out", tmp_path / "run", *flags)
     model = noisyor.load(tmp_path / "run")
     assert set(model.binarize(["ｸﾏのトマト"]).indices) == {
         model.vocabulary_[word] for word in ("クマ", "トマト")

@@ -11,7 +11,7 @@ from noisyor.network.arrays import Floats
 
 _WINDOW = 8  # Eigenvalues are summed in runs, since short texts spread their evidence over many.
 _DEALS = 12
-_DEVIATIONS = 3.5  # With so many deals, about one corpus of noise in 300 gets that far.
+_DEVIATIONS = 3.5  # With so many deals, under one corpus of noise in a hundred gets that far.
 _REDEALS = 12
 
 
@@ -53,13 +53,17 @@ def count_subjects(rows: sparse.csr_array, most: int, random: np.random.Generato
     rows = rows[:, np.flatnonzero(rows.sum(axis=0) >= 2)]  # No other word can tie rows together.
 
     def strengths(matrix: sparse.csr_array, count: int) -> Floats:
+        """(2, count): each eigenvalue alone, and the run that it begins."""
         values = leading_directions(tf_idf(matrix), count + _WINDOW)[0][1:]
         padded = np.r_[np.maximum(values, 0), np.zeros(count + _WINDOW)]
-        return np.convolve(padded, np.ones(_WINDOW), "valid")[:count]
+        return np.array([padded[:count], np.convolve(padded, np.ones(_WINDOW), "valid")[:count]])
 
-    firsts = [strengths(dealt(rows, random), 1)[0] for _ in range(_DEALS)]
-    chance = np.r_[np.mean(firsts), strengths(dealt(rows, random), most)[1:]]
-    stands_out = strengths(rows, most) > chance + _DEVIATIONS * np.std(firsts, ddof=1) + 1e-3
+    firsts = np.hstack([strengths(dealt(rows, random), 1) for _ in range(_DEALS)])
+    # One eigenvalue must beat the greatest of chance, and a run must beat the run of its own rank.
+    chance = firsts.mean(axis=1, keepdims=True).repeat(most, axis=1)
+    chance[1, 1:] = strengths(dealt(rows, random), most)[1, 1:]
+    margins = _DEVIATIONS * firsts.std(axis=1, ddof=1, keepdims=True) + 1e-3
+    stands_out = (strengths(rows, most) > chance + margins).any(axis=0)
     return int(np.argmin(np.r_[stands_out, False]))
 
 

@@ -8,7 +8,7 @@ from noisyor.network.arrays import Bools, Floats, Ints, ranks_within
 from noisyor.network.network import Network
 
 _WORDS = 10
-_LEAST_LIFT, _LEAST_OWNERSHIP = 4.0, 0.45
+_LEAST_CONTRAST = 3.5
 _RARE_SHARE, _LEAST_BOND = 0.01, 0.125
 _FEWEST_DOCUMENTS, _LEAST_SHARE = (5, 15), 0.002
 _COMMON_SHARE = 0.1  # In a tiny corpus, a subject has only a few documents.
@@ -19,7 +19,7 @@ def find_filler(
 ) -> Bools:
     """By topic of the first layer. `count_pairs` gives the rows, of `n_rows`, with both words.
 
-    There are three kinds. *Common words* are hardly likelier under their topic than anywhere. A
+    There are three kinds. *Common words* are hardly likelier with their topic than without it. A
     *hub* is one word with neighbours that have nothing to do with each other, such as "ground"
     with "common", "FedEx" and "beef". The last is a handful of documents, learned by heart.
     """
@@ -31,10 +31,10 @@ def find_filler(
     words, is_top = np.full((n_topics, _WORDS), -1), ranks < _WORDS
     words[cells.row[is_top], ranks[is_top]] = cells.col[is_top]
     n_top = (words >= 0).sum(axis=1)
-    lift = np.bincount(cells.row, lifts * is_top, n_topics) / np.maximum(n_top, 1)
     shares = network.approximate_marginals()[n_words:][:n_topics].clip(1e-12, 0.99)
-    # A word that a topic alone causes is likelier under it by the inverse of its share.
-    is_common = lift < np.minimum(np.log(_LEAST_LIFT), _LEAST_OWNERSHIP * np.log1p(1 / shares))
+    elsewhere = np.maximum(frequencies[cells.col] - shares[cells.row] * firing, 1e-12)
+    contrasts = np.bincount(cells.row, np.log1p(firing / elsewhere) * is_top, n_topics)
+    is_common = contrasts < n_top * np.log(_LEAST_CONTRAST)
     bonds = _bonds(words[:, 1:], n_rows, count_pairs)
     is_hub = (shares < _RARE_SHARE) & (bonds < _LEAST_BOND)
     is_few = shares * n_rows < np.clip(_LEAST_SHARE * n_rows, *_FEWEST_DOCUMENTS)
