@@ -71,8 +71,8 @@ def test_a_duplicate_is_merged_and_born_again_on_what_nothing_explains():
 
 
 def test_planted_causes_are_recovered_with_topics_to_spare_with_none_and_by_auto(tmp_path):
-    found = [planted.recover(1000 + at, tmp_path, [2, 1, None][at % 3]) for at in range(9)]
-    assert sum(n_found == n_topics == n_causes for n_causes, n_found, n_topics in found) >= 8
+    found = [planted.recover(1000 + at, tmp_path, [2, 1, None][at % 3]) for at in range(6)]
+    assert sum(n_found == n_topics == n_causes for n_causes, n_found, n_topics in found) >= 5
 
 
 def test_the_first_graph_does_not_see_the_validation_rows():

@@ -8,7 +8,7 @@ from noisyor.network.arrays import Bools, Floats, Ints, ranks_within
 from noisyor.network.network import Network
 
 _WORDS = 10
-_LEAST_CONTRAST = 3.5
+_LEAST_CONTRAST = 3.0
 _RARE_SHARE, _LEAST_BOND = 0.01, 0.125
 _FEWEST_DOCUMENTS, _LEAST_SHARE = (5, 15), 0.002
 _COMMON_SHARE = 0.1  # In a tiny corpus, a subject has only a few documents.
@@ -34,7 +34,8 @@ def find_filler(
     shares = network.approximate_marginals()[n_words:][:n_topics].clip(1e-12, 0.99)
     elsewhere = np.maximum(frequencies[cells.col] - shares[cells.row] * firing, 1e-12)
     contrasts = np.bincount(cells.row, np.log1p(firing / elsewhere) * is_top, n_topics)
-    is_common = contrasts < n_top * np.log(_LEAST_CONTRAST)
+    # A topic that is nearly always on takes over the leaks, which flatters its contrast.
+    is_common = contrasts < n_top * np.log(_LEAST_CONTRAST / (1 - shares))
     bonds = _bonds(words[:, 1:], n_rows, count_pairs)
     is_hub = (shares < _RARE_SHARE) & (bonds < _LEAST_BOND)
     is_few = shares * n_rows < np.clip(_LEAST_SHARE * n_rows, *_FEWEST_DOCUMENTS)

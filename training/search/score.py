@@ -23,7 +23,7 @@ from noisyor.training.search.passes import KnownRows
 from noisyor.training.search.settings import Freedom, SearchSettings
 
 _TEXT_EDGE_PRICE, _TABLE_EDGE_PRICE = 1.0, 1.5  # In nats.
-_ENOUGH_ROWS = 50
+_ENOUGH_ROWS = 100
 _LEAST, _MOST_WEIGHT, _MOST_LEAK = 1e-6, 50.0, 5.0  # The first two are Adam's floor and ceiling.
 
 
