@@ -24,7 +24,7 @@ _PARTS = 4
 def topic_figures(network: Network, shards: Shards, engine: EngineChoice) -> dict[str, list[Any]]:
     """From the first training shard."""
     columns = top_columns(network, shards.frequencies, _WORDS)
-    rows = shards.train.read(0, np.arange(min(shards.train.shard_rows[0], _COUNTED_ROWS)))
+    rows = shards.train.sample(_COUNTED_ROWS)
     on = infer_rows(engine.make(network.structure), network, rows, threshold=0.5).probabilities
     tags, words = with_themes(network, on) > 0, rows.to_matrix(network.n_visible)
     background = np.zeros(len(columns), bool)

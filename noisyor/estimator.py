@@ -31,9 +31,9 @@ from noisyor.terminal import Terminal
 from noisyor.threads import usable_cores
 from noisyor.topics import model, parameters
 from noisyor.topics.edits import Edits
-from noisyor.topics.inputs import Texts, as_rows
+from noisyor.topics.inputs import Table, Texts, as_rows
 from noisyor.topics.model import TopicModel
-from noisyor.topics.questions import Questions
+from noisyor.topics.questions import Questions, document_codes
 from noisyor.topics.tagging import THRESHOLD, Tags, check_threshold
 
 _SECTIONS = ("text.", "graph.", "train.")
@@ -117,7 +117,7 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         self.random_state, self.verbose = random_state, verbose
         self.language, self.grow = language, grow
 
-    def fit(self, X: Any, y: None = None) -> Self:
+    def fit(self, X: Any, y: None = None, *, documents: Any = None) -> Self:
         """Learn the vocabulary and the topics, from the start.
 
         Parameters
@@ -125,6 +125,8 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         X : texts, tokens, matrix or table
         y : None
             Ignored.
+        documents : array-like, optional
+            If the rows are passages, the document of each. Validation takes whole documents.
 
         Returns
         -------
@@ -138,9 +140,12 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         """
         rows = as_rows(X, self.unobserved)
         config = self._config(isinstance(rows, Texts) and rows.are_tokens)
-        return self._adopt(in_memory.fit_model(rows, config, self._given(), self._progress()))
+        homes = _passage_of(rows, documents)
+        return self._adopt(
+            in_memory.fit_model(rows, homes, config, self._given(), self._progress())
+        )
 
-    def fit_transform(self, X: Any, y: None = None) -> sparse.csr_array:
+    def fit_transform(self, X: Any, y: None = None, *, documents: Any = None) -> sparse.csr_array:
         """Fit, and give the rows' topics.
 
         Parameters
@@ -148,6 +153,8 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         X : texts, tokens, matrix or table
         y : None
             Ignored.
+        documents : array-like, optional
+            If the rows are passages, the document of each. Validation takes whole documents.
 
         Returns
         -------
@@ -159,9 +166,9 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         (300, 4)
         """
         X = list(X) if hasattr(X, "__next__") else X  # It is read twice.
-        return self.fit(X).transform(X)
+        return self.fit(X, documents=documents).transform(X)
 
-    def partial_fit(self, X: Any, y: None = None) -> Self:
+    def partial_fit(self, X: Any, y: None = None, *, documents: Any = None) -> Self:
         """Learn from more rows, keeping the topics and their names. At first it is `fit`.
 
         With `grow`, new words and topics are added, and `previous_ids_` says which are new.
@@ -171,6 +178,8 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         X : texts, tokens, matrix or table
         y : None
             Ignored.
+        documents : array-like, optional
+            If the rows are passages, the document of each. Validation takes whole documents.
 
         Returns
         -------
@@ -184,14 +193,12 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         [[0], [1], [2], [3], []]
         """
         if not hasattr(self, "_model"):
-            return self.fit(X)
+            return self.fit(X, documents=documents)
         config = self._config(False, self._model)
-        if self.grow:
-            return self._adopt(
-                in_memory.grow_model(self._model, as_rows(X), config, self._progress())
-            )
         rows = as_rows(X, self.unobserved)
-        return self._adopt(in_memory.continue_model(self._model, rows, config, self._progress()))
+        learn = in_memory.grow_model if self.grow else in_memory.continue_model
+        homes = _passage_of(rows, documents)
+        return self._adopt(learn(self._model, rows, homes, config, self._progress()))
 
     def transform(self, X: Any) -> sparse.csr_array:
         """Give each topic's probability of being on, from `threshold` up, or its affinity.
@@ -609,6 +616,14 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         return resolve(
             chosen | changes, has_user_structure=earlier is not None and earlier.has_user_structure
         )
+
+
+def _passage_of(rows: Texts | Table, documents: Any) -> Ints:
+    """Each row's document, by number."""
+    n_rows = len(rows.values) if isinstance(rows, Texts) else rows.present.shape[0]
+    codes = np.arange(n_rows) if documents is None else document_codes(documents)
+    require(len(codes) == n_rows, f"documents has {len(codes):,} values for {n_rows:,} rows.")
+    return codes
 
 
 def load(folder: str | os.PathLike[str]) -> NoisyOR:

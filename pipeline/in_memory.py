@@ -22,11 +22,11 @@ from noisyor.preprocessing.copies import groups
 from noisyor.preprocessing.copies.in_memory import find_originals
 from noisyor.preprocessing.graph.build import build_graph, check_graph, user_network
 from noisyor.preprocessing.graph.user_network import UserNetwork
+from noisyor.preprocessing.holdout import order_rows
 from noisyor.preprocessing.in_memory import hold_shards
 from noisyor.preprocessing.prepare import warn_if_long, warn_if_unspaced
 from noisyor.preprocessing.reading.tables import check_names
 from noisyor.preprocessing.shards import Shards
-from noisyor.preprocessing.shuffle import shuffled_positions
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import TextSettings
 from noisyor.preprocessing.tokenizers import Tokenizer
@@ -45,8 +45,13 @@ from noisyor.training.search.settings import Freedom
 
 
 def fit_model(
-    rows: Texts | Table, config: Config, own: UserNetwork | None, progress: Progress
+    rows: Texts | Table,
+    passage_of: Ints,
+    config: Config,
+    own: UserNetwork | None,
+    progress: Progress,
 ) -> TopicModel:
+    """`passage_of` has the document of each row."""
     facts: dict[str, object] = {
         "noisyor_version": __version__,
         "preset": config.preset,
@@ -54,13 +59,13 @@ def fit_model(
     }
     if isinstance(rows, Texts):
         require(own is None, "A given network needs a table with named columns, not texts.")
-        vocabulary, documents = _from_texts(rows, config, progress)
+        vocabulary, documents = _from_texts(rows, config, progress, passage_of)
     else:
         require(own is None or rows.names, "A given network needs named columns; pass a DataFrame.")
         vocabulary, documents = _from_table(rows)
         facts |= {"named_columns": rows.names is not None, "unobserved": config.data.unobserved}
     facts["documents"] = len(documents)
-    shards = hold_shards(documents, vocabulary, config.split_seed)
+    shards = _shards(documents, vocabulary, config, passage_of)
     if own is None:
         model = _from_scratch(shards, config, facts, progress)
         warn_if_few(model, config.graph.widths, progress)
@@ -85,7 +90,7 @@ def _from_scratch(
 
 
 def grow_model(
-    earlier: TopicModel, rows: Texts | Table, config: Config, progress: Progress
+    earlier: TopicModel, rows: Texts | Table, passage_of: Ints, config: Config, progress: Progress
 ) -> TopicModel:
     known, settings = earlier.encoder, growth_settings(config.text, earlier.encoder.tokenizer)
     if not isinstance(rows, Texts) or len(rows.values) < 2:
@@ -93,24 +98,33 @@ def grow_model(
     texts, ids = _without_copies(rows, 2, config, progress)
     bags, counts = _bags(texts, known.reader, known.max_tokens, config)
     vocabulary = grown_vocabulary(known, counts, len(ids), settings)
-    shards = hold_shards(_encoded(bags, ids, vocabulary, config), vocabulary, config.split_seed)
+    shards = _shards(_encoded(bags, ids, vocabulary, config), vocabulary, config, passage_of)
     model = grown(earlier, _from_scratch(shards, config, {"documents": len(ids)}, progress))
     note_growth(model, len(known.words), progress)
     return model
 
 
 def continue_model(
-    earlier: TopicModel, rows: Texts | Table, config: Config, progress: Progress
+    earlier: TopicModel, rows: Texts | Table, passage_of: Ints, config: Config, progress: Progress
 ) -> TopicModel:
     documents = earlier.documents(rows)
     require(len(documents), "There are no rows to learn from; pass at least one.")
     if isinstance(rows, Texts) and not earlier.is_table:
         documents = documents.take(_without_copies(rows, 1, config, progress)[1])
-    shards = hold_shards(documents, earlier.encoder, config.split_seed)
+    shards = _shards(documents, earlier.encoder, config, passage_of)
     corpus = WithReplay(shards.train, earlier.network_, earlier.n_documents, config.seed)
     freedom = Freedom(topics=False, is_text=not earlier.is_table)
     network = _fit(corpus, earlier.network_, config, freedom, progress)
     return earlier.continued(network, shards.frequencies, {"documents": len(documents)})
+
+
+def _shards(rows: Documents, vocabulary: Vocabulary, config: Config, passage_of: Ints) -> Shards:
+    return hold_shards(rows, vocabulary, config.split_seed, _homes(rows.ids, config, passage_of))
+
+
+def _homes(ids: Ints, config: Config, passage_of: Ints) -> Ints:
+    """The document of each of some rows."""
+    return passage_of[ids] if config.data.whole_documents else ids
 
 
 def _fit(
@@ -132,14 +146,17 @@ def _fit(
     )
 
 
-def _from_texts(texts: Texts, config: Config, progress: Progress) -> tuple[Vocabulary, Documents]:
+def _from_texts(
+    texts: Texts, config: Config, progress: Progress, passage_of: Ints
+) -> tuple[Vocabulary, Documents]:
     n_rows, settings = len(texts.values), config.text
     require(n_rows >= 2, f"Training needs at least 2 documents, and there are {n_rows}.")
     n_bytes = sum(len(text.encode()) for text in texts.values)
     if not texts.are_tokens:
         warn_if_long(n_rows, n_bytes, progress)
     texts, ids = _without_copies(texts, 2, config, progress)
-    rules = _learn_rules(texts.values, settings, config.split_seed, progress)
+    order = order_rows(_homes(ids, config, passage_of), 0, config.split_seed)
+    rules = _learn_rules(texts.values, settings, order.positions, progress)
     bags, counts = _bags(texts, rules or settings.tokenizer, settings.max_tokens, config)
     vocabulary = choose_vocabulary(counts, len(ids), settings, rules)
     warn_if_unspaced(vocabulary, progress)
@@ -173,7 +190,7 @@ def _encoded(bags: Sequence[Bags], ids: Ints, vocabulary: Vocabulary, config: Co
 
 
 def _learn_rules(
-    texts: list[str], settings: TextSettings, seed: int, progress: Progress
+    texts: list[str], settings: TextSettings, positions: Ints, progress: Progress
 ) -> Rules | None:
     """From the rows that the command would sample."""
     if settings.tokenizer != "standard":
@@ -181,7 +198,7 @@ def _learn_rules(
     from noisyor.preprocessing.standard import learning
 
     count = learning.sample_size(len(texts), sum(len(text.encode()) for text in texts))
-    rows = np.argsort(shuffled_positions(np.arange(len(texts)), len(texts), seed))[:count]
+    rows = np.argsort(positions)[:count]
     sample = pa.array([texts[row][: learning.LONGEST_SAMPLED] for row in rows.tolist()])
     return learning.learn_rules(sample, len(texts), settings, progress)
 

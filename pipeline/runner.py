@@ -33,6 +33,7 @@ from noisyor.preprocessing.reading.pieces import Piece, with_columns
 from noisyor.preprocessing.reading.rows import with_kept_names
 from noisyor.preprocessing.reading.settings import COUNT_FORMATS, DataSettings
 from noisyor.preprocessing.reading.tables import settle_table
+from noisyor.preprocessing.splitting import split_corpus
 from noisyor.preprocessing.tokenizers import check_tokenizer
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
@@ -82,6 +83,7 @@ def run_from_texts(
                     divided = without_copies(corpus, data, folder.scratch, progress, pool)
                 else:
                     divided = divide_large_pieces(corpus, folder.scratch, progress, pool)
+                    divided = split_corpus(divided, data, progress)
                 text = Vocabulary("table", columns, None) if data.table else config.text
                 tokenised = tokenise_corpus(
                     divided,

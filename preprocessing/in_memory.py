@@ -1,14 +1,14 @@
 """Shards that are never written, for data that is in memory already."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
 from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.prepare import ROWS_PER_SHARD
-from noisyor.preprocessing.shards import Shards, Split
-from noisyor.preprocessing.shuffle import shuffled_positions
+from noisyor.preprocessing.holdout import order_rows
+from noisyor.preprocessing.shards import ROWS_PER_SHARD, Shards, Split
 from noisyor.preprocessing.vocabulary import Vocabulary
 
 
@@ -27,13 +27,19 @@ class HeldSplit(Split):
         return self.held[index] if rows is None else self.held[index].take(rows)
 
     def part(self, first: int, stop: int) -> Split:
-        return replace(self, shard_rows=self.shard_rows[first:stop], held=self.held[first:stop])
+        return replace(cast(HeldSplit, super().part(first, stop)), held=self.held[first:stop])
 
 
-def hold_shards(documents: Documents, vocabulary: Vocabulary, seed: int) -> Shards:
-    """All for training, in the order that `write_shards` gives them."""
-    order = np.argsort(shuffled_positions(np.arange(len(documents)), len(documents), seed))
+def hold_shards(
+    documents: Documents, vocabulary: Vocabulary, seed: int, passage_of: Ints
+) -> Shards:
+    """All for training, in the order that `write_shards` gives them.
+
+    `passage_of` has the document of each row.
+    """
+    order = order_rows(passage_of, 0, seed)
     n_words = len(vocabulary.words)
-    train = HeldSplit.of(documents.take(order), n_words)
+    train = HeldSplit.of(documents.take(np.argsort(order.positions)), n_words)
+    train = replace(train, n_validation=order.n_validation)
     counts, gaps = (np.bincount(d.words, minlength=n_words) for d in (documents, documents.gaps))
     return Shards(vocabulary, counts, train, train.part(0, 0), {}, gaps)

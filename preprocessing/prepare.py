@@ -1,5 +1,6 @@
 """Texts to shards, by a survey of the input, a sample for the tokenizer, and the tokenising."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -11,16 +12,19 @@ import pyarrow as pa
 
 from noisyor import paths, storage
 from noisyor.errors import require
+from noisyor.network.arrays import Ints
 from noisyor.paths import AnyPath
 from noisyor.pool import SERIAL, Pool
-from noisyor.preprocessing import tasks
+from noisyor.preprocessing import holdout, tasks
 from noisyor.preprocessing.bags import merge_counts
 from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES, Piece, plan_pieces
+from noisyor.preprocessing.reading.rows import with_kept_names
 from noisyor.preprocessing.reading.settings import DataSettings
-from noisyor.preprocessing.shards import SHARDS, VOCABULARY_FILE, Shards, SplitName
+from noisyor.preprocessing.shards import ROWS_PER_SHARD, SHARDS, VOCABULARY_FILE, Shards, SplitName
 from noisyor.preprocessing.spills import Segment
 from noisyor.preprocessing.standard.rules import Rules
+from noisyor.preprocessing.survey import Survey, survey_piece
 from noisyor.preprocessing.tasks import Bucket, PlacedPiece, TokenisedPiece
 from noisyor.preprocessing.text_settings import TextSettings
 from noisyor.preprocessing.tokenizers import TOKEN_END
@@ -29,7 +33,6 @@ from noisyor.preprocessing.vocabulary import Vocabulary, choose_vocabulary, grow
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
 
-ROWS_PER_SHARD = 32_768
 CHANGED = "The input changed while it was being read; run the command again."
 # Every spill has a part for every bucket, so small buckets would make the reads quadratic.
 _BUCKET_TEXT_BYTES = 64 * 2**20
@@ -44,6 +47,8 @@ class Corpus:
     n_train: int
     n_test: int
     digest: str  # Of the texts and their split, whatever files they lie in.
+    documents: Ints | None = None  # Each row's in the training input, if rows are passages.
+    n_validation: int | None = None
 
     @property
     def n_bytes(self) -> int:
@@ -66,9 +71,10 @@ def survey_corpus(
 ) -> Corpus:
     placed, digests = [], []
     n_train = n_test = 0
+    documents = None
     for index, source in enumerate(settings.sources):
-        pieces = plan_pieces(source, settings, piece_bytes)
-        surveys = list(pool.shown(tasks.survey_piece, pieces, f"Checking {source}", progress))
+        pieces = _plan(source, settings, bool(index), piece_bytes)
+        surveys = list(pool.shown(survey_piece, pieces, f"Checking {source}", progress))
         parts, opening = (
             [each.digest for each in surveys],
             max(surveys, key=lambda s: bool(s.opening)).opening,
@@ -91,7 +97,28 @@ def survey_corpus(
             first += part.n_rows
         n_train, n_test = n_train + train_rows, n_test + n_rows - train_rows
         digests.append([train_rows, seed, whole])
-    return Corpus(tuple(placed), n_train, n_test, storage.fingerprint(digests))
+        if pieces[0].settings.holds_out_documents:
+            documents = _documents(surveys)
+            digests.append([hashlib.sha256(documents.astype("<i8").tobytes()).hexdigest()])
+    return Corpus(tuple(placed), n_train, n_test, storage.fingerprint(digests), documents)
+
+
+def _plan(source: str, settings: DataSettings, is_test: bool, piece_bytes: int) -> list[Piece]:
+    """A given test set is not split, so it needs no column of documents."""
+    own = replace(settings, whole_documents=False) if is_test else settings
+    pieces = plan_pieces(source, own, piece_bytes)
+    if not (own.holds_out_documents and own.document):
+        return pieces
+    name = with_kept_names(pieces[0]).settings.document
+    return [replace(each, settings=replace(each.settings, document=name)) for each in pieces]
+
+
+def _documents(surveys: list[Survey]) -> Ints:
+    keys, first = [], 0
+    for digest, _, own in surveys:
+        keys.append(np.where(own < 0, own, first + own))
+        first += digest.n_rows
+    return holdout.numbered(np.concatenate(keys))
 
 
 def training_rows(n_rows: int, settings: DataSettings) -> int:
@@ -130,9 +157,12 @@ def divide_large_pieces(
     if not large:
         return corpus
     divide = partial(tasks.divide_piece, scratch=scratch, piece_bytes=piece_bytes)
-    pieces = [piece for piece in corpus.pieces if piece.n_bytes <= limit]
-    for parts in pool.shown(divide, large, "Dividing large files", progress):
-        pieces += parts
+    divided = list(pool.shown(divide, large, "Dividing large files", progress))
+    pieces = [
+        part
+        for piece in corpus.pieces
+        for part in (divided.pop(0) if piece.n_bytes > limit else [piece])
+    ]
     return replace(corpus, pieces=tuple(pieces))
 
 
@@ -218,6 +248,8 @@ def write_shards(
         [sum(split["shard_rows"]) for split in splits.values()] == [corpus.n_train, corpus.n_test],
         CHANGED,
     )
+    if corpus.n_validation is not None:
+        splits["train"]["validation_rows"] = corpus.n_validation
     stored = {"words": vocabulary.words, "documents": counts[0].tolist()}
     stored |= vocabulary.learned()
     if counts[1].any():

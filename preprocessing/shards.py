@@ -15,11 +15,13 @@ from noisyor.network.documents import Documents
 from noisyor.paths import AnyPath, open_file
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import TokenizerName
+from noisyor.preprocessing.validation import fair_sample
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.storage import Count, Positive
 
 SHARDS = storage.Format("shard set", 2)
 VOCABULARY_FILE = "vocabulary.json"
+ROWS_PER_SHARD = 32_768
 STRIPE_ROWS = 256  # In a row group. Workers own stripes, and read only their own.
 SplitName = Literal["train", "test"]
 
@@ -28,6 +30,7 @@ SplitName = Literal["train", "test"]
 class _StoredSplit:
     shard_rows: Annotated[tuple[Positive, ...], Meta(min_length=1)]
     empty_rows: Count
+    validation_rows: Count | None = None
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,8 @@ class Split:
     paths: tuple[AnyPath, ...]
     shard_rows: tuple[int, ...]
     n_words: int
+    # How many of the first rows are whole documents for validation, where rows are passages.
+    n_validation: int | None = field(default=None, kw_only=True)
 
     @property
     def n_rows(self) -> int:
@@ -131,9 +136,18 @@ class Split:
             raise storage.damaged(path, "its rows or words are not those of the manifest")
         return documents
 
+    def sample(self, count: int) -> Documents:
+        """Up to so many rows, at random."""
+        return self.read(0, np.array(fair_sample(self.shard_rows[0], self.n_validation, count)))
+
     def part(self, first: int, stop: int) -> "Split":
         """Some of the shards, as a task's argument."""
-        return Split(self.paths[first:stop], self.shard_rows[first:stop], self.n_words)
+        return replace(
+            self,
+            paths=self.paths[first:stop],
+            shard_rows=self.shard_rows[first:stop],
+            n_validation=None if first else self.n_validation,
+        )
 
     def parts(self, n_shards: int) -> list["Split"]:
         return [self.part(at, at + n_shards) for at in range(0, len(self.shard_rows), n_shards)]
@@ -164,9 +178,10 @@ class Shards:
         stored = storage.checked(storage.read_json(path), _StoredVocabulary, path)
 
         def split(name: SplitName) -> Split:
-            rows = getattr(header, name).shard_rows
+            facts = getattr(header, name)
+            rows = facts.shard_rows
             paths = tuple(shard_path(folder, name, index) for index in range(len(rows)))
-            return Split(paths, rows, len(stored.words))
+            return Split(paths, rows, len(stored.words), n_validation=facts.validation_rows)
 
         try:
             forms = tuple(stored.forms.items())

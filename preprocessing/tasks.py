@@ -13,31 +13,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyor.errors import InputError
 from noisyor.network.arrays import Ints
 from noisyor.paths import AnyPath
 from noisyor.preprocessing import shards
 from noisyor.preprocessing.bags import Bags, merge_counts, tokenise
-from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.examples import MOST_EXAMPLES, examples_in
 from noisyor.preprocessing.reading.pieces import Piece, read_piece
-from noisyor.preprocessing.reading.spans import with_line_numbers
 from noisyor.preprocessing.shards import SplitName
 from noisyor.preprocessing.shuffle import shuffled_positions
 from noisyor.preprocessing.spills import Segment, write_spill
 from noisyor.preprocessing.tokenizers import Tokenizer
+from noisyor.preprocessing.validation import fair_sample
 from noisyor.preprocessing.vocabulary import Vocabulary
 
 _SPILL_BYTES = 32 * 2**20
-_NOWHERE = 2**62  # A copy's position, which is past every split.
+NOWHERE = 2**62  # A copy's position, which is past every split.
 _SAMPLE = pa.schema({"position": pa.int64(), "text": pa.string()})
-
-
-class Kept(NamedTuple):
-    """The rows of a piece that are no copies. Only such rows are shuffled and split."""
-
-    mask: bytes  # One for each row.
-    n_before: int  # In the input's earlier pieces.
 
 
 @dataclass(frozen=True)
@@ -51,7 +42,9 @@ class PlacedPiece:
     input_rows: int  # Without copies, once they are known.
     train_rows: int  # The input's rows are shuffled. So many are for training, the rest for tests.
     seed: int
-    kept: Kept | None = None
+    # Each row's position, where copies or documents make that more than a shuffle of the rows.
+    position_table: Ints | None = None
+    n_validation: int | None = None
 
     def texts(self) -> Iterator[pa.Array]:
         if isinstance(self.source, Piece):
@@ -66,19 +59,12 @@ class PlacedPiece:
             first += len(texts)
 
     def positions(self, first: int, n_rows: int) -> Ints:
-        if self.kept is None:
-            return self._shuffled(first, n_rows)
-        before, mask, _ = np.split(
-            np.frombuffer(self.kept.mask, bool), np.array([0, n_rows]) + first - self.first_row
-        )
-        positions = np.full(n_rows, _NOWHERE)
-        positions[mask] = self._shuffled(self.kept.n_before + before.sum(), int(mask.sum()))
-        return positions
-
-    def _shuffled(self, first: int, n_rows: int) -> Ints:
-        if first + n_rows > self.input_rows:
+        start, table = first - self.first_row, self.position_table
+        if start + n_rows > (self.input_rows - self.first_row if table is None else len(table)):
             raise OSError("The input grew while it was being read")
-        return shuffled_positions(first + np.arange(n_rows), self.input_rows, self.seed)
+        if table is None:
+            return shuffled_positions(first + np.arange(n_rows), self.input_rows, self.seed)
+        return table[start : start + n_rows]
 
 
 class TokenisedPiece(NamedTuple):
@@ -98,30 +84,6 @@ class BucketSummary(NamedTuple):
     shard_rows: list[int]
     n_empty: int
     document_counts: Ints  # (2, words): present, and unobserved
-
-
-class Survey(NamedTuple):
-    digest: Digest
-    opening: str  # Of the first text that is not blank.
-
-
-def survey_piece(piece: Piece) -> Survey:
-    """Read everything once, so that bad input is met before any long work."""
-
-    def survey(files: Piece) -> Survey:
-        digest, opening = Digest(), ""
-        for texts in read_piece(files):
-            contents = texts.cast(pa.binary()).to_pylist()
-            digest = digest.followed_by(Digest.of(contents))
-            opening = opening or next(filter(bytes.strip, contents), b"")[:400].decode(
-                errors="ignore"
-            )
-        return Survey(digest, opening)
-
-    try:
-        return survey(piece)
-    except InputError:  # Meet the fault again, knowing its line in the whole file.
-        return survey(replace(piece, files=tuple(map(with_line_numbers, piece.files))))
 
 
 def divide_piece(placed: PlacedPiece, scratch: AnyPath, piece_bytes: int) -> list[PlacedPiece]:
@@ -152,13 +114,14 @@ def tokenise_piece(
 ) -> tuple[TokenisedPiece, pa.Table, list[pa.Table]]:
     """Spill the piece's bags. Also gives its training rows' counts of words, and its examples."""
     segments, examples = list[Segment](), list[pa.Table]()
-    n_examples = min(MOST_EXAMPLES, placed.train_rows)
+    sampled = fair_sample(placed.train_rows, placed.n_validation, MOST_EXAMPLES)
 
     def counted() -> Iterator[pa.Table]:
         for texts, first, positions in placed.batches():
             bags, counts = tokenise(texts, tokenizer, max_tokens, positions < placed.train_rows)
             segments.extend(write_spill(scratch / f"{placed.name}.{first}.bags", [bags.to_table()]))
-            examples.append(examples_in(texts, first, positions < n_examples))
+            is_sampled = (sampled.start <= positions) & (positions < sampled.stop)
+            examples.append(examples_in(texts, first, is_sampled))
             yield counts
 
     counts = merge_counts(counted())
@@ -187,7 +150,7 @@ def encode_piece(
             in_training = positions < placed.train_rows
             signed = np.where(in_training, positions, placed.train_rows - 1 - positions)
             table = shards.to_table(documents).append_column("position", pa.array(signed))
-            yield table.filter(positions != _NOWHERE)
+            yield table.filter(positions != NOWHERE)
 
     written: list[tuple[int, Segment]] = []
     for number, tables in enumerate(_grouped(encoded(), _SPILL_BYTES)):

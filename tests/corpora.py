@@ -15,6 +15,7 @@ from noisyor.preprocessing.prepare import survey_corpus, tokenise_corpus, write_
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Split, write_shard
+from noisyor.preprocessing.splitting import split_corpus
 from noisyor.preprocessing.text_settings import TextSettings
 from noisyor.progress import Progress
 from noisyor.threads import Threads
@@ -84,6 +85,8 @@ def shard(source, folder, text=None, seed=0, piece_bytes=PIECE_BYTES, rows_per_s
     with tempfile.TemporaryDirectory() as scratch:
         if isinstance(text, TextSettings) and text.drop_copies:
             corpus = without_copies(corpus, settings, Path(scratch), piece_bytes=piece_bytes)
+        else:
+            corpus = split_corpus(corpus, settings)
         tokenised = tokenise_corpus(corpus, text, Path(scratch))
         return write_shards(tokenised, folder, rows_per_shard=rows_per_shard)
 

@@ -13,10 +13,10 @@ from noisyor.preprocessing.copies.in_memory import find_originals
 from noisyor.preprocessing.examples import read_examples
 from noisyor.preprocessing.kept_columns import read_columns
 from noisyor.preprocessing.shards import Shards
-from noisyor.preprocessing.text_settings import STANDARD_TEXT
+from noisyor.preprocessing.text_settings import PAPER_TEXT, STANDARD_TEXT
 from noisyor.topics.inputs import Texts
 from tests import corpora
-from tests.commands import UNTRACKED, sets, succeed
+from tests.commands import UNTRACKED, metrics_of, sets, succeed
 from tests.corpora import rows_of, write_lines
 
 WORDS = [f"{a}o{b}a{c}k" for a in "bdfgklmnpr" for b in "bdfgklmnpr" for c in "aeioulmnrs"]
@@ -123,12 +123,16 @@ def test_one_text_makes_no_word_no_phrase_and_no_repeated_passage(tmp_path):
     assert every.vocabulary.rules.repeats
 
 
-def test_a_given_test_set_stays_whole_and_its_copies_leave_training(tmp_path):
+@pytest.mark.parametrize("piece_bytes", [100, 10**7])
+def test_a_given_test_set_is_scored_once_and_its_copies_leave_training(tmp_path, piece_bytes):
     texts = prose(300)
-    test = write_lines(tmp_path / "test.txt", [texts[5], texts[5], texts[9].upper(), SECRET])
-    shards = corpora.shard(write_lines(tmp_path / "a.txt", texts), tmp_path / "s", test=str(test))
+    rows = [texts[5], texts[5], texts[9].upper(), SECRET, f"RT @me: {SECRET}", "no", "no"]
+    source, test = write_lines(tmp_path / "a.txt", texts), write_lines(tmp_path / "b.txt", rows)
+    shards = corpora.shard(source, tmp_path / "s", test=str(test), piece_bytes=piece_bytes)
     assert set(range(300)) - set(rows_of(shards, shards.train)) == {5, 9}
-    assert sorted(rows_of(shards, shards.test)) == [0, 1, 2, 3]
+    assert sorted(rows_of(shards, shards.test)) == [0, 2, 3, 5, 6]
+    papers = corpora.shard(source, tmp_path / "p", PAPER_TEXT, test=str(test))
+    assert (papers.train.n_rows, papers.test.n_rows) == (300, 7)
 
 
 def test_nothing_but_copies_is_refused(tmp_path):
@@ -143,6 +147,7 @@ def test_the_estimator_drops_what_the_command_drops_and_tags_every_row(tmp_path)
     source, out = write_lines(tmp_path / "a.txt", rows), tmp_path / "run"
     said = succeed("run", source, "--test", source, "--topics", "4", "--out", out, *UNTRACKED).err
     assert said.count("Copies: 200 of 600 documents are copies of an earlier one.") == 1
+    assert metrics_of(out)["test_documents"] == 400
     model = NoisyOR([4], random_state=0).fit(rows)
     np.testing.assert_array_equal(noisyor.load(out).network_.parameters, model.network_.parameters)
     assert model.transform(rows).shape[0] == 600

@@ -23,6 +23,9 @@ class Sharded(Protocol):
     @property
     def shard_rows(self) -> tuple[int, ...]: ...
 
+    @property
+    def n_validation(self) -> int | None: ...
+
     def read(self, index: int, rows: Ints | None = None) -> Documents:
         """A shard, or some of its rows, which are in ascending order."""
 

@@ -27,6 +27,7 @@ class WithReplay:
         self._corpus, self._drawn = corpus, replace(drawn, ids=-1 - drawn.ids)
         self._cuts = ends * len(drawn) // ends[-1]
         self.shard_rows = tuple(np.diff(ends + self._cuts).tolist())
+        self.n_validation = corpus.n_validation
 
     def read(self, index: int, rows: Ints | None = None) -> Documents:
         drawn = self._drawn.slice(self._cuts[index], self._cuts[index + 1])

@@ -80,5 +80,5 @@ Grow = Annotated[
     bool, typer.Option("--grow", help="With --continue-from: add new words and topics.")
 ]
 Document = Annotated[
-    str | None, option("--document", "NAME", "Neighbouring rows that share it are one document's.")
+    str | None, option("--document", "NAME", "Rows that share it are passages of one document.")
 ]

@@ -162,7 +162,7 @@ class Questions(Fitted):
         groups, batches = group_rows(by, "by", bins), (rows for _, rows in self._batches(texts))
         parts: Iterator[tuple[Documents, Ints | None]] = ((rows, None) for rows in batches)
         if documents is not None:
-            codes, rows = _document_codes(documents), Documents.concatenate(list(batches))
+            codes, rows = document_codes(documents), Documents.concatenate(list(batches))
             require(
                 len(codes) == len(groups.codes) == len(rows),
                 "texts, by and documents must be equally long.",
@@ -331,7 +331,7 @@ class Questions(Fitted):
         self, texts: Any, columns: pd.DataFrame | None, documents: Any
     ) -> Iterator[reporting.Batch]:
         words, first = self._fitted().encoder.words, 0
-        codes = None if documents is None else _document_codes(documents)
+        codes = None if documents is None else document_codes(documents)
         lengths = [len(each) for each in (columns, codes) if each is not None]
         uneven = "metadata and documents must have one row for each text."
         for given, rows in self._batches(texts):
@@ -355,7 +355,7 @@ def _as_lists(rows: Documents, words: Sequence[str]) -> list[str]:
     return [joined_tokens(words[word] for word in rows.words[slice(*span)]) for span in spans]
 
 
-def _document_codes(documents: Any) -> Ints:
+def document_codes(documents: Any) -> Ints:
     codes = pd.factorize(as_series(documents, "documents"))[0]
     require((codes >= 0).all(), "documents has a missing value; give each text its document.")
     return np.asarray(codes)

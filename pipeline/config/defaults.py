@@ -17,10 +17,12 @@ _EARLIER: dict[int, dict[str, Any]] = {
         "train.search.exposure": False,
         "train.search.max_parents": 32,
         "text.drop_copies": False,
+        "data.whole_documents": False,
     },
     2: {
         "train.search.max_parents": 32,
         "text.drop_copies": False,
+        "data.whole_documents": False,
     },
 }
 

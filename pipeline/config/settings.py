@@ -146,7 +146,13 @@ class Config:
 
 PRESETS: dict[PresetName, Config] = {
     "default": Config(),
-    "paper": Config("paper", text=PAPER_TEXT, graph=PAPER_GRAPH, train=PAPER_TRAINING),
+    "paper": Config(
+        "paper",
+        data=DataSettings(whole_documents=False),
+        text=PAPER_TEXT,
+        graph=PAPER_GRAPH,
+        train=PAPER_TRAINING,
+    ),
 }
 # Choosing a tokenizer brings its whole preprocessing, whatever the preset.
 TEXT_DEFAULTS: dict[TokenizerName, TextSettings] = {

@@ -41,7 +41,7 @@ def keep_examples(run: Run, corpus: Corpus, found: list[pa.Table] | None = None)
     if not _has_examples(run):
         EXAMPLES.discard(run.folder.examples)
         if found is None:
-            task = partial(examples_of, rows=run.shards.train.read(0).ids[:MOST_EXAMPLES])
+            task = partial(examples_of, rows=run.shards.train.sample(MOST_EXAMPLES).ids)
             pieces = [piece for piece in corpus.pieces if piece.train_rows]
             parts = run.pool.shown(task, pieces, "Keeping examples", run.progress)
             found = [table for part in parts for table in part]

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from noisyor import __version__, storage
 from noisyor.evaluation.report import page
-from noisyor.evaluation.report.curves import gains
+from noisyor.evaluation.report.curves import gains, has_validation
 from noisyor.inference.engines import EngineChoice
 from noisyor.paths import AnyPath
 from noisyor.pipeline.stages.context import Run
@@ -85,6 +85,7 @@ def _about_the_run(run: Run) -> dict[str, Any]:
         "total": run.shards.train.n_rows,
         "metrics": storage.read_json(folder.metrics),
         "curves": gains(curves, run.shards, run.config.tracking.test_rows),
+        "validated": has_validation(run.shards),
     }
 
 
@@ -96,7 +97,7 @@ def _describe_sample(
     data: DataSettings,
     shard: Split,
 ) -> Described:
-    rows = shard.read(0).slice(0, MOST_EXAMPLES)
+    rows = shard.sample(MOST_EXAMPLES)
     columns, documents = pa.table({}), rows.ids
     if examples is not None and COLUMNS.is_complete(kept):
         columns, documents = read_columns(kept, rows.ids)

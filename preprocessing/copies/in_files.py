@@ -9,16 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisyor.errors import require
-from noisyor.network.arrays import Bools, Ints, starts_of
+from noisyor.network.arrays import Bools, Ints
 from noisyor.paths import AnyPath
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing import tasks
 from noisyor.preprocessing.copies import groups
 from noisyor.preprocessing.copies.bigrams import NgramModel
 from noisyor.preprocessing.copies.sketches import Sketches
-from noisyor.preprocessing.prepare import CHANGED, Corpus, training_rows
+from noisyor.preprocessing.holdout import order_rows
+from noisyor.preprocessing.prepare import CHANGED, Corpus
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES
 from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.splitting import placed_in_order, split_corpus
 from noisyor.preprocessing.tasks import PlacedPiece
 from noisyor.progress import SILENT, Progress
 
@@ -33,8 +35,8 @@ def without_copies(
 ) -> Corpus:
     """The first text of each group stands for it. The texts are read from `scratch` from now on.
 
-    A given test set stays whole, so that its scores compare with others', and its texts' copies
-    leave the training set. If it is the training input itself, it takes nothing from that.
+    A given test set comes first, so its texts' copies leave the training set. If it is the
+    training input itself, it takes nothing from that.
     """
     divide = partial(tasks.divide_piece, scratch=scratch, piece_bytes=piece_bytes)
     pieces = [p for parts in pool.shown(divide, corpus.pieces, "Reading", progress) for p in parts]
@@ -54,13 +56,25 @@ def without_copies(
             yield from parts
         require(count == n_sketches, CHANGED)
 
-    is_first = groups.are_first(sketches(), n_sketches, n_rows)[-n_rows:]
+    found = groups.are_first(sketches(), n_sketches, n_rows)
+    is_first = found[-n_rows:]
     groups.report(is_first, 2 + (data.test is None), progress, bool(earlier))
-    n_kept = int(is_first.sum())
-    n_train = training_rows(n_kept, data)
-    kept = _keeping(train, is_first, lengths[len(earlier) :], n_train)
-    n_test = n_kept - n_train if data.test is None else corpus.n_test
-    return Corpus((*kept, *test), n_train, n_test, corpus.digest)
+    train = _with_kept_bytes(train, is_first, lengths[len(earlier) :])
+    if test:
+        is_scored = found[: corpus.n_test]  # The training input's own, if it is the test set too.
+        test = _scored_once(test, is_scored, progress)
+        corpus = replace(corpus, n_test=int(is_scored.sum()))
+    return split_corpus(replace(corpus, pieces=(*train, *test)), data, progress, is_first)
+
+
+def _scored_once(test: list[PlacedPiece], is_first: Bools, progress: Progress) -> list[PlacedPiece]:
+    rows = np.flatnonzero(is_first)
+    if len(rows) < len(is_first):
+        progress.note(
+            f"Copies: the {len(is_first):,} test documents are scored as {len(rows):,}, since "
+            "each text counts once."
+        )
+    return placed_in_order(test, is_first, order_rows(rows, len(rows), test[0].seed))
 
 
 def _learn_model(
@@ -79,16 +93,11 @@ def _sketch_piece(placed: PlacedPiece, model: NgramModel) -> tuple[list[Sketches
     return list(parts), np.concatenate(lengths)
 
 
-def _keeping(
-    pieces: list[PlacedPiece], is_first: Bools, lengths: list[Ints], n_train: int
-) -> Iterator[PlacedPiece]:
-    masks = np.split(is_first, [piece.first_row for piece in pieces[1:]])
-    firsts = starts_of(np.array([mask.sum() for mask in masks])).tolist()
-    for piece, mask, sizes, first in zip(pieces, masks, lengths, firsts, strict=False):
-        yield replace(
-            piece,
-            n_bytes=int(sizes[mask].sum()),
-            input_rows=firsts[-1],
-            train_rows=n_train,
-            kept=tasks.Kept(mask.tobytes(), first),
-        )
+def _with_kept_bytes(
+    pieces: list[PlacedPiece], is_kept: Bools, lengths: list[Ints]
+) -> list[PlacedPiece]:
+    masks = np.split(is_kept, [piece.first_row for piece in pieces[1:]])
+    return [
+        replace(piece, n_bytes=int(sizes[mask].sum()))
+        for piece, mask, sizes in zip(pieces, masks, lengths, strict=True)
+    ]

@@ -21,7 +21,7 @@ _UNUSED_LEAK = 1e-6
 def _sample(split: Split, n_entries: int) -> sparse.csr_array:
     """The rows are shuffled, so the first after the validation rows are a fair sample."""
     rows = split.read(0)
-    first = count_validation_rows(len(rows))
+    first = count_validation_rows(len(rows), split.n_validation)
     stop = max(first + 1, int(np.searchsorted(rows.starts, rows.starts[first] + n_entries)))
     return rows.slice(first, stop).to_matrix(split.n_words).astype(np.float64)
 

@@ -46,10 +46,15 @@ class DataSettings:
     keep: tuple[str, ...] = ()
     document: str | None = None  # A column in which the passages of one document agree.
     split: Literal["paragraphs"] | int | None = None  # Or so many words.
+    whole_documents: bool = True  # Whether a document's passages lie on one side of the split.
 
     @property
     def sources(self) -> list[str]:
         return [self.train] if self.test is None else [self.train, self.test]
+
+    @property
+    def holds_out_documents(self) -> bool:
+        return self.whole_documents and bool(self.split or self.document)
 
     @property
     def text_columns(self) -> tuple[str, ...]:

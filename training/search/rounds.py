@@ -43,7 +43,7 @@ def search(
     outlines = freedom.widths or (freedom.topics and limits.outline)
     learns_length = freedom.topics and freedom.is_text and limits.exposure
     sample = shards.corpus.read(0)
-    schedule = Schedule.of(sample, shards.n_rows, limits, freedom)
+    schedule = Schedule.of(sample, shards.corpus, limits, freedom)
     prices = Prices.of(sample, shards.n_rows, state.network.n_visible, limits, freedom)
     n_held, cuts = schedule.n_held, (schedule.n_held, *schedule.ends)
 

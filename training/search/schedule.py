@@ -7,6 +7,7 @@ import numpy as np
 
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.validation import count_validation_rows
+from noisyor.training.ownership import Sharded
 from noisyor.training.search.settings import Freedom, SearchSettings
 from noisyor.training.search.state import SearchState
 
@@ -23,12 +24,12 @@ class Schedule(NamedTuple):
 
     @classmethod
     def of(
-        cls, first_shard: Documents, n_rows: int, limits: SearchSettings, freedom: Freedom
+        cls, first_shard: Documents, corpus: Sharded, limits: SearchSettings, freedom: Freedom
     ) -> "Schedule":
-        n_held = count_validation_rows(len(first_shard))
+        n_held = count_validation_rows(len(first_shard), corpus.n_validation)
         # A row costs something even with no words.
         length = 1 + (len(first_shard.words) + len(first_shard.gaps.words)) / len(first_shard)
-        n_read = n_rows - n_held
+        n_read = sum(corpus.shard_rows) - n_held
         if limits.sample_words is not None:
             n_read = min(n_read, math.ceil(limits.sample_words / length))
         n_windows = max(1, int(n_read * length // _FIRST_WORDS).bit_length() * freedom.topics)

@@ -1,0 +1,58 @@
+"""Giving a corpus's rows their places, where a plain shuffle would part copies or documents."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from noisyor.network.arrays import Bools
+from noisyor.preprocessing import holdout, tasks
+from noisyor.preprocessing.prepare import Corpus, training_rows
+from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.tasks import PlacedPiece
+from noisyor.progress import SILENT, Progress
+
+
+def split_corpus(
+    corpus: Corpus,
+    settings: DataSettings,
+    progress: Progress = SILENT,
+    is_kept: Bools | None = None,
+) -> Corpus:
+    """Place the training input's rows, or those that are kept, and part no document.
+
+    The pieces must not be divided afterwards.
+    """
+    if is_kept is None and corpus.documents is None:
+        return corpus
+    train = [piece for piece in corpus.pieces if piece.train_rows]
+    test = [piece for piece in corpus.pieces if not piece.train_rows]
+    is_kept = np.ones(train[0].input_rows, bool) if is_kept is None else is_kept
+    documents = np.flatnonzero(is_kept) if corpus.documents is None else corpus.documents[is_kept]
+    n_held = len(documents) - training_rows(len(documents), settings)
+    order = holdout.order_rows(documents, n_held, train[0].seed, progress)
+    return replace(
+        corpus,
+        pieces=(*placed_in_order(train, is_kept, order), *test),
+        n_train=order.n_train,
+        n_test=corpus.n_test if test else len(documents) - order.n_train,
+        n_validation=order.n_validation,
+    )
+
+
+def placed_in_order(
+    pieces: list[PlacedPiece], is_kept: Bools, order: holdout.Order
+) -> list[PlacedPiece]:
+    """The pieces of one input. `order` is that of its kept rows."""
+    positions = np.full(len(is_kept), tasks.NOWHERE)
+    positions[is_kept] = order.positions
+    tables = np.split(positions, [piece.first_row for piece in pieces[1:]])
+    return [
+        replace(
+            piece,
+            input_rows=len(order.positions),
+            train_rows=order.n_train,
+            position_table=table,
+            n_validation=order.n_validation,
+        )
+        for piece, table in zip(pieces, tables, strict=True)
+    ]
