@@ -14,13 +14,12 @@ from noisyor.network.documents import Documents
 from noisyor.preprocessing.copies.in_files import without_copies
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_graph
 from noisyor.preprocessing.prepare import (
-    ROWS_PER_SHARD,
     survey_corpus,
     tokenise_corpus,
     write_shards,
 )
 from noisyor.preprocessing.reading.settings import DataSettings
-from noisyor.preprocessing.shards import Shards, Split, write_shard
+from noisyor.preprocessing.shards import ROWS_PER_SHARD, Shards, Split, write_shard
 from noisyor.preprocessing.text_settings import PAPER_TEXT, TextSettings
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.training.fit import fit

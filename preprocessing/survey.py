@@ -29,7 +29,7 @@ def survey_piece(piece: Piece) -> Survey:
     """Read everything once, so that bad input is met before any long work."""
 
     def survey(files: Piece) -> Survey:
-        digest, opening, documents = Digest(), "", [np.zeros(0, np.int64)]
+        digest, opening, documents = Digest(), "", list[Ints]([np.zeros(0, np.int64)])
         for texts, keys in _with_documents(files):
             contents = texts.cast(pa.binary()).to_pylist()
             digest = digest.followed_by(Digest.of(contents))
