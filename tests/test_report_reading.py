@@ -95,10 +95,11 @@ def test_back_returns_to_the_paragraph_whose_word_was_clicked(report):
     word = report.locator(".quote:nth-child(n + 4) mark:not(.own)").last
     word.scroll_into_view_if_needed()
     name, place = report.inner_text("#name"), word.bounding_box()
+    count = report.locator(".quote").count()
     word.click()
     assert report.inner_text("#name") != name
     back(report)
-    assert (report.inner_text("#name"), report.locator(".quote").count()) == (name, 6)
+    assert (report.inner_text("#name"), report.locator(".quote").count()) == (name, count)
     assert word.bounding_box() == pytest.approx(place, abs=1)
 
 

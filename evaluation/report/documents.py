@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -13,13 +13,13 @@ from scipy import sparse
 from noisyor.evaluation.report.causes import Causes
 from noisyor.evaluation.report.marking import mark_words
 from noisyor.evaluation.top_words import top_columns, word_reach
-from noisyor.network.arrays import Floats, Ints, starts_of
+from noisyor.network.arrays import Bools, Floats, Ints, starts_of
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.preprocessing.vocabulary import Vocabulary
 
 _TELLING_WORDS = 40
-_EXAMPLES_A_TOPIC = 6
+_EXAMPLES_A_TOPIC = 6  # Its best. As many again may follow, for the words that these lack.
 _CANDIDATES_A_TOPIC = 24
 _MOST_FOR_WORDS = 2_000_000  # Characters of further examples, which show the searchable words.
 _MOST_QUOTED = 2_000_000  # Characters. Every topic has a first example before any has a second.
@@ -39,8 +39,11 @@ def quote_examples(
     frequencies: Floats,
     sample: Sample,
     texts_by_row: Mapping[int, str],
+    is_listed: Bools,
 ) -> dict[str, Any]:
-    """The documents to show, and each topic's among them.
+    """The documents to show, and each topic's among them. No other document is in the page.
+
+    Only the topics that `is_listed` marks have examples, since a reader finds no others.
 
     A document's topics come from all of it. Among those in which a topic is on, the best are those
     whose quoted part is richest in its top words.
@@ -49,10 +52,13 @@ def quote_examples(
     texts = [texts_by_row.get(row, "") for row in ids]
     shown = vocabulary.encode(pa.array(texts, pa.string()))
     words = shown.to_matrix(network.n_visible)
-    merit = merits(network, frequencies, shown).multiply(sample.topics)
-    ranked = _best_rows(merit.tocsc(), words)
+    on = sparse.csr_array(sample.topics.multiply(is_listed[None]))
+    ranked = _best_rows(merits(network, frequencies, shown).multiply(on).tocsc(), words)
     places, causes = _within_budget(ranked, texts), Causes(network)
-    _cover_words(places, texts, words, sample.topics, word_reach(network))
+    ranked = [[row for row in rows if row in places] for rows in ranked]
+    for topic, row in _cover_words(list(places), texts, words, on, word_reach(network)):
+        ranked[topic].append(row)
+        places.setdefault(row, len(places))
     lengths = sample.documents.lengths.tolist()
     found = (
         causes.of(_indices(words, row), _indices(sample.topics, row), lengths[row])
@@ -66,7 +72,7 @@ def quote_examples(
     ]
     parts = mark_words([texts[row] for row in places], by_word, vocabulary.reader)
     return {
-        "best": [[places[row] for row in rows if row in places] for rows in ranked],
+        "best": [[places[row] for row in rows] for rows in ranked],
         "documents": [
             {
                 "row": ids[row],
@@ -135,42 +141,47 @@ def _within_budget(ranked: list[list[int]], texts: list[str]) -> dict[int, int]:
 
 
 def _cover_words(
-    places: dict[int, int],
+    quoted: list[int],
     texts: list[str],
     words: sparse.csr_array,
     topics: sparse.csr_array,
     reach: sparse.csr_array,
-) -> None:
-    """Add rows, so that a word's search can show it in the topic that is likeliest to cause it."""
-    owners = np.asarray(reach.argmax(axis=0)).ravel()
+) -> Iterator[tuple[int, int]]:
+    """Further (topic, row), so that a search can show a word in the topic likeliest to cause it."""
+    owners, n_topics = np.asarray(reach.argmax(axis=0)).ravel(), topics.shape[1]
     cells = words.tocoo()
     is_shown = topics[cells.row, owners[cells.col]] > 0 if cells.nnz else np.zeros(0, bool)
-    shows = sparse.csr_array(
-        (np.ones(is_shown.sum()), (cells.row[is_shown], cells.col[is_shown])), words.shape
+    columns = cells.col[is_shown]
+    pairs, codes = np.unique(
+        cells.row[is_shown].astype(np.int64) * n_topics + owners[columns], return_inverse=True
     )
+    rows, homes = np.divmod(pairs, n_topics)
+    shows = sparse.csr_array((np.ones(len(codes)), (codes, columns)), (len(pairs), len(owners)))
     strengths = np.sqrt(reach.max(axis=0).toarray().ravel())
     worth, times = strengths.copy(), np.zeros(len(strengths), np.int64)
+    is_quoted, room = np.isin(np.arange(len(texts)), quoted), np.full(n_topics, _EXAMPLES_A_TOPIC)
 
     def show(row: int) -> None:
-        own = _indices(shows, row)
+        own = shows.indices[slice(*shows.indptr[np.searchsorted(rows, [row, row + 1])])]
+        is_quoted[row] = True
         times[own] += 1
         worth[own] = strengths[own] * _WORTH_BY_TIMES.take(times[own], mode="clip")
 
-    for row in places:
+    for row in quoted:
         show(row)
-    costs, spent = np.array(list(map(len, texts))) + 200, 0
-    # A row's gain only falls, so one that is still the best when recounted is the best.
-    waiting = [
-        (-gain, row)
-        for row, gain in enumerate((shows @ worth / costs).tolist())
-        if gain and row not in places
-    ]
+    costs, spent = np.array(list(map(len, texts)))[rows] + 200, 0
+    # A pair's gain only falls, so one that is still the best when recounted is the best.
+    waiting = [(-gain, pair) for pair, gain in enumerate((shows @ worth / costs).tolist()) if gain]
     heapq.heapify(waiting)
     while waiting and spent < _MOST_FOR_WORDS:
-        _, row = heapq.heappop(waiting)
-        gain = float(worth[_indices(shows, row)].sum() / costs[row])
+        _, pair = heapq.heappop(waiting)
+        row, topic = int(rows[pair]), int(homes[pair])
+        if is_quoted[row] or not room[topic]:
+            continue
+        gain = float(worth[_indices(shows, pair)].sum() / costs[pair])
         if waiting and 0 < gain < -waiting[0][0]:
-            heapq.heappush(waiting, (-gain, row))
+            heapq.heappush(waiting, (-gain, pair))
         elif gain:
-            places[row], spent = len(places), spent + costs[row]
+            room[topic], spent = room[topic] - 1, spent + costs[pair]
             show(row)
+            yield topic, row

@@ -59,7 +59,9 @@ def describe(model: TopicModel, tagger: Tagger, excerpt: Excerpt) -> Described:
     }
     if excerpt.texts is None:
         return Described(content, None, [])
-    private = quote_examples(network, vocabulary, frequencies, sample, excerpt.texts)
+    is_listed = np.array(model.kinds) != "unused"
+    is_listed |= not is_listed.any()  # The map then shows them all.
+    private = quote_examples(network, vocabulary, frequencies, sample, excerpt.texts, is_listed)
     places = {row: place for place, row in enumerate(excerpt.rows.ids.tolist())}
     shown = [places[quoted["row"]] for quoted in private["documents"]]
     cells = excerpt.columns.astype(object).to_numpy()

@@ -7,6 +7,7 @@ const quoted = JSON.parse(byId("documents").textContent);
 const { topics, words, metrics } = content;
 const everything = { id: -1, inside: [] }; // What holds the topics that have no home.
 const columns = quoted?.groups ?? [];
+const nQuoted = quoted?.documents.length ?? 0;
 const view = {
   chosen: null,
   zoom: everything,

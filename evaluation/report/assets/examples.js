@@ -1,6 +1,7 @@
 // Example documents, with each word in the colour of the topic that caused it.
 
 const QUOTES_AT_FIRST = 3;
+const MOST_QUOTES = 12; // No topic has more of its own, so each can be reached without a search.
 const HUE_STEPS = [0, 180, 65, 270, 125, 225]; // From the chosen topic's. More cannot be told apart.
 
 // The topics on in a document that lead down from one of them.
@@ -93,23 +94,24 @@ function examplesOf(topic, word) {
   if (both.length) notes.push(`First, those with “${words[word]}”.`);
   else if (first.length) notes.push(`The first has “${words[word]}”, but not this topic.`);
   else if (word !== null) notes.push(`None of the quoted documents has “${words[word]}”.`);
-  const quotes = [...new Set([...first, ...best])].slice(0, 2 * QUOTES_AT_FIRST);
+  const quotes = [...new Set([...first, ...best])].slice(0, MOST_QUOTES);
   notes.push(
     quotes.length
       ? "Each word has the colour of the topic that brought it. Point at a topic to see its words alone."
-      : `This topic has no example in the sample of ${counted(content.sampled, "document")}.`,
+      : "This topic has no example.",
   );
   return { quotes, note: notes.join(" ") };
 }
 
 function drawExamples() {
-  const { quotes, note } = quoted
+  const { quotes, note } = nQuoted
     ? examplesOf(view.chosen, view.word)
     : { quotes: [], note: "This copy of the report quotes no documents." };
   const shown = quotes.slice(0, view.allQuotes ? undefined : QUOTES_AT_FIRST);
   const steps = new Map(); // The map's hues repeat within a family, so documents have their own.
   byId("quotes").replaceChildren(...shown.map((quote) => drawQuote(quote, steps)));
   byId("more-quotes").hidden = shown.length === quotes.length;
+  byId("more-quotes").textContent = `Show all ${quotes.length} examples`;
   byId("examples-note").textContent = note;
 }
 

@@ -45,6 +45,13 @@ function onResize(id, draw) {
   }).observe(byId(id));
 }
 
+// Whoever passes the file on must know what is in it.
+function holdings() {
+  if (!nQuoted) return "This file holds no document’s text.";
+  const kept = quoted.columns.length ? `, with their ${quoted.columns.join(", ")}` : "";
+  return `This file holds the text of ${counted(nQuoted, "document")}${kept}: at most ${MOST_QUOTES} for each topic.`;
+}
+
 function introduce() {
   const shown = topics.filter((topic) => topic.kind === "topic");
   const themes = shown.filter((topic) => topic.layer > 1).length;
@@ -57,8 +64,9 @@ function introduce() {
     `${quoted ? `of ${quoted.source} ` : ""}are about${names && `, and how that varies with ${names}`}. ` +
     "A model found the topics from the words alone, and named each by its top words" +
     `${content.named.length ? ", unless it was given a name" : ""}.`;
+  byId("holdings").textContent = holdings();
   byId("footer").textContent =
-    `Made by noisyor ${content.version}. Shares and examples come from ` +
+    `Made by noisyor ${content.version}. Shares ${nQuoted ? "and examples " : ""}come from ` +
     `${content.sampled < content.total ? "a random sample of " : ""}` +
     `${counted(content.sampled, "document")}. To rename topics, edit names.csv in the model folder ` +
     "and run “noisyor report”.";
