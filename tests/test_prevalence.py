@@ -1,6 +1,5 @@
 """Shares by group: their intervals, their bins, and `noisyor compare`."""
 
-import datetime
 import tracemalloc
 from itertools import cycle, islice
 
@@ -12,8 +11,8 @@ import pytest
 
 from benchmarks.analyst import coverage
 from noisyor import InputError
-from noisyor.topics.grouping import group_rows
 from tests.commands import refused, succeed
+from tests.test_report_reading import private_part
 
 
 @pytest.mark.slow
@@ -39,17 +38,58 @@ def test_the_planted_trend_comes_first_and_no_other_shows(dated):
     assert table[6:]["trend"].abs().max() < 3
 
 
-def test_copies_of_a_passage_narrow_no_interval(dated):
+def test_passages_and_a_file_that_is_there_many_times_narrow_no_interval(dated):
     model, texts, years = dated
     texts, late = texts[:300], years[:300] > 2005
+    once, by = _widths(model.prevalence(texts, late)), late.repeat(9)
+    np.testing.assert_allclose(_widths(model.prevalence(np.repeat(texts, 9), by)), once, 0.05)
+    passages = model.prevalence(texts * 9, np.tile(late, 9), documents=list(range(300)) * 9)
+    np.testing.assert_allclose(_widths(passages), once, 0.05)
 
-    def widths(*arguments, **options):
-        table = model.prevalence(*arguments, **options).sort_values(["topic", "group"])
-        return (table["high"] - table["low"]).to_numpy()
 
-    once, by = widths(texts, late), np.tile(late, 9)
-    np.testing.assert_allclose(widths(texts * 9, by, documents=list(range(300)) * 9), once, 0.05)
-    np.testing.assert_allclose(widths(texts * 9, by), once / 3, 0.1)
+def test_texts_that_chance_repeats_are_separate_witnesses(dated):
+    texts, by = ["harp, drum", "wolf, bear"] * 400, np.arange(800) < 400
+    assert _widths(dated[0].prevalence(texts, by)).max() < 0.11
+
+
+def _widths(table):
+    table = table.sort_values(["topic", "group"])
+    return (table["high"] - table["low"]).to_numpy()
+
+
+def test_copies_are_one_witness_by_every_route(dated, tmp_path):
+    model, random = dated[0], np.random.default_rng(0)
+    own = [" ".join(f"w{n}" for n in row) for row in random.integers(10**6, size=(300, 12))]
+    texts = [f"{text} {words}" for text, words in zip(dated[1], own, strict=False)]
+    once = pd.DataFrame({"text": texts, "side": random.choice(list("abcd"), 300)})
+    copies = [once.assign(text=f"RT @user{n}: " * (n % 2) + once["text"]) for n in range(10)]
+    frame = pd.concat(copies).sample(frac=1, random_state=0)
+    expected, table = (model.prevalence(each["text"], each["side"]) for each in (once, frame))
+    assert table["documents"].sum() == 10 * expected["documents"].sum()
+    np.testing.assert_allclose(_widths(table), _widths(expected), 0.05)
+    assert table["difference"].max() < 3
+
+    model.save(tmp_path / "model")
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    command = ["compare", tmp_path / "model", tmp_path / "a.csv", "--by", "side"]
+    assert succeed(*command, "--out", tmp_path / "b.csv").out.count("No topic") == 4
+    np.testing.assert_allclose(_widths(pd.read_csv(tmp_path / "b.csv")), _widths(table), atol=2e-4)
+
+    model.report(frame["text"], tmp_path / "a.html", frame[["side"]])
+    (chart,) = private_part(tmp_path / "a.html")["groups"]
+    widths = np.subtract(chart["high"], chart["low"]).ravel() / 1000
+    np.testing.assert_allclose(widths, _widths(table), atol=2e-3)
+
+
+def test_a_documents_rows_need_not_be_neighbours(dated, tmp_path):
+    model, texts, years = dated
+    frame = pd.DataFrame({"text": texts[:200], "late": years[:200] > 2005, "id": range(200)})
+    model.save(tmp_path / "model")
+    pd.concat([frame] * 5).to_csv(tmp_path / "a.csv", index=False)
+    flags = ["--by", "late", "--document", "id", "--out", tmp_path / "b.csv"]
+    succeed("compare", tmp_path / "model", tmp_path / "a.csv", *flags)
+    expected = _widths(model.prevalence(frame["text"], frame["late"]))
+    np.testing.assert_allclose(_widths(pd.read_csv(tmp_path / "b.csv")), expected, 0.05)
 
 
 def test_a_stream_is_not_held_whole(dated):
@@ -70,32 +110,6 @@ def test_pandas_and_polars_are_read_by_position(dated):
     shuffled = pd.DataFrame({"text": texts, "year": years}, index=np.arange(len(texts))[::-1])
     for frame in (shuffled, pl.DataFrame({"text": texts, "year": years})):
         pd.testing.assert_frame_equal(model.prevalence(frame["text"], frame["year"]), expected)
-
-
-DAY = pd.Timestamp
-
-
-@pytest.mark.parametrize(
-    ("values", "labels", "codes"),
-    [
-        (["b", None, "a", " ", "b"], ["a", "b"], [1, -1, 0, -1, 1]),
-        (["wave 10", "wave 9"], ["wave 9", "wave 10"], [1, 0]),
-        (["10", "9", "NA"], [9, 10], [1, 0, -1]),
-        (["007", "010"], ["007", "010"], [0, 1]),
-        (["2,5", "10,25"], [2.5, 10.25], [0, 1]),
-        ([True, False], [False, True], [1, 0]),
-        (["13/02/2024", "01/02/2024"], [DAY("2024-02-01"), DAY("2024-02-13")], [1, 0]),
-        (
-            [datetime.date(2020, 5, 9), datetime.date(2021, 5, 1)],
-            [DAY("2020-05"), DAY("2021-05")],
-            [0, 1],
-        ),
-        (pd.Categorical(["low", "high"], ["low", "high"], True), ["low", "high"], [0, 1]),
-    ],
-)
-def test_values_become_groups(values, labels, codes):
-    groups = group_rows(values)
-    assert (groups.labels, groups.codes.tolist()) == (labels, codes)
 
 
 @pytest.mark.parametrize(

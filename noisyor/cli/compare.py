@@ -10,6 +10,7 @@ from noisyor.cli.options import (
     Document,
     Encoding,
     Model,
+    ReadAs,
     Replace,
     Sheet,
     Source,
@@ -32,6 +33,7 @@ def _compare(
     bins: Annotated[
         int | None, option("--bins", "N", "The most groups of numbers or dates (25).")
     ] = None,
+    read_as: ReadAs = None,
     document: Document = None,
     count: Annotated[int, option("--count", "N", "Topics in each printed list (10).")] = 10,
     text_column: Columns = None,
@@ -55,8 +57,9 @@ def _compare(
     piece = open_input(trained, source, context.params | {"keep": [by]}, terminal)
     if target is not None:
         check_apart(target, piece)
-    groups = comparing.read_groups(piece, bins, terminal)
-    table = comparing.compare(trained, tagger_for(trained, engine), piece, groups, terminal)
+    groups, documents = comparing.read_groups(piece, bins, read_as or [], terminal)
+    tagger = tagger_for(trained, engine)
+    table = comparing.compare(trained, tagger, piece, groups, documents, terminal)
     if target is not None:
         writers.write_frame(target, comparing.for_a_sheet(table, groups))
         terminal.note(f"Wrote {len(table):,} rows to {target}.")

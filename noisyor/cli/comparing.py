@@ -1,9 +1,11 @@
 """`noisyor compare`: prevalence over any input, and its summary for a terminal."""
 
+import numpy as np
 import pandas as pd
 
 from noisyor.cli.model_input import encoded_rows
 from noisyor.errors import require
+from noisyor.network.arrays import Ints
 from noisyor.preprocessing.reading.pieces import Piece
 from noisyor.preprocessing.reading.rows import read_rows
 from noisyor.progress import Progress
@@ -11,6 +13,7 @@ from noisyor.terminal import printable
 from noisyor.topics.grouping import Groups, group_rows, label_of
 from noisyor.topics.model import TopicModel
 from noisyor.topics.prevalence import as_frame, estimate_prevalence
+from noisyor.topics.read_as import kinds_by_column
 from noisyor.topics.reporting import as_columns
 from noisyor.topics.tagging import Tagger
 
@@ -18,23 +21,39 @@ _MOST_LISTED_GROUPS = 6  # Each gets a list of its own. Of more, the topics are 
 _LEAST_Z = 3.0  # With hundreds of topics, a z of 2 comes by chance.
 
 
-def read_groups(piece: Piece, bins: int | None, progress: Progress) -> Groups:
-    name = piece.settings.keep[0]
+def read_groups(
+    piece: Piece, bins: int | None, read_as: list[str], progress: Progress
+) -> tuple[Groups, Ints]:
+    """Each row's group, and its document."""
+    name, document = piece.settings.keep[0], piece.settings.document
+    kind = kinds_by_column(read_as, [name]).get(name)
     with progress.task(f"Reading {name}"):
-        parts = [as_columns(rows.columns.select([0])).iloc[:, 0] for rows in read_rows(piece)]
+        parts = [(as_columns(rows.columns), rows.documents) for rows in read_rows(piece)]
     require(parts, f"{piece.settings.train} has no rows.")
-    groups = group_rows(pd.concat(parts, ignore_index=True), f"The column {name}", bins)
-    if missing := int((groups.codes < 0).sum()):
-        progress.warn(f"{missing:,} rows have no {name}, and are left out.")
-    return groups
+    columns = pd.concat([part for part, _ in parts], ignore_index=True)
+    documents = np.concatenate([part for _, part in parts])
+    if document:  # Its rows need not be neighbours.
+        named = pd.factorize(columns[document].map(label_of).replace("", None))[0]
+        documents = np.where(named < 0, -1 - np.arange(len(named)), named)
+    groups = group_rows(columns.iloc[:, 0], f"The column {name}", bins, kind)
+    if groups.n_blank:
+        progress.warn(f"{groups.n_blank:,} rows have no {name}, and are left out.")
+    for warning in groups.warnings:
+        progress.warn(warning)
+    return groups, documents
 
 
 def compare(
-    model: TopicModel, tagger: Tagger, piece: Piece, groups: Groups, progress: Progress
+    model: TopicModel,
+    tagger: Tagger,
+    piece: Piece,
+    groups: Groups,
+    documents: Ints,
+    progress: Progress,
 ) -> pd.DataFrame:
     found = encoded_rows(model, piece, "Tagging", progress)
-    batches = ((documents, rows.documents) for rows, documents in found)
-    return as_frame(estimate_prevalence(tagger, batches, groups), groups, model)
+    batches = ((encoded, [] if model.is_table else [rows.texts]) for rows, encoded in found)
+    return as_frame(estimate_prevalence(tagger, batches, groups, documents), groups, model)
 
 
 def for_a_sheet(table: pd.DataFrame, groups: Groups) -> pd.DataFrame:

@@ -28,6 +28,10 @@ Language = Annotated[
 Keep = Annotated[
     list[str] | None, option("--keep", "NAME", "Another column to keep. Repeat at will.")
 ]
+ReadAs = Annotated[
+    list[str] | None,
+    option("--read-as", "[COLUMN=]KIND", "labels, dmy, mdy, ymd, decimal-point or decimal-comma."),
+]
 Split = Annotated[
     str | None,
     option("--split", "paragraphs|N", "Cut documents into paragraphs, or every N words."),

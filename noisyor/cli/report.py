@@ -12,6 +12,7 @@ from noisyor.cli.options import (
     File,
     Input,
     Keep,
+    ReadAs,
     Replace,
     Sets,
     Sheet,
@@ -43,6 +44,7 @@ def _report(
     ] = None,
     source: Input = None,
     keep: Keep = None,
+    read_as: ReadAs = None,
     document: Document = None,
     text_column: Columns = None,
     split: Split = None,
@@ -74,6 +76,7 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
     from noisyor.cli import model_input, writers
     from noisyor.terminal import Terminal
     from noisyor.topics.model import load
+    from noisyor.topics.read_as import parse_read_as
     from noisyor.topics.reporting import Batch, as_columns, report_on
 
     terminal, target = Terminal(), paths.as_path(out)
@@ -85,6 +88,7 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
         flags["overwrite"] or not target.exists(),
         f"{target} exists; add --overwrite to replace it.",
     )
+    parse_read_as(flags["read_as"] or ())
     trained = load(model, terminal)
     piece = model_input.open_input(trained, source, flags, terminal)
     model_input.check_apart(target, piece)
@@ -102,6 +106,7 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
             PurePath(source).name,
             terminal,
             piece.settings.split is not None,
+            flags["read_as"] or (),
         ),
     )
     return str(target)

@@ -169,7 +169,9 @@ def write_tables(target: AnyPath, tables: Iterable[pa.Table]) -> None:
 def write_frame(target: AnyPath, frame: "pd.DataFrame") -> None:
     """A small table, which somebody will open."""
     with _whole(target) as path:
-        table = pa.Table.from_pandas(frame.round(4), preserve_index=False)
+        figures = frame.select_dtypes("floating").columns.drop("group", errors="ignore")
+        rounded = frame.round(dict.fromkeys(figures, 4))
+        table = pa.Table.from_pandas(rounded, preserve_index=False)
         _FOR_PEOPLE[path.suffix.lower()](path, [table])
 
 

@@ -1,52 +1,59 @@
 """From a value for each row to a few groups: labels, or numbers and dates in bins."""
 
 import re
-import warnings
+import unicodedata
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from noisyor.errors import InputError, require
-from noisyor.network.arrays import Floats, Ints
+from noisyor.network.arrays import Bools, Floats, Ints
+from noisyor.topics.bins import binned_dates, binned_numbers, far_dates
+from noisyor.topics.read_as import DATE_ORDERS, DECIMAL_MARKS
+from noisyor.topics.spelt_dates import SpeltDates
+from noisyor.topics.spelt_numbers import SpeltNumbers
 
 MOST_GROUPS = 1000
 _MOST_BINS = 25
 _MISSING = {"", "na", "n/a", "nan", "nat", "null", "<na>", "#n/a"}
-_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+(?:,\d+)?")
-_THOUSANDS = re.compile(r"[-+]?\d{1,3}(?:,\d{3})*(?:\.\d+)?")
-_DATE = re.compile(
-    r"\d{4}-\d\d\b|\d{1,4}[./-]\d\d?[./-]\d{2,4}\b|(?=.*\d{4}).*\b[A-Za-z]{3,9}\b.*\d"
-)
-_DAY_AND_MONTH = re.compile(r"(\d\d?)[./-](\d\d?)[./-]\d{2,4}\b")
-_MONTH = re.compile(r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b", re.IGNORECASE)
+_FEW = 0.1  # Of the rows. Fewer that are no numbers or dates are strays, and no groups.
+_SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 
 
 class Groups(NamedTuple):
-    codes: Ints  # Each row's group, or -1 if its value is missing.
+    codes: Ints  # Each row's group, or -1 if it is left out.
     labels: list[Any]  # Of bins, where each starts.
     positions: Floats | None  # Where the groups have an order.
     step: str = ""  # What a bin spans.
+    n_blank: int = 0  # The rows with no value.
+    warnings: tuple[str, ...] = ()  # They count the rows that have one, and are left out.
 
 
-def group_rows(values: Any, name: str = "by", bins: int | None = None) -> Groups:
-    """Values that have an order get at most about `bins` groups."""
+def group_rows(
+    values: Any, name: str = "by", bins: int | None = None, read_as: str | None = None
+) -> Groups:
+    """Values that have an order get at most about `bins` groups. `read_as` settles a doubt."""
     require(bins is None or 1 <= bins <= MOST_GROUPS, f"bins must be from 1 to {MOST_GROUPS:,}.")
     column = as_series(values, name)
+    is_category = isinstance(column.dtype, pd.CategoricalDtype)
+    is_ranked = is_category and column.dtype.ordered
     try:
-        codes, distinct = pd.factorize(column, sort=isinstance(column.dtype, pd.CategoricalDtype))
+        codes, distinct = pd.factorize(column, sort=is_ranked)
     except TypeError as error:
         raise InputError(f"{name} holds lists or objects; give one value for each row.") from error
-    is_category = isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered
-    found = pd.Series(
-        np.asarray(distinct, object) if isinstance(column.dtype, pd.CategoricalDtype) else distinct
-    )
-    found, step = (found, None) if is_category else _binned(_typed(found, name), bins or _MOST_BINS)
-    keys = found if is_category or step is not None else found.map(_natural, na_action="ignore")
-    present = found[keys.notna()]
-    order = present if is_category else present[keys.dropna().sort_values(kind="stable").index]
-    labels = pd.Index(order.drop_duplicates())
+    given = pd.Series(np.asarray(distinct, object) if is_category else distinct)
+    counts = np.bincount(codes[codes >= 0], minlength=len(given))
+    found, step, warnings = given, None, tuple[str, ...]()
+    if not is_ranked and len(given):
+        found, is_scale = _typed(given, counts, name, read_as, is_category)
+        if is_scale:
+            found, step, warnings = _binned(found, given, counts, name, bins or _MOST_BINS)
+    present = found.dropna().drop_duplicates()
+    if not is_ranked:
+        is_text = pd.api.types.infer_dtype(present) == "string"
+        present = present.sort_values(kind="stable", key=_natural if is_text else None)
+    labels = pd.Index(present)
     require(len(labels), f"{name} is empty in every row; choose another.")
     require(
         len(labels) <= MOST_GROUPS,
@@ -55,16 +62,12 @@ def group_rows(values: Any, name: str = "by", bins: int | None = None) -> Groups
     )
     positions = None
     if step is not None:
-        positions = (labels - labels[0]) / (
-            pd.Timedelta(days=365.25) if labels.dtype.kind == "M" else 1
-        )
+        unit = pd.Timedelta(days=365.25).as_unit("s") if labels.dtype.kind == "M" else 1
+        positions = np.asarray((labels - labels[0]) / unit, float)
+    is_blank = np.r_[found.isna() & _is_missing(given), True]
     recoded = np.r_[labels.get_indexer(found), -1].astype(np.int32)
-    return Groups(
-        recoded[codes],
-        labels.tolist(),
-        None if positions is None else np.asarray(positions, float),
-        step or "",
-    )
+    n_blank = int(is_blank[codes].sum())
+    return Groups(recoded[codes], labels.tolist(), positions, step or "", n_blank, warnings)
 
 
 def as_series(values: Any, name: str) -> pd.Series:
@@ -77,114 +80,127 @@ def as_series(values: Any, name: str) -> pd.Series:
     if hasattr(values, "to_pandas"):
         values = values.to_pandas()
     if not isinstance(values, pd.Series | pd.Index | pd.Categorical | np.ndarray):
-        values = list(values)
-    require(getattr(values, "ndim", 1) == 1, f"{name} must have one axis.")
+        return pd.Series(list(values), dtype=object)  # A None would make floats of long ids.
+    require(values.ndim == 1, f"{name} must have one axis.")
     return pd.Series(values).reset_index(drop=True)
 
 
-def _natural(label: object) -> str:
+def _natural(labels: pd.Series) -> pd.Series:
     """So that "wave 10" follows "wave 9"."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(label).casefold())
+    return labels.map(lambda label: re.sub(r"\d+", lambda n: n[0].zfill(20), label.casefold()))
 
 
-def _typed(values: pd.Series, name: str) -> pd.Series:
-    """Numbers and dates as such, even where a file spelt them. Codes such as 007 stay labels."""
+def _is_missing(values: pd.Series) -> Bools:
+    if not pd.api.types.is_string_dtype(values.dtype):
+        return np.zeros(len(values), bool)
+    return np.array([str(value).strip().lower() in _MISSING for value in values], bool)
+
+
+def _typed(
+    values: pd.Series, counts: Ints, name: str, read_as: str | None, is_category: bool
+) -> tuple[pd.Series, bool]:
+    """Numbers and dates as such, even where a file spelt them, and whether they are no labels."""
     values = values.infer_objects()
     kind = pd.api.types.infer_dtype(values)
-    if kind in ("date", "datetime", "period"):
-        values = values.dt.to_timestamp() if kind == "period" else pd.to_datetime(values, utc=True)
-    if kind == "decimal":
-        return values.astype(float)
+    if kind == "period":
+        values = values.dt.to_timestamp()
+    if kind in ("decimal", "mixed-integer-float"):
+        values = values.astype(float)
     if values.dtype.kind == "M":
-        return values.dt.tz_localize(None)
-    if kind != "string":
-        return values.mask(values.isin([np.inf, -np.inf]))
-    spelt = values.astype(object).str.strip()
-    labels, filled = spelt.mask(spelt == ""), spelt[~spelt.str.lower().isin(_MISSING)]
-    if not len(filled):
-        return labels
-    if all(map(_NUMBER.fullmatch, filled)):
-        return pd.to_numeric(filled).reindex(values.index).replace([np.inf, -np.inf], np.nan)
-    readings = [
-        filled.str.replace(",", mark)
-        for mark, pattern in [(".", _DECIMAL_COMMA), ("", _THOUSANDS)]
-        if all(map(pattern.fullmatch, filled)) and any("," in each for each in filled)
-    ]
-    require(
-        len(readings) < 2,
-        f"In {name}, a comma may mark decimals or thousands; write plain numbers.",
+        return values.dt.tz_localize(None), read_as != "labels"
+    if values.dtype.kind in "iuf":
+        values = values.mask(values.isin([np.inf, -np.inf]))
+        if read_as == "labels" or is_category or not 1e7 < values.median() < 1e8:
+            return values, read_as != "labels" and not is_category
+    elif kind in ("boolean", "interval", "timedelta", "timedelta64"):
+        return values, False
+    texts = pd.Series([_tidy(value) for value in values], dtype=object)
+    if read_as != "labels":
+        is_filled = ~_is_missing(texts)
+        scale = _as_scale(texts[is_filled], counts[is_filled], name, read_as, is_category)
+        if scale is not None:
+            return scale.set_axis(texts.index[is_filled]).reindex(texts.index), True
+    return _in_commonest_spelling(texts, counts), False
+
+
+def _tidy(value: object) -> str:
+    return " ".join(unicodedata.normalize("NFC", str(value)).replace("\u200b", "").split())
+
+
+def _in_commonest_spelling(texts: pd.Series, counts: Ints) -> pd.Series:
+    ranked = (
+        pd.Series(counts)
+        .groupby(texts, sort=False)
+        .sum()
+        .sort_values(kind="stable", key=np.negative)
     )
-    if readings:
-        return pd.to_numeric(readings[0]).reindex(values.index)
-    if all(
-        _DATE.match(each) and (each[:1].isdigit() or _MONTH.search(each)) for each in filled[:1000]
+    spellings = {text.casefold(): text or None for text in reversed(ranked.index)}
+    return pd.Series([spellings[text.casefold()] for text in texts], dtype=object)
+
+
+def _as_scale(
+    texts: pd.Series, counts: Ints, name: str, read_as: str | None, is_category: bool
+) -> pd.Series | None:
+    """The texts as dates or numbers, with none for a stray such as "unknown". None for labels."""
+    has_digits = np.array([any(map(str.isdigit, text)) for text in texts], bool)
+
+    def is_most(chosen: Bools) -> bool:
+        return bool(2 * chosen.sum() > len(chosen) or 2 * counts @ chosen > counts.sum())
+
+    def is_few(chosen: Bools) -> bool:
+        return bool(counts @ chosen <= max(_FEW * counts.sum(), 1))
+
+    if not is_most(has_digits) or all(map(_is_season, texts[has_digits])):
+        return None
+    dates = SpeltDates(texts)
+    odd, may_be_dates = has_digits & ~dates.is_date, is_most(dates.is_date)
+    if (may_be_dates and is_few(odd)) or (read_as in DATE_ORDERS and dates.is_date.any()):
+        return dates.read(read_as, name)
+    numbers = SpeltNumbers(texts)
+    is_number = numbers.is_number
+    if not is_most(is_number):
+        for text in texts[odd][:1] if may_be_dates else ():
+            raise InputError(
+                f"{name} holds dates, and values such as {text[:40]!r} that are none; mend them, "
+                "or give the command --read-as labels."
+            )
+        return None
+    if read_as in DECIMAL_MARKS:
+        return numbers.read(read_as, name)
+    # Among a few numbers, "5+" is one more group. Among many, no labels would be of use.
+    is_plain = is_few(~is_number) and not (has_digits & ~is_number).any()
+    if is_category or not (is_plain or is_number.sum() > _MOST_BINS):
+        return None
+    if len(texts) <= MOST_GROUPS and (
+        not is_few(has_digits & ~is_number) or numbers.are_labels(name)
     ):
-        return _dates(filled, name).reindex(values.index)
-    return labels
+        return None
+    return numbers.read(None, name).replace([np.inf, -np.inf], np.nan)
 
 
-def _dates(spelt: pd.Series, name: str) -> pd.Series:
-    pairs = [(int(m[1]), int(m[2])) for m in map(_DAY_AND_MONTH.match, spelt) if m]
-    day_first, month_first = (any(pair[side] > 12 for pair in pairs) for side in (0, 1))
-    if day_first == month_first and any(a != b for a, b in pairs):
-        raise InputError(
-            f"In {name}, dates such as {spelt.iloc[0][:40]!r} do not tell the day from the month; "
-            "write them as 2024-03-05."
-        )
-    # A row's own clock says on which day it was.
-    local = spelt.str.replace(r"(?<=:\d\d)(\.\d+)? ?(?:Z|UTC|GMT|[-+]\d\d:?\d\d)\b", "", regex=True)
-    with warnings.catch_warnings(action="ignore"):
-        dates = pd.to_datetime(local, "coerce", day_first, format="mixed" if pairs else "ISO8601")
-        dates = dates.fillna(pd.to_datetime(local[dates.isna()], "coerce", format="mixed"))
-    for bad in spelt[dates.isna()].iloc[:1]:
-        raise InputError(f"{name} holds dates, and {bad[:40]!r}, which is none; mend it.")
-    return dates
+def _is_season(text: str) -> bool:
+    """Such as 2011-12, which might be a month."""
+    years = _SEASON.fullmatch(text)
+    return years is not None and (int(years[1]) + 1) % 100 == int(years[2])
 
 
-def _binned(values: pd.Series, most: int) -> tuple[pd.Series, str | None]:
-    """Each value's bin, and what a bin spans. That is None for labels."""
-    if values.dtype.kind == "M":
-        return _binned_dates(values, most)
-    if values.dtype.kind not in "iuf":
-        return values, None
-    is_whole = bool((values.dropna() % 1 == 0).all() and values.abs().max() < 2**53)
-    step = 0.0
-    if values.nunique() > most:
-        low, high = values.quantile([0.01, 0.99])
-        if values.max() - values.min() < 2 * (high - low):
-            low, high = values.min(), values.max()
-        step = _round_step((high - low) / most, is_whole)
-        values = (np.floor(values.clip(low, high) / step + 1e-9) * step).map(
-            lambda v: float(f"{v:.12g}")
-        )
-    return values.astype("Int64") if is_whole else values, f"{step:g}" if step else ""
-
-
-def _round_step(least: float, is_whole: bool) -> float:
-    power = 10.0 ** np.floor(np.log10(max(least, 1e-300)))
-    return max(
-        next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least), is_whole
+def _binned(
+    values: pd.Series, given: pd.Series, counts: Ints, name: str, most: int
+) -> tuple[pd.Series, str, tuple[str, ...]]:
+    """Each value's bin, what a bin spans, and a warning for each kind of row that is left out."""
+    are_dates, is_read = values.dtype.kind == "M", values.notna().to_numpy()
+    require(is_read.any(), f"{name} is empty in every row; choose another.")
+    left_out = {f"no {'date' if are_dates else 'number'}": ~is_read & ~_is_missing(given)}
+    if are_dates:
+        is_far = left_out["far from all the other dates"] = far_dates(values, counts)
+        values = values.mask(is_far)
+    warnings = tuple(
+        f"{name}: left out {counts @ chosen:,} of {counts.sum():,} rows, where the value, such as "
+        f"{label_of(given[chosen].iloc[0])[:40]!r}, is {why}."
+        for why, chosen in left_out.items()
+        if chosen.any()
     )
-
-
-def _binned_dates(dates: pd.Series, most: int) -> tuple[pd.Series, str]:
-    days = (dates.max() - dates.min()) / pd.Timedelta(days=1)
-    periods = [
-        ("h", "hour", 1 / 24),
-        ("D", "day", 1),
-        ("W", "week", 7),
-        ("M", "month", 30.5),
-        ("Q", "quarter", 91.5),
-    ]
-    has_times = bool((dates.dropna() != dates.dropna().dt.normalize()).any())
-    for code, name, length in periods[not has_times :]:
-        if days / length <= most:
-            return dates.dt.to_period(code).dt.start_time, name
-    step = int(_round_step(days / 365.25 / most, True))
-    starts = (dates.dt.year // step * step).dropna().astype(int).astype(str).str.zfill(4)
-    return pd.to_datetime(starts, format="%Y").reindex(
-        dates.index
-    ), f"{step} years" if step > 1 else "year"
+    return *(binned_dates if are_dates else binned_numbers)(values, most), warnings
 
 
 def label_of(value: Any) -> str:

@@ -2,21 +2,23 @@
 
 A topic is harder to see in a short text. So rows drawn from the model, whose topics are known, give
 the rates at which it is seen and imagined at each length, and each row's evidence is corrected by
-those, as Rogan and Gladen correct a test's results. The variance is between documents, whose
-passages may agree, and Wilson's interval is taken at the sample size that this variance implies.
+those, as Rogan and Gladen correct a test's results. The variance is between documents, each with
+its passages and their copies, and Wilson's interval is taken at the sample size that it implies.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse, stats
 
 from noisyor.errors import require
 from noisyor.evaluation.hierarchy import hierarchy_of, with_themes
 from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.network.documents import Documents
+from noisyor.preprocessing.copies.in_stream import witnesses
 from noisyor.topics.grouping import Groups
 from noisyor.topics.model import TopicModel
 from noisyor.topics.tagging import Tagger
@@ -98,7 +100,7 @@ class Estimate(NamedTuple):
 
 
 class Tally:
-    """Sums over rows. A document's passages must come one after another."""
+    """Sums over rows. A document's passages must not be added in calls with others between."""
 
     def __init__(self, detection: Detection, n_groups: int) -> None:
         self._detection, shape = detection, (n_groups, detection.gain.shape[1])
@@ -110,7 +112,8 @@ class Tally:
     def add(self, seen: sparse.csr_array, levels: Ints, groups: Ints, documents: Ints) -> None:
         """`seen` has the topics that are on. Rows whose group is -1 are left out."""
         step = max(1, 2**20 // seen.shape[1])
-        rows = np.flatnonzero(groups >= 0)
+        rows = np.argsort(documents, kind="stable")
+        rows = rows[groups[rows] >= 0]
         for at in (rows[first : first + step] for first in range(0, len(rows), step)):
             false_rate, gain = (each[levels[at]] for each in self._detection)
             self._add(((seen[at] > 0).toarray() - false_rate) / gain, groups[at], documents[at])
@@ -173,27 +176,31 @@ def _usual_sizes(sizes: Floats, is_telling: Bools, n: Floats, nn: Floats) -> Flo
 
 def estimate_prevalence(
     tagger: Tagger,
-    batches: Iterable[tuple[Documents, Ints | None]],
+    batches: Iterable[tuple[Documents, Iterable[pa.Array]]],
     groups: Groups,
+    documents: Ints,
     confidence: float = 0.95,
 ) -> Estimate:
-    """A batch is rows and the document that each is a passage of. With None, each is its own."""
+    """A batch is rows and their texts, of which a table has none. Only their tags are held."""
     require(0 < confidence < 1, f"confidence must lie between 0 and 1, not {confidence!r}.")
-    tally, first = Tally(Detection.of(tagger), len(groups.labels)), 0
-    for rows, documents in batches:
-        places = first + np.arange(len(rows))
-        first += len(rows)
-        if first <= len(groups.codes):
-            seen = tagger.tag(rows, ON).probabilities
-            levels = tagger.network.exposure.level_of(rows.lengths)
-            tally.add(
-                seen, levels, groups.codes[places], places if documents is None else documents
-            )
-    require(
-        first == len(groups.codes),
-        f"There are {first:,} texts and {len(groups.codes):,} values to group them by; give one "
-        "for each.",
-    )
+    seen, levels = list[sparse.csr_array](), list[Ints]()
+
+    def texts() -> Iterator[pa.Array]:
+        count = 0
+        for rows, parts in batches:
+            if (count := count + len(rows)) <= len(groups.codes):
+                seen.append(tagger.tag(rows, ON).probabilities > 0)
+                levels.append(tagger.network.exposure.level_of(rows.lengths))
+                yield from parts
+        require(
+            count == len(groups.codes),
+            f"There are {count:,} texts and {len(groups.codes):,} values to group them by; give "
+            "one for each.",
+        )
+
+    sources = witnesses(texts(), documents)
+    tally = Tally(Detection.of(tagger), len(groups.labels))
+    tally.add(sparse.vstack(seen, "csr"), np.concatenate(levels), groups.codes, sources)
     return tally.estimate(confidence)
 
 

@@ -19,7 +19,7 @@ from noisyor.preprocessing.tokenizers import joined_tokens
 from noisyor.topics import finding, prevalence, reporting
 from noisyor.topics.fitted import Fitted
 from noisyor.topics.grouping import as_series, group_rows
-from noisyor.topics.inputs import Texts, row_batches
+from noisyor.topics.inputs import Table, Texts, row_batches
 from noisyor.topics.listing import topic_frame
 from noisyor.topics.novelty import Novelty
 
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 _SHOWN_IN_A_CELL = 30
 _PLOTTED_TOPICS = 12
 _PLOTTED_SHARES = 6
-_ROWS_AT_ONCE = 16_384
 
 
 class Questions(Fitted):
@@ -138,8 +137,9 @@ class Questions(Fitted):
         texts : iterable of str, or any other `X`
         by : array-like
             A label, a number or a date for each text, by position. Missing ones are left out.
+            Numbers that are labels, such as ids, go in a `pandas.Categorical`.
         documents : array-like, optional
-            If the texts are passages, the document of each. It widens the intervals.
+            If the texts are passages, the document of each. Like copies, they are one witness.
         bins : int, optional
             Numbers and dates get at most about this many groups, or 25.
         confidence : float
@@ -159,19 +159,15 @@ class Questions(Fitted):
         >>> bool(rising == model.find_topics("oboe")[0])
         True
         """
-        groups, batches = group_rows(by, "by", bins), (rows for _, rows in self._batches(texts))
-        parts: Iterator[tuple[Documents, Ints | None]] = ((rows, None) for rows in batches)
-        if documents is not None:
-            codes, rows = document_codes(documents), Documents.concatenate(list(batches))
-            require(
-                len(codes) == len(groups.codes) == len(rows),
-                "texts, by and documents must be equally long.",
-            )
-            order = np.argsort(codes, kind="stable")
-            groups = groups._replace(codes=groups.codes[order])
-            spans = np.array_split(order, len(order) // _ROWS_AT_ONCE + 1)
-            parts = ((rows.take(span), codes[span]) for span in spans)
-        estimate = prevalence.estimate_prevalence(self._tagger(), parts, groups, confidence)
+        groups = group_rows(by, "by", bins)
+        for warning in groups.warnings:
+            self._progress().warn(warning)
+        codes = np.arange(len(groups.codes)) if documents is None else document_codes(documents)
+        require(len(codes) == len(groups.codes), "texts, by and documents must be equally long.")
+        batches = ((rows, self._wording(given, rows)) for given, rows in self._batches(texts))
+        estimate = prevalence.estimate_prevalence(
+            self._tagger(), batches, groups, codes, confidence
+        )
         return prevalence.as_frame(estimate, groups, self._fitted())
 
     def novelty(self, texts: Any) -> Floats:
@@ -322,6 +318,15 @@ class Questions(Fitted):
     def _batches(self, texts: Any) -> Iterator[tuple[Any, Documents]]:
         fitted = self._fitted()
         return ((rows, fitted.documents(rows)) for rows in row_batches(texts, self.unobserved))
+
+    def _wording(self, given: Texts | Table, rows: Documents) -> Iterator[pa.Array]:
+        """That by which copies are known. A table's rows are never copies."""
+        fitted = self._fitted()
+        if fitted.is_table:
+            return
+        if not isinstance(given, Texts):
+            given = Texts(_as_lists(rows, fitted.encoder.words), True)
+        yield from given.batches()
 
     def _best(self, score: finding.Scorer, texts: Any, count: int) -> Ints:
         batches = ((score(rows), int) for _, rows in self._batches(texts) if len(rows))

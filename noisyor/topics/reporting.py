@@ -1,6 +1,6 @@
 """What a report says of a model and a sample of documents, for a run or for any input."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,12 +15,15 @@ from noisyor.evaluation.report.documents import Sample, quote_examples
 from noisyor.evaluation.report.topics import describe_topics
 from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
+from noisyor.preprocessing.copies.in_stream import witnesses
 from noisyor.preprocessing.examples import MOST_EXAMPLES, shortened
 from noisyor.preprocessing.reading import records
 from noisyor.progress import Progress
 from noisyor.topics.grouping import Groups, group_rows, label_of
+from noisyor.topics.inputs import Texts
 from noisyor.topics.model import TopicModel
 from noisyor.topics.prevalence import ON, Detection, Tally
+from noisyor.topics.read_as import kinds_by_column
 from noisyor.topics.tagging import Tagger
 
 _MOST_CHARTED_GROUPS = 60
@@ -37,6 +40,7 @@ class Excerpt(NamedTuple):
     documents: Ints  # That which each row is, or is a passage of.
     source: str  # The input's name.
     is_split: bool = False  # Whether the input has the documents, and not the rows.
+    read_as: Sequence[str] = ()
 
 
 class Described(NamedTuple):
@@ -68,10 +72,18 @@ def describe(model: TopicModel, tagger: Tagger, excerpt: Excerpt) -> Described:
     for quoted, place in zip(private["documents"], shown, strict=True):
         quoted["document"] = int(excerpt.documents[place]) if excerpt.is_split else quoted["row"]
         quoted["values"] = list(map(_as_label, cells[place])) if cells.size else []
-    charts, warnings = _charts(tagger, sample, excerpt)
+    charts, warnings = _charts(tagger, sample, _with_copies_joined(model, excerpt))
     names = list(map(_as_label, excerpt.columns.columns))
     private |= {"source": _as_label(excerpt.source), "columns": names, "groups": charts}
     return Described(content, private, warnings)
+
+
+def _with_copies_joined(model: TopicModel, excerpt: Excerpt) -> Excerpt:
+    """A copy counts with its original's document."""
+    if excerpt.texts is None or model.is_table or excerpt.columns.empty:
+        return excerpt
+    texts = Texts([excerpt.texts.get(row, "") for row in excerpt.rows.ids.tolist()], False)
+    return excerpt._replace(documents=witnesses(texts.batches(), excerpt.documents))
 
 
 def _as_label(value: object) -> str:
@@ -80,23 +92,27 @@ def _as_label(value: object) -> str:
 
 def _charts(tagger: Tagger, sample: Sample, excerpt: Excerpt) -> tuple[list[Any], list[str]]:
     charts, warnings, detection, room = [], [], None, _MOST_CHARTED_CELLS
-    order = np.argsort(excerpt.documents, kind="stable")
-    levels = tagger.network.exposure.level_of(excerpt.rows.lengths)[order]
+    levels = tagger.network.exposure.level_of(excerpt.rows.lengths)
+    try:
+        kinds = kinds_by_column(excerpt.read_as, list(excerpt.columns))
+    except InputError as error:
+        return [], [f"{error} The report has no charts."]
     for name, values in excerpt.columns.items():
         try:
-            groups = group_rows(values, f"The column {name}")
+            groups = group_rows(values, f"The column {name}", read_as=kinds.get(name))
         except InputError as error:
             warnings.append(f"{error} The report has no chart of it.")
             continue
         n_groups, n_topics = len(groups.labels), sample.topics.shape[1]
         if not 1 < n_groups <= _MOST_CHARTED_GROUPS:
             continue  # Such as an id, which only says where an example came from.
+        warnings += groups.warnings
         if n_groups * n_topics > room:
             warnings.append(f"The report has no room for charts of {name}; keep fewer columns.")
             continue
         room, detection = room - n_groups * n_topics, detection or Detection.of(tagger)
         tally = Tally(detection, n_groups)
-        tally.add(sample.topics[order], levels, groups.codes[order], excerpt.documents[order])
+        tally.add(sample.topics, levels, groups.codes, excerpt.documents)
         charts.append({"name": _as_label(name)} | _chart(tally, groups))
     return charts, warnings
 
@@ -161,10 +177,13 @@ def report_on(
     title: str,
     progress: Progress,
     is_split: bool = False,
+    read_as: Sequence[str] = (),
 ) -> bytes:
     """The page, for documents that the model may never have seen. It says nothing of training."""
     excerpt, count = excerpt_of(batches, title)
-    content, private, warnings = describe(model, tagger, excerpt._replace(is_split=is_split))
+    content, private, warnings = describe(
+        model, tagger, excerpt._replace(is_split=is_split, read_as=read_as)
+    )
     for warning in warnings:
         progress.warn(warning)
     return page.render(content | {"title": excerpt.source, "total": count}, private, "0").encode(

@@ -228,7 +228,7 @@ def _as_stored(name: str, value: Any) -> Any:
         return _listed_seeds(str(value))
     if name == "data.text_column" and isinstance(value, list | tuple):
         return str(value[0]) if len(value) == 1 else [*map(str, value)] or None
-    if name == "data.keep" and isinstance(value, str):
+    if name in ("data.keep", "report.read_as") and isinstance(value, str):
         return [value]
     if name == "data.separator" and value in ("tab", r"\t"):
         return "\t"

@@ -17,6 +17,7 @@ from noisyor.preprocessing.text_settings import (
     TextSettings,
     TokenizerName,
 )
+from noisyor.topics.read_as import parse_read_as
 from noisyor.training.checkpoints import CheckpointSettings
 from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSettings
 
@@ -59,6 +60,10 @@ class EvaluationSettings:
 class ReportSettings:
     examples: bool = True
     log_examples: bool = False
+    read_as: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        parse_read_as(self.read_as)
 
 
 @dataclass(frozen=True)

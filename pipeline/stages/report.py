@@ -13,11 +13,11 @@ from noisyor.evaluation.report import page
 from noisyor.evaluation.report.curves import gains, has_validation
 from noisyor.inference.engines import EngineChoice
 from noisyor.paths import AnyPath
+from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.stages.context import Run
 from noisyor.pool import Pool
 from noisyor.preprocessing.examples import EXAMPLES, MOST_EXAMPLES, read_examples
 from noisyor.preprocessing.kept_columns import COLUMNS, digest_of, read_columns
-from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.shards import Split
 from noisyor.topics.model import TopicModel, load
 from noisyor.topics.reporting import Described, Excerpt, as_columns, describe
@@ -33,9 +33,7 @@ def write_report(run: Run, engine: EngineChoice, pool: Pool) -> None:
         )
     with run.progress.task("Writing the report"):
         # As a task, so that a cluster's head does not do the work.
-        read = partial(
-            _describe_sample, engine, model, examples, run.folder.columns, run.config.data
-        )
+        read = partial(_describe_sample, engine, model, examples, run.folder.columns, run.config)
         ((content, documents, warnings),) = pool.map(read, [run.shards.train.part(0, 1)])
         for warning in warnings:
             run.progress.warn(warning)
@@ -94,7 +92,7 @@ def _describe_sample(
     model: TopicModel,
     examples: AnyPath | None,
     kept: AnyPath,
-    data: DataSettings,
+    config: Config,
     shard: Split,
 ) -> Described:
     rows = shard.sample(MOST_EXAMPLES)
@@ -107,7 +105,8 @@ def _describe_sample(
         texts,
         as_columns(columns),
         documents,
-        PurePath(data.train).name,
-        data.split is not None,
+        PurePath(config.data.train).name,
+        config.data.split is not None,
+        config.report.read_as,
     )
     return describe(model, Tagger(model.network_, choice=choice), excerpt)

@@ -38,7 +38,13 @@ def learn_model(sample: pa.Array, n_rows: int) -> NgramModel:
 
 
 def are_first(parts: Iterable[Sketches], n_sketches: int, n_rows: int) -> Bools:
-    """Whether each text is a copy of no earlier one. Chance has `n_rows` tries at a match."""
+    """Whether each text is a copy of no earlier one."""
+    originals = originals_of(parts, n_sketches, n_rows)
+    return np.asarray(originals == np.arange(n_sketches, dtype=np.uint32))
+
+
+def originals_of(parts: Iterable[Sketches], n_sketches: int, n_rows: int) -> Ints:
+    """The first text of each one's group. Chance has `n_rows` tries at a match."""
     whole, first = Sketches.empty(n_sketches), 0
     for part in parts:
         for target, source in zip(whole, part, strict=True):
@@ -47,8 +53,13 @@ def are_first(parts: Iterable[Sketches], n_sketches: int, n_rows: int) -> Bools:
     for keys in whole.keys.T:
         _link(keys)
     originals = np.arange(n_sketches, dtype=np.uint32)
-    _join(originals, *whole, math.log(n_rows / _FALSE_RATE))
-    return np.asarray(originals == np.arange(n_sketches, dtype=np.uint32))
+    _join(originals, *whole, least_surprise(n_rows))
+    return originals
+
+
+def least_surprise(n_rows: int) -> float:
+    """In nats. Chance may repeat a text that has less."""
+    return math.log(n_rows / _FALSE_RATE)
 
 
 def report(is_first: Bools, needed: int, progress: Progress, has_test: bool = False) -> None:

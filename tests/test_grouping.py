@@ -1,0 +1,188 @@
+"""Columns to group by: dates, numbers and labels, as people write them."""
+
+import datetime
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from noisyor import InputError
+from noisyor.topics.grouping import group_rows, label_of
+from tests.commands import SHORT, UNTRACKED, refused, succeed
+from tests.test_report_reading import private_part
+
+MARCH = [f"2024-03-{day:02}" for day in range(1, 13)]
+YEAR = [f"2024-{month:02}-{day:02}" for month in range(1, 13) for day in (3, 20)]
+MONTHS = [f"{date[:7]}-01" for date in YEAR]
+
+
+def read(values, **options):
+    """Each row's group, as the product prints it."""
+    groups = group_rows(values, **options)
+    return [None if code < 0 else label_of(groups.labels[code]) for code in groups.codes]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%Y%m%d",
+        "%Y年%m月%d日",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y",
+        "%m/%d/%y",
+        "%d-%b-%y",
+        "%B %d, %Y",
+        "%A, %dth of %B %Y",
+        "%Y-%m-%dT23:30:00-08:00",
+        "%Y-%m-%d 00:10:00.123456+14",
+        "%Y%m%dT120000Z",
+        "%a %b %d 09:00:00 +0000 %Y",
+        "%a, %d %b %Y 09:00:00 GMT",
+        "%m/%d/%Y 11:59 PM",
+    ],
+)
+def test_a_date_is_read_however_it_is_written(layout):
+    days = pd.date_range("2024-08-28", "2024-09-16")
+    assert read([day.strftime(layout) for day in days]) == list(days.strftime("%Y-%m-%d"))
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([*MARCH, "25/03/2024"], [*MARCH, "2024-03-25"]),
+        ([*MARCH, "03/25/2024"], [*MARCH, "2024-03-25"]),
+        ([*map(datetime.date.fromisoformat, MARCH), "25/03/2024"], [*MARCH, "2024-03-25"]),
+        ([20240305, None, 20240306], ["2024-03-05", None, "2024-03-06"]),
+        (["13/02/2024", "01/02/2024"], ["2024-02-13", "2024-02-01"]),
+        (["25/03/98", "26/03/98"], ["1998-03-25", "1998-03-26"]),
+        (["13/02/2024", "02/14/2024"], ["2024-02-13", "2024-02-14"]),
+        (["5/13/2024 12:10 AM", "5/13/2024 1:10 pm"], ["2024-05-13", "2024-05-13 13:00:00"]),
+        ([datetime.date(2020, 5, 9), datetime.date(2021, 5, 1)], ["2020-05-01", "2021-05-01"]),
+        (["1066-10-14", "1415-10-25", "1815-06-18"], ["1050-01-01", "1400-01-01", "1800-01-01"]),
+    ],
+)
+def test_no_date_changes_the_meaning_of_a_sure_one(values, expected):
+    assert read(values) == expected
+
+
+@pytest.mark.parametrize(
+    "stray", ["unknown", "2024-02-31", "45356", "1970-01-01", "2042-05-05", "9999-12-31"]
+)
+def test_a_stray_among_dates_is_left_out_and_counted(stray):
+    values = [*YEAR, stray, stray, ""]
+    assert read(values) == [*MONTHS, None, None, None]
+    groups = group_rows(values)
+    (warning,) = groups.warnings
+    assert ("2 of 27 rows" in warning, stray in warning, groups.n_blank) == (True, True, 1)
+
+
+def test_an_earlier_wave_of_dates_is_no_stray():
+    assert None not in read([*YEAR * 2, "2015-01-01", "2015-02-01", "2015-03-01"])
+
+
+def test_a_stray_among_numbers_neither_makes_labels_nor_widens_the_bins():
+    groups = group_rows([*map(str, range(40)), "unknown", "99999"])
+    assert (groups.step, groups.codes[-2:].tolist(), len(groups.warnings)) == ("2", [-1, 19], 1)
+
+
+@pytest.mark.parametrize(
+    ("values", "labels", "codes"),
+    [
+        (["b", None, "a", " ", "b"], ["a", "b"], [1, -1, 0, -1, 1]),
+        (["wave 10", "wave 9"], ["wave 9", "wave 10"], [1, 0]),
+        (["north", "North", "NORTH ", " North", "Sud"], ["North", "Sud"], [0, 0, 0, 0, 1]),
+        (["Caf\u00e9 A", "Cafe\u0301\u00a0 a"], ["Caf\u00e9 A"], [0, 0]),
+        (["007", "010"], ["007", "010"], [0, 1]),
+        (["1.1", "1.10", "1.2"], ["1.1", "1.2", "1.10"], [0, 2, 1]),
+        (["1.10", "1.9"], ["1.9", "1.10"], [1, 0]),
+        (["3", "4", "5+"], ["3", "4", "5+"], [0, 1, 2]),
+        (["2010-11", "2011-12"], ["2010-11", "2011-12"], [0, 1]),
+        ([str(2**60), str(2**60 + 1)], [str(2**60), str(2**60 + 1)], [0, 1]),
+        ([True, False], [False, True], [1, 0]),
+        (pd.Categorical([990, 101, 205]), [101, 205, 990], [2, 0, 1]),
+        (pd.Categorical(["low", "high"], ["low", "high"], True), ["low", "high"], [0, 1]),
+    ],
+)
+def test_labels_have_no_trend(values, labels, codes):
+    groups = group_rows(values)
+    assert (groups.labels, groups.codes.tolist(), groups.positions) == (labels, codes, None)
+
+
+@pytest.mark.parametrize(
+    ("values", "labels", "codes"),
+    [
+        (["10", "9", "NA", " 9"], [9, 10], [1, 0, -1, 0]),
+        (["2,5", "10,25"], [2.5, 10.25], [0, 1]),
+        (["1.200", "950", "1.000.000"], [950, 1200, 10**6], [1, 0, 2]),
+        (["1.200", "1.150,50"], [1150.5, 1200], [1, 0]),
+        (["1,200", "1,150.50"], [1150.5, 1200], [1, 0]),
+        (["1.125", "0.375"], [0.375, 1.125], [1, 0]),
+        (["1\u202f200", "\u22125"], [-5, 1200], [1, 0]),
+        ([2**60, None, 2**60 + 1], [2**60, 2**60 + 1], [0, -1, 1]),
+    ],
+)
+def test_numbers_are_read_by_the_convention_that_they_show(values, labels, codes):
+    groups = group_rows(values)
+    assert (groups.labels, groups.codes.tolist()) == (labels, codes)
+    assert groups.positions is not None
+
+
+@pytest.mark.parametrize(
+    ("values", "doubt", "kind", "first"),
+    [
+        (["01/02/2024", "03/04/2024"], "dmy for 2024-02-01 or mdy", "mdy", "2024-01-01"),
+        (["05/03/2024", *MARCH], "dmy for 2024-03-05", "dmy", "2024-03-05"),
+        (["05.03.2024", "03/25/2024"], "dmy for 2024-03-05", "dmy", "2024-03-05"),
+        (["24/03/05"], "dmy for 2005-03-24 or ymd for 2024-03-05", "ymd", "2024-03-05"),
+        ([*(f"03/{d}/2024" for d in range(1, 13)), "25/03/2024"], "mdy", "mdy", "2024-03-01"),
+        (["25/03/68"], "1968 or 2068", "labels", "25/03/68"),
+        (["1.200", "950"], "decimal-point for 1.2 or decimal-comma", "decimal-comma", "1200"),
+        (["1,200", "950"], "decimal-point for 1200", "decimal-point", "1200"),
+        ([*MARCH, *(f"Q{n} 2024" for n in "1234")], "'Q1 2024'", "labels", "2024-03-01"),
+    ],
+)
+def test_a_doubt_is_refused_with_its_candidates_until_it_is_settled(values, doubt, kind, first):
+    with pytest.raises(InputError, match=doubt):
+        group_rows(values)
+    assert read(values, read_as=kind)[0] == first
+
+
+def test_python_is_told_of_rows_that_are_left_out(dated):
+    with pytest.warns(UserWarning, match="left out 1 of 13 rows"):
+        table = dated[0].prevalence(dated[1][:13], [*MARCH, "unknown"])
+    assert sorted(set(map(label_of, table["group"]))) == MARCH
+
+
+def test_the_commands_read_a_workbooks_columns(dated, tmp_path):
+    book, source, out = openpyxl.Workbook(), tmp_path / "a.xlsx", tmp_path / "run"
+    book.active.append(["text", "day", "shop"])
+    for row, text in enumerate(dated[1][:240]):
+        book.active.append([text, 45352 + row % 12, (101, 205, 990, 995)[row % 4]])
+        book.active.cell(row + 2, 2).number_format = "dd/mm/yyyy"
+    book.active.append(["a harp", "25/03/2024", 101])
+    book.active.append(["a drum", "unknown", 101])
+    book.save(source)
+    flags = ["--keep", "day", "--keep", "shop", "--topics", 4, *SHORT, *UNTRACKED]
+    succeed("run", source, "--out", out, *flags)
+    said = succeed("compare", out, source, "--by", "day", "--out", tmp_path / "a.csv").err
+    assert "left out 1 of 242 rows" in said
+    assert sorted(set(pd.read_csv(tmp_path / "a.csv")["group"].str[:10])) == [*MARCH, "2024-03-25"]
+
+    command = ["compare", out, source, "--by", "shop", "--read-as"]
+    succeed(*command, "labels", "--out", tmp_path / "b.csv")
+    assert pd.read_csv(tmp_path / "b.csv")["trend"].isna().all()
+    assert "choose one of labels" in refused(*command, "text")
+    assert "no column 'store'" in refused(*command, "store=labels")
+
+    def has_trends(page):
+        return [chart["positions"] is not None for chart in private_part(page)["groups"]]
+
+    assert has_trends(out / "report.html") == [True, True]
+    succeed("report", "--out", out, "--read-as", "Shop=labels")
+    succeed(
+        "report", out, source, *flags[:4], "--read-as=shop=labels", "--out", tmp_path / "a.html"
+    )
+    assert has_trends(out / "report.html") == has_trends(tmp_path / "a.html") == [True, False]
