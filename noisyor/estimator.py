@@ -473,7 +473,7 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         """
         fitted = self._fitted()
         fitted.origin["estimator"] = parameters.as_stored(self.get_params(), fitted.origin)
-        fitted.save(folder, overwrite)
+        fitted.save(folder, overwrite, self._progress())
 
     @property
     def network_(self) -> Network:

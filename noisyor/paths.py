@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -139,7 +139,43 @@ def open_file(place: AnyPath) -> pa.NativeFile:
     return place.filesystem.open_input_file(str(place.key))
 
 
+def is_taken(place: AnyPath) -> bool:
+    """A link that leads nowhere takes its name too."""
+    return os.path.lexists(place) if isinstance(place, Path) else place.exists()
+
+
+def is_local_folder(place: AnyPath) -> bool:
+    return isinstance(place, Path) and place.is_dir()
+
+
+def is_link(place: AnyPath) -> bool:
+    return isinstance(place, Path) and place.is_symlink()
+
+
+def identity(place: AnyPath) -> str:
+    """The same for every way to spell a file that exists."""
+    if isinstance(place, StorePath):
+        return str(place.key)
+    facts = place.stat()
+    return f"{facts.st_dev}:{facts.st_ino}"
+
+
+def is_inside(place: AnyPath, folder: AnyPath) -> bool:
+    if isinstance(place, StorePath):
+        return isinstance(folder, StorePath) and place.key.is_relative_to(folder.key)
+    return isinstance(folder, Path) and place.resolve().is_relative_to(folder.resolve())
+
+
+def remove_if_empty(folder: AnyPath) -> None:
+    if isinstance(folder, Path):
+        with suppress(OSError):
+            folder.rmdir()
+    elif not folder.is_file() and not children(folder):
+        remove_tree(folder)
+
+
 def remove_tree(folder: AnyPath) -> None:
+    """Only for a folder with a temporary name, in which nothing can be the user's."""
     if not folder.exists():
         return
     if isinstance(folder, Path):

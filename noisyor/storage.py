@@ -1,12 +1,12 @@
-"""Versioned folders whose manifest is written last, so that a crash leaves nothing half true."""
+"""Files that are written whole or not at all, and checked as they are read."""
 
 import codecs
 import hashlib
 import json
 import os
+import re
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -16,13 +16,14 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from noisyor import paths
-from noisyor.errors import InputError, require
+from noisyor.errors import InputError
 from noisyor.paths import AnyPath
 
 Manifest = dict[str, Any]
 Schema = TypeVar("Schema")
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Positive = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
+_TEMPORARY = re.compile(r"\.noisyor-[0-9a-f]{16}\.partial")
 
 
 class DamageError(InputError):
@@ -38,13 +39,23 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def temporary_in(folder: AnyPath) -> AnyPath:
+    """A name for a file or a folder that nobody else can have chosen."""
+    return folder / f".noisyor-{secrets.token_hex(8)}.partial"
+
+
+def temporaries(folder: AnyPath) -> list[AnyPath]:
+    """Unless somebody is writing to the folder, these were left by killed writers."""
+    return [place for place in paths.children(folder) if _TEMPORARY.fullmatch(place.name)]
+
+
 def write_atomically(path: AnyPath, content: bytes) -> None:
     """Afterwards, or after a crash, `path` holds either its old content or all of the new."""
     if not isinstance(path, Path):
         path.write_bytes(content)
         return
     # A task that was given up for dead may still be writing the same file.
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    partial = path.with_name(temporary_in(path.parent).name)
     try:
         partial.write_bytes(content)
         sync(partial)
@@ -54,9 +65,12 @@ def write_atomically(path: AnyPath, content: bytes) -> None:
     sync(path.parent)
 
 
+def as_json(content: object) -> bytes:
+    return f"{json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)}\n".encode()
+
+
 def write_json(path: AnyPath, content: object) -> None:
-    text = json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)
-    write_atomically(path, f"{text}\n".encode())
+    write_atomically(path, as_json(content))
 
 
 def read_json(path: AnyPath) -> Any:
@@ -99,45 +113,3 @@ def damaged(path: AnyPath, cause: str) -> DamageError:
 def fingerprint(*parts: object) -> str:
     """A stable digest of plain data."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-
-
-@dataclass(frozen=True)
-class Format:
-    """One kind of stored folder."""
-
-    name: str
-    version: int
-    manifest: str = "manifest.json"
-
-    def is_complete(self, folder: AnyPath) -> bool:
-        return (folder / self.manifest).is_file()
-
-    def finish(self, folder: AnyPath, fields: Manifest) -> None:
-        """Write the manifest. Call it once everything else in the folder is on disk."""
-        header = {"format": self.name, "format_version": self.version}
-        write_json(folder / self.manifest, header | fields)
-
-    def read(self, folder: AnyPath, *required: str) -> Manifest:
-        path = folder / self.manifest
-        require(path.is_file(), f"{folder} is not a {self.name} folder: it has no {self.manifest}.")
-        found = read_json(path)
-        if not isinstance(found, dict) or found.get("format") != self.name:
-            raise damaged(path, f"it does not describe a {self.name}")
-        version = found.get("format_version")
-        if not isinstance(version, int) or version < 1:
-            raise damaged(path, "it has no format version")
-        require(
-            version <= self.version,
-            f"{path} has format version {version}, and this release reads up to "
-            f"{self.version}; upgrade noisyor.",
-        )
-        for key in required:
-            if key not in found:
-                raise damaged(path, f"it lacks {key!r}")
-        return found
-
-    def discard(self, folder: AnyPath) -> None:
-        """Delete the folder, manifest first, so that no partial deletion counts as whole."""
-        if folder.exists():
-            (folder / self.manifest).unlink(missing_ok=True)
-            paths.remove_tree(folder)

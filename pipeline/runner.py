@@ -4,7 +4,6 @@ import hashlib
 import time
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 
 from noisyor import paths, storage
 from noisyor.errors import InputError, require
@@ -27,7 +26,7 @@ from noisyor.preprocessing.prepare import (
     survey_corpus,
     tokenise_corpus,
 )
-from noisyor.preprocessing.reading.files import SourceFile
+from noisyor.preprocessing.reading.files import SourceFile, find_files
 from noisyor.preprocessing.reading.formats import check_applicable, input_files
 from noisyor.preprocessing.reading.pieces import Piece, with_columns
 from noisyor.preprocessing.reading.rows import with_kept_names
@@ -62,6 +61,9 @@ def run_from_texts(
         data = tfds_source.as_files(config.data, progress)
         # A slip in a name should not wait for Ray.
         files = [file for source in data.sources for file in input_files(source, data)]
+        _check_apart(folder, files, config)
+        for seed in config.seeds or ():
+            folder.member(seed).check_names()
         data = _text_or_table(data, config, earlier, progress)
         check_applicable(files, data)
         if data.keep or data.document:
@@ -103,6 +105,19 @@ def run_from_texts(
                 progress.note("The shards are up to date.")
                 prepare.keep_examples(run, corpus)
             _continue(run, STAGES[1 : STAGES.index(last) + 1], executor, uri)
+
+
+def _check_apart(folder: RunFolder, files: list[SourceFile], config: Config) -> None:
+    """An input may lie in the run's folder, but it may not be one of the run's own files."""
+    others = filter(None, (config.network, config.data.vocabulary))
+    inputs = [*files, *(file for source in others for file in find_files(source, "lines"))]
+    own = {paths.identity(path) for path in folder.own_files() if path.exists()}
+    for file in inputs if own else ():
+        require(
+            file.identity not in own,
+            f"The input {file.path} is a file of the run in {folder.path}, which may replace it; "
+            "copy it elsewhere, or choose another --out.",
+        )
 
 
 def _with_fitting_tokenizer(config: Config, file: SourceFile, data: DataSettings) -> Config:
@@ -228,7 +243,7 @@ def _with_lasting_inputs(config: Config, folder: RunFolder) -> Config:
             return source
         path, out = paths.local_path(source).absolute(), folder.path
         require(
-            not isinstance(out, Path) or not out.resolve().is_relative_to(path.resolve()),
+            not paths.is_inside(out, path),
             f"{out} lies inside the input {source}; choose an --out elsewhere.",
         )
         return str(path)
@@ -237,7 +252,7 @@ def _with_lasting_inputs(config: Config, folder: RunFolder) -> Config:
     test = None if data.test is None else lasting(data.test)
     earlier = config.continue_from and str(paths.absolute(paths.as_path(config.continue_from)))
     require(
-        not earlier or not Path(earlier).is_relative_to(str(folder.path)),
+        not earlier or not paths.is_inside(paths.as_path(earlier), folder.path),
         f"{earlier} would be replaced by the run that continues it; choose another --out.",
     )
     lasting_data = replace(
@@ -261,15 +276,16 @@ def _stale_stages(run: Run, overwrite: bool) -> dict[RunFolder, Stage]:
                 f"{each.folder.path} holds a run made with {found[1]}; choose another --out, or "
                 f"add --overwrite to replace it from the {found[0]} stage on.",
             )
+            each.folder.check_unlinked()
             stale[each.folder] = found[0]
     return stale
 
 
 def _clear(run: Run, stale: dict[RunFolder, Stage]) -> None:
     if stale:  # A sweep's mean goes with any of its members.
-        run.folder.discard_from("train" if run.config.seeds else "evaluate")
+        run.folder.discard_from("train" if run.config.seeds else "evaluate", run.progress)
     for folder, stage in reversed(stale.items()):
-        folder.discard_from(stage)
+        folder.discard_from(stage, run.progress)
     if not run.config.report.examples:
         run.folder.discard_texts()
     run.folder.write_config(run.config)

@@ -7,6 +7,7 @@ from typing import Any
 
 from noisyor import storage
 from noisyor.pipeline.executor import Executor
+from noisyor.pipeline.run.metrics import write_metrics
 from noisyor.pipeline.run.staleness import wants_more_steps
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import open_tracker
@@ -51,7 +52,7 @@ def run_sweep(run: Run, executor: Executor, uri: TrackingUri | None) -> None:
                 elbo = storage.read_json(each.folder.metrics)["test_elbo"]
                 advance(1, f"seed {each.config.seed}: test Elbo {elbo:.2f}")
         summary = _summary(members)
-        storage.write_json(run.folder.metrics, summary)
+        write_metrics(run.folder.metrics, summary)
         with run.progress.task("Checking the seeds' reports", len(members)) as advance:
             for each in members:  # This also sends what a member could not.
                 executor.run_stages(each, ("report",), nested)

@@ -8,13 +8,14 @@ import pyarrow.parquet as pq
 
 from noisyor import storage
 from noisyor.network.arrays import Bools
+from noisyor.outputs import Format
 from noisyor.paths import AnyPath
 from noisyor.preprocessing.tokenizers import NOT_RECORDED, TOKEN_END, joined_tokens
 
-EXAMPLES = storage.Format("example set", 1)
 MOST_EXAMPLES = 10_000
 LONGEST_EXAMPLE = 1_200  # In characters.
 _TEXTS_FILE = "texts.parquet"
+EXAMPLES = Format("example set", 1, (_TEXTS_FILE,))
 _SCHEMA = pa.schema({"row": pa.int64(), "text": pa.string()})
 
 
@@ -22,7 +23,7 @@ def write_examples(parts: Iterable[pa.Table], folder: AnyPath) -> None:
     table = pa.concat_tables(parts).sort_by("row").combine_chunks()
     content = pa.BufferOutputStream()
     pq.write_table(table, content, compression="zstd", write_page_checksum=True)
-    folder.mkdir(parents=True, exist_ok=True)
+    EXAMPLES.begin(folder)
     storage.write_atomically(folder / _TEXTS_FILE, content.getvalue().to_pybytes())
     EXAMPLES.finish(folder, {"rows": len(table), "longest": LONGEST_EXAMPLE})
 

@@ -14,6 +14,7 @@ from msgspec import Meta
 
 from noisyor import storage
 from noisyor.network.arrays import Ints
+from noisyor.outputs import Format
 from noisyor.paths import AnyPath, open_file
 from noisyor.pool import Pool
 from noisyor.preprocessing.prepare import Corpus
@@ -24,7 +25,12 @@ from noisyor.preprocessing.tasks import PlacedPiece
 from noisyor.progress import Progress
 from noisyor.storage import Count
 
-COLUMNS = storage.Format("column set", 1)
+COLUMNS = Format(
+    "column set",
+    1,
+    ("[0-9]*-[0-9]*.parquet",),
+    listed=lambda manifest: [part["file"] for part in manifest["parts"]],
+)
 LONGEST_CELL = 1000  # In characters.
 
 
@@ -51,7 +57,7 @@ def write_columns(corpus: Corpus, folder: AnyPath, progress: Progress, pool: Poo
     settings = with_kept_names(first).settings
     if not (settings.keep or settings.split):
         return
-    folder.mkdir(parents=True)
+    COLUMNS.begin(folder)
     names, pieces = settings.keep, [piece for piece in corpus.pieces if piece.train_rows]
     task = partial(_write_part, names=names, document=settings.document, folder=folder)
     written = list(pool.shown(task, pieces, "Keeping columns", progress))

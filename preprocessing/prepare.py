@@ -229,10 +229,10 @@ def write_shards(
     fields: Callable[[], Manifest] = dict,
     rows_per_shard: int = ROWS_PER_SHARD,
 ) -> Shards:
-    """Fill `folder`, which must not exist. `fields` is asked for more manifest at the end."""
-    folder.mkdir(parents=True)
+    """Replace the folder's shards. `fields` is asked for more manifest at the end."""
+    SHARDS.begin(folder)
     corpus, _, vocabulary, _ = tokenised
-    n_words, scratch = len(vocabulary.words), folder / "spills"
+    n_words, scratch = len(vocabulary.words), storage.temporary_in(folder)
     buckets = _encode(tokenised, scratch, rows_per_shard, progress, pool)
     write = partial(
         tasks.write_bucket, folder=folder, rows_per_shard=rows_per_shard, n_words=n_words

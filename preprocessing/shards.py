@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +12,14 @@ from msgspec import Meta
 from noisyor import storage
 from noisyor.network.arrays import Floats, Ints, starts_of
 from noisyor.network.documents import Documents
+from noisyor.outputs import Format
 from noisyor.paths import AnyPath, open_file
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import TokenizerName
 from noisyor.preprocessing.validation import fair_sample
 from noisyor.preprocessing.vocabulary import Vocabulary
-from noisyor.storage import Count, Positive
+from noisyor.storage import Count, Manifest, Positive
 
-SHARDS = storage.Format("shard set", 2)
 VOCABULARY_FILE = "vocabulary.json"
 ROWS_PER_SHARD = 32_768
 STRIPE_ROWS = 256  # In a row group. Workers own stripes, and read only their own.
@@ -58,8 +58,22 @@ class _StoredVocabulary:
             raise ValueError("its words and their counts do not match")
 
 
+def _shard_name(split: str, index: int) -> str:
+    return f"{split}/{index:05d}.parquet"
+
+
 def shard_path(folder: AnyPath, split: str, index: int) -> AnyPath:
-    return folder / split / f"{index:05d}.parquet"
+    return folder / _shard_name(split, index)
+
+
+def _listed(manifest: Manifest) -> Iterator[str]:
+    yield VOCABULARY_FILE
+    for split in get_args(SplitName):
+        yield from (_shard_name(split, at) for at, _ in enumerate(manifest[split]["shard_rows"]))
+
+
+_SHARD_GLOBS = (f"{split}/{'[0-9]' * 5}.parquet" for split in get_args(SplitName))
+SHARDS = Format("shard set", 2, (VOCABULARY_FILE, *_SHARD_GLOBS), listed=_listed)
 
 
 def to_table(documents: Documents) -> pa.Table:

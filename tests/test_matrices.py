@@ -57,10 +57,12 @@ def test_the_command_writes_factors_and_keeps_what_is_there(tmp_path):
     flags = ["factorize", source, "--rank", 5, "--out", out]
     out.mkdir()
     (out / "uses.csv").write_text("mine")
-    assert "--overwrite" in commands.refused(*flags)
-    assert "does not hold" in commands.refused(*flags, "--overwrite", "--shape", "4x4")
+    assert "uses.csv is in the way" in commands.refused(*flags, "--overwrite")
     assert (out / "uses.csv").read_text() == "mine"
-    assert "4 of 5 features" in commands.succeed(*flags, "--overwrite", "--shape", "5x6").out
+    (out / "uses.csv").unlink()
+    assert "does not hold" in commands.refused(*flags, "--shape", "4x4")
+    assert "4 of 5 features" in commands.succeed(*flags, "--shape", "5x6").out
+    assert "--overwrite" in commands.refused(*flags)
     features, uses = (np.loadtxt(out / name, delimiter=",", skiprows=1) for name in FILES)
     np.testing.assert_array_equal(boolean_product(uses[:, 1:], features), MATRIX)
     assert uses[:, 0].tolist() == list(range(100, 190))
@@ -87,10 +89,10 @@ def test_deconvolve_finds_the_features_in_a_folder_of_pictures(tmp_path):
     for index, image in enumerate(IMAGES):
         Image.fromarray(~image).save(tmp_path / "in" / f"{index:02}.png")
     (tmp_path / "out").mkdir()
-    (tmp_path / "out/uses.csv").write_text("from a matrix")
+    (tmp_path / "out/uses.csv").write_text("mine")
     flags = ["--features", 3, "--size", 4, "--out", tmp_path / "out", "--overwrite"]
     assert "0.00% of the cells" in commands.succeed("deconvolve", tmp_path / "in", *flags).out
-    assert not (tmp_path / "out/uses.csv").exists()
+    assert (tmp_path / "out/uses.csv").read_text() == "mine"
     assert json.loads((tmp_path / "out/result.json").read_text())["images"][10] == "10.png"
     with np.load(tmp_path / "out/features.npz") as found:
         assert feature_ious(PATTERNS, found["features"]).tolist() == [1, 1]

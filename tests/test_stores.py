@@ -41,7 +41,7 @@ def test_a_run_in_a_store_is_the_run_on_a_disk(bucket, themed_run):
 def test_a_live_run_keeps_its_folder_and_a_dead_one_does_not(bucket, themed_file):
     with RunFolder(bucket).locked():
         assert "Another run" in refused("prepare", themed_file, "--out", bucket)
-    (paths.as_path(bucket) / ".lock").write_bytes(b"left by a killed run")
+    (paths.as_path(bucket) / ".lock").write_bytes(b"c0ffee00" * 8 + b" 7")
     assert "still there" in succeed("prepare", themed_file, "--out", bucket).err
 
 

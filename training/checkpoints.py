@@ -3,6 +3,7 @@
 Each is whole in itself, and the newest two are kept.
 """
 
+import re
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ from msgspec import Meta
 from noisyor import paths, storage
 from noisyor.errors import require
 from noisyor.network.files import GRAPH, load_network, network_from, network_parts
+from noisyor.outputs import Format, checksummed
 from noisyor.paths import AnyPath
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Count, Manifest, Positive
@@ -23,8 +25,12 @@ from noisyor.training.history import History, Point, diverged
 from noisyor.training.search.state import SearchState
 from noisyor.training.steps import Step
 
-CHECKPOINT = storage.Format("checkpoint", 3)
 _ARRAYS = "state.safetensors"
+# In format 1, a round of the search was stored as a graph.
+CHECKPOINT = Format(
+    "checkpoint", 3, (_ARRAYS, "weights.safetensors"), listed=checksummed, former_name=GRAPH.name
+)
+_FOLDER = re.compile(r"search-[0-9]{3,}|step-[0-9]{9,}")
 _MOMENTS = ("adam_parameters", "first_moment", "second_moment")
 _KEPT = 2
 
@@ -130,24 +136,23 @@ def save_checkpoint(root: AnyPath, checkpoint: Checkpoint, fields: Manifest) -> 
         if not all(np.isfinite(arrays[name]).all() for name in _MOMENTS):
             raise diverged(adam.step)
     folder = root / (f"step-{adam.step:09d}" if adam else f"search-{search.n_rounds:03d}")
-    CHECKPOINT.discard(folder)
-    folder.mkdir(parents=True)
+    CHECKPOINT.begin(folder)
     header["state_sha256"] = storage.write_arrays(folder / _ARRAYS, arrays)
     CHECKPOINT.finish(folder, header | fields)
     if isinstance(root, Path):
         storage.sync(root)
     kept = [other for other in list_checkpoints(root) if other.name <= folder.name][:_KEPT]
-    for other in set(_folders(root)) - set(kept):
+    for other in set(checkpoint_folders(root)) - set(kept):
         CHECKPOINT.discard(other)
 
 
 def list_checkpoints(root: AnyPath) -> list[AnyPath]:
     """Those that were written to the end, newest first."""
-    return list(filter(CHECKPOINT.is_complete, reversed(_folders(root))))
+    return list(filter(CHECKPOINT.is_complete, reversed(checkpoint_folders(root))))
 
 
-def _folders(root: AnyPath) -> list[AnyPath]:
-    return [each for each in paths.children(root) if each.name.startswith(("search-", "step-"))]
+def checkpoint_folders(root: AnyPath) -> list[AnyPath]:
+    return [each for each in paths.children(root) if _FOLDER.fullmatch(each.name)]
 
 
 def newest_manifest(root: AnyPath) -> Manifest | None:
@@ -176,7 +181,6 @@ def load_checkpoint(
 
 
 def _read_manifest(folder: AnyPath) -> Manifest:
-    """In format 1, a round of the search was stored as a graph."""
     found = storage.read_json(folder / CHECKPOINT.manifest)
     is_graph = isinstance(found, dict) and found.get("format") == GRAPH.name
     manifest = (GRAPH if is_graph else CHECKPOINT).read(folder)

@@ -9,6 +9,7 @@ from string import Template
 from typing import Any
 
 from noisyor.errors import require
+from noisyor.outputs import Mark
 
 _SCRIPTS = [
     *("base", "layout", "map", "charts", "topic", "examples"),
@@ -16,6 +17,7 @@ _SCRIPTS = [
 ]
 _DOCUMENTS = re.compile(r'(<script type="application/json" id="documents">)[^<]*(</script>)')
 _STAMP = re.compile(rb'<meta name="noisyor-report" content="1 (\w+)">')
+REPORT = Mark(rb'<meta name="noisyor-report"')
 
 
 def render(content: dict[str, Any], documents: dict[str, Any] | None, stamp: str) -> str:

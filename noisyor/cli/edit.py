@@ -63,6 +63,7 @@ def _edit(
     from noisyor.topics.model import load
 
     terminal, target = Terminal(), paths.as_path(out)
+    MODEL.check(target)
     require(
         overwrite or not MODEL.is_complete(target),
         f"{target} holds a model; add --overwrite to replace it.",
@@ -80,7 +81,7 @@ def _edit(
         edited = _then(edited, editing.merge_topics, [_now(edited, group) for group in groups])
     if gone:
         edited = _then(edited, editing.remove_topics, _now(edited, gone))
-    edited.save(target, overwrite)
+    edited.save(target, overwrite, terminal)
     moved = 0
     for topic, olds in enumerate(edited.origin["previous_ids"]):
         if set(olds) & {*every, *names}:

@@ -65,7 +65,7 @@ def deconvolve(
     from noisyor.terminal import Terminal
 
     terminal, sides = Terminal(), _sides("--size", size)
-    results.check_folder(out, source, overwrite)
+    results.check_folder(out, source, overwrite, of_images=True)
     images, labels = files.read_images(source, terminal)
     found = features.deconvolve(images, n_features, sides, random_state=seed, progress=terminal)
     print(results.write_result(found, labels, out, None, seed))

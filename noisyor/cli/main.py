@@ -44,7 +44,7 @@ def main() -> None:
     except InputError as error:
         _fail(str(error), 2)
     except OSError as error:
-        _fail(f"{error}. Mend that, and the same command goes on from the last checkpoint.", 1)
+        _fail(f"{error}. Mend that and repeat the command; a run goes on where it stopped.", 1)
 
 
 def _fail(message: str, status: int) -> None:

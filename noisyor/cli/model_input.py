@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +13,7 @@ from noisyor.errors import require
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.documents import Documents
 from noisyor.network.unobserved import check_leaves
-from noisyor.paths import AnyPath
+from noisyor.paths import AnyPath, identity
 from noisyor.pipeline import tfds_source
 from noisyor.pipeline.config.overrides import parse_assignments, resolve
 from noisyor.pool import Pool
@@ -78,9 +77,7 @@ def plan_input(model: TopicModel, data: DataSettings, progress: Progress) -> Pie
 
 def check_apart(target: AnyPath, piece: Piece) -> None:
     require(
-        not isinstance(target, Path)
-        or not target.exists()
-        or not any(Path(file.path).exists() and target.samefile(file.path) for file in piece.files),
+        not target.exists() or identity(target) not in {file.identity for file in piece.files},
         f"{target} is part of the input; choose another --out.",
     )
 

@@ -72,8 +72,8 @@ def _report(
 
 
 def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -> str:
-    from noisyor import paths
-    from noisyor.cli import model_input, writers
+    from noisyor import paths, staging
+    from noisyor.cli import model_input
     from noisyor.terminal import Terminal
     from noisyor.topics.model import load
     from noisyor.topics.read_as import parse_read_as
@@ -85,7 +85,7 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
         f"--out must name a file that ends in .html, not {target}.",
     )
     require(
-        flags["overwrite"] or not target.exists(),
+        flags["overwrite"] or not paths.is_taken(target),
         f"{target} exists; add --overwrite to replace it.",
     )
     parse_read_as(flags["read_as"] or ())
@@ -97,7 +97,7 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
         for rows, documents in model_input.encoded_rows(trained, piece, "Reading", terminal)
     )
     tagger = model_input.tagger_for(trained, flags["engine"] or "numba")
-    writers.write_bytes(
+    staging.write_bytes(
         target,
         report_on(
             trained,

@@ -1,6 +1,7 @@
 """A finished run's scores, for the terminal."""
 
 from noisyor import paths, storage
+from noisyor.pipeline.run.folder import RunFolder
 
 
 def describe_results(out: str) -> str:
@@ -27,5 +28,6 @@ def describe_results(out: str) -> str:
 
 def list_reports(out: str) -> str:
     folder = paths.as_path(out)
-    reports = (each / "report.html" for each in (folder, *paths.children(folder / "seeds")))
+    members = (folder / f"seeds/{seed}" for seed in RunFolder(folder).stored_seeds())
+    reports = (each / "report.html" for each in (folder, *members))
     return "\n".join(str(report) for report in reports if report.is_file())

@@ -1,13 +1,12 @@
 """Writing tables as CSV, JSON Lines, Parquet or a workbook, to a file that appears only whole."""
 
 import csv
+import io
 import json
 import math
 import re
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from datetime import date, datetime, time
 from functools import partial
 from pathlib import Path
@@ -16,10 +15,11 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from noisyor import storage
+from noisyor import paths
 from noisyor.errors import InputError, require
 from noisyor.paths import AnyPath, as_path
 from noisyor.preprocessing.reading import records
+from noisyor.staging import staged
 from noisyor.topics.names import as_cell
 
 if TYPE_CHECKING:
@@ -82,32 +82,55 @@ def _write_json_lines(path: Path, tables: Iterable[pa.Table]) -> None:
             file.writelines(_as_json(dict(zip(names, r, strict=True))) + "\n" for r in _rows(table))
 
 
+class _Archive(io.BytesIO):
+    """XlsxWriter drops its zip file unclosed after a failure, and that then writes its end here."""
+
+    def close(self) -> None:
+        pass
+
+
 def _write_workbook(path: Path, tables: Iterable[pa.Table]) -> None:
     import xlsxwriter
 
     options = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
-    with xlsxwriter.Workbook(path, options | {"default_date_format": "yyyy-mm-dd"}) as book:
-        sheet, line = book.add_worksheet(), 0
-        percent, clock = (book.add_format({"num_format": f}) for f in ("0.0%", "yyyy-mm-dd hh:mm"))
-        for table in tables:
-            names = table.column_names
-            if not line:
-                for column, name in enumerate(names):
-                    width = 40 if name in _WIDE_COLUMNS else 12
-                    sheet.set_column(column, column, width, percent if name in _SHARES else None)
-                    sheet.write_string(0, column, name, book.add_format({"bold": True}))
-                sheet.freeze_panes(1, 0)
-                line = 1
-            require(
-                line + len(table) <= _MOST_SHEET_ROWS and len(names) <= _MOST_SHEET_COLUMNS,
-                f"A sheet holds {_MOST_SHEET_ROWS:,} rows and {_MOST_SHEET_COLUMNS:,} columns; "
-                "write .csv or .parquet.",
-            )
-            for row in _rows(table):
-                for column, value in enumerate(map(_finite, row)):
-                    _write_cell(sheet, line, column, value, clock)
-                line += 1
-        sheet.autofilter(0, 0, line - 1, len(names) - 1)
+    archive = _Archive()
+    book = xlsxwriter.Workbook(archive, options | {"default_date_format": "yyyy-mm-dd"})
+    sheet = book.add_worksheet()
+    try:
+        _fill_sheet(book, sheet, tables)
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise error.args[0] from None
+    except xlsxwriter.exceptions.FileSizeError as error:
+        raise InputError("A sheet holds at most 2 GB; write .csv or .parquet.") from error
+    finally:
+        with suppress(OSError):
+            sheet.row_data_fh.close()
+    path.write_bytes(archive.getbuffer())
+
+
+def _fill_sheet(book: Any, sheet: Any, tables: Iterable[pa.Table]) -> None:
+    percent, clock = (book.add_format({"num_format": f}) for f in ("0.0%", "yyyy-mm-dd hh:mm"))
+    line = 0
+    for table in tables:
+        names = table.column_names
+        if not line:
+            for column, name in enumerate(names):
+                width = 40 if name in _WIDE_COLUMNS else 12
+                sheet.set_column(column, column, width, percent if name in _SHARES else None)
+                sheet.write_string(0, column, name, book.add_format({"bold": True}))
+            sheet.freeze_panes(1, 0)
+            line = 1
+        require(
+            line + len(table) <= _MOST_SHEET_ROWS and len(names) <= _MOST_SHEET_COLUMNS,
+            f"A sheet holds {_MOST_SHEET_ROWS:,} rows and {_MOST_SHEET_COLUMNS:,} columns; "
+            "write .csv or .parquet.",
+        )
+        for row in _rows(table):
+            for column, value in enumerate(map(_finite, row)):
+                _write_cell(sheet, line, column, value, clock)
+            line += 1
+    sheet.autofilter(0, 0, line - 1, len(names) - 1)
 
 
 def _write_cell(sheet: Any, line: int, column: int, value: object, clock: Any) -> None:
@@ -156,50 +179,22 @@ def table_target(out: str, overwrite: bool) -> AnyPath:
         Path(target.name).suffix.lower() in _WRITERS and not target.is_dir(),
         f"--out must name a file that ends in .csv, .xlsx, .jsonl or .parquet, not {target}.",
     )
-    require(overwrite or not target.exists(), f"{target} exists; add --overwrite to replace it.")
+    require(
+        overwrite or not paths.is_taken(target), f"{target} exists; add --overwrite to replace it."
+    )
     return target
 
 
 def write_tables(target: AnyPath, tables: Iterable[pa.Table]) -> None:
     """There must be at least one table, if only an empty one."""
-    with _whole(target) as path:
+    with staged(target) as path:
         _WRITERS[path.suffix.lower()](path, tables)
 
 
 def write_frame(target: AnyPath, frame: "pd.DataFrame") -> None:
     """A small table, which somebody will open."""
-    with _whole(target) as path:
+    with staged(target) as path:
         figures = frame.select_dtypes("floating").columns.drop("group", errors="ignore")
         rounded = frame.round(dict.fromkeys(figures, 4))
         table = pa.Table.from_pandas(rounded, preserve_index=False)
         _FOR_PEOPLE[path.suffix.lower()](path, [table])
-
-
-def write_bytes(target: AnyPath, content: bytes) -> None:
-    with _whole(target) as path:
-        path.write_bytes(content)
-
-
-@contextmanager
-def _whole(target: AnyPath) -> Iterator[Path]:
-    """A local file, which becomes the target if all goes well."""
-    near = target.parent if isinstance(target, Path) else None
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=".noisyor-", dir=near)
-    except OSError as error:
-        raise InputError(
-            f"{target} cannot be written ({error.strerror}); choose another --out."
-        ) from error
-    with scratch:
-        staged = Path(scratch.name) / target.name
-        yield staged
-        if isinstance(target, Path):
-            storage.sync(staged)
-            staged.replace(target)
-        else:
-            with (
-                staged.open("rb") as source,
-                target.filesystem.open_output_stream(str(target.key)) as sink,
-            ):
-                shutil.copyfileobj(source, sink)

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from noisyor import __version__, storage
-from noisyor.experiments.results import ResultFolder
+from noisyor.experiments.results import RECORD, RECORD_FILE, ResultFolder
 from noisyor.experiments.shape import Trial
 from noisyor.pipeline.tracking.uri import TrackingUri, describe_failure
 from noisyor.progress import Progress
 
 _EXPERIMENT = "noisyor-reproduce"
-_RECORD = "mlflow.json"
 
 
 class Logbook:
@@ -41,10 +40,11 @@ class Logbook:
             with self._progress.task("Opening MLflow (a new database takes a few seconds)"):
                 self._open()
         for trial, manifest in self._folder.finished().items():
-            record = self._folder.place(trial) / _RECORD
-            if not record.is_file() or storage.read_json(record).get("parent") != self._parent:
+            record = self._folder.place(trial) / RECORD_FILE
+            RECORD.check(record)
+            if not RECORD.is_on(record) or storage.read_json(record).get("parent") != self._parent:
                 self._send(trial, manifest["measures"])
-                storage.write_json(record, {"format_version": 1, "parent": self._parent})
+                RECORD.write(record, storage.as_json({"format_version": 1, "parent": self._parent}))
         for path in files:
             self._client.log_artifact(self._parent, str(path))
         self._client.set_terminated(self._parent)
@@ -53,14 +53,14 @@ class Logbook:
         self._client = client = TrackingUri.from_environment().connect()
         found = client.get_experiment_by_name(_EXPERIMENT)
         self._experiment = found.experiment_id if found else client.create_experiment(_EXPERIMENT)
-        record = self._folder.path / _RECORD
-        if record.is_file():  # Its run may be of another server, or deleted.
+        record = self._folder.path / RECORD_FILE
+        if RECORD.is_on(record):  # Its run may be of another server, or deleted.
             wanted = f"attributes.run_id = '{int(storage.read_json(record)['run_id'], 16):032x}'"
             for run in client.search_runs([self._experiment], wanted):
                 self._parent = run.info.run_id
         if not self._parent:
             self._parent = self._start(self._folder.path.name, {})
-            storage.write_json(record, {"format_version": 1, "run_id": self._parent})
+            RECORD.write(record, storage.as_json({"format_version": 1, "run_id": self._parent}))
 
     def _start(self, name: str, tags: dict[str, str]) -> str:
         tags = tags | {"noisyor.version": __version__}

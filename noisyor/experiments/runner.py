@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from noisyor import storage
 from noisyor.errors import InputError, require
 from noisyor.experiments import table
 from noisyor.experiments.logbook import Logbook
-from noisyor.experiments.results import ResultFolder
+from noisyor.experiments.results import CAPTION, TRIAL, ResultFolder
 from noisyor.experiments.shape import Experiment, Setup, Trial
 from noisyor.experiments.tasks import Task, perform_all
 from noisyor.inference.engines import check_installed
@@ -115,6 +114,8 @@ def _missing(
         for method in dict.fromkeys(request.methods or experiment.methods)
         if (trial := Trial(case, method, seed)) not in finished
     ]
+    for task in tasks:
+        TRIAL.check(folder.place(task.trial))
     return tasks, {case: each.fingerprint for case, each in inputs.items()}
 
 
@@ -127,13 +128,10 @@ def _report(
     has_overview, begun = len(cases) > _FEW_CASES, {trial.case for trial in results}
     shown = [row for row in rows if row.case in begun] if has_overview and begun else rows
     title = ", ".join([experiment.title, *request.departures])
-    text = f"{title}. Means ± standard errors.\n\n{table.as_markdown(experiment, shown)}"
+    text = f"{title}. {CAPTION}\n\n{table.as_markdown(experiment, shown)}"
     if has_overview:
         text += f"\n\n{table.as_overview(experiment, rows)}"
     has_own = experiment.draw is not None and results
     figure = experiment.draw(results) if experiment.draw and has_own else None
     picture = as_png(figure or table.as_chart(experiment, shown))
-    files = {"table.md": f"{text}\n".encode(), "figure.png": picture}
-    for name, content in files.items():
-        storage.write_atomically(folder.path / name, content)
-    return text, [folder.path / name for name in files]
+    return text, folder.save_summary(text, picture)

@@ -13,24 +13,27 @@ from noisyor.errors import require
 from noisyor.matrices import pictures
 from noisyor.matrices.features import Features
 from noisyor.network.arrays import Bools
+from noisyor.outputs import Format
 from noisyor.topics.names import as_cell
 
-RESULT = storage.Format("features", 1, "result.json")
-_OUTPUTS = (RESULT.manifest, "features.png", "features.npz", "features.csv", "uses.csv")
+_FACTORS = ("features.csv", "uses.csv")  # Only a matrix has them.
+_OUTPUTS = ("features.png", "features.npz", *_FACTORS)
+RESULT = Format("features", 1, _OUTPUTS, "result.json", lambda manifest: manifest["files"])
 
 
-def check_folder(out: Path, source: Path, overwrite: bool) -> None:
+def check_folder(out: Path, source: Path, overwrite: bool, of_images: bool = False) -> None:
     for place in (out, *out.parents):
         require(not place.is_file(), f"{place} is a file; give --out a folder.")
-    targets = [(out / name).resolve() for name in _OUTPUTS]
+    targets = [(out / name).resolve() for name in (RESULT.manifest, *_OUTPUTS)]
     require(
         source.resolve() not in (*targets, out.resolve()),
         f"The results would be written over or among {source}; choose another --out.",
     )
-    for target in targets:
-        require(
-            overwrite or not target.exists(), f"{target} exists; add --overwrite to replace it."
-        )
+    RESULT.check(out, _FACTORS if of_images else ())
+    require(
+        overwrite or not RESULT.is_complete(out),
+        f"{out} holds earlier results; add --overwrite to replace them.",
+    )
 
 
 def write_result(
@@ -52,10 +55,7 @@ def write_result(
         files |= _factors(found, labels)
     elif labels:
         facts["images"] = labels["file"]
-    out.mkdir(parents=True, exist_ok=True)
-    for name in _OUTPUTS:  # The manifest goes first.
-        if name not in files:
-            (out / name).unlink(missing_ok=True)
+    RESULT.begin(out, set(_FACTORS) - set(files))
     for name, content in files.items():
         storage.write_atomically(out / name, content)
     RESULT.finish(out, {"noisyor_version": __version__, **facts, "files": [*files]})

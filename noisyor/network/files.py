@@ -1,5 +1,6 @@
 """A network in a folder: `weights.safetensors`, and a manifest that is written last."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,12 +13,15 @@ from noisyor.errors import InputError, require
 from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
+from noisyor.outputs import Format, checksummed
 from noisyor.paths import AnyPath
-from noisyor.storage import Count, Format, Manifest, Positive
+from noisyor.storage import Count, Manifest, Positive
 
-GRAPH = Format("graph", 3)
-MODEL = Format("model", 3, "model.json")
+NAMES_FILE = "names.csv"
 _WEIGHTS = "weights.safetensors"
+# Only format 2 has the second file.
+GRAPH = Format("graph", 3, (_WEIGHTS, "starts.safetensors"), listed=checksummed)
+MODEL = Format("model", 3, (_WEIGHTS, NAMES_FILE), "model.json")
 _THEME_WORDS = ("theme_excess", "theme_words", "theme_starts")
 _STRUCTURE = ("parents", "children", "ties", "frozen")
 
@@ -77,10 +81,17 @@ def network_from(arrays: dict[str, NDArray[Any]], manifest: Manifest, folder: An
         raise storage.damaged(folder, cause) from error
 
 
-def save_network(network: Network, folder: AnyPath, kind: Format, fields: Manifest) -> None:
-    """Write the network into a folder that holds none, with `fields` in its manifest."""
-    require(not kind.is_complete(folder), f"{folder} holds a {kind.name}; choose another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
+def save_network(
+    network: Network,
+    folder: AnyPath,
+    kind: Format,
+    fields: Manifest,
+    files: Mapping[str, bytes] | None = None,
+) -> None:
+    """Replace the folder's network, with `fields` in its manifest and `files` beside it."""
+    kind.begin(folder)
+    for name, content in (files or {}).items():
+        storage.write_atomically(folder / name, content)
     arrays, header = network_parts(network)
     header["weights_sha256"] = storage.write_arrays(folder / _WEIGHTS, arrays)
     kind.finish(folder, header | fields)

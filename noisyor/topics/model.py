@@ -1,7 +1,8 @@
 """A trained topic model: a network, and what turns text into its rows."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
@@ -17,7 +18,7 @@ from noisyor.evaluation.hierarchy import with_themes
 from noisyor.evaluation.top_words import top_columns
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
-from noisyor.network.files import MODEL, load_network, save_network
+from noisyor.network.files import MODEL, NAMES_FILE, load_network, save_network
 from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
 from noisyor.paths import AnyPath, as_path
@@ -32,11 +33,18 @@ from noisyor.storage import Manifest
 from noisyor.topics.inputs import Table, Texts, as_rows
 from noisyor.topics.main_topic import MainTopics
 from noisyor.topics.manifest import ORIGIN, StoredModel
-from noisyor.topics.names import MOST_NAME_LENGTH, NAMES_FILE, check_name, read_names, write_names
+from noisyor.topics.names import (
+    MOST_NAME_LENGTH,
+    check_name,
+    copy_aside,
+    holds_only,
+    names_file,
+    read_names,
+)
 
 _WORDS_IN_A_NAME = 3
 _WORDS_FOR_A_THEME = 12
-_STAGED = ".replacement"
+STAGED = ".replacement"  # Where a new model waits while the old one goes.
 _IN_MLFLOW = "artifacts/model"
 
 
@@ -208,7 +216,12 @@ class TopicModel:
         columns = top_columns(self.network_, self.frequencies, count)
         return [[self.encoder.words[column] for column in topic] for topic in columns]
 
-    def save(self, folder: str | os.PathLike[str] | AnyPath, overwrite: bool = False) -> None:
+    def save(
+        self,
+        folder: str | os.PathLike[str] | AnyPath,
+        overwrite: bool = False,
+        progress: Progress = SILENT,
+    ) -> None:
         place, names = as_path(folder), self.topic_names_
         require(
             len(names) == self.network_.structure.n_hidden,
@@ -217,28 +230,47 @@ class TopicModel:
         checked = [check_name(name, topic) for topic, name in enumerate(names)]
         require(not place.is_file(), f"{place} is a file; name a folder.")
         require(not MODEL.is_complete(place / "model"), f"{place} is a run; name its model folder.")
-        if MODEL.is_complete(place):
-            require(overwrite, f"{place} holds a model; choose another, or pass overwrite=True.")
-            # The old model stays whole until the new one is, and a crash leaves one of the two.
-            staged = place / _STAGED
-            MODEL.discard(staged)
-            self.save(staged)
-            (place / MODEL.manifest).unlink()
+        staged = place / STAGED
+        MODEL.check(place)
+        require(
+            overwrite or not (MODEL.is_complete(place) or MODEL.is_complete(staged)),
+            f"{place} holds a model; choose another, or pass overwrite=True.",
+        )
         fields = {
             "tokenizer": self.encoder.tokenizer,
             "max_tokens": self.encoder.max_tokens,
             "vocabulary": self.encoder.words,
             "frequencies": self.frequencies.tolist(),
         } | self.encoder.learned()
-        place.mkdir(parents=True, exist_ok=True)
-        write_names(place, checked)
-        save_network(self.network_, place, MODEL, self.origin | fields)
-        MODEL.discard(place / _STAGED)
+        # The old model stays whole until the new one is, and a crash leaves one of the two.
+        for target in (staged, place) if MODEL.is_complete(place) else (place,):
+            _keep_edited_names(target, checked, progress)
+            files = {NAMES_FILE: names_file(checked)}
+            save_network(self.network_, target, MODEL, self.origin | fields, files)
+        _keep_edited_names(staged, checked, progress)
+        MODEL.discard(staged)
 
     def __repr__(self) -> str:
         return (
             f"TopicModel(words={self.network_.n_visible}, topics={self.network_.structure.layers})"
         )
+
+
+def discard_model(folder: AnyPath, progress: Progress) -> None:
+    for place in (folder / STAGED, folder):
+        _keep_edited_names(place, (), progress)
+        MODEL.discard(place)
+
+
+def _keep_edited_names(folder: AnyPath, lasting: Sequence[str], progress: Progress) -> None:
+    """Copy the names aside, unless all that the user typed is among the `lasting` ones."""
+    if NAMES_FILE not in MODEL.own_files(folder) or not (folder / NAMES_FILE).is_file():
+        return
+    with suppress(InputError):  # What cannot be read may have been edited.
+        defaults = load_without_names(folder).default_names
+        if holds_only(folder, len(defaults), {*defaults, *lasting}):
+            return
+    progress.note(f"The earlier model's names are kept in {copy_aside(folder)}.")
 
 
 def untrained(own: UserNetwork, progress: Progress) -> TopicModel:
@@ -269,13 +301,13 @@ def load(folder: str | os.PathLike[str] | AnyPath, progress: Progress = SILENT) 
             f"{path} is no model; name a model's folder, a run's folder or a network's CSV file.",
         )
         return untrained(UserNetwork.read(str(path)), progress)
-    require(
-        not (path / "seeds").is_dir(),
-        f"{path} holds a sweep; name one of its runs, which are in {path / 'seeds'}.",
-    )
-    inner = ("model", _IN_MLFLOW, f"model/{_IN_MLFLOW}", _STAGED, f"model/{_STAGED}")
+    inner = ("model", _IN_MLFLOW, f"model/{_IN_MLFLOW}", STAGED, f"model/{STAGED}")
     found = next(filter(MODEL.is_complete, [path, *(path / name for name in inner)]), None)
     if found is None:
+        require(
+            not (path / "seeds").is_dir(),
+            f"{path} holds a sweep; name one of its runs, which are in {path / 'seeds'}.",
+        )
         raise InputError(
             f"{path} holds no finished model; name the --out folder of a run that has ended."
         )

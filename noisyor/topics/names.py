@@ -3,13 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import count
 
 from noisyor import paths, storage
 from noisyor.errors import InputError, require
+from noisyor.network.files import NAMES_FILE
 from noisyor.paths import AnyPath
 
-NAMES_FILE = "names.csv"
 MOST_NAME_LENGTH = 1000
 _MOST_BYTES = 64 * 2**20
 # A spreadsheet runs a cell that starts so, unless an apostrophe comes first.
@@ -24,11 +25,30 @@ def _from_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def write_names(folder: AnyPath, names: Sequence[str]) -> None:
+def names_file(names: Sequence[str]) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows([("topic", "name"), *enumerate(map(as_cell, names))])
     # Without the mark, Excel reads UTF-8 as something else.
-    storage.write_atomically(folder / NAMES_FILE, text.getvalue().encode("utf-8-sig"))
+    return text.getvalue().encode("utf-8-sig")
+
+
+def holds_only(folder: AnyPath, n_topics: int, names: Collection[str]) -> bool:
+    """Whether the file has no other names than these, and no column of the user's notes."""
+    found = read_names(folder, n_topics).values()
+    header = _decoded(folder / NAMES_FILE).lstrip().partition("\n")[0]
+    return len(re.split("[,;\t]", header)) == 2 and set(found) <= set(names)
+
+
+def copy_aside(folder: AnyPath) -> AnyPath:
+    """To a name that no manifest lists, so the copy is the user's."""
+    content = (folder / NAMES_FILE).read_bytes()
+    copies = (folder / f"names-earlier-{number}.csv" for number in count(1))
+    for copy in copies:
+        if not paths.is_taken(copy):
+            storage.write_atomically(copy, content)
+        if copy.is_file() and copy.read_bytes() == content:
+            break
+    return copy
 
 
 def read_names(folder: AnyPath, n_topics: int) -> dict[int, str]:

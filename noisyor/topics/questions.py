@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from noisyor import storage
+from noisyor import staging
 from noisyor.errors import require
+from noisyor.evaluation.report.page import REPORT
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.paths import as_path
@@ -205,7 +206,7 @@ class Questions(Fitted):
         documents: Any = None,
         title: str | None = None,
     ) -> None:
-        """Write a page about the topics of some texts, replacing any file of that name.
+        """Write a page about the topics of some texts, replacing no file but an earlier report.
 
         Parameters
         ----------
@@ -225,13 +226,14 @@ class Questions(Fitted):
         """
         target = as_path(path)
         require(not target.is_dir(), f"{target} is a folder; name a file, such as report.html.")
+        REPORT.check(target)
         batches = self._report_batches(texts, _as_frame(metadata), documents)
         name = title or target.name.removesuffix(".html")
         content = reporting.report_on(
             self._fitted(), self._tagger(), batches, name, self._progress()
         )
-        target.parent.mkdir(parents=True, exist_ok=True)
-        storage.write_atomically(target, content)
+        REPORT.check(target)
+        staging.write_bytes(target, content)
 
     def plot_topics(self, topics: Any = None, n_words: int = 8) -> "Figure":
         """Draw topics' words as bars.

@@ -12,6 +12,7 @@ import pydantic
 import yaml
 
 from noisyor.errors import InputError, require
+from noisyor.outputs import Mark
 from noisyor.paths import AnyPath, open_file
 from noisyor.pipeline.config.defaults import earlier_defaults
 from noisyor.pipeline.config.settings import MOST_SEEDS, PRESETS, TEXT_DEFAULTS, Config
@@ -21,6 +22,7 @@ from noisyor.training.settings import FIXED_STRUCTURE_TRAINING
 Flat = dict[str, Any]  # By dotted name.
 
 _HEADER = {"format": "run settings", "format_version": 2}
+RUN_SETTINGS = Mark(f"format: {_HEADER['format']}".encode())
 _MAX_FILE_BYTES = 2**20
 _TEXT_SETTINGS = {
     "continue_from",
@@ -99,12 +101,6 @@ def _nested(flat: Flat) -> dict[str, Any]:
 
 def to_yaml(config: Config) -> str:
     return yaml.safe_dump(_HEADER | _nested(flatten(config)), sort_keys=False, allow_unicode=True)
-
-
-def is_run_settings(path: AnyPath) -> bool:
-    """Whether a run wrote this file, rather than the user."""
-    with open_file(path) as file:
-        return f"format: {_HEADER['format']}".encode() in file.read(4096)
 
 
 class _Loader(yaml.SafeLoader):

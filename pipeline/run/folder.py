@@ -8,26 +8,30 @@ from typing import Literal
 
 from noisyor import paths, storage
 from noisyor.errors import InputError, require
+from noisyor.evaluation.report.page import REPORT
 from noisyor.network.files import GRAPH, MODEL
+from noisyor.outputs import Format, Mark, in_the_way
 from noisyor.paths import AnyPath
 from noisyor.pipeline.config.overrides import (
+    RUN_SETTINGS,
     Flat,
-    is_run_settings,
     read_yaml,
     resolve,
     to_yaml,
 )
 from noisyor.pipeline.config.settings import Config
-from noisyor.pipeline.run import locks
-from noisyor.pipeline.run.metrics import are_whole
+from noisyor.pipeline.run import leftovers, locks
+from noisyor.pipeline.run.metrics import METRICS, are_whole
 from noisyor.preprocessing.examples import EXAMPLES
 from noisyor.preprocessing.kept_columns import COLUMNS
 from noisyor.preprocessing.shards import SHARDS
 from noisyor.progress import SILENT, Progress
-from noisyor.training.checkpoints import CHECKPOINT, list_checkpoints
+from noisyor.topics.model import STAGED, discard_model
+from noisyor.training.checkpoints import CHECKPOINT, checkpoint_folders
 
 Stage = Literal["prepare", "graph", "train", "evaluate", "report"]
 STAGES: tuple[Stage, ...] = ("prepare", "graph", "train", "evaluate", "report")
+TRACKING = Mark(rb'"finished": (true|false),\s*"format_version"|"format_version": 1,\s*"run_id"')
 
 
 class RunFolder:
@@ -37,6 +41,7 @@ class RunFolder:
         self.name = path.resolve().name if isinstance(path, Path) else path.name
         self.config = path / "config.yaml"
         self.shards = shards or path / "shards"
+        self._is_member = shards is not None
         self.examples = self.shards.parent / "examples"
         self.columns = self.shards.parent / "kept-columns"
         self.graph = path / "graph"
@@ -46,27 +51,91 @@ class RunFolder:
         self.report = path / "report.html"
         self.mlflow = path / "mlflow.json"
         self.seeds = path / "seeds"
-        self.scratch = path / ".noisyor-scratch"  # Emptied whenever a run starts or ends.
+        self.scratch = storage.temporary_in(path)  # It goes when this run ends, or the next starts.
 
     def member(self, seed: int) -> "RunFolder":
         return RunFolder(self.seeds / str(seed), self.shards)
 
     def stored_seeds(self) -> list[int]:
-        return [int(place.name) for place in paths.children(self.seeds) if place.name.isdecimal()]
+        names = (place.name for place in paths.children(self.seeds))
+        seeds = sorted({int(name) for name in names if name.isdecimal()})
+        return [seed for seed in seeds if self.member(seed).is_a_run()]
+
+    def members(self) -> list["RunFolder"]:
+        return list(map(self.member, self.stored_seeds()))
+
+    def is_a_run(self) -> bool:
+        return RUN_SETTINGS.is_on(self.config)
+
+    def _files(self) -> list[tuple[Mark, AnyPath]]:
+        return [
+            (RUN_SETTINGS, self.config),
+            (METRICS, self.metrics),
+            (REPORT, self.report),
+            (TRACKING, self.mlflow),
+        ]
+
+    def _folders(self) -> list[tuple[Format, AnyPath]]:
+        data = [(SHARDS, self.shards), (EXAMPLES, self.examples), (COLUMNS, self.columns)]
+        return [
+            *(() if self._is_member else data),
+            (GRAPH, self.graph),
+            *((CHECKPOINT, place) for place in checkpoint_folders(self.checkpoints)),
+            (MODEL, self.model),
+            (MODEL, self.model / STAGED),
+        ]
+
+    def own_files(self) -> Iterator[AnyPath]:
+        """All that a run here may delete or replace."""
+        for folder in (self, *self.members()):
+            yield from (path for mark, path in folder._files() if mark.is_on(path))
+            for kind, place in folder._folders():
+                yield from (place / name for name in kind.own_files(place))
 
     def check_usable(self) -> None:
-        """Refuse a folder in which a run would replace something of the user's."""
+        """A run begins only where none of its names is taken."""
         require(
             self.path.is_dir() or not self.path.exists(),
             f"{self.path} is a file; --out names a folder.",
         )
-        if not (self.config.is_file() and is_run_settings(self.config)):
-            folders = (self.shards, self.examples, self.graph, self.checkpoints, self.model)
-            files = (self.config, self.metrics, self.report, self.mlflow)
-            for taken in (*files, *folders, self.seeds):
+        if not self.is_a_run():
+            places = [place for _, place in (*self._files(), *self._folders())]
+            for taken in (*places, self.checkpoints, self.seeds):
                 require(
-                    not taken.exists(), f"{taken} was not written by a run; choose another --out."
+                    not paths.is_taken(taken),
+                    f"{taken} was not written by a run; choose another --out.",
                 )
+
+    def check_names(self) -> None:
+        """Refuse, before any work, to need a name that a file of the user's has."""
+        above = (self.path.parent, self.path) if self._is_member else ()
+        for place in (*above, self.checkpoints):
+            if paths.is_taken(place) and not place.is_dir():
+                raise in_the_way(place)
+        for mark, path in self._files():
+            mark.check(path)
+        for kind, place in self._folders():
+            kind.check(place)
+        if not self.is_a_run():  # Then a model here, or a report, is one that the user put there.
+            for path in self.own_files():
+                raise InputError(f"{path} was not written by a run; choose another --out.")
+
+    def tidy(self) -> None:
+        """After a run that was killed. The caller holds the lock."""
+        for place in (*storage.temporaries(self.path), *storage.temporaries(self.path / "shards")):
+            paths.remove_tree(place) if place.is_dir() else place.unlink()
+        if self.is_a_run():
+            leftovers.remove_temporaries(self.path)
+            for kind, place in self._folders():
+                leftovers.adopt(kind, place)
+
+    def check_unlinked(self) -> None:
+        """What lies behind a link may be another run's."""
+        for place in (*(place for _, place in self._folders()), self.checkpoints, self.seeds):
+            require(
+                not paths.is_link(place),
+                f"{place} is a link, which --overwrite does not follow; remove the link.",
+            )
 
     @contextmanager
     def locked(self, progress: Progress = SILENT) -> Iterator[None]:
@@ -86,13 +155,16 @@ class RunFolder:
                     "--out."
                 ) from error
             try:
-                paths.remove_tree(self.scratch)
+                for folder in (self, *self.members()):
+                    folder.tidy()
+                    folder.check_names()
                 yield
             finally:
                 with suppress(OSError):
                     paths.remove_tree(self.scratch)
                     if is_new and isinstance(lock, Path) and paths.children(self.path) == [lock]:
-                        paths.remove_tree(self.path)
+                        lock.unlink()
+                        paths.remove_if_empty(self.path)
 
     def read_config(self) -> Config:
         sweep = self.path.parent.parent
@@ -110,12 +182,12 @@ class RunFolder:
 
     def kept_defaults(self) -> Flat:
         """The setting that keeps a run to the defaults that it began with."""
-        if not (self.path.is_dir() and self.config.is_file() and is_run_settings(self.config)):
+        if not self.is_a_run():
             return {}
         return {name: value for name, value in read_yaml(self.config).items() if name == "defaults"}
 
     def write_config(self, config: Config) -> None:
-        storage.write_atomically(self.config, to_yaml(config).encode())
+        RUN_SETTINGS.write(self.config, to_yaml(config).encode())
 
     def is_done(self, stage: Stage) -> bool:
         if stage == "evaluate":  # Damaged scores are made again.
@@ -131,24 +203,26 @@ class RunFolder:
         wanted = asdict(config.evaluation)
         return bool(storage.read_json(self.metrics).get("evaluation", wanted) == wanted)
 
-    def discard_from(self, stage: Stage) -> None:
+    def discard_from(self, stage: Stage, progress: Progress = SILENT) -> None:
         """Delete the outputs of this stage and of later ones, latest first."""
         index = STAGES.index(stage)
-        self.report.unlink(missing_ok=True)
+        REPORT.discard(self.report)
         if index <= STAGES.index("evaluate"):
-            self.metrics.unlink(missing_ok=True)
+            METRICS.discard(self.metrics)
         if index <= STAGES.index("train"):
-            self.mlflow.unlink(missing_ok=True)
-            MODEL.discard(self.model)
-            for checkpoint in list_checkpoints(self.checkpoints):
+            TRACKING.discard(self.mlflow)
+            discard_model(self.model, progress)
+            for checkpoint in reversed(checkpoint_folders(self.checkpoints)):
                 CHECKPOINT.discard(checkpoint)
-            paths.remove_tree(self.checkpoints)
+            paths.remove_if_empty(self.checkpoints)
         if index <= STAGES.index("graph"):
             GRAPH.discard(self.graph)
-            for seed in self.stored_seeds():
-                self.member(seed).discard_from("graph")
-            paths.remove_tree(self.seeds)
-        if index == 0 and self.shards.parent == self.path:
+            for member in self.members():
+                member.discard_from("graph", progress)
+                RUN_SETTINGS.discard(member.config)
+                paths.remove_if_empty(member.path)
+            paths.remove_if_empty(self.seeds)
+        if index == 0 and not self._is_member:
             self.discard_shards()
 
     def discard_shards(self) -> None:
@@ -160,7 +234,7 @@ class RunFolder:
     def discard_texts(self) -> None:
         """Delete all that quotes a document. The examples go last, as the sign of the rest."""
         COLUMNS.discard(self.columns)
-        if self.examples.exists():
-            for folder in (self, *map(self.member, self.stored_seeds())):
+        if EXAMPLES.own_files(self.examples):
+            for folder in (self, *self.members()):
                 folder.discard_from("report")
             EXAMPLES.discard(self.examples)

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import filelock
 
+from noisyor.outputs import Mark
 from noisyor.paths import AnyPath, StorePath
 from noisyor.progress import Progress
 
 _SECONDS_BETWEEN_BEATS, _SILENT_SECONDS = 2.0, 12.0
+_LEASE = Mark(rb"^[0-9a-f]{64}( [0-9]+)?$")  # On a disk, a lock is an empty file.
 
 
 class BusyError(Exception):
@@ -21,6 +23,8 @@ class BusyError(Exception):
 
 
 def hold(path: AnyPath, progress: Progress) -> AbstractContextManager[None]:
+    with suppress(FileNotFoundError):  # Its holder has just left.
+        _LEASE.check(path)
     return _file_lock(path) if isinstance(path, Path) else _lease(path, progress)
 
 

@@ -6,8 +6,11 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from noisyor import storage
+from noisyor.outputs import Mark
 from noisyor.paths import AnyPath
 from noisyor.storage import Count
+
+METRICS = Mark(rb'"test_elbo_(mp|vi)"')
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class _OfARun(_Scores):
 class _OfASweep(_Scores):
     seeds: dict[str, float]
     stderr: dict[str, float | None]
+
+
+def write_metrics(path: AnyPath, metrics: dict[str, Any]) -> None:
+    METRICS.write(path, storage.as_json(metrics))
 
 
 def read_metrics(path: AnyPath) -> dict[str, Any]:

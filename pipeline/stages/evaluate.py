@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from noisyor import storage
 from noisyor.evaluation import baselines, elbo
 from noisyor.evaluation.layers import describe_layers
 from noisyor.evaluation.likelihood import estimate_likelihood
@@ -16,6 +15,7 @@ from noisyor.inference.engines import EngineChoice
 from noisyor.network.documents import Documents
 from noisyor.network.files import GRAPH
 from noisyor.network.network import Network
+from noisyor.pipeline.run.metrics import write_metrics
 from noisyor.pipeline.stages.context import Run
 from noisyor.pool import Pool
 from noisyor.topics.model import load
@@ -67,7 +67,7 @@ def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
             "On the test documents, the model is no better than independent words, so its topics "
             "may be chance. It needs more documents; --split cuts long ones."
         )
-    storage.write_json(run.folder.metrics, metrics)
+    write_metrics(run.folder.metrics, metrics)
 
 
 def _requested_measures(

@@ -39,7 +39,6 @@ def keep_examples(run: Run, corpus: Corpus, found: list[pa.Table] | None = None)
         return
     write_columns(corpus, run.folder.columns, run.progress, run.pool)
     if not _has_examples(run):
-        EXAMPLES.discard(run.folder.examples)
         if found is None:
             task = partial(examples_of, rows=run.shards.train.sample(MOST_EXAMPLES).ids)
             pieces = [piece for piece in corpus.pieces if piece.train_rows]

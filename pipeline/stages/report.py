@@ -38,7 +38,7 @@ def write_report(run: Run, engine: EngineChoice, pool: Pool) -> None:
         for warning in warnings:
             run.progress.warn(warning)
         text = page.render(content | _about_the_run(run), documents, _stamp(run, model))
-        storage.write_atomically(run.folder.report, text.encode())
+        page.REPORT.write(run.folder.report, text.encode())
 
 
 def is_outdated(run: Run) -> bool:

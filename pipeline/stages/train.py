@@ -8,13 +8,13 @@ from noisyor.evaluation import elbo
 from noisyor.evaluation.figures import topic_figures
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Engine
-from noisyor.network.files import GRAPH, MODEL, load_network
+from noisyor.network.files import GRAPH, load_network
 from noisyor.network.network import Network
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import LiveCurves, Tracker
 from noisyor.topics.editing import rename_topics
 from noisyor.topics.growing import grown, note_growth
-from noisyor.topics.model import TopicModel, load
+from noisyor.topics.model import TopicModel, discard_model, load
 from noisyor.topics.verdict import warn_if_few
 from noisyor.training.callbacks import Callback, ProgressBars
 from noisyor.training.checkpoints import Checkpoint, Checkpointer
@@ -102,7 +102,7 @@ def _save_model(
         note_growth(model, smaller.network_.n_visible, run.progress)
     if run.folder.is_done("train"):  # It was given more steps.
         names = load(run.folder.model).edited_names
-        rename_topics(model, names).save(run.folder.model, overwrite=True)
+        rename_topics(model, names).save(run.folder.model, True, run.progress)
     else:
-        MODEL.discard(run.folder.model)
+        discard_model(run.folder.model, run.progress)
         model.save(run.folder.model)

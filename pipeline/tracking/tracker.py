@@ -15,7 +15,7 @@ from noisyor import __version__, paths, storage
 from noisyor.errors import InputError, require
 from noisyor.pipeline.config.overrides import flatten, to_yaml
 from noisyor.pipeline.config.settings import Config
-from noisyor.pipeline.run.folder import RunFolder
+from noisyor.pipeline.run.folder import TRACKING, RunFolder
 from noisyor.pipeline.tracking.uri import TrackingUri, describe_failure
 from noisyor.progress import Progress
 from noisyor.topics.model import load
@@ -109,7 +109,8 @@ def is_published(folder: RunFolder) -> bool:
 def unpublish(folder: RunFolder) -> None:
     """There will be more to send to the same run."""
     if is_published(folder):
-        storage.write_json(folder.mlflow, storage.read_json(folder.mlflow) | {"finished": False})
+        record = storage.read_json(folder.mlflow) | {"finished": False}
+        TRACKING.write(folder.mlflow, storage.as_json(record))
 
 
 class MlflowTracker(Tracker):
@@ -198,7 +199,8 @@ class MlflowTracker(Tracker):
         self._client.log_batch(self.run_id, params=parameters)
 
     def _remember(self, finished: bool) -> None:
-        storage.write_json(self._folder.mlflow, asdict(_Record(str(self.run_id), finished)))
+        record = asdict(_Record(str(self.run_id), finished))
+        TRACKING.write(self._folder.mlflow, storage.as_json(record))
 
     def log(self, new: Iterable[Point], tags: dict[str, str] | None = None) -> None:
         self._tags += (tags or {}).items()
@@ -225,7 +227,7 @@ class MlflowTracker(Tracker):
             self._client.log_text(self.run_id, text, name)
         with paths.on_disk(self._folder.metrics) as path:
             self._client.log_artifact(self.run_id, str(path))
-        if self._folder.model.is_dir():
+        if self._folder.is_done("train"):
             self._log_model()
 
     def _log_model(self) -> None:

@@ -4,14 +4,14 @@ import glob
 import os
 import re
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
 from pyarrow import fs
 
 from noisyor.errors import InputError, require
-from noisyor.paths import local_path
+from noisyor.paths import identity, local_path
 from noisyor.preprocessing.reading.settings import FileFormat
 
 _COMPRESSED = {".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".lz4", ".snappy"}
@@ -42,6 +42,10 @@ class SourceFile:
     format: FileFormat
     span: range | None = None  # Only these bytes, or in Parquet only these row groups.
     first_line: int = 1
+
+    @property
+    def identity(self) -> str:
+        return identity(Path(self.path)) if self.filesystem.type_name == "local" else self.path
 
 
 def find_files(source: str, declared: FileFormat | None) -> list[SourceFile]:
