@@ -14,7 +14,7 @@ from noisyor.pipeline.config.settings import Config, growth_settings
 from noisyor.pipeline.executor import Executor, is_on_a_cluster, open_executor
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
 from noisyor.pipeline.run.staleness import documents_of, first_stale, wants_more_steps
-from noisyor.pipeline.stages import prepare
+from noisyor.pipeline.stages import prepare, texts
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.uri import TrackingUri, check_server
 from noisyor.preprocessing.copies.in_files import without_copies
@@ -98,12 +98,12 @@ def run_from_texts(
                 check_graph(config.graph, tokenised.vocabulary, divided.n_train)
                 _clear(run, stale)
                 folder.discard_shards()
-                prepare.keep_examples(run, corpus, tokenised.examples)
+                texts.keep_texts(run, corpus, bool(data.table), tokenised.examples)
                 prepare.prepare(run, tokenised, () if data.table else columns, began)
             else:
                 _clear_later(run, stale)
                 progress.note("The shards are up to date.")
-                prepare.keep_examples(run, corpus)
+                texts.keep_texts(run, corpus, bool(data.table))
             _continue(run, STAGES[1 : STAGES.index(last) + 1], executor, uri)
 
 
@@ -286,9 +286,9 @@ def _clear(run: Run, stale: dict[RunFolder, Stage]) -> None:
         run.folder.discard_from("train" if run.config.seeds else "evaluate", run.progress)
     for folder, stage in reversed(stale.items()):
         folder.discard_from(stage, run.progress)
-    if not run.config.report.examples:
-        run.folder.discard_texts()
     run.folder.write_config(run.config)
+    if not run.config.report.examples:
+        texts.discard_texts(run)
 
 
 def _clear_later(run: Run, stale: dict[RunFolder, Stage]) -> None:

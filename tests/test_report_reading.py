@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import shutil
 
 import pandas as pd
 import pytest
@@ -13,7 +12,7 @@ import noisyor
 from noisyor.evaluation.report import page as report_page
 from tests import corpora
 from tests.browsers import back, find
-from tests.commands import UNTRACKED, refused, sets, succeed
+from tests.commands import UNTRACKED, refused, succeed
 
 HOSTILE = "</script><img src=x onerror='window.hacked=1'>"
 LONG_WORD = "administrationalism"
@@ -182,9 +181,5 @@ def test_python_and_the_command_report_on_any_input(page, run, rows, tmp_path):
     expect(page.locator("#training")).to_be_hidden()
 
 
-def test_a_private_run_keeps_no_column(run, tmp_path):
-    copy = shutil.copytree(run, tmp_path / "run")
+def test_the_logged_page_has_no_column(run):
     assert "onerror" not in report_page.without_documents((run / "report.html").read_text())
-    succeed("report", "--out", copy, *sets(report__examples=False))
-    assert not (copy / "kept-columns").exists()
-    assert not any(b"onerror" in held for held in corpora.files_of(copy).values())

@@ -10,11 +10,11 @@ from noisyor.preprocessing.reading.pieces import Piece
 from noisyor.preprocessing.reading.rows import read_rows
 from noisyor.progress import Progress
 from noisyor.terminal import printable
+from noisyor.topics.excerpts import as_columns
 from noisyor.topics.grouping import Groups, group_rows, label_of
 from noisyor.topics.model import TopicModel
 from noisyor.topics.prevalence import as_frame, estimate_prevalence
 from noisyor.topics.read_as import kinds_by_column
-from noisyor.topics.reporting import as_columns
 from noisyor.topics.tagging import Tagger
 
 _MOST_LISTED_GROUPS = 6  # Each gets a list of its own. Of more, the topics are listed.

@@ -80,6 +80,14 @@ TableOut = Annotated[
     str | None, option("--out", "FILE", "Write the table: .csv, .xlsx, .jsonl or .parquet.")
 ]
 Replace = Annotated[bool, typer.Option("--overwrite", help="Replace what --out names.")]
+Examples = Annotated[
+    bool | None,
+    typer.Option(
+        "--examples/--no-examples",
+        help="Whether to quote documents. Without, there are charts and no text.",
+        show_default=False,
+    ),
+]
 Grow = Annotated[
     bool, typer.Option("--grow", help="With --continue-from: add new words and topics.")
 ]

@@ -9,6 +9,7 @@ from noisyor.cli.options import (
     Columns,
     Document,
     Encoding,
+    Examples,
     File,
     Input,
     Keep,
@@ -45,6 +46,7 @@ def _report(
     source: Input = None,
     keep: Keep = None,
     read_as: ReadAs = None,
+    examples: Examples = None,
     document: Document = None,
     text_column: Columns = None,
     split: Split = None,
@@ -75,9 +77,10 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
     from noisyor import paths, staging
     from noisyor.cli import model_input
     from noisyor.terminal import Terminal
+    from noisyor.topics.excerpts import Batch, as_columns, with_relative_paths
     from noisyor.topics.model import load
     from noisyor.topics.read_as import parse_read_as
-    from noisyor.topics.reporting import Batch, as_columns, report_on
+    from noisyor.topics.reporting import report_on
 
     terminal, target = Terminal(), paths.as_path(out)
     require(
@@ -93,7 +96,12 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
     piece = model_input.open_input(trained, source, flags, terminal)
     model_input.check_apart(target, piece)
     batches = (
-        Batch(documents, rows.texts.to_pylist(), as_columns(rows.columns), rows.documents)
+        Batch(
+            documents,
+            rows.texts.to_pylist(),
+            with_relative_paths(as_columns(rows.columns), source),
+            rows.documents,
+        )
         for rows, documents in model_input.encoded_rows(trained, piece, "Reading", terminal)
     )
     tagger = model_input.tagger_for(trained, flags["engine"] or "numba")
@@ -107,6 +115,7 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
             terminal,
             piece.settings.split is not None,
             flags["read_as"] or (),
+            flags["examples"] is not False,
         ),
     )
     return str(target)

@@ -11,6 +11,7 @@ from noisyor.cli.options import (
     Earlier,
     Encoding,
     Engine,
+    Examples,
     File,
     Grow,
     Input,
@@ -78,6 +79,8 @@ def _changes(arguments: dict[str, Any]) -> dict[str, Any]:
     flags = {
         key: arguments[p] for p, key in _SETTING_OF_PARAMETER.items() if _is_set(arguments.get(p))
     }
+    if arguments.get("examples") is not None:
+        flags["report.examples"] = arguments["examples"]
     return from_file | flags | parse_assignments(arguments.get("sets") or [])
 
 
@@ -91,7 +94,10 @@ def _start(last: "Stage", arguments: dict[str, Any]) -> None:
         from noisyor.pipeline.runner import run_from_texts
         from noisyor.topics.model import load
     folder = RunFolder(arguments["out"])
-    changes = folder.kept_defaults() | _changes(arguments)
+    lasting, asked = folder.lasting_settings(), _changes(arguments)
+    if "report.examples" in lasting.keys() - asked.keys():
+        terminal.note("This run keeps no examples, as it was told before; --examples undoes that.")
+    changes = lasting | asked
     config = resolve(changes)
     if config.continue_from and load(config.continue_from).has_user_structure:
         config = resolve(changes, has_user_structure=True)
@@ -124,6 +130,7 @@ def _from_texts(
     text_column: Columns = None,
     keep: Keep = None,
     read_as: ReadAs = None,
+    examples: Examples = None,
     split: Split = None,
     document: Document = None,
     sheet: Sheet = None,

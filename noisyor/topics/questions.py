@@ -18,6 +18,7 @@ from noisyor.network.documents import Documents
 from noisyor.paths import as_path
 from noisyor.preprocessing.tokenizers import joined_tokens
 from noisyor.topics import finding, prevalence, reporting
+from noisyor.topics.excerpts import Batch
 from noisyor.topics.fitted import Fitted
 from noisyor.topics.grouping import as_series, group_rows
 from noisyor.topics.inputs import Table, Texts, row_batches
@@ -205,6 +206,7 @@ class Questions(Fitted):
         *,
         documents: Any = None,
         title: str | None = None,
+        examples: bool = True,
     ) -> None:
         """Write a page about the topics of some texts, replacing no file but an earlier report.
 
@@ -219,6 +221,8 @@ class Questions(Fitted):
             If the texts are passages, the document of each.
         title : str, optional
             What to call the texts. The default is the file's name.
+        examples : bool
+            If false, the page has its charts, and quotes no text.
 
         Examples
         --------
@@ -230,7 +234,7 @@ class Questions(Fitted):
         batches = self._report_batches(texts, _as_frame(metadata), documents)
         name = title or target.name.removesuffix(".html")
         content = reporting.report_on(
-            self._fitted(), self._tagger(), batches, name, self._progress()
+            self._fitted(), self._tagger(), batches, name, self._progress(), examples=examples
         )
         REPORT.check(target)
         staging.write_bytes(target, content)
@@ -336,7 +340,7 @@ class Questions(Fitted):
 
     def _report_batches(
         self, texts: Any, columns: pd.DataFrame | None, documents: Any
-    ) -> Iterator[reporting.Batch]:
+    ) -> Iterator[Batch]:
         words, first = self._fitted().encoder.words, 0
         codes = None if documents is None else document_codes(documents)
         lengths = [len(each) for each in (columns, codes) if each is not None]
@@ -346,7 +350,7 @@ class Questions(Fitted):
             require(all(first <= length for length in lengths), uneven)
             quotes = given.values if isinstance(given, Texts) else _as_lists(rows, words)
             own = pd.DataFrame() if columns is None else columns.iloc[places]
-            yield reporting.Batch(
+            yield Batch(
                 replace(rows, ids=places), quotes, own, places if codes is None else codes[places]
             )
         require(all(first == length for length in lengths), uneven)

@@ -31,6 +31,7 @@ from noisyor.training.checkpoints import CHECKPOINT, checkpoint_folders
 
 Stage = Literal["prepare", "graph", "train", "evaluate", "report"]
 STAGES: tuple[Stage, ...] = ("prepare", "graph", "train", "evaluate", "report")
+CHART_GROUPS = Mark(rb'^\{\s*"format": "chart groups"')
 TRACKING = Mark(rb'"finished": (true|false),\s*"format_version"|"format_version": 1,\s*"run_id"')
 
 
@@ -44,6 +45,7 @@ class RunFolder:
         self._is_member = shards is not None
         self.examples = self.shards.parent / "examples"
         self.columns = self.shards.parent / "kept-columns"
+        self.chart_groups = self.shards.parent / "chart-groups.json"
         self.graph = path / "graph"
         self.checkpoints = path / "checkpoints"
         self.model = path / "model"
@@ -73,6 +75,7 @@ class RunFolder:
             (METRICS, self.metrics),
             (REPORT, self.report),
             (TRACKING, self.mlflow),
+            *([] if self._is_member else [(CHART_GROUPS, self.chart_groups)]),
         ]
 
     def _folders(self) -> list[tuple[Format, AnyPath]]:
@@ -180,11 +183,12 @@ class RunFolder:
         )
         return resolve(read_yaml(self.config))
 
-    def kept_defaults(self) -> Flat:
-        """The setting that keeps a run to the defaults that it began with."""
-        if not self.is_a_run():
-            return {}
-        return {name: value for name, value in read_yaml(self.config).items() if name == "defaults"}
+    def lasting_settings(self) -> Flat:
+        """What holds until it is changed: the run's first defaults, and a wish for no examples."""
+        stored = read_yaml(self.config) if self.is_a_run() else {}
+        lasting = {name: value for name, value in stored.items() if name == "defaults"}
+        is_private = stored.get("report.examples") is False
+        return lasting | ({"report.examples": False} if is_private else {})
 
     def write_config(self, config: Config) -> None:
         RUN_SETTINGS.write(self.config, to_yaml(config).encode())
@@ -229,6 +233,7 @@ class RunFolder:
         """The examples are rows of the shards, and go with them."""
         EXAMPLES.discard(self.examples)
         COLUMNS.discard(self.columns)
+        CHART_GROUPS.discard(self.chart_groups)
         SHARDS.discard(self.shards)
 
     def discard_texts(self) -> None:

@@ -3,10 +3,9 @@
 from collections import defaultdict
 from dataclasses import asdict
 from functools import partial
+from hashlib import sha256
 from pathlib import PurePath
 from typing import Any
-
-import pyarrow as pa
 
 from noisyor import __version__, storage
 from noisyor.evaluation.report import page
@@ -15,12 +14,14 @@ from noisyor.inference.engines import EngineChoice
 from noisyor.paths import AnyPath
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.stages.context import Run
+from noisyor.pipeline.stages.texts import read_excerpt, read_groups
 from noisyor.pool import Pool
 from noisyor.preprocessing.examples import EXAMPLES, MOST_EXAMPLES, read_examples
-from noisyor.preprocessing.kept_columns import COLUMNS, digest_of, read_columns
+from noisyor.preprocessing.kept_columns import digest_of
 from noisyor.preprocessing.shards import Split
+from noisyor.topics.charts import NO_GROUPING, Grouping, group_columns
 from noisyor.topics.model import TopicModel, load
-from noisyor.topics.reporting import Described, Excerpt, as_columns, describe
+from noisyor.topics.reporting import Described, describe
 from noisyor.topics.tagging import Tagger
 
 
@@ -31,9 +32,12 @@ def write_report(run: Run, engine: EngineChoice, pool: Pool) -> None:
             f"{run.folder.examples} holds no texts, so the report quotes none. `noisyor run` with "
             "the same input keeps them, and trains nothing again."
         )
+    grouping = NO_GROUPING if examples else read_groups(run)
     with run.progress.task("Writing the report"):
         # As a task, so that a cluster's head does not do the work.
-        read = partial(_describe_sample, engine, model, examples, run.folder.columns, run.config)
+        read = partial(
+            _describe_sample, engine, model, examples, run.folder.columns, grouping, run.config
+        )
         ((content, documents, warnings),) = pool.map(read, [run.shards.train.part(0, 1)])
         for warning in warnings:
             run.progress.warn(warning)
@@ -69,7 +73,10 @@ def _examples(run: Run) -> AnyPath | None:
 def _stamp(run: Run, model: TopicModel) -> str:
     metrics, quotes = storage.read_json(run.folder.metrics), _examples(run) is not None
     wishes = asdict(run.config.report)  # A change in them must reach the tracker too.
-    columns = digest_of(run.folder.columns)
+    path = run.folder.chart_groups
+    columns = (
+        sha256(path.read_bytes()).hexdigest() if path.is_file() else digest_of(run.folder.columns)
+    )
     return storage.fingerprint(__version__, model.topic_names_, metrics, quotes, wishes, columns)
 
 
@@ -92,21 +99,17 @@ def _describe_sample(
     model: TopicModel,
     examples: AnyPath | None,
     kept: AnyPath,
+    grouping: Grouping,
     config: Config,
     shard: Split,
 ) -> Described:
-    rows = shard.sample(MOST_EXAMPLES)
-    columns, documents = pa.table({}), rows.ids
-    if examples is not None and COLUMNS.is_complete(kept):
-        columns, documents = read_columns(kept, rows.ids)
-    texts = None if examples is None else read_examples(examples)
-    excerpt = Excerpt(
-        rows,
-        texts,
-        as_columns(columns),
-        documents,
-        PurePath(config.data.train).name,
-        config.data.split is not None,
-        config.report.read_as,
-    )
-    return describe(model, Tagger(model.network_, choice=choice), excerpt)
+    """With `examples`, the `kept` columns take the place of the `grouping`."""
+    rows, excerpt, doubts = shard.sample(MOST_EXAMPLES), None, list[str]()
+    if examples is not None:
+        stored = read_examples(examples)
+        texts = {row: stored.get(row, "") for row in rows.ids.tolist()}
+        excerpt = read_excerpt(texts, kept, config)
+        grouping, doubts = group_columns(excerpt, config.report.read_as, model.is_table, False)
+    tagger, source = Tagger(model.network_, choice=choice), PurePath(config.data.train).name
+    found = describe(model, tagger, rows, source, grouping, excerpt)
+    return found._replace(warnings=doubts + found.warnings)

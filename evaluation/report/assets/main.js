@@ -48,7 +48,7 @@ function onResize(id, draw) {
 // Whoever passes the file on must know what is in it.
 function holdings() {
   if (!nQuoted) return "This file holds no document’s text.";
-  const kept = quoted.columns.length ? `, with their ${quoted.columns.join(", ")}` : "";
+  const kept = quoted.columns.length ? `, with their ${new Intl.ListFormat("en").format(quoted.columns)}` : "";
   return `This file holds the text of ${counted(nQuoted, "document")}${kept}: at most ${MOST_QUOTES} for each topic.`;
 }
 
@@ -64,6 +64,7 @@ function introduce() {
     `${quoted ? `of ${quoted.source} ` : ""}are about${names && `, and how that varies with ${names}`}. ` +
     "A model found the topics from the words alone, and named each by its top words" +
     `${content.named.length ? ", unless it was given a name" : ""}.`;
+  byId("and-examples").hidden = !nQuoted;
   byId("holdings").textContent = holdings();
   byId("footer").textContent =
     `Made by noisyor ${content.version}. Shares ${nQuoted ? "and examples " : ""}come from ` +
