@@ -16,14 +16,14 @@ from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
-from noisyor.pipeline.config.settings import Config, growth_settings
+from noisyor.pipeline.config.settings import HELD_OUT_TO_GROW, Config, growth_settings
 from noisyor.preprocessing.bags import Bags, merge_counts, tokenise
 from noisyor.preprocessing.copies import groups
 from noisyor.preprocessing.copies.in_memory import find_originals
 from noisyor.preprocessing.graph.build import build_graph, check_graph, user_network
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.holdout import order_rows
-from noisyor.preprocessing.in_memory import hold_shards
+from noisyor.preprocessing.in_memory import HeldSplit, hold_shards
 from noisyor.preprocessing.prepare import warn_if_long, warn_if_unspaced
 from noisyor.preprocessing.reading.tables import check_names
 from noisyor.preprocessing.shards import Shards
@@ -33,7 +33,7 @@ from noisyor.preprocessing.tokenizers import Tokenizer
 from noisyor.preprocessing.vocabulary import Vocabulary, choose_vocabulary, grown_vocabulary
 from noisyor.progress import Progress
 from noisyor.threads import Threads
-from noisyor.topics.growing import grown, note_growth
+from noisyor.topics.growing import grown
 from noisyor.topics.inputs import Table, Texts
 from noisyor.topics.model import TopicModel
 from noisyor.topics.verdict import warn_if_few
@@ -93,15 +93,23 @@ def grow_model(
     earlier: TopicModel, rows: Texts | Table, passage_of: Ints, config: Config, progress: Progress
 ) -> TopicModel:
     known, settings = earlier.encoder, growth_settings(config.text, earlier.encoder.tokenizer)
-    if not isinstance(rows, Texts) or len(rows.values) < 2:
-        raise InputError("To grow, a model needs at least 2 texts.")
-    texts, ids = _without_copies(rows, 2, config, progress)
-    bags, counts = _bags(texts, known.reader, known.max_tokens, config)
-    vocabulary = grown_vocabulary(known, counts, len(ids), settings)
-    shards = _shards(_encoded(bags, ids, vocabulary, config), vocabulary, config, passage_of)
-    model = grown(earlier, _from_scratch(shards, config, {"documents": len(ids)}, progress))
-    note_growth(model, len(known.words), progress)
-    return model
+    if not isinstance(rows, Texts) or len(rows.values) < 3:
+        raise InputError("To grow, a model needs at least 3 texts.")
+    texts, ids = _without_copies(rows, 3, config, progress)
+    homes = _homes(ids, config, passage_of)
+    order = order_rows(homes, max(1, round(HELD_OUT_TO_GROW * len(ids))), config.split_seed)
+    is_taught = order.positions < order.n_train
+    taught, held_out = (
+        texts._replace(values=list(compress(texts.values, side)))
+        for side in (is_taught, ~is_taught)
+    )
+    bags, counts = _bags(taught, known.reader, known.max_tokens, config)
+    vocabulary = grown_vocabulary(known, counts, order.n_train, settings)
+    rows_taught = _encoded(bags, ids[is_taught], vocabulary, config)
+    shards = _shards(rows_taught, vocabulary, config, passage_of)
+    fresh = _from_scratch(shards, config, {"documents": order.n_train}, progress)
+    shards = replace(shards, test=HeldSplit.of(fresh.documents(held_out), len(vocabulary.words)))
+    return grown(earlier, fresh, shards, EngineChoice(config.engine, config.threads), progress)
 
 
 def continue_model(

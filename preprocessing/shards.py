@@ -41,6 +41,7 @@ class _Manifest:
     test: _StoredSplit
     text_columns: tuple[str, ...] = ()
     seconds: float = 0.0
+    outside_test_words: tuple[list[float], list[float]] | None = None
 
 
 @dataclass(frozen=True)

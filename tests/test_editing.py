@@ -10,7 +10,7 @@ import noisyor
 from noisyor import InputError
 from noisyor.pipeline.tracking.serving import write_mlflow_model
 from tests import corpora
-from tests.commands import UNTRACKED, refused, succeed
+from tests.commands import SHORT, UNTRACKED, refused, succeed
 
 SPORT = ["goal", "referee", "striker", "keeper", "offside", "penalty"]
 
@@ -108,6 +108,18 @@ def test_growth_adds_one_topic_for_one_theme_and_keeps_the_others(dated, n_old):
 def test_more_of_the_same_adds_nothing(dated):
     grown = copy(dated[0]).set_params(grow=True).partial_fit(corpora.dated(400, seed=7)[0])
     assert grown.previous_ids_ == [[0], [1], [2], [3]]
+
+
+def test_what_only_the_teaching_documents_have_is_no_new_topic(themed_run, tmp_path):
+    texts = corpora.themed(300, 5)
+    source = corpora.write_lines(tmp_path / "new.txt", sport(100) + texts)
+    command = ["run", source, "--grow", "--continue-from", themed_run, *SHORT, *UNTRACKED]
+    # The second has sport, but in far fewer documents than taught it.
+    for name, held_out in [("none", texts[:100]), ("few", sport(200)[-3:] + texts[:100])]:
+        test = corpora.write_lines(tmp_path / f"{name}.txt", held_out)
+        said = succeed(*command, "--test", test, "--out", tmp_path / name).err
+        assert "Of 1 proposed topics, 0 rose" in said
+        assert all(noisyor.load(tmp_path / name).previous_ids_)
 
 
 def test_the_command_grows_a_model_and_lists_what_is_new(themed_run, tmp_path):

@@ -12,8 +12,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import noisyor
 from noisyor import InputError, NoisyOR
+from noisyor.preprocessing.shards import Shards
 from tests import corpora
-from tests.commands import refused, succeed
+from tests.commands import SHORT, UNTRACKED, refused, succeed
 
 HOSTILE = "<img src=x> $\\frac$"
 
@@ -59,6 +60,27 @@ def test_a_word_that_training_met_once_is_less_strange_than_one_that_it_never_me
     met, never = noisyor.load(tmp_path).novelty(["aardvark", "referee"])
     assert never > met + 1
     assert "aardvark" not in (tmp_path / "model.json").read_text()
+
+
+def test_novelty_comes_with_the_level_of_the_held_out_documents(tmp_path):
+    random, letters = np.random.default_rng(0), list("bcdfghklmnprstvz")
+    rare = ["".join(word) + "o" for word in random.choice(letters, (600, 3))]
+    texts = np.array(
+        [f"{text} {word}" for text, word in zip(corpora.themed(600), rare, strict=True)]
+    )
+    source, out = corpora.write_lines(tmp_path / "a.txt", texts), tmp_path / "run"
+    succeed("run", source, "--out", out, "--topics", 4, *SHORT, *UNTRACKED)
+    model, held_out = noisyor.load(out), texts[Shards.open(out / "shards").test.read(0).ids]
+    level = model.held_out_novelty_
+    np.testing.assert_allclose(level, np.sort(model.novelty(held_out)), atol=1e-3)
+    assert model.novelty(texts).mean() + 0.5 < level.mean()
+
+    unseen = corpora.write_lines(tmp_path / "b.txt", held_out)
+    said = succeed("transform", out, unseen, "--novelty", "--out", tmp_path / "tags.csv").err
+    assert f"{level.mean():.2f} on average, against {level.mean():.2f} in {len(level)} " in said
+    assert model.rename_topics({0: "Mine"}).held_out_novelty_.tolist() == level.tolist()
+    assert not hasattr(model.remove_topics([0]), "held_out_novelty_")
+    assert not hasattr(model.partial_fit(texts[:50]), "held_out_novelty_")
 
 
 def test_the_commands_find_and_list(dated, tmp_path):

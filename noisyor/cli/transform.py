@@ -78,4 +78,5 @@ def _transform(
         Novelty.under(trained) if novelty else None,
     )
     with open_pool(workers, terminal) if workers else nullcontext(SERIAL) as pool:
-        transforming.transform_files(task, piece, target, pool, terminal)
+        usual = trained.origin.get("held_out_novelty", ())
+        transforming.transform_files(task, piece, target, pool, terminal, usual)

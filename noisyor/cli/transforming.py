@@ -1,7 +1,7 @@
 """`noisyor transform`: from any input to a file of each row's topics, in bounded memory."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from noisyor.preprocessing.reading.pieces import Piece
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import Progress
 from noisyor.topics.main_topic import NO_TOPIC, MainTopics
-from noisyor.topics.novelty import Novelty
+from noisyor.topics.novelty import Novelty, NoveltyComparison
 from noisyor.topics.tagging import THRESHOLD, Tagger, likeliest_first
 
 _PREDICTION_COLUMNS = ("unobserved", "predictions")
@@ -61,9 +61,11 @@ def transform_files(
     target: AnyPath,
     pool: Pool,
     progress: Progress,
+    usual_novelty: Sequence[float] = (),
 ) -> None:
     check_apart(target, piece)
     totals, is_split = Counter[str](), piece.settings.split is not None
+    comparison = NoveltyComparison(usual_novelty)
 
     def results() -> Iterator[pa.Table]:
         with progress.task(f"Tagging {piece.settings.train} ({piece.describe()})") as advance:
@@ -72,6 +74,8 @@ def transform_files(
                 if is_split:
                     table = table.append_column("document", pa.array(rows.documents))
                 totals.update(counts)
+                if task.novelty is not None:
+                    comparison.add(table["novelty"].to_numpy())
                 yield _with_kept_columns(table, rows.columns)
                 advance(len(table), f"{totals['rows']:,} rows")
 
@@ -83,6 +87,8 @@ def transform_files(
             "are outside its vocabulary (stop words too)."
         )
     progress.note(summary)
+    if task.novelty is not None:
+        comparison.report(progress)
 
 
 def _with_kept_columns(tags: pa.Table, kept: pa.Table) -> pa.Table:

@@ -228,6 +228,7 @@ def descendant(
     for later in changed[1:] if model.has_user_structure else ():
         origin["topic_names"][later] += " 2"
     origin["previous_ids"] = ancestry
+    origin.pop("held_out_novelty", None)
     firsts = (next((named[t] for t in group if t in named), None) for group in ancestry)
     names = {at: name for at, name in enumerate(firsts) if name is not None and at not in changed}
     return TopicModel(network, model.encoder, model.frequencies, origin, names)

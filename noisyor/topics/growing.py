@@ -6,16 +6,20 @@ import numpy as np
 from scipy import sparse
 
 from noisyor.evaluation.hierarchy import NO_HOME
+from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.network import Network
 from noisyor.preprocessing import seen_words
+from noisyor.preprocessing.shards import Shards
 from noisyor.progress import Progress
 from noisyor.topics.editing import assembled
 from noisyor.topics.model import TopicModel
+from noisyor.topics.rising import Trial
+from noisyor.topics.tagging import Tagger
 
 _SAME_WORDS = 0.5  # The cosine from which a topic is one that the model has.
 _LEAST_RISE = 2.0  # How much commoner a new topic's words must be among the new documents.
-_LEAST_Z = 1.5  # Of a word's rise.
+_LEAST_Z = 2.0  # Of a word's rise.
 _SURE_Z = 4.0
 _FEWEST_SURE_WORDS = 3  # Without them, the new documents have nothing new in common.
 _DUPLICATE = 0.7  # The cosine from which a new topic repeats a commoner one.
@@ -23,20 +27,64 @@ _LEAST_COMMON = 0.6  # Of a word's rise, the part that goes to the topic of all 
 _FIGURES = ("coherence", "stability", "background")
 
 
-def grown(earlier: TopicModel, fresh: TopicModel) -> TopicModel:
-    """`fresh` has the earlier vocabulary, with new words after it. New topics end layer 1."""
+def grown(
+    earlier: TopicModel, fresh: TopicModel, shards: Shards, engine: EngineChoice, progress: Progress
+) -> TopicModel:
+    """`fresh` learned from `shards`, which have the earlier vocabulary and then new words."""
+    old, new = earlier.network_, fresh.network_
+    before = np.r_[
+        earlier.frequencies, _earlier_rates(earlier, fresh.encoder.words[old.n_visible :])
+    ]
+    chosen = _new_topics(old, fresh, before, _pooled(earlier, fresh, before))
+    common = _common_words(fresh, before, _scale(old, new))
+    has_common = _is_distinct(common, _edges(old, new, chosen))
+    model = _joined(earlier, fresh, before, chosen, common if has_common else None)
+    width = old.structure.layers[0]
+    rises = np.ones(len(chosen) + has_common, bool)
+    if len(rises):
+        tagger = Tagger(model.network_, choice=engine)
+        rises = Trial.of(shards, old, before).passed_by(tagger, width + np.arange(len(rises)))
+    if not rises.all():
+        progress.note(
+            f"Of {len(rises):,} proposed topics, {rises.sum():,} rose in the "
+            f"{shards.test.n_rows:,} new documents that were held out."
+        )
+        kept = common if has_common and rises[-1] else None
+        model = _joined(earlier, fresh, before, chosen[rises[: len(chosen)]], kept)
+    progress.note(f"New words: {new.n_visible - old.n_visible:,}. New topics: {rises.sum():,}.")
+    for topic in range(width, width + rises.sum()):
+        progress.note(f"  {topic}  {model.topic_names_[topic]}")
+    return model
+
+
+def _pooled(earlier: TopicModel, fresh: TopicModel, before: Floats) -> Floats:
+    sizes = [earlier.n_documents, fresh.n_documents]
+    return np.asarray(np.average([before, fresh.frequencies], 0, sizes))
+
+
+def _scale(old: Network, new: Network) -> float:
+    """An exposure of 1 is a document of the mean length, which may differ between the two."""
+    is_exposed = not (old.exposure.is_plain or new.exposure.is_plain)
+    return (old.exposure.mean_words + 1) / (new.exposure.mean_words + 1) if is_exposed else 1.0
+
+
+def _edges(old: Network, new: Network, topics: Ints) -> sparse.csr_array:
+    """Of some of the new network's topics, on the old one's scale."""
+    weights = new.weights[new.n_visible + topics, : new.n_visible]
+    return _scale(old, new) ** new.exposure_power * weights
+
+
+def _joined(
+    earlier: TopicModel, fresh: TopicModel, before: Floats, chosen: Ints, common: Floats | None
+) -> TopicModel:
+    """The `chosen` topics end layer 1, and then one with the `common` weights."""
     old, new = earlier.network_, fresh.network_
     n_old, n_words, width = old.n_visible, new.n_visible, old.structure.layers[0]
     part = fresh.n_documents / (fresh.n_documents + earlier.n_documents)
-    before = np.r_[earlier.frequencies, _earlier_rates(earlier, fresh.encoder.words[n_old:])]
-    frequencies = (1 - part) * before + part * fresh.frequencies
-    chosen = _new_topics(old, fresh, before, frequencies)
-    # An exposure of 1 is a document of the mean length, which may differ between the two.
-    is_exposed = not (old.exposure.is_plain or new.exposure.is_plain)
-    scale = (old.exposure.mean_words + 1) / (new.exposure.mean_words + 1) if is_exposed else 1.0
-    added = scale**new.exposure_power * new.weights[n_words + chosen, :n_words]
-    rates, fresh_leaks = new.approximate_marginals()[n_words + chosen], scale * new.leaks[:n_words]
-    if _is_distinct(common := _common_words(fresh, before, scale), added):
+    frequencies, added = _pooled(earlier, fresh, before), _edges(old, new, chosen)
+    rates = new.approximate_marginals()[n_words + chosen]
+    fresh_leaks = _scale(old, new) * new.leaks[:n_words]
+    if common is not None:
         added, rates = sparse.vstack([added, common[None]], "csr"), np.r_[rates, 1.0]
         fresh_leaks = np.maximum(fresh_leaks - common, -np.log1p(-before))
     n_new = len(rates)
@@ -60,6 +108,7 @@ def grown(earlier: TopicModel, fresh: TopicModel) -> TopicModel:
         shared = sparse.csr_array((cells.data, (ids[cells.row], cells.col)), shape)
     network = assembled(weights, leaks, old, layers, outline, shared)
     origin = earlier.origin | _origin(earlier, fresh, chosen, n_new)
+    origin.pop("held_out_novelty", None)
     names = {int(ids[topic]): name for topic, name in earlier.edited_names.items()}
     return TopicModel(network, fresh.encoder, frequencies, origin, names)
 
@@ -132,11 +181,3 @@ def _origin(earlier: TopicModel, fresh: TopicModel, chosen: Ints, n_new: int) ->
         # The frequencies that rank a topic's words have moved.
         "kept_names": spliced(earlier.default_names, [None] * n_new),
     }
-
-
-def note_growth(model: TopicModel, n_earlier_words: int, progress: Progress) -> None:
-    new = [topic for topic, olds in enumerate(model.origin["previous_ids"]) if not olds]
-    n_words = model.network_.n_visible - n_earlier_words
-    progress.note(f"New words: {n_words:,}. New topics: {len(new):,}.")
-    for topic in new:
-        progress.note(f"  {topic}  {model.topic_names_[topic]}")

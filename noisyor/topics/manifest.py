@@ -25,6 +25,7 @@ class _Origin:
     text_columns: tuple[str, ...] = ()
     named_columns: bool = True
     unobserved: bool = False
+    held_out_novelty: tuple[float, ...] = ()
     # Each of the rest is left out, or has an entry for every topic.
     topic_names: tuple[str, ...] | UnsetType = UNSET
     coherence: tuple[_Figure, ...] | UnsetType = UNSET

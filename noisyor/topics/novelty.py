@@ -3,26 +3,31 @@
 The Elbo will not do. It falls with length, and it cannot see the words that the model lacks.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
 from noisyor.network.exposure import Exposure
-from noisyor.preprocessing import seen_words
-from noisyor.preprocessing.text_settings import GIVEN_TEXT, STANDARD_TEXT, TextSettings
+from noisyor.preprocessing.bags import Bags
+from noisyor.preprocessing.outside_words import OUTSIDE_FIELD, count_outside
+from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.tokenizers import tokens_of
 from noisyor.preprocessing.vocabulary import Vocabulary
-from noisyor.preprocessing.word_filter import WordFilter
+from noisyor.progress import Progress
+from noisyor.storage import Manifest
 from noisyor.topics.model import TopicModel
+from noisyor.topics.tagging import Tagger
 
 _UNSEEN = 8.0  # In nats: how much stranger than a rare word is one that training never met.
 _OF_THE_BEST_TOPIC = 1.0  # What its evidence counts. Old words in a new mixture have no such topic.
 _ROWS_AT_ONCE = 1024
+_USUAL_SHARE = 0.95
 _PRIOR_WORDS = 2  # Of the usual surprise, lest the shortest texts take both ends of the scale.
 
 
@@ -52,6 +57,14 @@ class Novelty:
 
     def of(self, rows: Documents, texts: pa.Array | None, topics: sparse.csr_array) -> Floats:
         """`topics` has the rows' probabilities. A table has no `texts`."""
+        vocabulary = self.vocabulary
+        if texts is None or vocabulary.tokenizer == "table":
+            return self.of_counts(rows, np.zeros((2, len(rows))), topics)
+        tokens = tokens_of(texts, vocabulary.reader).first(vocabulary.max_tokens).distinct()
+        return self.of_counts(rows, count_outside(vocabulary, Bags(len(texts), tokens)), topics)
+
+    def of_counts(self, rows: Documents, counts: Floats, topics: sparse.csr_array) -> Floats:
+        """`counts` are those of `count_outside`."""
         words = rows.to_matrix(self.weights.shape[1]).astype(np.float64)
         surprise = np.concatenate(
             [np.zeros(0)]
@@ -60,9 +73,6 @@ class Novelty:
                 for at in range(0, len(rows), _ROWS_AT_ONCE)
             ]
         )
-        counts = np.zeros((2, len(rows)))
-        if texts is not None and self.vocabulary.tokenizer != "table":
-            counts = _words_outside(self.vocabulary, texts)
         outside, unseen = counts
         total = surprise + self.rare * outside + _UNSEEN * unseen + self.usual * _PRIOR_WORDS
         return np.asarray(total / (rows.lengths + outside + _PRIOR_WORDS))
@@ -77,15 +87,38 @@ class Novelty:
         return np.asarray(total)
 
 
-def _words_outside(vocabulary: Vocabulary, texts: pa.Array) -> Any:
-    """How many of each text's words the vocabulary lacks, and how many training never met."""
-    usual = {"standard": STANDARD_TEXT, "given": GIVEN_TEXT}
-    kept = WordFilter(usual.get(vocabulary.tokenizer, TextSettings()), vocabulary.rules)
-    tokens = tokens_of(texts, vocabulary.reader).distinct()
-    words = tokens.words.to_pylist()
-    is_outside = np.array([w not in vocabulary.columns and kept.keeps(w) for w in words], bool)
-    unseen = np.full(len(words), 0.5)  # Only the standard tokenizer remembers.
-    if vocabulary.seen:
-        unseen = 1.0 - seen_words.were_seen(seen_words.unpacked(vocabulary.seen), words)
-    rows, codes, _ = tokens.where(is_outside[tokens.codes])
-    return np.array([np.bincount(rows, each, len(texts)) for each in (None, unseen[codes])], float)
+def held_out_novelty(model: TopicModel, shards: Shards, engine: EngineChoice) -> Manifest:
+    """For the model's manifest. Texts that taught it seem less strange than any others can."""
+    counts = np.array(shards.manifest.get(OUTSIDE_FIELD, [[], []]), np.float64)
+    if not counts.size:
+        return {}
+    rows = shards.test.read(0).slice(0, counts.shape[1])
+    topics = Tagger(model.network_, choice=engine).tag(rows).probabilities
+    scores = Novelty.under(model).of_counts(rows, counts[:, : len(rows)], topics)
+    return {"held_out_novelty": np.sort(scores).round(4).tolist()}
+
+
+class NoveltyComparison:
+    """A stream of scores beside those of the held-out documents."""
+
+    def __init__(self, held_out: Sequence[float]) -> None:
+        self._held_out, self._count, self._total, self._above = held_out, 0, 0.0, 0
+        self._limit = np.quantile(held_out, _USUAL_SHARE) if held_out else np.inf
+
+    def add(self, scores: Floats) -> None:
+        self._count, self._total = self._count + len(scores), self._total + scores.sum()
+        self._above += int((scores > self._limit).sum())
+
+    def report(self, progress: Progress) -> None:
+        if not self._held_out:
+            progress.note(
+                "This model has no held-out documents. Judge novelty against texts that are like "
+                "its own, and that it has not learned from."
+            )
+        elif self._count:
+            progress.note(
+                f"Novelty: {self._total / self._count:.2f} on average, against "
+                f"{np.mean(self._held_out):.2f} in {len(self._held_out):,} held-out documents. "
+                f"{self._above / self._count:.1%} of the rows are above {self._limit:.2f}, against "
+                f"{1 - _USUAL_SHARE:.0%} of those."
+            )

@@ -182,7 +182,8 @@ class Questions(Fitted):
         Returns
         -------
         ndarray of shape (rows,)
-            Larger is stranger. Only the order has a meaning.
+            Larger is stranger. Judge it against texts that the model has not learned from, such as
+            those of `held_out_novelty_`.
 
         Examples
         --------
@@ -197,6 +198,16 @@ class Questions(Fitted):
             array = None if read is None else pa.array(read, pa.string())
             scores.append(novelty.of(rows, array, tagger.tag(rows).probabilities))
         return np.concatenate(scores)
+
+    @property
+    def held_out_novelty_(self) -> Floats:
+        """The `novelty` of up to 1,000 of the run's test documents, in ascending order."""
+        if not (scores := self._fitted().origin.get("held_out_novelty")):
+            raise AttributeError(
+                "This model has no held-out documents; take the novelty of texts that are like its "
+                "own, and that it has not learned from."
+            )
+        return np.array(scores)
 
     def report(
         self,

@@ -46,7 +46,7 @@ class SpeltDates:
 
     @property
     def is_date(self) -> Bools:
-        return np.array(list(map(bool, self._readings.values())), bool).take(self._codes)
+        return np.isin(self._codes, np.flatnonzero(list(map(bool, self._readings.values()))))
 
     def read(self, order: str | None, name: str) -> pd.Series:
         """NaT where a text is no date, or is none in the given order."""

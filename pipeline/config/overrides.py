@@ -15,7 +15,13 @@ from noisyor.errors import InputError, require
 from noisyor.outputs import Mark
 from noisyor.paths import AnyPath, open_file
 from noisyor.pipeline.config.defaults import earlier_defaults
-from noisyor.pipeline.config.settings import MOST_SEEDS, PRESETS, TEXT_DEFAULTS, Config
+from noisyor.pipeline.config.settings import (
+    HELD_OUT_TO_GROW,
+    MOST_SEEDS,
+    PRESETS,
+    TEXT_DEFAULTS,
+    Config,
+)
 from noisyor.preprocessing.reading.word_lists import read_word_list
 from noisyor.training.settings import FIXED_STRUCTURE_TRAINING
 
@@ -202,6 +208,8 @@ def resolve(changes: Flat, base: Config | None = None, has_user_structure: bool 
             base = replace(base, text=TEXT_DEFAULTS[tokenizer])
         if (has_user_structure or changes.get("network")) and choice.preset == "default":
             base = replace(base, train=FIXED_STRUCTURE_TRAINING)
+        if changes.get("grow") and choice.defaults >= 3:
+            base = replace(base, data=replace(base.data, held_out=HELD_OUT_TO_GROW))
         changes = earlier | changes
     flat = flatten(base)
     for name, value in changes.items():

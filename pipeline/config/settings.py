@@ -23,6 +23,7 @@ from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSet
 
 PresetName = Literal["default", "paper"]
 MOST_SEEDS = 1000
+HELD_OUT_TO_GROW = 0.2  # A new topic must come up in them, so a tenth would miss many.
 
 
 @dataclass(frozen=True)

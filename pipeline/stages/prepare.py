@@ -3,6 +3,7 @@
 import time
 
 from noisyor.pipeline.stages.context import Run
+from noisyor.preprocessing.outside_words import OUTSIDE_FIELD, outside_test_words
 from noisyor.preprocessing.prepare import TokenisedCorpus, write_shards
 from noisyor.storage import Manifest
 
@@ -13,6 +14,7 @@ def prepare(
     def fields() -> Manifest:
         return run.stamp("prepare") | {
             "text_columns": text_columns,
+            OUTSIDE_FIELD: outside_test_words(tokenised, run.pool),
             "seconds": time.perf_counter() - began,
         }
 

@@ -13,8 +13,9 @@ from noisyor.network.network import Network
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import LiveCurves, Tracker
 from noisyor.topics.editing import rename_topics
-from noisyor.topics.growing import grown, note_growth
+from noisyor.topics.growing import grown
 from noisyor.topics.model import TopicModel, discard_model, load
+from noisyor.topics.novelty import held_out_novelty
 from noisyor.topics.verdict import warn_if_few
 from noisyor.training.callbacks import Callback, ProgressBars
 from noisyor.training.checkpoints import Checkpoint, Checkpointer
@@ -97,9 +98,9 @@ def _save_model(
     if config.network is None and config.continue_from is None:
         warn_if_few(model, config.graph.widths, run.progress)
     if config.grow and config.continue_from:
-        smaller = load(config.continue_from)
-        model = grown(smaller, model)
-        note_growth(model, smaller.network_.n_visible, run.progress)
+        model = grown(load(config.continue_from), model, shards, engine, run.progress)
+    if config.data.test != config.data.train:
+        model.origin |= held_out_novelty(model, shards, engine)
     if run.folder.is_done("train"):  # It was given more steps.
         names = load(run.folder.model).edited_names
         rename_topics(model, names).save(run.folder.model, True, run.progress)
