@@ -125,6 +125,16 @@ def test_a_report_on_any_input_can_have_charts_and_no_text(page, run, source, tm
     assert page.locator(".quote").count() == 0
 
 
+def test_one_documents_rows_are_no_group_however_far_apart_they_lie(run, source, tmp_path):
+    frame = pd.read_csv(source)[:90].assign(author=np.arange(90) % 9)
+    frame["shop"] = ["Mrs Rare's", *["north", "south"] * 4] * 10
+    frame.to_csv(tmp_path / "a.csv")
+    flags = ["--text-column", "text", "--keep", "shop", "--document", "Author", "--no-examples"]
+    succeed("report", run, tmp_path / "a.csv", *flags, "--out", tmp_path / "a.html")
+    (chart,) = private_part(tmp_path / "a.html")["groups"]
+    assert chart["labels"] == ["north", "south"]
+
+
 def test_a_folders_documents_are_named_from_inside_it(tmp_path):
     for number, text in enumerate(corpora.themed(80)):
         path = tmp_path / f"Ann [private]/{number % 2}/{number}.txt"

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 import noisyor
 from noisyor import paths
+from noisyor.topics.model import load
 from tests import commands, corpora, servers
 from tests.browsers import OTHER_HOST
 from tests.commands import SHORT, metrics_of, sets, spawn, succeed
@@ -65,6 +66,8 @@ def test_the_logged_report_quotes_documents_only_when_asked(tmp_path, client):
 
     succeed("run", source, "--out", out, *SHORT)
     assert logged()[1] == []
+    (copy,) = tmp_path.glob("tmp*/model")
+    assert (bool(load(out).encoder.seen), load(copy).encoder.seen) == (True, "")
     (out / "model/names.csv").write_text("topic,name\n0,Renamed topic\n")
     succeed("report", "--out", out)
     assert "Renamed topic" in logged()[0]

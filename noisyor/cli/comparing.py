@@ -10,7 +10,7 @@ from noisyor.preprocessing.reading.pieces import Piece
 from noisyor.preprocessing.reading.rows import read_rows
 from noisyor.progress import Progress
 from noisyor.terminal import printable
-from noisyor.topics.excerpts import as_columns
+from noisyor.topics.excerpts import as_columns, documents_by_name
 from noisyor.topics.grouping import Groups, group_rows, label_of
 from noisyor.topics.model import TopicModel
 from noisyor.topics.prevalence import as_frame, estimate_prevalence
@@ -31,10 +31,7 @@ def read_groups(
         parts = [(as_columns(rows.columns), rows.documents) for rows in read_rows(piece)]
     require(parts, f"{piece.settings.train} has no rows.")
     columns = pd.concat([part for part, _ in parts], ignore_index=True)
-    documents = np.concatenate([part for _, part in parts])
-    if document:  # Its rows need not be neighbours.
-        named = pd.factorize(columns[document].map(label_of).replace("", None))[0]
-        documents = np.where(named < 0, -1 - np.arange(len(named)), named)
+    documents = documents_by_name(columns, document, np.concatenate([part for _, part in parts]))
     groups = group_rows(columns.iloc[:, 0], f"The column {name}", bins, kind)
     if groups.n_blank:
         progress.warn(f"{groups.n_blank:,} rows have no {name}, and are left out.")

@@ -113,7 +113,7 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
             batches,
             PurePath(source).name,
             terminal,
-            piece.settings.split is not None,
+            piece.settings,
             flags["read_as"] or (),
             flags["examples"] is not False,
         ),

@@ -10,7 +10,7 @@ from noisyor.errors import InputError
 from noisyor.evaluation.report.documents import Sample
 from noisyor.network.arrays import Ints
 from noisyor.preprocessing.copies.in_stream import witnesses
-from noisyor.topics.excerpts import Excerpt
+from noisyor.topics.excerpts import Excerpt, documents_by_name
 from noisyor.topics.grouping import Groups, group_rows, label_of
 from noisyor.topics.inputs import Texts
 from noisyor.topics.prevalence import Detection, Tally
@@ -69,7 +69,8 @@ def group_columns(
         kinds = kinds_by_column(read_as, list(excerpt.columns))
     except InputError as error:
         return NO_GROUPING, [f"{error} The report has no charts."]
-    documents, columns, warnings = excerpt.documents, [], []
+    columns, warnings = [], []
+    documents = documents_by_name(excerpt.columns, excerpt.data.document, excerpt.documents)
     if not is_table:
         documents = witnesses(Texts(excerpt.texts, False).batches(), documents)
     for name, values in excerpt.columns.items():

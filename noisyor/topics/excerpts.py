@@ -17,7 +17,10 @@ from noisyor.network.documents import Documents
 from noisyor.paths import local_path
 from noisyor.preprocessing.examples import MOST_EXAMPLES, shortened
 from noisyor.preprocessing.reading import records
+from noisyor.preprocessing.reading.columns import find_column
 from noisyor.preprocessing.reading.rows import FILE_COLUMN
+from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.topics.grouping import label_of
 
 
 class Excerpt(NamedTuple):
@@ -27,7 +30,7 @@ class Excerpt(NamedTuple):
     texts: list[str]
     columns: pd.DataFrame
     documents: Ints  # That which each row is, or is a passage of.
-    is_split: bool = False  # Whether the input has the documents, and not the rows.
+    data: DataSettings  # How the input was read.
 
 
 class Batch(NamedTuple):
@@ -37,7 +40,7 @@ class Batch(NamedTuple):
     documents: Ints
 
 
-def excerpt_of(batches: Iterable[Batch], is_split: bool) -> tuple[Documents, Excerpt, int]:
+def excerpt_of(batches: Iterable[Batch], data: DataSettings) -> tuple[Documents, Excerpt, int]:
     """A uniform sample of a stream, as words and as it was read, and the stream's length."""
     random, keys, count = np.random.default_rng(0), np.zeros(0), 0
     kept: Batch | None = None
@@ -57,12 +60,21 @@ def excerpt_of(batches: Iterable[Batch], is_split: bool) -> tuple[Documents, Exc
         )
     require(kept is not None and count, "There are no documents to report on.")
     assert kept is not None
-    excerpt = Excerpt(kept.rows.ids, kept.texts, kept.columns, kept.documents, is_split)
+    excerpt = Excerpt(kept.rows.ids, kept.texts, kept.columns, kept.documents, data)
     return kept.rows, excerpt, count
 
 
 def as_columns(table: pa.Table) -> pd.DataFrame:
     return records.without_json(table).to_pandas(integer_object_nulls=True, ignore_metadata=True)
+
+
+def documents_by_name(columns: pd.DataFrame, name: str | None, documents: Ints) -> Ints:
+    """Rows that agree in the column `name` are one document's, wherever they lie."""
+    if not name:
+        return documents
+    column = columns.iloc[:, find_column(list(columns), name, "The input", "--document")]
+    named = pd.factorize(column.map(label_of).replace("", None))[0]
+    return np.where(named < 0, -1 - np.arange(len(named)), named)
 
 
 def with_relative_paths(columns: pd.DataFrame, source: str) -> pd.DataFrame:

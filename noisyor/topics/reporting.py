@@ -10,6 +10,7 @@ from noisyor.evaluation.report import page
 from noisyor.evaluation.report.documents import Sample, quote_examples
 from noisyor.evaluation.report.topics import describe_topics
 from noisyor.network.documents import Documents
+from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.progress import Progress
 from noisyor.topics.charts import Grouping, as_label, draw_charts, group_columns
 from noisyor.topics.excerpts import Batch, Excerpt, excerpt_of
@@ -61,7 +62,7 @@ def _quotations(model: TopicModel, sample: Sample, excerpt: Excerpt) -> dict[str
     cells = excerpt.columns.astype(object).to_numpy()
     for quoted in found["documents"]:
         place = np.searchsorted(excerpt.ids, quoted["row"])
-        quoted["document"] = int(excerpt.documents[place]) if excerpt.is_split else quoted["row"]
+        quoted["document"] = int(excerpt.documents[place]) if excerpt.data.split else quoted["row"]
         quoted["values"] = list(map(as_label, cells[place])) if cells.size else []
     return found | {"columns": list(map(as_label, excerpt.columns.columns))}
 
@@ -72,12 +73,12 @@ def report_on(
     batches: Iterable[Batch],
     title: str,
     progress: Progress,
-    is_split: bool = False,
+    data: DataSettings | None = None,
     read_as: Sequence[str] = (),
     examples: bool = True,
 ) -> bytes:
     """The page, for documents that the model may never have seen. It says nothing of training."""
-    rows, excerpt, count = excerpt_of(batches, is_split)
+    rows, excerpt, count = excerpt_of(batches, data or DataSettings())
     grouping, doubts = group_columns(excerpt, read_as, model.is_table, not examples)
     content, private, warnings = describe(
         model, tagger, rows, title, grouping, excerpt if examples else None

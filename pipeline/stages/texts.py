@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from noisyor import storage
+from noisyor.errors import InputError
 from noisyor.network.arrays import Ints
 from noisyor.paths import AnyPath
 from noisyor.pipeline.config.settings import Config
@@ -50,7 +51,7 @@ def discard_texts(run: Run) -> None:
     """The charts' groups stay. No damage may keep a text from going."""
     folder = run.folder
     if folder.is_done("prepare") and COLUMNS.is_complete(folder.columns):
-        with suppress(DamageError):
+        with suppress(InputError):
             texts = read_examples(folder.examples) if EXAMPLES.is_complete(folder.examples) else {}
             is_table = run.shards.vocabulary.tokenizer == "table"
             _keep_groups(run, read_excerpt(texts, folder.columns, run.config), is_table)
@@ -64,8 +65,7 @@ def read_excerpt(texts: Mapping[int, str], kept: AnyPath, config: Config) -> Exc
     if COLUMNS.is_complete(kept):
         table, documents = read_columns(kept, ids)
         columns = with_relative_paths(as_columns(table), config.data.train)
-    is_split = config.data.split is not None
-    return Excerpt(ids, [texts[row] for row in ids.tolist()], columns, documents, is_split)
+    return Excerpt(ids, [texts[row] for row in ids.tolist()], columns, documents, config.data)
 
 
 def read_groups(run: Run) -> Grouping:

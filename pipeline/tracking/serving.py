@@ -4,6 +4,8 @@ import logging
 import shutil
 import threading
 import warnings
+from copy import copy
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -103,10 +105,23 @@ class ServedModel(PythonModel):
         return pd.DataFrame(pa.Table.to_pydict(tags.as_table(model.topic_names_)))
 
 
+def _without_seen_words(model: TopicModel) -> TopicModel:
+    """Others read a tracking server, and could check a guessed name against those hashes.
+
+    Only novelty and growing use them, so the level of novelty that rests on them goes too.
+    """
+    if not model.encoder.seen:
+        return model
+    public = copy(model)
+    public.encoder = replace(model.encoder, seen="")
+    public.origin = {key: fact for key, fact in model.origin.items() if key != "held_out_novelty"}
+    return public
+
+
 def write_mlflow_model(model: TopicModel, scratch: Path) -> Path:
     """From code, with no pickle. Returns its folder, inside the empty folder `scratch`."""
     model_folder, script, target = (scratch / name for name in ("model", "served.py", "logged"))
-    model.save(model_folder)
+    _without_seen_words(model).save(model_folder)
     script.write_text(_SCRIPT.format(version=noisyor.__version__))
     litter = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(noisyor.__file__).parent, scratch / "source/noisyor", ignore=litter)
