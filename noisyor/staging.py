@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import os
 import re
 import secrets
 import shutil
@@ -56,7 +57,7 @@ def write_bytes(target: AnyPath, content: bytes) -> None:
 
 
 def _no_room(error: OSError, target: AnyPath) -> OSError:
-    return OSError(error.errno, error.strerror, str(target))
+    return OSError(error.errno, os.strerror(error.errno or 0), str(target))
 
 
 def _deliver(path: Path, target: AnyPath) -> None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from noisyor.inference.engines import EngineChoice
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
-from noisyor.pipeline.run.staleness import wants_more_steps
+from noisyor.pipeline.run.staleness import has_scores_of_another_model, wants_more_steps
 from noisyor.pipeline.stages import evaluate, graph, publish, report, train
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import Tracker, is_published, open_tracker, unpublish
@@ -29,6 +29,12 @@ class Executor:
     def run_stages(self, run: Run, wanted: Sequence[Stage], uri: TrackingUri | None) -> None:
         """Run stages after the first, in order, skipping those that are done."""
         folder = run.folder
+        if {"evaluate", "report"} & set(wanted) and has_scores_of_another_model(folder):
+            run.progress.note("The model has changed since it was scored.")
+            shown = ["report"] * folder.is_done("report")
+            wanted = [stage for stage in STAGES if stage in (*wanted, "evaluate", *shown)]
+            unpublish(folder)
+            folder.discard_from("evaluate")
         if (
             "evaluate" in wanted
             and folder.is_done("evaluate")

@@ -8,7 +8,7 @@ from typing import Any
 from noisyor import storage
 from noisyor.pipeline.executor import Executor
 from noisyor.pipeline.run.metrics import write_metrics
-from noisyor.pipeline.run.staleness import wants_more_steps
+from noisyor.pipeline.run.staleness import has_scores_of_another_model, wants_more_steps
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import open_tracker
 from noisyor.pipeline.tracking.uri import TrackingUri
@@ -43,7 +43,9 @@ def run_sweep(run: Run, executor: Executor, uri: TrackingUri | None) -> None:
         missing = [
             each
             for each in members
-            if not each.folder.is_done("evaluate") or wants_more_steps(each.folder, each.config)
+            if not each.folder.is_done("evaluate")
+            or wants_more_steps(each.folder, each.config)
+            or has_scores_of_another_model(each.folder)
         ]
         with run.progress.task(
             "Training seeds", len(members), len(members) - len(missing)

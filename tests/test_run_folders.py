@@ -87,3 +87,30 @@ def test_more_steps_go_on_from_the_end_and_keep_the_names(run, themed_file, them
     shutil.rmtree(run / "checkpoints")
     assert "--overwrite" in refused(*command, *sets(train__variational_steps=60))
     assert corpora.files_of(run / "model")
+
+
+@pytest.mark.parametrize("stage", ["evaluate", "report"])
+@pytest.mark.parametrize("is_of_a_release", [False, True])
+def test_scores_follow_the_model_that_is_there(run, stage, is_of_a_release):
+    before = metrics_of(run)
+    if is_of_a_release:
+        change(run / "metrics.json", model_fingerprint=None)
+    succeed("edit", run, "--out", run / "model", "--overwrite", "--remove", 0)
+    assert "up to date" not in succeed(stage, "--out", run).err
+    after, page = metrics_of(run), (run / "report.html").read_text()
+    assert after["layers"] == [3, 2]
+    assert after["test_elbo"] < before["test_elbo"] - 0.5
+    assert [str(each["test_elbo"]) in page for each in (before, after)] == [False, True]
+    assert "up to date" in succeed(stage, "--out", run).err
+
+
+def test_more_steps_do_not_undo_an_edit(run):
+    succeed("edit", run, "--out", run / "model", "--overwrite", "--remove", 3)
+    edited = weights_of(run)
+    assert "undo the edits" in refused("train", "--out", run, *sets(train__variational_steps=50))
+    assert weights_of(run) == edited
+
+
+def test_a_model_from_elsewhere_is_not_scored_on_the_runs_shards(run, dated):
+    dated[0].save(run / "model", overwrite=True)
+    assert "a model that it did not train" in refused("evaluate", "--out", run)

@@ -106,6 +106,11 @@ def test_more_steps_go_into_the_same_run(tmp_path, themed_file, client):
     assert steps_of(client, run) == list(range(1, 101))
     assert (run.info.status, run.data.tags["noisyor.steps"]) == ("FINISHED", "100")
     assert run.data.metrics["test_elbo"] == metrics_of(tmp_path / "longer")["test_elbo"]
+    out = tmp_path / "longer"
+    succeed("edit", out, "--out", out / "model", "--overwrite", "--remove", 0)
+    succeed("evaluate", "--out", out)
+    logged = only_run(client, "longer").data.metrics["test_elbo"]
+    assert logged == metrics_of(out)["test_elbo"] < run.data.metrics["test_elbo"]
 
 
 @pytest.mark.slow

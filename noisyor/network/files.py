@@ -1,5 +1,6 @@
 """A network in a folder: `weights.safetensors`, and a manifest that is written last."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -58,6 +59,14 @@ def network_parts(network: Network) -> tuple[dict[str, NDArray[Any]], Manifest]:
     if (shared := network.theme_words) is not None:
         arrays |= dict(zip(_THEME_WORDS, (shared.data, shared.indices, shared.indptr), strict=True))
     return arrays | {"parameters": network.parameters}, header
+
+
+def network_digest(network: Network) -> str:
+    """Of its edges and weights. It is the same before it is saved and after it is loaded."""
+    structure, digest = network.structure, hashlib.sha256()
+    for array in (structure.layers, structure.parents, structure.children, network.parameters):
+        digest.update(np.asarray(array, "<f8").tobytes())
+    return digest.hexdigest()
 
 
 def network_from(arrays: dict[str, NDArray[Any]], manifest: Manifest, folder: AnyPath) -> Network:

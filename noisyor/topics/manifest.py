@@ -21,6 +21,7 @@ class _Origin:
     preset: Literal["default", "paper"] = "default"
     seed: int | None = None
     made_from: dict[str, Any] = field(default_factory=dict)
+    trained_network: str = ""  # The digest of what a run's training ended with, before any edit.
     estimator: dict[str, str] = field(default_factory=dict)
     text_columns: tuple[str, ...] = ()
     named_columns: bool = True

@@ -264,7 +264,7 @@ def discard_model(folder: AnyPath, progress: Progress) -> None:
 
 def _keep_edited_names(folder: AnyPath, lasting: Sequence[str], progress: Progress) -> None:
     """Copy the names aside, unless all that the user typed is among the `lasting` ones."""
-    if NAMES_FILE not in MODEL.own_files(folder) or not (folder / NAMES_FILE).is_file():
+    if not (MODEL.manifest in MODEL.own_files(folder) and (folder / NAMES_FILE).is_file()):
         return
     with suppress(InputError):  # What cannot be read may have been edited.
         defaults = load_without_names(folder).default_names

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from noisyor.errors import require
 from noisyor.inference.engines import EngineChoice
@@ -63,11 +62,6 @@ class Cluster(Executor):
             return
         with self._progress.task("Checking that every node sees the files"):
             visibility.check_visible(folder.path, data)
-        if isinstance(folder.path, Path) and "working_dir_files" in folder.path.parts:
-            self._progress.warn(
-                f"{folder.path} lies in the job's copy of its working folder, which Ray deletes "
-                "later. To keep the results and to resume, give --out an absolute path."
-            )
 
     def _reachable(self, uri: TrackingUri | None) -> TrackingUri | None:
         """Where workers log. The driver sends afterwards what they could not."""

@@ -101,6 +101,11 @@ class RunFolder:
             self.path.is_dir() or not self.path.exists(),
             f"{self.path} is a file; --out names a folder.",
         )
+        require(
+            not (isinstance(self.path, Path) and "working_dir_files" in self.path.parts),
+            f"{self.path} lies in a job's copy of its working folder, which Ray deletes; give "
+            "--out an absolute path elsewhere, or s3://BUCKET/PREFIX.",
+        )
         if not self.is_a_run():
             places = [place for _, place in (*self._files(), *self._folders())]
             for taken in (*places, self.checkpoints, self.seeds):

@@ -12,6 +12,7 @@ from noisyor import paths
 from noisyor.network.files import NAMES_FILE
 from noisyor.outputs import Format, Mark
 from noisyor.paths import AnyPath
+from noisyor.topics.names import copy_aside
 
 _SPILL = re.compile(r"\d+-\d+[-.\d]*\.(texts|bags|rows)")
 _PARTIAL = re.compile(r"\..+\.[0-9a-f]{8}\.partial")
@@ -29,6 +30,8 @@ def adopt(kind: Format, folder: AnyPath) -> None:
     found = kind.strangers(folder)
     telling = [name for name in found if name != NAMES_FILE]
     if telling and all(_is_a_leftover(folder / name) for name in telling):
+        if NAMES_FILE in found:  # Nothing shows whether they were edited.
+            copy_aside(folder)
         kind.claim(folder, found)
 
 

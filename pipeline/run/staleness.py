@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from noisyor import storage
-from noisyor.network.files import GRAPH, load_network
+from noisyor.network.files import GRAPH, load_network, network_digest
 from noisyor.pipeline.config.overrides import Flat, flatten, resolve
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
 from noisyor.preprocessing.shards import SHARDS, Shards
-from noisyor.topics.model import load_without_names
+from noisyor.topics.model import TopicModel, load, load_without_names
 from noisyor.training.checkpoints import newest_manifest
 
 _SETTINGS_OF: dict[Stage, set[str]] = {
@@ -48,6 +48,7 @@ def _stored_origin(folder: RunFolder, stage: Stage) -> Flat | None:
         path, manifest = folder.graph, load_network(folder.graph, GRAPH, "seconds")[1]
     else:
         path, manifest = folder.model, load_without_names(folder.model).origin
+        manifest.setdefault("made_from", {})  # The estimator's models have none.
     return storage.checked(manifest, _Stamp, path).made_from
 
 
@@ -69,6 +70,30 @@ def wants_more_steps(folder: RunFolder, config: Config) -> bool:
     )
 
 
+def _is_edited(folder: RunFolder, config: Config) -> bool:
+    """Whether the model's network is no longer the one that training ended with."""
+    model = load_without_names(folder.model)
+    if trained := model.origin.get("trained_network"):
+        return bool(trained != network_digest(model.network_))
+    return "previous_ids" in model.origin and not config.grow  # Formats 1 and 2.
+
+
+def scored_digest(model: TopicModel) -> str:
+    """Of all that the scores follow from. Coherence is of the topics that are shown."""
+    return storage.fingerprint(network_digest(model.network_), model.kinds)
+
+
+def has_scores_of_another_model(folder: RunFolder) -> bool:
+    if not (folder.is_done("train") and folder.is_done("evaluate")):
+        return False
+    metrics, model = storage.read_json(folder.metrics), load(folder.model)
+    if "model_fingerprint" in metrics:
+        return bool(metrics["model_fingerprint"] != scored_digest(model))
+    structure = model.network_.structure  # Earlier releases recorded only its sizes.
+    sizes = [metrics.get("layers"), metrics.get("edges")]
+    return sizes != [list(structure.layers), structure.n_edges]
+
+
 def first_stale(
     folder: RunFolder, config: Config, documents: str, may_go_on: bool = True
 ) -> tuple[Stage, str] | None:
@@ -83,8 +108,12 @@ def first_stale(
             stored = _stored_origin(folder, stage)
         except storage.DamageError as error:
             return stage, f"a file that is now damaged ({str(error).rpartition(';')[0]})"
+        if stage == "train" and folder.is_done(stage) and not stored:
+            return stage, "a model that it did not train"
         wanted = origin(stage, config, documents)
         is_longer = may_go_on and stage == "train" and _are_more_steps(stored or {}, config)
+        if is_longer and folder.is_done(stage) and _is_edited(folder, config):
+            return stage, "a model that has been edited, and more steps would undo the edits"
         if is_longer and newest_manifest(folder.checkpoints):
             wanted = {key: value for key, value in wanted.items() if key not in _STEPS}
         for key in wanted if stored else []:

@@ -16,6 +16,7 @@ from noisyor.network.documents import Documents
 from noisyor.network.files import GRAPH
 from noisyor.network.network import Network
 from noisyor.pipeline.run.metrics import write_metrics
+from noisyor.pipeline.run.staleness import scored_digest
 from noisyor.pipeline.stages.context import Run
 from noisyor.pool import Pool
 from noisyor.topics.model import load
@@ -54,6 +55,7 @@ def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
         "devices": history.devices,
         "workers": len(history.devices) or None,
         "data_fingerprint": run.documents,
+        "model_fingerprint": scored_digest(model),
         "resumed_from_step": history.resumed_from_step,
         "seconds": {
             "prepare": shards.manifest["seconds"],

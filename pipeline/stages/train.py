@@ -8,7 +8,7 @@ from noisyor.evaluation import elbo
 from noisyor.evaluation.figures import topic_figures
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Engine
-from noisyor.network.files import GRAPH, load_network
+from noisyor.network.files import GRAPH, load_network, network_digest
 from noisyor.network.network import Network
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import LiveCurves, Tracker
@@ -101,6 +101,7 @@ def _save_model(
         model = grown(load(config.continue_from), model, shards, engine, run.progress)
     if config.data.test != config.data.train:
         model.origin |= held_out_novelty(model, shards, engine)
+    model.origin["trained_network"] = network_digest(model.network_)
     if run.folder.is_done("train"):  # It was given more steps.
         names = load(run.folder.model).edited_names
         rename_topics(model, names).save(run.folder.model, True, run.progress)

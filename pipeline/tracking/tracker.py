@@ -2,9 +2,10 @@
 
 import importlib
 import os
+import re
 import tempfile
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,6 +27,7 @@ from noisyor.training.steps import Step
 _SECONDS_BETWEEN_SENDS = 5
 _SECONDS_FOR_LAST_SEND = 60
 _MOST_METRICS_AT_ONCE, _MOST_TAGS_AT_ONCE, _LONGEST_PARAMETER = 1000, 100, 6000  # MLflow's limits.
+_FINAL_SCORE = re.compile(r"layer_|test_(?!sample_)")
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # For the UI's layout.
 
 
@@ -39,7 +41,7 @@ class Tracker:
     def log(self, new: Iterable[Point], tags: dict[str, str] | None = None) -> None:
         """Queue points and tags, and return at once. A point that the run has is dropped."""
 
-    def finish(self, curves: Iterable[Point], tags: dict[str, str], texts: dict[str, str]) -> None:
+    def finish(self, curves: Sequence[Point], tags: dict[str, str], texts: dict[str, str]) -> None:
         """Send whatever the run lacks, its files, and `texts` by file name; end the run."""
 
     def pause(self, status: str | None = None) -> None:
@@ -209,9 +211,14 @@ class MlflowTracker(Tracker):
                 self._known.add((point.name, point.step))
                 self._pending.append(point)
 
-    def finish(self, curves: Iterable[Point], tags: dict[str, str], texts: dict[str, str]) -> None:
+    def finish(self, curves: Sequence[Point], tags: dict[str, str], texts: dict[str, str]) -> None:
         def publish() -> None:
             self._known = self._logged()  # A worker may have sent more since.
+            latest = self._client.get_run(self.run_id).data.metrics
+            for name, point in {each.name: each for each in curves}.items():
+                # An edited model is scored again at the same step.
+                if _FINAL_SCORE.match(name) and latest.get(name) != point.value:
+                    self._known.discard((name, point.step))
             self.log(curves, tags)
             self._send_queued()
             try:
