@@ -328,10 +328,12 @@ def test_no_byte_of_a_strangers_changes(tmp_path, every_writer, writer):
     assert ours
     beside = {name.with_name("mine.txt") for name in ours}
     names = sorted(ours | beside | set(map(Path, OTHER_NAMES)))
-    starts = [earlier] if writer in NEED_A_RUN else [tmp_path / "nothing", earlier]
-    if not is_of_a_run and len(ours) > 1:  # A single file is replaced only if it is named.
-        starts[1] = clean
-    for number, start in enumerate(dict.fromkeys(starts)):
+    starts = [earlier]
+    if writer == "prepare":  # Every run begins as it does.
+        starts.append(tmp_path / "nothing")
+    elif not is_of_a_run and len(ours) > 1:  # A single file is replaced only if it is named.
+        starts.append(clean)
+    for number, start in enumerate(starts):
         out = shutil.copytree(start, tmp_path / str(number))
         texts = ["mine", TYPED, '{"format": "mine", "version": 1}', "<html>mine</html>"]
         free = [out / name for name in names if not (out / name).exists()]

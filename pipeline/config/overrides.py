@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -272,9 +273,14 @@ def _advice(name: str, known: Flat) -> str:
     )
 
 
+@cache
+def _adapter() -> pydantic.TypeAdapter[Config]:
+    return pydantic.TypeAdapter(Config)
+
+
 def _validated(flat: Flat) -> Config:
     try:
-        return pydantic.TypeAdapter(Config).validate_python(_nested(flat))
+        return _adapter().validate_python(_nested(flat))
     except pydantic.ValidationError as failure:
         error = failure.errors()[0]
         path = [str(part) for part in error["loc"]]
