@@ -7,6 +7,10 @@ import pandas as pd
 import pytest
 
 from noisyor import InputError
+from noisyor.preprocessing.reading.formats import input_files
+from noisyor.preprocessing.reading.pieces import Piece
+from noisyor.preprocessing.reading.rows import read_rows
+from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.topics.grouping import group_rows, label_of
 from tests.commands import SHORT, UNTRACKED, refused, succeed
 from tests.test_report_reading import private_part
@@ -79,6 +83,21 @@ def test_a_stray_among_dates_is_left_out_and_counted(stray):
     assert ("2 of 27 rows" in warning, stray in warning, groups.n_blank) == (True, True, 1)
 
 
+@pytest.mark.parametrize("counts", [["45356", "45357"], [1709596800, 1709683200]])
+def test_counts_of_days_or_seconds_are_dates_under_a_dates_name(counts):
+    assert read(pd.Series(counts, name="Order date")) == ["2024-03-05", "2024-03-06"]
+    assert read(pd.Series(counts, name="updates")) == list(map(str, counts))
+
+
+@pytest.mark.parametrize("footer", ["Total,,12\n,,\n", "```\n"])
+def test_a_footer_is_no_document(tmp_path, footer):
+    source = tmp_path / "a.csv"
+    source.write_text(f"text,shop,price\na harp,x,5\nTotal,,1\na drum,y,6\n{footer}")
+    settings = DataSettings(str(source), text_column="text", keep=("price",))
+    (rows,) = read_rows(Piece(tuple(input_files(settings.train, settings)), settings))
+    assert rows.texts.to_pylist() == ["a harp", "Total", "a drum"]
+
+
 def test_an_earlier_wave_of_dates_is_no_stray():
     assert None not in read([*YEAR * 2, "2015-01-01", "2015-02-01", "2015-03-01"])
 
@@ -95,6 +114,8 @@ def test_a_stray_among_numbers_neither_makes_labels_nor_widens_the_bins():
         (["wave 10", "wave 9"], ["wave 9", "wave 10"], [1, 0]),
         (["north", "North", "NORTH ", " North", "Sud"], ["North", "Sud"], [0, 0, 0, 0, 1]),
         (["Caf\u00e9 A", "Cafe\u0301\u00a0 a"], ["Caf\u00e9 A"], [0, 0]),
+        (["No", "No.", "\uff2eo"], ["No"], [0, 0, 0]),
+        (["$5", "\u20ac5"], ["$5", "\u20ac5"], [0, 1]),
         (["007", "010"], ["007", "010"], [0, 1]),
         (["1.1", "1.10", "1.2"], ["1.1", "1.2", "1.10"], [0, 2, 1]),
         (["1.10", "1.9"], ["1.9", "1.10"], [1, 0]),
@@ -115,6 +136,7 @@ def test_labels_have_no_trend(values, labels, codes):
     ("values", "labels", "codes"),
     [
         (["10", "9", "NA", " 9"], [9, 10], [1, 0, -1, 0]),
+        (["$5", "\uff11\uff12", "#DIV/0!", "2.5", "7.50"], [2.5, 5, 7.5, 12], [1, 3, -1, 0, 2]),
         (["2,5", "10,25"], [2.5, 10.25], [0, 1]),
         (["1.200", "950", "1.000.000"], [950, 1200, 10**6], [1, 0, 2]),
         (["1.200", "1.150,50"], [1150.5, 1200], [1, 0]),

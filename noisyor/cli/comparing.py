@@ -33,6 +33,9 @@ def read_groups(
     columns = pd.concat([part for part, _ in parts], ignore_index=True)
     documents = documents_by_name(columns, document, np.concatenate([part for _, part in parts]))
     groups = group_rows(columns.iloc[:, 0], f"The column {name}", bins, kind)
+    first, last = (label_of(groups.labels[at])[:40] for at in (0, -1))
+    what = "labels" if groups.positions is None else "ordered groups"
+    progress.note(f"The column {name} gives {len(groups.labels):,} {what}, from {first} to {last}.")
     if groups.n_blank:
         progress.warn(f"{groups.n_blank:,} rows have no {name}, and are left out.")
     for warning in groups.warnings:

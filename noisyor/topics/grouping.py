@@ -11,12 +11,14 @@ from noisyor.errors import InputError, require
 from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.topics.bins import binned_dates, binned_numbers, far_dates
 from noisyor.topics.read_as import DATE_ORDERS, DECIMAL_MARKS
-from noisyor.topics.spelt_dates import SpeltDates
+from noisyor.topics.spelt_dates import SpeltDates, counted_dates
 from noisyor.topics.spelt_numbers import SpeltNumbers
 
 MOST_GROUPS = 1000
 _MOST_BINS = 25
 _MISSING = {"", "na", "n/a", "nan", "nat", "null", "<na>", "#n/a"}
+_MISSING |= {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}  # A sheet's errors.
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # Full-width ASCII.
 _FEW = 0.1  # Of the rows. Fewer that are no numbers or dates are strays, and no groups.
 _SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 
@@ -48,6 +50,7 @@ def group_rows(
     if not is_ranked and len(given):
         found, is_scale = _typed(given, counts, name, read_as, is_category)
         if is_scale:
+            found = found if read_as in DECIMAL_MARKS else counted_dates(found, str(column.name))
             found, step, warnings = _binned(found, given, counts, name, bins or _MOST_BINS)
     present = found.dropna().drop_duplicates()
     if not is_ranked:
@@ -117,7 +120,8 @@ def _typed(
     texts = pd.Series([_tidy(value) for value in values], dtype=object)
     if read_as != "labels":
         is_filled = ~_is_missing(texts)
-        scale = _as_scale(texts[is_filled], counts[is_filled], name, read_as, is_category)
+        narrow = texts[is_filled].map(lambda text: text.translate(_NARROW))
+        scale = _as_scale(narrow, counts[is_filled], name, read_as, is_category)
         if scale is not None:
             return scale.set_axis(texts.index[is_filled]).reindex(texts.index), True
     return _in_commonest_spelling(texts, counts), False
@@ -134,8 +138,12 @@ def _in_commonest_spelling(texts: pd.Series, counts: Ints) -> pd.Series:
         .sum()
         .sort_values(kind="stable", key=np.negative)
     )
-    spellings = {text.casefold(): text or None for text in reversed(ranked.index)}
-    return pd.Series([spellings[text.casefold()] for text in texts], dtype=object)
+    spellings = {_key(text): text or None for text in reversed(ranked.index)}
+    return pd.Series([spellings[_key(text)] for text in texts], dtype=object)
+
+
+def _key(label: str) -> str:
+    return label.translate(_NARROW).casefold().removesuffix(".") or label
 
 
 def _as_scale(

@@ -1,4 +1,4 @@
-"""Dates as files spell them. Each is on its own clock, whatever its zone."""
+"""Dates as files spell or count them. Each is on its own clock, whatever its zone."""
 
 import re
 from collections import defaultdict
@@ -31,6 +31,9 @@ _NAMED = [
     for month in ("%b", "%B")
 ]
 _WITNESSES = 3  # One date that shows the order vouches for so many that do not.
+_DATE_NAME = re.compile(r"(?<![a-z])(?:date|datum|fecha|timestamp|created|epoch)", re.IGNORECASE)
+# A sheet's days, and Unix time, with the counts that stand for about 1954 or 1990 to 2064.
+_COUNTS = [("D", "1899-12-30", 2e4, 6e4), ("s", "unix", 6e8, 3e9), ("ms", "unix", 6e11, 3e12)]
 
 Readings = dict[str, datetime]  # By order. A date whose order is sure has one, under "".
 
@@ -66,6 +69,17 @@ class SpeltDates:
             )
         found = np.array(list(map(dates.get, self._readings)), "datetime64[s]")
         return pd.Series(found[self._codes] + self._minutes)
+
+
+def counted_dates(values: pd.Series, column: str) -> pd.Series:
+    """Numbers as dates, if the column's name says so and they are of the size of such counts."""
+    if values.dtype.kind in "iuf" and _DATE_NAME.search(column):
+        numbers = values.astype(float)
+        for unit, origin, low, high in _COUNTS:
+            if low < numbers.median() < high:
+                sane = numbers.where(numbers.between(0, 2 * high))
+                return pd.to_datetime(sane, unit=unit, origin=origin).dt.round("s")
+    return values
 
 
 def _day_and_minutes(text: str) -> tuple[str, int]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import regex
 
 from noisyor.errors import InputError
 from noisyor.network.arrays import Bools
@@ -21,13 +22,21 @@ _PLAIN = {
     "decimal-point": str.maketrans("", "", ", '\u2019"),
     "decimal-comma": str.maketrans(",", ".", ". '\u2019"),
 }
+_UNIT = regex.compile(r" ?[\p{Sc}%] ?")
+
+
+def _without_unit(texts: list[str]) -> list[str]:
+    """One currency's sign may be left out of some, but 5% is not 5."""
+    units = {"".join(_UNIT.findall(text)).strip() for text in texts if re.search(r"\d", text)}
+    is_one = units == {"%"} or (len(units - {""}) == 1 and "%" not in units)
+    return [_UNIT.sub("", text) for text in texts] if is_one else texts
 
 
 class SpeltNumbers:
     """Some texts, each in plain digits under both conventions. Codes such as 007 are no numbers."""
 
     def __init__(self, texts: Iterable[str]) -> None:
-        self._texts = [text.replace("\u2212", "-") for text in texts]
+        self._texts = _without_unit([text.replace("\u2212", "-") for text in texts])
         self._plain = pd.DataFrame(
             {
                 convention: [
@@ -52,9 +61,11 @@ class SpeltNumbers:
     def are_labels(self, name: str) -> bool:
         """Whether a number would lose what tells them apart, as with versions 1.9 and 1.10."""
         plain = self._settled(name)[~pd.Index(self._texts).duplicated()].dropna()
-        decimals = [m[1] for m in (re.search(r"\.(\d+)$", each) for each in plain) if m]
-        fewest = min(map(len, decimals), default=0)
-        is_padded = any(len(each) > fewest and each.endswith("0") for each in decimals)
+        parts = [each.split(".") for each in plain if re.fullmatch(r"\d+\.\d+", each)]
+        lengths = {(whole, len(decimals)) for whole, decimals in parts}
+        is_padded = any(
+            end.endswith("0") and (whole, len(end) - 1) in lengths for whole, end in parts
+        )
         return is_padded or bool(plain.astype(float).duplicated().any())
 
     def _settled(self, name: str) -> pd.Series:

@@ -18,11 +18,13 @@ _EARLIER: dict[int, dict[str, Any]] = {
         "train.search.max_parents": 32,
         "text.drop_copies": False,
         "data.whole_documents": False,
+        "data.skip_footer": False,
     },
     2: {
         "train.search.max_parents": 32,
         "text.drop_copies": False,
         "data.whole_documents": False,
+        "data.skip_footer": False,
     },
 }
 

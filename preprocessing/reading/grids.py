@@ -1,12 +1,15 @@
 """Rows of cells under a header, whether they come from a CSV or from a spreadsheet."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from noisyor.errors import InputError
-from noisyor.preprocessing.reading.columns import find_columns, normalised
+from noisyor.preprocessing.reading.columns import count_words, find_columns, normalised
 from noisyor.preprocessing.reading.headers import Header, find_header
 from noisyor.preprocessing.reading.settings import DataSettings
+
+_TOTAL = re.compile(r"(?:grand )?totals?:?|sum|summe|gesamt|totale|totaal|合计|合計|итого")
 
 
 class Grid(NamedTuple):
@@ -44,8 +47,9 @@ class Grid(NamedTuple):
             return
         last = max(find_columns(names, settings.text_columns, self.path))
         indices, width = find_columns(names, wanted, self.path), len(names)
+        has_footer = settings.skip_footer and width > 1
         n_blank = 0  # A spreadsheet may end in rows of empty cells, which are no cases of a table.
-        for count, (line, row) in enumerate(rows):
+        for count, (line, row) in enumerate(_without_footer(rows) if has_footer else rows):
             if count < self.header.n_skipped:
                 pass
             elif width == 1:
@@ -63,3 +67,18 @@ class Grid(NamedTuple):
                     f"the header has {width}; mend the row, and put quotes round text that holds "
                     f"{self.separator!r}, or set data.separator and data.quote."
                 )
+
+
+def _without_footer(rows: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    """The last row that has anything may hold totals, or close a Markdown block."""
+    waiting: list[tuple[int, list[str]]] = []
+    for line, row in rows:
+        first = next(filter(None, map(str.strip, row)), "")
+        if first:
+            yield from waiting
+            waiting = []
+        is_total = _TOTAL.fullmatch(first.lower()) and sum(map(bool, map(count_words, row))) == 1
+        if waiting or is_total or row == ["```"]:
+            waiting.append((line, row))
+        else:
+            yield line, row

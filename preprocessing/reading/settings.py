@@ -41,6 +41,7 @@ class DataSettings:
     separator: str | None = None
     quote: str | None = None
     header: int | None = None  # Its row, from 1. With 0 there is none.
+    skip_footer: bool = True
     sheet: str | None = None
     vocabulary: str | None = None  # The file that names the words of counts.
     keep: tuple[str, ...] = ()
