@@ -45,7 +45,8 @@ def binned_dates(dates: pd.Series, most: int) -> tuple[pd.Series, str]:
     """Where each one's bin starts, and what a bin spans."""
     days = (dates.max() - dates.min()) / _DAY
     has_times = bool((dates.dropna() != dates.dropna().dt.normalize()).any())
-    for code, name, length in _PERIODS[not has_times :]:
+    are_months = bool((dates.dropna().dt.day == 1).all())
+    for code, name, length in _PERIODS[0 if has_times else 3 if are_months else 1 :]:
         if days / length <= most:
             return dates.dt.to_period(code).dt.start_time, name
     step = int(_round_step(days / _YEAR / most, True))

@@ -110,7 +110,7 @@ def _typed(
     if kind in ("decimal", "mixed-integer-float"):
         values = values.astype(float)
     if values.dtype.kind == "M":
-        return values.dt.tz_localize(None), read_as != "labels"
+        return pd.Series(pd.DatetimeIndex(values).tz_localize(None)), read_as != "labels"
     if values.dtype.kind in "iuf":
         values = values.mask(values.isin([np.inf, -np.inf]))
         if read_as == "labels" or is_category or not 1e7 < values.median() < 1e8:
