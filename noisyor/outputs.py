@@ -9,7 +9,6 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import chain
 
 from noisyor import paths, storage
 from noisyor.errors import InputError, require
@@ -115,18 +114,18 @@ class Format:
     def check(self, folder: AnyPath, spare: Collection[str] = ()) -> None:
         """Refuse a folder in which a file of the user's has one of the format's names."""
         for place in (folder, *(folder / name for name in self._inner_folders)):
-            if paths.is_taken(place) and not place.is_dir():
+            if paths.blocks_a_folder(place):
                 raise in_the_way(place)
         if strangers := [name for name in self.strangers(folder) if name not in spare]:
             raise in_the_way(folder / strangers[0])
 
     def strangers(self, folder: AnyPath) -> list[str]:
         """The names of ours that unlisted files have."""
-        found = self._found(folder)
+        found = self._with_our_names(self._present(folder))
         return sorted(set(found) - set(self._own_among(found, folder)))
 
     def own_files(self, folder: AnyPath) -> list[str]:
-        return self._own_among(self._found(folder), folder)
+        return self._own_among(self._with_our_names(self._present(folder)), folder)
 
     def claim(self, folder: AnyPath, names: Iterable[str]) -> None:
         """List files as ours in a folder that has no manifest, so that no crash orphans them."""
@@ -137,19 +136,21 @@ class Format:
     def _inner_folders(self) -> set[str]:
         return {name.partition("/")[0] for name in self.names if "/" in name}
 
-    def _found(self, folder: AnyPath) -> list[str]:
-        """In any case of letters, which some file systems do not tell apart."""
+    def _present(self, folder: AnyPath) -> list[str]:
         present = [each.name for each in paths.children(folder)]
         for inner in self._inner_folders.intersection(present):
             present += [f"{inner}/{each.name}" for each in paths.children(folder / inner)]
+        return present
+
+    def _with_our_names(self, present: list[str]) -> list[str]:
+        """In any case of letters, which some file systems do not tell apart."""
         wanted = (*self.names, self.manifest, _UNFINISHED)
         return [name for name in present if any(fnmatchcase(name.lower(), w) for w in wanted)]
 
     def _own_among(self, found: list[str], folder: AnyPath) -> list[str]:
-        if not found:
-            return []
-        claimed = _claimed(folder)  # A crash may leave it beside the manifest.
-        listed = (self._listing(folder) or claimed) | (claimed & {_UNFINISHED})
+        listed = self._listing(folder) if self.manifest in found else set()
+        if _UNFINISHED in found and (claimed := _claimed(folder)):
+            listed = (listed or claimed) | {_UNFINISHED}  # A crash may leave both.
         globs = [name for name in listed if "[" in name]
         return [
             name
@@ -161,8 +162,6 @@ class Format:
     def _listing(self, folder: AnyPath) -> set[str]:
         """A manifest of ours that is too damaged to say lists all the format's names."""
         path, kinds = folder / self.manifest, (self.name, self.former_name or self.name)
-        if not path.is_file():
-            return set()
         try:
             found = storage.read_json(path)
         except storage.DamageError:
@@ -180,19 +179,19 @@ class Format:
 
     def _empty(self, folder: AnyPath) -> None:
         """The manifest goes first, so that no partial deletion counts as whole."""
-        if own := self.own_files(folder):
+        present = self._present(folder)
+        if own := self._own_among(self._with_our_names(present), folder):
             others = [name for name in own if name not in (self.manifest, _UNFINISHED)]
             if self.manifest in own:
                 self.claim(folder, others)
                 (folder / self.manifest).unlink()
             for name in (*others, _UNFINISHED):
+                (folder / name).unlink()
+        for name in present:
+            if storage.is_temporary(name.rpartition("/")[2]) and (folder / name).is_file():
                 (folder / name).unlink(missing_ok=True)
-        inner = [folder / name for name in self._inner_folders]
-        for partial in chain.from_iterable(map(storage.temporaries, (folder, *inner))):
-            if partial.is_file():
-                partial.unlink(missing_ok=True)
-        for place in inner:
-            paths.remove_if_empty(place)
+        for name in self._inner_folders.intersection(present):
+            paths.remove_if_empty(folder / name)
 
 
 def _claimed(folder: AnyPath) -> set[str]:

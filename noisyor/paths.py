@@ -68,7 +68,9 @@ class StorePath:
         pass
 
     def iterdir(self) -> Iterator["StorePath"]:
-        listing = self.filesystem.get_file_info(fs.FileSelector(str(self.key)))
+        listing = self.filesystem.get_file_info(
+            fs.FileSelector(str(self.key), allow_not_found=True)
+        )
         return (self / PurePosixPath(info.path).name for info in listing)
 
     def read_bytes(self) -> bytes:
@@ -128,7 +130,8 @@ def refuse_credentials(address: str) -> None:
 
 def children(folder: AnyPath) -> list[AnyPath]:
     """In order of name. A folder that does not exist has none."""
-    found: list[AnyPath] = list(folder.iterdir()) if folder.is_dir() else []
+    may_be_there = isinstance(folder, StorePath) or folder.is_dir()  # To ask a store is slow.
+    found: list[AnyPath] = list(folder.iterdir()) if may_be_there else []
     return sorted(found, key=lambda place: place.name)
 
 
@@ -146,6 +149,11 @@ def is_taken(place: AnyPath) -> bool:
 
 def is_local_folder(place: AnyPath) -> bool:
     return isinstance(place, Path) and place.is_dir()
+
+
+def blocks_a_folder(place: AnyPath) -> bool:
+    """In a store, an object may share its name with a prefix."""
+    return isinstance(place, Path) and is_taken(place) and not place.is_dir()
 
 
 def is_link(place: AnyPath) -> bool:
@@ -170,8 +178,8 @@ def remove_if_empty(folder: AnyPath) -> None:
     if isinstance(folder, Path):
         with suppress(OSError):
             folder.rmdir()
-    elif not folder.is_file() and not children(folder):
-        remove_tree(folder)
+    elif folder.is_dir() and not children(folder):
+        folder.filesystem.delete_dir(str(folder.key))
 
 
 def remove_tree(folder: AnyPath) -> None:

@@ -15,7 +15,6 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from noisyor import paths
 from noisyor.errors import InputError
 from noisyor.paths import AnyPath
 
@@ -44,9 +43,9 @@ def temporary_in(folder: AnyPath) -> AnyPath:
     return folder / f".noisyor-{secrets.token_hex(8)}.partial"
 
 
-def temporaries(folder: AnyPath) -> list[AnyPath]:
-    """Unless somebody is writing to the folder, these were left by killed writers."""
-    return [place for place in paths.children(folder) if _TEMPORARY.fullmatch(place.name)]
+def is_temporary(name: str) -> bool:
+    """Unless somebody is writing to its folder, a killed writer left it."""
+    return _TEMPORARY.fullmatch(name) is not None
 
 
 def write_atomically(path: AnyPath, content: bytes) -> None:

@@ -118,7 +118,7 @@ class RunFolder:
         """Refuse, before any work, to need a name that a file of the user's has."""
         above = (self.path.parent, self.path) if self._is_member else ()
         for place in (*above, self.checkpoints):
-            if paths.is_taken(place) and not place.is_dir():
+            if paths.blocks_a_folder(place):
                 raise in_the_way(place)
         for mark, path in self._files():
             mark.check(path)
@@ -130,8 +130,9 @@ class RunFolder:
 
     def tidy(self) -> None:
         """After a run that was killed. The caller holds the lock."""
-        for place in (*storage.temporaries(self.path), *storage.temporaries(self.path / "shards")):
-            paths.remove_tree(place) if place.is_dir() else place.unlink()
+        for place in (*paths.children(self.path), *paths.children(self.path / "shards")):
+            if storage.is_temporary(place.name):
+                paths.remove_tree(place) if place.is_dir() else place.unlink()
         if self.is_a_run():
             leftovers.remove_temporaries(self.path)
             for kind, place in self._folders():

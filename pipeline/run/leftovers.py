@@ -25,9 +25,9 @@ _FIRST_COLUMNS = (["row", "words"], ["row", "text"], ["row", "document"])
 
 def adopt(kind: Format, folder: AnyPath) -> None:
     """List a folder's files as ours, if it has no list and a release wrote every one."""
-    if kind.is_complete(folder) or kind.own_files(folder):
-        return
     found = kind.strangers(folder)
+    if not found or kind.is_complete(folder) or kind.own_files(folder):
+        return
     telling = [name for name in found if name != NAMES_FILE]
     if telling and all(_is_a_leftover(folder / name) for name in telling):
         if NAMES_FILE in found:  # Nothing shows whether they were edited.
@@ -41,7 +41,7 @@ def remove_temporaries(run: AnyPath) -> None:
         for path in paths.children(run / name):
             if (_SPILL.fullmatch(path.name) or _PARTIAL.fullmatch(path.name)) and path.is_file():
                 path.unlink()
-        paths.remove_if_empty(run / name)
+                paths.remove_if_empty(run / name)
 
 
 def _is_a_leftover(path: AnyPath) -> bool:
