@@ -55,7 +55,7 @@ def test_the_shards_do_not_depend_on_the_pieces(tmp_path, themed_shards):
 
 
 def test_test_documents_never_shape_the_vocabulary(tmp_path, themed_file):
-    test = corpora.write_lines(tmp_path / "test.txt", ["zebra bear"] * 50)
+    test = corpora.write_lines(tmp_path / "test.txt", [f"zebra bear {n}" for n in range(50)])
     shards = corpora.shard(themed_file, tmp_path / "s", test=str(test))
     assert shards.train.n_rows == 600
     assert list(rows_of(shards, shards.test).values()) == [{"bear"}] * 50

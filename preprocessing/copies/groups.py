@@ -2,7 +2,8 @@
 
 Two texts are copies if chance would hardly give what they share, and what they do not share is
 little: less than what they share, and no more than chance could give to each. A text is compared
-with the first of a group only, so no chain of small changes joins unrelated texts.
+with the first of a group only, so no chain of small changes joins unrelated texts. Short
+texts are matched by their very words first.
 """
 
 import math
@@ -15,14 +16,16 @@ import pyarrow as pa
 from noisyor.errors import require
 from noisyor.inference.numba_engine.compiler import inlined, standalone
 from noisyor.network.arrays import Bools, Ints
-from noisyor.preprocessing.copies.bigrams import NgramModel
+from noisyor.preprocessing.copies.bigrams import NgramModel, least_surprise
+from noisyor.preprocessing.copies.short import Cores, first_with_the_same_core
 from noisyor.preprocessing.copies.sketches import BITS, Sketches
+from noisyor.preprocessing.copies.words import Words
 from noisyor.progress import Progress
 
 LONGEST_SAMPLED = 100_000  # Characters of one text.
 SAMPLE_SEED = 0  # The groups do not depend on the run's seed.
 _SAMPLE_BYTES = 4_000_000
-_FALSE_RATE = 1e-6  # The chance that the model gives a text of having its like among the others.
+_MOST_CHOICES = 20
 _CANDIDATES = 8  # Of the earlier texts with the same key, the latest so many are tried.
 
 
@@ -31,10 +34,23 @@ def sample_size(n_rows: int, n_bytes: int) -> int:
 
 
 def learn_model(sample: pa.Array, n_rows: int) -> NgramModel:
-    """From one text of each group that an empty model finds, or copies would look usual."""
-    blank = NgramModel.of(sample[:0], n_rows)
-    is_first = are_first([Sketches.of(sample, blank)], len(sample), n_rows)
-    return NgramModel.of(sample.filter(is_first), n_rows)
+    """A blank model groups the sample first, since to it every repeat is a copy."""
+    words, blank = Words.of(sample), Sketches.of(sample, NgramModel.blank(n_rows))
+    originals = originals_of([blank], len(sample), n_rows)
+    has_words, is_listed = words.lengths > 0, np.zeros(len(sample), bool)
+    is_listed[has_words] = _are_from_a_list(originals[has_words])
+    return NgramModel.of(words, originals, is_listed, n_rows)
+
+
+def _are_from_a_list(originals: Ints) -> Bools:
+    """Where a few texts fill the corpus, each is a choice, and no others could share its words.
+
+    A text that is much rarer than the rest is not on that list.
+    """
+    _, groups, sizes = np.unique(originals, return_inverse=True, return_counts=True)
+    if not 0 < len(sizes) <= _MOST_CHOICES or (usual := np.median(sizes)) < 2:
+        return np.zeros(len(originals), bool)
+    return np.asarray(2 * sizes[groups] >= usual)
 
 
 def are_first(parts: Iterable[Sketches], n_sketches: int, n_rows: int) -> Bools:
@@ -45,21 +61,19 @@ def are_first(parts: Iterable[Sketches], n_sketches: int, n_rows: int) -> Bools:
 
 def originals_of(parts: Iterable[Sketches], n_sketches: int, n_rows: int) -> Ints:
     """The first text of each one's group. Chance has `n_rows` tries at a match."""
-    whole, first = Sketches.empty(n_sketches), 0
+    whole, cores, first = Sketches.empty(n_sketches), list[tuple[int, Cores]](), 0
     for part in parts:
-        for target, source in zip(whole, part, strict=True):
-            target[first : first + len(source)] = source
-        first += len(part.surprises)
+        rows = slice(first, first + len(part.surprises))
+        whole.surprises[rows], whole.parities[rows] = part.surprises, part.parities
+        whole.keys[rows] = part.keys
+        cores.append((first, part.cores))
+        first = rows.stop
+    originals = first_with_the_same_core(cores, n_sketches)
+    cores.clear()
     for keys in whole.keys.T:
         _link(keys)
-    originals = np.arange(n_sketches, dtype=np.uint32)
-    _join(originals, *whole, least_surprise(n_rows))
+    _join(originals, whole.surprises, whole.parities, whole.keys, least_surprise(n_rows))
     return originals
-
-
-def least_surprise(n_rows: int) -> float:
-    """In nats. Chance may repeat a text that has less."""
-    return math.log(n_rows / _FALSE_RATE)
 
 
 def report(is_first: Bools, needed: int, progress: Progress, has_test: bool = False) -> None:
@@ -107,6 +121,7 @@ def _are_copies(one: int, other: int, surprises: Any, parities: Any, threshold: 
 @standalone
 def _join(originals: Any, surprises: Any, parities: Any, links: Any, threshold: float) -> None:
     for row in range(len(originals)):
+        originals[row] = originals[originals[row]]
         for band in range(links.shape[1]):
             at = row
             for _ in range(_CANDIDATES):

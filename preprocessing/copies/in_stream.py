@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 
 from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.preprocessing.copies import groups
+from noisyor.preprocessing.copies.bigrams import least_surprise
+from noisyor.preprocessing.copies.short import Cores
 from noisyor.preprocessing.copies.sketches import Sketches
 
 _BYTES_AT_ONCE = 2**19
@@ -33,10 +35,11 @@ def witnesses(batches: Iterable[pa.Array], documents: Ints) -> Ints:
             found = Sketches.of(part, model)
             hashes.append(np.fromiter(map(hash, part.to_pylist()), np.int64))
             surprises.append(found.surprises)
-            yield found
+            # The opening cannot show that a word is one text's own: the rows may be sorted.
+            yield found._replace(cores=Cores.empty())
 
     originals = groups.originals_of(sketches(), n_rows, n_rows)
-    is_long = np.concatenate(surprises) > groups.least_surprise(n_rows)
+    is_long = np.concatenate(surprises) > least_surprise(n_rows)
     _, codes, sizes = np.unique(documents, return_inverse=True, return_counts=True)
     short = np.flatnonzero(~is_long & (sizes[codes] == 1))
     _join_short_copies(originals, is_long, short, np.concatenate(hashes))

@@ -1,4 +1,4 @@
-"""Forty bytes for each text, from which its copies are found."""
+"""Forty bytes for each text, and some more for a short one, from which its copies are found."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from noisyor.inference.numba_engine.compiler import standalone
 from noisyor.network.arrays import Floats, Ints
-from noisyor.preprocessing.copies.bigrams import Bigrams, NgramModel, mix
+from noisyor.preprocessing.copies.bigrams import Bigrams, NgramModel
+from noisyor.preprocessing.copies.short import Cores
+from noisyor.preprocessing.copies.words import Words, mix
 
 BITS = 128
 _BANDS, _HASHES_IN_A_BAND = 4, 2
@@ -22,6 +24,7 @@ class Sketches(NamedTuple):
     # the odd sketch of Mitzenmacher, Pagh and Pham.
     parities: Ints
     keys: Ints  # (rows, 1 + bands): a hash of the whole, and then bands of a weighted MinHash
+    cores: Cores
 
     @classmethod
     def empty(cls, n_rows: int) -> "Sketches":
@@ -29,13 +32,16 @@ class Sketches(NamedTuple):
             np.zeros(n_rows, np.float32),
             np.zeros((n_rows, BITS // 64), np.uint64),
             np.zeros((n_rows, 1 + _BANDS), np.uint32),
+            Cores.empty(),
         )
 
     @classmethod
     def of(cls, texts: pa.Array, model: NgramModel) -> "Sketches":
-        bigrams, found = Bigrams.of(texts), cls.empty(len(texts))
-        _fill(*found, bigrams.starts, bigrams.hashes, model.surprises(bigrams))
-        return found
+        words, found = Words.of(texts), cls.empty(len(texts))
+        bigrams = Bigrams.of(words)
+        nats = model.surprises(bigrams)
+        _fill(found.surprises, found.parities, found.keys, *bigrams, nats)
+        return found._replace(cores=Cores.of(words, bigrams, nats, model))
 
 
 @standalone
