@@ -45,6 +45,9 @@ def test_the_server_gets_settings_curves_timings_words_and_model(tmp_path, theme
         assert steps_of(client, run, name) == list(range(1, 81))
     assert steps_of(client, run, "test_sample_elbo") == list(range(8, 81, 8))
     assert run.data.metrics["test_elbo_vi"] == metrics["test_elbo_vi"]
+    assert {name for name in run.data.metrics if "search" in name and "elbo" in name} == {
+        "search_train_elbo"  # So few documents leave none for validation.
+    }
     assert all(run.data.metrics[f"seconds_{k}"] == v for k, v in metrics["seconds"].items())
     client.download_artifacts(run.info.run_id, "", str(tmp_path))
     assert "word1999" in (tmp_path / "config.yaml").read_text()

@@ -62,7 +62,7 @@ class ProgressBars(Callback):
 
     def after_round(self, state: FitState) -> None:
         search = state.search
-        self._advance(1, f"{search.n_rows:,} documents, validation Elbo {search.elbos[-1]:.2f}")
+        self._advance(1, f"{search.n_rows:,} documents, Elbo {search.elbos[-1]:.2f}")
         if search.is_final:
             self._open.close()
             n_edges = search.network.structure.n_edges

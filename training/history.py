@@ -60,10 +60,12 @@ class Recorder(Callback):
         history: History,
         n_steps: int,
         n_tests: int,
+        has_validation: bool,
         score_test_sample: Callable[[Engine[Any], Network], float],
     ) -> None:
         self._history, self._n_steps, self._n_tests = history, n_steps, n_tests
         self._score_test_sample = score_test_sample
+        self._search_curve = "search_validation_elbo" if has_validation else "search_train_elbo"
         self._window: list[tuple[Any, Any]] = []
         self._clocked = self._opened = time.perf_counter()
 
@@ -74,7 +76,7 @@ class Recorder(Callback):
     def after_round(self, state: FitState) -> None:
         search, structure = state.search, state.network.structure
         values = {
-            "search_validation_elbo": search.elbos[-1],
+            self._search_curve: search.elbos[-1],
             "search_edges": structure.n_edges,
             "search_documents": search.n_rows,
         }

@@ -21,10 +21,12 @@ def gains(curves: Mapping[str, Curve], shards: Shards, test_rows: int) -> dict[s
     first = shards.train.read(0)
     n_held = count_validation_rows(len(first), shards.train.n_validation)
     documents = {
-        "search_validation_elbo": first.slice(0, n_held or len(first)),
+        "search_elbo": first.slice(0, n_held or len(first)),
         "train_elbo": first,  # It stands for the others, which are shuffled alike.
         "test_sample_elbo": shards.test.read(0).slice(0, test_rows),
     }
+    searched = [*curves.get("search_validation_elbo", []), *curves.get("search_train_elbo", [])]
+    curves = {**curves, "search_elbo": searched}
     found: dict[str, Curve] = {}
     for name, rows in documents.items():
         baseline = independent_words(shards.frequencies, [rows])

@@ -6,6 +6,7 @@ import numpy as np
 
 from noisyor.evaluation import elbo
 from noisyor.evaluation.figures import topic_figures
+from noisyor.evaluation.report.curves import has_validation
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Engine
 from noisyor.network.files import GRAPH, load_network, network_digest
@@ -69,7 +70,13 @@ def _callbacks(run: Run, history: History, tracker: Tracker) -> list[Callback]:
         return elbo.score(engine, network, [sample]).elbo
 
     return [
-        Recorder(history, config.train.steps, config.tracking.test_points, score_sample),
+        Recorder(
+            history,
+            config.train.steps,
+            config.tracking.test_points,
+            has_validation(run.shards),
+            score_sample,
+        ),
         Checkpointer(run.folder.checkpoints, config.checkpoints, history, run.stamp("train")),
         LiveCurves(tracker, history, run.tags),
         ProgressBars(run.progress, config.train),

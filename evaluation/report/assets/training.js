@@ -2,7 +2,7 @@
 
 const SEARCHED = content.validated ? "Validation documents" : "Training documents";
 const CURVES = [
-  { name: "search_validation_elbo", style: "search", label: SEARCHED, phase: 0 },
+  { name: "search_elbo", style: "search", label: SEARCHED, phase: 0 },
   { name: "train_elbo", style: "train", label: "Training batches, smoothed", phase: 1 },
   { name: "test_sample_elbo", style: "test", label: "A sample of the test set", phase: 1 },
 ];
@@ -73,7 +73,7 @@ function drawCurves() {
 }
 
 function convergence() {
-  const names = ["test_sample_elbo", ...(content.validated ? ["search_validation_elbo"] : [])];
+  const names = ["test_sample_elbo", ...(content.validated ? ["search_elbo"] : [])];
   const points = names.map((name) => content.curves[name] ?? []).find((each) => each.length > 2);
   if (!points) return "Too little of the training’s course was kept to say whether it converged.";
   const end = points.at(-1)[1];
