@@ -104,7 +104,9 @@ def grow_model(
         for side in (is_taught, ~is_taught)
     )
     bags, counts = _bags(taught, known.reader, known.max_tokens, config)
-    vocabulary = grown_vocabulary(known, counts, order.n_train, settings)
+    vocabulary = grown_vocabulary(
+        known, counts, order.n_train, settings, lambda words: words.count_documents(bags)
+    )
     rows_taught = _encoded(bags, ids[is_taught], vocabulary, config)
     shards = _shards(rows_taught, vocabulary, config, passage_of)
     fresh = _from_scratch(shards, config, {"documents": order.n_train}, progress)
@@ -166,7 +168,9 @@ def _from_texts(
     order = order_rows(_homes(ids, config, passage_of), 0, config.split_seed)
     rules = _learn_rules(texts.values, settings, order.positions, progress)
     bags, counts = _bags(texts, rules or settings.tokenizer, settings.max_tokens, config)
-    vocabulary = choose_vocabulary(counts, len(ids), settings, rules)
+    vocabulary = choose_vocabulary(
+        counts, len(ids), settings, lambda words: words.count_documents(bags), rules
+    )
     warn_if_unspaced(vocabulary, progress)
     return vocabulary, _encoded(bags, ids, vocabulary, config)
 

@@ -190,11 +190,14 @@ def tokenise_corpus(
             examples.extend(found)
             yield counts
 
+    def recount(words: Vocabulary) -> Ints:
+        return np.asarray(sum(pool.map(partial(tasks.count_documents, vocabulary=words), pieces)))
+
     counts = merge_counts(counted())
     if isinstance(text, Vocabulary):
-        known = grown_vocabulary(text, counts, corpus.n_train, growth) if growth else text
+        known = grown_vocabulary(text, counts, corpus.n_train, growth, recount) if growth else text
         return TokenisedCorpus(corpus, pieces, known, examples)
-    vocabulary = choose_vocabulary(counts, corpus.n_train, text, rules)
+    vocabulary = choose_vocabulary(counts, corpus.n_train, text, recount, rules)
     warn_if_unspaced(vocabulary, progress)
     return TokenisedCorpus(corpus, pieces, vocabulary, examples)
 

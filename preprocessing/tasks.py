@@ -128,6 +128,19 @@ def tokenise_piece(
     return TokenisedPiece(placed, segments), counts, examples
 
 
+def count_documents(piece: TokenisedPiece, vocabulary: Vocabulary) -> Ints:
+    """How many of the piece's training rows hold each word."""
+
+    def taught() -> Iterator[Bags]:
+        placed, first = piece.placed, piece.placed.first_row
+        for segment in piece.bags:
+            size, tokens = Bags.from_table(segment.read())
+            is_taught, first = placed.positions(first, size) < placed.train_rows, first + size
+            yield Bags(size, tokens.where(is_taught[tokens.rows]))
+
+    return vocabulary.count_documents(taught())
+
+
 def examples_of(placed: PlacedPiece, rows: Ints) -> list[pa.Table]:
     """Those of the training input's `rows` that lie in the piece."""
     return [

@@ -1,10 +1,10 @@
 """Choosing which words to keep, and turning texts into binary documents."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -109,6 +109,13 @@ class Vocabulary:
         """They must have been made with this tokenizer and `max_tokens`."""
         return self._documents(self._coded(bags.tokens), bags.n_rows, first_id)
 
+    def count_documents(self, parts: Iterable[Bags]) -> Ints:
+        """How many of the texts hold each word, in any of its forms."""
+        counts = np.zeros(len(self.words), np.int64)
+        for bags in parts:
+            counts += np.bincount(self.encode_bags(bags).words, minlength=len(counts))
+        return counts
+
     def _coded(self, tokens: Tokens) -> Tokens:
         """By the vocabulary's columns, with -1 for an unknown word."""
         spellings, columns = self._spellings
@@ -126,8 +133,16 @@ class Vocabulary:
         return replace(gathered((tokens.codes >= 0) & ~is_gap, 0), unobserved=gaps)
 
 
+# Gives `count_documents` of all the training texts. The counts of a word's forms do not add up.
+Recount = Callable[[Vocabulary], Ints]
+
+
 def choose_vocabulary(
-    counts: pa.Table, n_documents: int, settings: TextSettings, rules: Rules | None = None
+    counts: pa.Table,
+    n_documents: int,
+    settings: TextSettings,
+    recount: Recount,
+    rules: Rules | None = None,
 ) -> Vocabulary:
     """The commonest words that pass the filters. Ties go in descending byte order, as in Keras."""
     words, documents = WordFilter(settings, rules), np.asarray(counts["documents"])
@@ -137,7 +152,12 @@ def choose_vocabulary(
     most = settings.most_words(int(documents.sum()))
     order = [(measure, "descending"), ("word", "descending")]
     if rules and settings.word_forms:
-        groups = _with_forms(counts.sort_by(order), words, settings, n_documents)[:most]
+        groups, doubtful = _with_forms(counts.sort_by(order), words, settings, n_documents)
+        if doubtful and doubtful[0] < most:
+            held = recount(_of_groups([groups[at] for at in doubtful], settings, rules))
+            too_rare = set(compress(doubtful, held < settings.min_documents))
+            groups = [group for at, group in enumerate(groups) if at not in too_rare]
+        groups = groups[:most]
     else:
         ranked = counts.filter(~rare & ~common).sort_by(order)["word"]
         groups = [[word] for word in islice(filter(words.keeps, _each(ranked)), most)]
@@ -153,17 +173,25 @@ def choose_vocabulary(
             f"Training needs 2 words, and {len(groups)} of the {len(counts):,} in "
             f"{n_documents:,} documents are usable: {found or 'check the text column'}."
         )
+    seen = seen_words.filter_of(counts) if rules else ""
+    return replace(_of_groups(groups, settings, rules), seen=seen)
+
+
+def _of_groups(groups: list[list[str]], settings: TextSettings, rules: Rules | None) -> Vocabulary:
     forms = tuple((form, column) for column, group in enumerate(groups) for form in group[1:])
     shown = tuple(group[0] for group in groups)
-    seen = seen_words.filter_of(counts) if rules else ""
-    return Vocabulary(settings.tokenizer, shown, settings.max_tokens, rules, forms, seen)
+    return Vocabulary(settings.tokenizer, shown, settings.max_tokens, rules, forms)
 
 
 def grown_vocabulary(
-    earlier: Vocabulary, counts: pa.Table, n_documents: int, settings: TextSettings
+    earlier: Vocabulary,
+    counts: pa.Table,
+    n_documents: int,
+    settings: TextSettings,
+    recount: Recount,
 ) -> Vocabulary:
     """With the new texts' words after its own. A new form of an old word joins that."""
-    found = choose_vocabulary(counts, n_documents, settings, earlier.rules)
+    found = choose_vocabulary(counts, n_documents, settings, recount, earlier.rules)
     stem = WordFilter(settings, earlier.rules).stem
     columns = {stem(word): column for column, word in enumerate(earlier.words)}
     words, forms = list(earlier.words), list(earlier.forms)
@@ -185,18 +213,25 @@ def _each(words: pa.ChunkedArray) -> Iterator[str]:
 
 def _with_forms(
     ranked: pa.Table, words: WordFilter, settings: TextSettings, n_documents: int
-) -> list[list[str]]:
-    """Each word's forms. The commonest word, and its commonest form, come first."""
+) -> tuple[list[list[str]], list[int]]:
+    """Each word's forms, and the places of the words that no one form makes common enough.
+
+    The commonest word, and its commonest form, come first.
+    """
     ranked = ranked[:_MOST_STEMMED]
     groups: dict[str, list[str]] = {}
     totals: Counter[str] = Counter()
-    too_common = set()
+    too_common, certain = set(), set()
     for word, count in zip(_each(ranked["word"]), ranked["documents"].to_pylist(), strict=True):
         if words.keeps(word):
             stem = words.stem(word)
             groups.setdefault(stem, []).append(word)
             totals[stem] += count
+            if count >= settings.min_documents:
+                certain.add(stem)
             if count > settings.max_share * n_documents:
                 too_common.add(stem)
     usable = (stem for stem, total in totals.most_common() if total >= settings.min_documents)
-    return [groups[stem] for stem in usable if stem not in too_common]
+    stems = [stem for stem in usable if stem not in too_common]
+    doubtful = [at for at, stem in enumerate(stems) if stem not in certain]
+    return [groups[stem] for stem in stems], doubtful

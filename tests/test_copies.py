@@ -9,6 +9,7 @@ import pytest
 
 import noisyor
 from noisyor import InputError, NoisyOR
+from noisyor.preprocessing.copies import groups
 from noisyor.preprocessing.copies.in_memory import find_originals
 from noisyor.preprocessing.examples import read_examples
 from noisyor.preprocessing.kept_columns import read_columns
@@ -21,6 +22,7 @@ from tests.corpora import rows_of, write_lines
 
 WORDS = [f"{a}o{b}a{c}k" for a in "bdfgklmnpr" for b in "bdfgklmnpr" for c in "aeioulmnrs"]
 SECRET = "Marjorie Quillfeather owes eleven thousand pounds to her landlord Barnaby in Whitby"
+SHORT_SECRET = "Marjorie Quillfeather rang"
 
 
 def prose(count, length=16, seed=0):
@@ -76,7 +78,70 @@ def test_a_script_without_spaces_has_copies_too():
 def test_rows_that_chance_repeats_are_no_copies(count):
     assert copies_in(corpora.themed(count)) == []
     assert copies_in(corpora.dated(count)[0]) == []
-    assert copies_in(prose(count) + ["Too expensive", "", "no", "?!"] * 30) == []
+    others = [*prose(count), "The rooms are far too expensive", "An expensive dinner"]
+    assert copies_in(others + ["Too expensive", "", "no", "?!"] * 30) == []
+
+
+def test_a_survey_of_stock_answers_has_no_copies():
+    answers = ["too expensive", "way too expensive", "slow delivery", "the delivery was slow"]
+    answers += ["rude staff", "the staff were rude", "staff were too slow", "no way", "not at all"]
+    assert copies_in(answers * 200) == []
+    assert copies_in(answers * 200 + prose(20, 3)) == []
+    assert copies_in(prose(3000) + answers + answers[:5:2] * 50) == []
+
+
+def test_a_fixed_list_counts_each_time_but_a_stray_text_in_it_does_not():
+    choices = ["too expensive", "slow delivery", "rude staff", "moved to another town"]
+    assert copies_in(choices * 25 + [SHORT_SECRET] * 8) == list(range(101, 108))
+
+
+@pytest.mark.parametrize("count", [5, 300, 3000])
+@pytest.mark.parametrize(
+    "text",
+    ["Quillfeather", "Marjorie Quillfeather", SHORT_SECRET, f"{WORDS[0]} {WORDS[1]} Quillfeather"],
+)
+def test_a_text_with_a_word_of_its_own_is_one_witness(count, text):
+    copies = [text, text, f"{text.upper()}!", f"RT @me: {text} https://t.co/1"] * 2
+    assert copies_in(prose(count) + copies) == list(range(count + 1, count + 8))
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        ["UPDATE 2-{}", "Bob says: {}", "{}", "{} again", "Fwd: {} today"],
+        ["{} #1", "{} #2", "17. {}", "{} 12:30"],
+    ],
+)
+def test_a_short_text_with_a_word_or_two_added_is_a_copy(shapes):
+    copies = [shape.format(SHORT_SECRET) for shape in shapes] * 2
+    assert copies_in(prose(300) + copies) == list(range(301, 300 + len(copies)))
+
+
+def test_chance_repeats_a_few_common_words_but_not_a_few_rare_ones():
+    texts, common, rare = prose(1500), " ".join(WORDS[:3]), " ".join(WORDS[500:503])
+    assert all(sum(word in text for text in texts) > 1 for word in rare.split())
+    assert copies_in(texts + [common] * 20 + [rare] * 20) == list(range(1521, 1540))
+
+
+def test_a_short_text_is_one_witness_though_the_sample_lacks_it(monkeypatch):
+    monkeypatch.setattr(groups, "_SAMPLE_BYTES", 2000)
+    assert copies_in([*prose(2000), SHORT_SECRET, f"Bob says {SHORT_SECRET}"]) == [2001]
+
+
+@pytest.mark.parametrize("piece_bytes", [500, 10**7])
+def test_neither_copies_nor_forms_make_one_texts_word_common_enough(tmp_path, piece_bytes):
+    texts = [*prose(300), "The Barnabys wrote to Barnaby", "A walk in it", "He walks"]
+    for row in range(8):
+        texts.insert(40 * row, "Bob says: " * (row % 2) + SHORT_SECRET)
+    source, test = write_lines(tmp_path / "a.txt", texts), tmp_path / "b.txt"
+    options = {"test": str(write_lines(test, ["Barnaby again"])), "piece_bytes": piece_bytes}
+    shards = corpora.shard(source, tmp_path / "s", STANDARD_TEXT, **options)
+    assert shards.train.n_rows == 304
+    assert set(shards.vocabulary.columns) - set(WORDS) == {"walk", "walks"}
+    assert shards.vocabulary.rules.phrases == ()
+    with pytest.warns(UserWarning, match="No topics were found"):
+        model = NoisyOR([2], random_state=0).fit(texts)
+    assert tuple(model.vocabulary_) == shards.vocabulary.words
 
 
 def test_long_texts_of_few_words_are_no_copies():

@@ -31,8 +31,11 @@ def tokens(text, rules=RULES):
 def learned(texts, **changes):
     settings, said, array = replace(STANDARD_TEXT, **changes), corpora.Listener(), pa.array(texts)
     rules = learn_rules(array, len(texts), settings, said)
-    counts = tokenise(array, rules)[1]
-    return choose_vocabulary(counts, len(texts), settings, rules), " ".join(said.notes)
+    bags, counts = tokenise(array, rules)
+    found = choose_vocabulary(
+        counts, len(texts), settings, lambda words: words.count_documents([bags]), rules
+    )
+    return found, " ".join(said.notes)
 
 
 def mixed(words, count=300, length=9):

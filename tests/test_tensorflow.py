@@ -142,7 +142,10 @@ def test_the_papers_tokenizer_is_keras(request, corpus):
         texts = pq.read_table(path)["text"].to_pylist()
     layer = keras.layers.TextVectorization(max_tokens=10_000, output_sequence_length=500)
     layer.adapt(texts, batch_size=4096)
-    vocabulary = choose_vocabulary(tokenise(pa.array(texts), "paper")[1], len(texts), PAPER_TEXT)
+    bags, counts = tokenise(pa.array(texts), "paper")
+    vocabulary = choose_vocabulary(
+        counts, len(texts), PAPER_TEXT, lambda w: w.count_documents([bags])
+    )
     assert list(vocabulary.words) == layer.get_vocabulary()[2:]
     assert len(vocabulary.words) == 9998
     ours = vocabulary.encode(pa.array(texts))

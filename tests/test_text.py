@@ -25,8 +25,10 @@ def tokens(text, tokenizer="unicode"):
 
 
 def vocabulary(texts, settings):
-    _, counts = tokenise(pa.array(texts, pa.string()), settings.tokenizer)
-    return choose_vocabulary(counts, len(texts), settings).words
+    bags, counts = tokenise(pa.array(texts, pa.string()), settings.tokenizer)
+    return choose_vocabulary(
+        counts, len(texts), settings, lambda w: w.count_documents([bags])
+    ).words
 
 
 @pytest.mark.parametrize(
