@@ -46,7 +46,12 @@ def counted_score(net, words):
     joint += shape[0] * leaks[n_words:][~is_used].sum()  # A free place is no part of the model.
     prior = priors.LEAK_BONUS * np.log(leaks[:n_words]).sum() - priors.SILENT_ROWS * edges.sum()
     prior -= net.prices.discount * np.log1p(edges.data / leaks[edges.col]).sum()
-    return joint + prior - net.prices.edge * edges.nnz - net.prices.topic * is_used.sum()
+    exposures = (
+        network.exposure.applied(oracles.as_documents(words)).scales ** network.exposure.power
+    )
+    lengths = exposures @ states / np.maximum(states.sum(axis=0), 1)
+    topics = net.prices.topic * is_used.sum() + net.prices.length * lengths.sum()
+    return joint + prior - net.prices.edge * edges.nnz - topics
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -59,7 +64,7 @@ def test_given_the_states_no_round_lowers_the_score(seed):
     network = replace(network, structure=structure)
     if seed % 3 == 0:
         network = replace(network, exposure=Exposure.fitted(np.diff(words.indptr), 0.4))
-    prices = Prices(*random.uniform(0, [3, 10, 1]))
+    prices = Prices(*random.uniform(0, [3, 10, 1, 5]))
     freedom = Freedom(widths=seed % 4 == 0, floor=seed % 5)
     net = scored(network, words, prices)
     scores = [counted_score(net, words)]

@@ -31,6 +31,7 @@ class Prices(NamedTuple):
     edge: float  # In nats, like the next.
     topic: float
     discount: float  # The strength of the weights' prior, in events.
+    length: float = 0.0  # What a topic also pays if its rows are of the mean length.
 
     @classmethod
     def of(
@@ -38,15 +39,17 @@ class Prices(NamedTuple):
     ) -> "Prices":
         """Chance offers a topic at any row and word, so the price grows with their numbers.
 
-        In text a topic also pays a nat for each word of a mean row, since longer rows agree more
-        by chance. A table's edges have no discount, and a higher price in its place. A handful of
-        rows has few nats to give, so there the topics that the user asks for cost less.
+        In text a topic also pays a nat for each word of a mean row, times the exposure of its
+        own edges, since longer rows agree more by chance. A table's edges have no discount, and a
+        higher price in its place. A handful of rows has few nats to give, so there the topics that
+        the user asks for cost less.
         """
         chances, is_text = float(np.log(n_rows * n_words)), freedom.is_text
         edge = _TEXT_EDGE_PRICE if is_text else _TABLE_EDGE_PRICE
-        topic = chances + float(sample.lengths.mean()) if is_text else chances / 2
+        topic, length = (chances, float(sample.lengths.mean())) if is_text else (chances / 2, 0)
         scale = 1.0 if freedom.widths else min(1.0, n_rows / _ENOUGH_ROWS)
-        return cls(scale * edge, scale * topic, scale * edge_discount(limits.discount, is_text))
+        discount = edge_discount(limits.discount, is_text)
+        return cls(*(scale * price for price in (edge, topic, discount, length)))
 
 
 class Edges(NamedTuple):
@@ -164,7 +167,8 @@ class ScoredNetwork:
     def scores(self) -> Floats:
         """Each node's term."""
         nodes, is_word = self.nodes, self.nodes.layer == 0
-        own = np.where(is_word, LEAK_BONUS * np.log(nodes.leaks), -self.prices.topic)
+        lengths = self.prices.length * nodes.exposure_on / np.maximum(nodes.times_on, 1)
+        own = np.where(is_word, LEAK_BONUS * np.log(nodes.leaks), -self.prices.topic - lengths)
         terms = nodes.log_odds - nodes.chances * nodes.leaks + own
         return np.asarray(terms * (is_word | self.is_topic) - self.by_child(self._charges))
 
