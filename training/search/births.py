@@ -13,7 +13,8 @@ from noisyor.training.search.score import ScoredNetwork
 
 _FIRST_CHILDREN = 8  # Enough to tell a newborn's rows. Its other edges follow from those.
 _SAMPLED_ROWS = (32, 1024)  # Of a seed's: the fewest that tell anything, and plenty.
-_READINGS, _LEAST_READ = 2, 30_000  # The seeds' samples together: for each row, and in all.
+_AMPLE_ROWS = 200  # For a seed. A commoner one is no likelier to be a subject.
+_READINGS, _LEAST_READ = 4, 30_000  # The seeds' samples together: for each row, and in all.
 
 
 class Newborn(NamedTuple):
@@ -36,7 +37,8 @@ def guess_births(net: ScoredNetwork, random: np.random.Generator) -> Iterator[Ne
     takes_all = random.random(n_nodes) * nodes.times_on > nodes.events
     counts = np.where(takes_all, nodes.times_on, np.minimum(nodes.events, nodes.times_on))
     seeds = np.flatnonzero((counts >= 2) & (nodes.layer < nodes.layer[-1]))
-    seeds = seeds[np.argsort(-np.log(counts[seeds]) - random.gumbel(size=len(seeds)))]
+    sizes = np.minimum(counts, _AMPLE_ROWS)
+    seeds = seeds[np.argsort(-np.log(sizes[seeds]) - random.gumbel(size=len(seeds)))]
     budget = max(_READINGS * net.n_rows, _LEAST_READ)
     n_rows = np.clip(budget / max(len(seeds), 1), *_SAMPLED_ROWS)
     seeds = np.sort(seeds[np.cumsum(np.minimum(counts[seeds], n_rows)) <= budget])
@@ -53,7 +55,10 @@ def guess_births(net: ScoredNetwork, random: np.random.Generator) -> Iterator[Ne
     luck = np.log(np.bincount(nodes.layer))[nodes.layer[met.children]]
     gains = np.bincount(met.anchors, np.logaddexp(met.gains - luck, 0), len(seeds)) / shares
     starts = starts_of(np.bincount(met.anchors, minlength=len(seeds)))
-    for at in np.argsort(-gains, kind="stable")[: (gains > 0).sum()].tolist():
+    # A common seed has many weak companions. Strong ones, in a sample of one size, promise more.
+    promise = np.bincount(met.anchors, met.gains, len(seeds)) * np.sqrt(sizes[seeds])
+    order = np.argsort(-promise, kind="stable")
+    for at in order[gains[order] > 0].tolist():
         _, children, weights, own = met.where(np.arange(*starts[at : at + 2]))
         # Half of them start on all the seed's rows, and half on those with more of its companions.
         least = -np.expm1(-weights - nodes.leaks[children]).sum() * random.integers(2)

@@ -62,7 +62,7 @@ class _Batch:
             for free in places.values():
                 while free and self.is_taken[free[-1]]:
                     free.pop()
-            if not any(free and gain > gains[free[-1]] for free in places.values()):
+            if not any(places.values()):
                 break
             free = places[layer]
             if free and free[-1] not in rest and gain > gains[free[-1]]:
