@@ -27,7 +27,7 @@ from noisyor.inference.batched import infer_rows
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.graph.build import GraphSettings
+from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.text_settings import STANDARD_TEXT
 from noisyor.preprocessing.tokenizers import tokens_of
@@ -61,7 +61,8 @@ def _noisyor(shards: Shards, train: Part) -> Fitted:
     network = workloads.fitted(shards, GraphSettings((_TOPICS,)), threads=1)
     seconds, n_words = time.process_time() - began, network.n_visible
     words = top_columns(network, shards.frequencies, _WORDS)[:_TOPICS]
-    is_filler = topic_figures(network, shards, EngineChoice("numba", 1))["background"]
+    floor = build_graph(shards, GraphSettings((_TOPICS,)), 0).floor
+    is_filler = topic_figures(network, shards, EngineChoice("numba", 1), floor)["background"]
     rankings = {
         "noisyor, the topics shown": [
             w for w, no in zip(words, is_filler, strict=False) if w and not no

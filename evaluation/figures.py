@@ -21,15 +21,17 @@ _WORDS = 10
 _PARTS = 4
 
 
-def topic_figures(network: Network, shards: Shards, engine: EngineChoice) -> dict[str, list[Any]]:
-    """From the first training shard."""
+def topic_figures(
+    network: Network, shards: Shards, engine: EngineChoice, floor: int
+) -> dict[str, list[Any]]:
+    """From the first training shard. `floor` is the first graph's."""
     columns = top_columns(network, shards.frequencies, _WORDS)
     rows = shards.train.sample(_COUNTED_ROWS)
     on = infer_rows(engine.make(network.structure), network, rows, threshold=0.5).probabilities
     tags, words = with_themes(network, on) > 0, rows.to_matrix(network.n_visible)
     background = np.zeros(len(columns), bool)
     if shards.vocabulary.tokenizer != "table":
-        background[: network.structure.layers[0]] = _is_background(network, shards)
+        background[: network.structure.layers[0]] = _is_background(network, shards, floor)
     return {
         "shares": tags.mean(axis=0).round(5).tolist(),
         "coherence": npmi(columns, shards.train.part(0, 1)).round(4).tolist(),
@@ -56,7 +58,7 @@ def _stability(
     ]
 
 
-def _is_background(network: Network, shards: Shards) -> Bools:
+def _is_background(network: Network, shards: Shards, floor: int) -> Bools:
     """In the first layer. An outline has judged its filler already, and given it no theme."""
     n_words, n_topics, train = network.n_visible, network.structure.layers[0], shards.train
     if network.outline is not None and (network.outline != NO_HOME).any():
@@ -65,4 +67,4 @@ def _is_background(network: Network, shards: Shards) -> Bools:
     def counted(pairs: Ints) -> Ints:
         return np.asarray(sum(count_pairs(shard, n_words, pairs) for shard in train))
 
-    return find_filler(network, shards.frequencies, train.n_rows, counted)
+    return find_filler(network, shards.frequencies, train.n_rows, counted, floor)

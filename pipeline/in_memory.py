@@ -85,7 +85,7 @@ def _from_scratch(
     start, floor = build_graph(shards, config.graph, config.seed, progress, threads)
     freedom = Freedom.of(config.graph, vocabulary.tokenizer != "table", floor)
     network = _fit(shards.train, start, config, freedom, progress)
-    figures = topic_figures(network, shards, EngineChoice(config.engine, config.threads))
+    figures = topic_figures(network, shards, EngineChoice(config.engine, config.threads), floor)
     return TopicModel(network, vocabulary, shards.frequencies, facts | figures)
 
 

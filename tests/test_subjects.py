@@ -1,6 +1,9 @@
 """Whether the default run finds the subjects that are there, and no others, by its rate."""
 
+import os
 import warnings
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,6 +113,24 @@ def test_filler_is_common_words_a_hub_or_a_handful_of_rows_and_no_subject():
         network, rows.mean(axis=0), 20_000, lambda pairs: count_pairs(documents, 50, pairs)
     )
     assert found.tolist() == [False, True, True, True]
+
+
+def test_a_word_with_lucky_neighbours_is_filler_unless_the_floor_vouches_for_it():
+    weights = np.zeros((52, 52))
+    weights[50, :10], weights[51, 10:50] = 0.5, [4, *[0.012] * 39]
+    network = Network.from_arrays(weights, np.r_[np.full(50, 0.004), 0.05, 0.05], 50)
+    rows = network.sample(3000, 0)[0]
+    counted = partial(count_pairs, Documents.from_matrix(rows), 50)
+    judged = partial(find_filler, network, rows.mean(axis=0), 3000, counted)
+    assert (judged(0).tolist(), judged(2).tolist()) == ([False, True], [False, False])
+
+
+@pytest.mark.parametrize(("corpus", "size"), [("ag_news", 3000), ("20newsgroups", 1000)])
+def test_real_words_dealt_at_random_give_no_topic(corpus, size):
+    """Among many short texts, luck pays for a topic. So it does in a few very long ones."""
+    if not (Path(os.environ.get("NOISYOR_DATA", "")) / corpus).is_dir():
+        pytest.skip(f"NOISYOR_DATA has no {corpus}.")
+    assert sweep.measure(corpus, size, 100, is_control=True).topics == []
 
 
 @pytest.mark.parametrize("seed", range(2))

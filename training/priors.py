@@ -9,6 +9,12 @@ _TEXT_DISCOUNT = 0.4  # Taken from what each edge explains, since a single meeti
 SILENT_ROWS = 0.25  # Added to the rows where a parent is on, so that no edge is certain.
 LEAK_BONUS = 0.5  # Added to what each word's leak explains, so that no word becomes impossible.
 RARE_EVENTS = 10.0
+_ENOUGH_ROWS = 100
+
+
+def smallness(n_rows: int) -> float:
+    """The part of the usual evidence that is asked of so few rows, which have few nats to give."""
+    return min(1.0, n_rows / _ENOUGH_ROWS)
 
 
 def edge_discount(chosen: float | None, is_text: bool) -> float:

@@ -43,7 +43,7 @@ def train(
         with run.progress.task("Drawing documents from the earlier model"):
             corpus = WithReplay(corpus, earlier.network_, earlier.n_documents, config.seed)
     is_text = run.shards.vocabulary.tokenizer != "table"
-    freedom = Freedom.of(config.graph, is_text, GRAPH.read(run.folder.graph).get("floor", 0))
+    freedom = Freedom.of(config.graph, is_text, _floor(run))
     if earlier or config.network:
         freedom = Freedom(topics=False, is_text=is_text)
     history = resumed.history if resumed else History()
@@ -60,6 +60,10 @@ def train(
     )
     if not group.rank:
         _save_model(run, network, earlier, engine)
+
+
+def _floor(run: Run) -> int:
+    return int(GRAPH.read(run.folder.graph).get("floor", 0))
 
 
 def _callbacks(run: Run, history: History, tracker: Tracker) -> list[Callback]:
@@ -97,7 +101,7 @@ def _save_model(
     if config.network is not None:
         facts["topic_names"] = GRAPH.read(run.folder.graph, "topic_names")["topic_names"]
     elif not earlier:
-        facts |= topic_figures(network, shards, engine)
+        facts |= topic_figures(network, shards, engine, _floor(run))
     if earlier:
         model = earlier.continued(network, shards.frequencies, facts)
     else:

@@ -10,7 +10,7 @@ from noisyor.preprocessing.graph.spectrum import leading_directions, tf_idf
 
 _SWEEPS = 12  # Of the rotation, and of the factorisation.
 _MOST_COLUMNS = 4000  # The commonest. The rest get their edges from the states that these give.
-_LEAST_GAIN, _ENOUGH_ROWS = 2.0, 50  # Of an edge, in nats. Fewer rows have fewer to give.
+_LEAST_GAIN, _LEAST_GAIN_A_ROW = 2.0, 0.04  # Of an edge, in nats. The lesser of the two counts.
 
 
 class Start(NamedTuple):
@@ -86,7 +86,7 @@ def fit_to_states(rows: sparse.csr_array, states: sparse.csr_array, exposures: F
 
     rates = drive(totals + 0.5, n_rows, exposures.sum())
     inside = drive(counts - 0.5, n_on, exposed)
-    ratios, least = inside / rates[columns], _LEAST_GAIN * min(1, n_rows / _ENOUGH_ROWS)
+    ratios, least = inside / rates[columns], min(_LEAST_GAIN, _LEAST_GAIN_A_ROW * n_rows)
     kept = (ratios > 1) & (counts * (np.log(ratios) - 1 + 1 / ratios) > least) & (counts > 1)
     outside = drive(
         totals[columns] - counts + 0.5, n_rows - n_on + 1, exposures.sum() - exposed + 1

@@ -6,22 +6,28 @@ import numpy as np
 
 from noisyor.network.arrays import Bools, Floats, Ints, ranks_within
 from noisyor.network.network import Network
+from noisyor.training.priors import smallness
 
 _WORDS = 10
 _LEAST_CONTRAST = 3.0
 _RARE_SHARE, _LEAST_BOND = 0.01, 0.125
-_FEWEST_DOCUMENTS, _LEAST_SHARE = (5, 15), 0.002
+_FEWEST_WORDS, _FEWEST_DOCUMENTS = 3, 5
 _COMMON_SHARE = 0.1  # In a tiny corpus, a subject has only a few documents.
 
 
 def find_filler(
-    network: Network, frequencies: Floats, n_rows: int, count_pairs: Callable[[Ints], Ints]
+    network: Network,
+    frequencies: Floats,
+    n_rows: int,
+    count_pairs: Callable[[Ints], Ints],
+    floor: int = 0,
 ) -> Bools:
     """By topic of the first layer. `count_pairs` gives the rows, of `n_rows`, with both words.
 
-    There are three kinds. *Common words* are hardly likelier with their topic than without it. A
+    There are four kinds. *Common words* are hardly likelier with their topic than without it. A
     *hub* is one word with neighbours that have nothing to do with each other, such as "ground"
-    with "common", "FedEx" and "beef". The last is a handful of documents, learned by heart.
+    with "common", "FedEx" and "beef". A *handful* of documents is learned by heart. *Luck* is a
+    word or two that pay for a topic with many neighbours, none of which they meet beyond chance.
     """
     n_words, n_topics = network.n_visible, network.structure.layers[0]
     cells = network.weights[n_words : n_words + n_topics, :n_words].tocoo()
@@ -38,12 +44,18 @@ def find_filler(
     is_common = contrasts < n_top * np.log(_LEAST_CONTRAST / (1 - shares))
     bonds = _bonds(words[:, 1:], n_rows, count_pairs)
     is_hub = (shares < _RARE_SHARE) & (bonds < _LEAST_BOND)
-    is_few = shares * n_rows < np.clip(_LEAST_SHARE * n_rows, *_FEWEST_DOCUMENTS)
-    is_few &= shares < _COMMON_SHARE
-    found, structure = (is_common | is_hub | is_few) & (n_top > 0), network.structure
+    is_few = (shares * n_rows < _FEWEST_DOCUMENTS) & (shares < _COMMON_SHARE)
+    rates = elsewhere + firing
+    evidence = n_rows * shares[cells.row] * (rates * np.log(rates / elsewhere) - firing)
+    is_sure = evidence > smallness(n_rows) * np.log(n_rows * n_words) / 2
+    is_luck = np.bincount(cells.row, is_sure, n_topics) < _FEWEST_WORDS
+    is_luck[:floor] = False  # Parallel analysis vouches for these.
+    found, structure = is_common | is_hub | is_few, network.structure
+    found &= (n_top[~found & ~is_luck] > 0).any()  # Or else there would be nothing to show.
+    found = (found | is_luck) & (n_top > 0)
     seeded = structure.parents[structure.frozen[structure.ties[: structure.n_edges]]] - n_words
     found[seeded[seeded < n_topics]] = False
-    return np.asarray(found & (n_top[~found] > 0).any())  # Or else there would be nothing to show.
+    return np.asarray(found)
 
 
 def _bonds(words: Ints, n_rows: int, count_pairs: Callable[[Ints], Ints]) -> Floats:

@@ -76,7 +76,8 @@ def add_outline(
     is_leaf = net.has_children[n_words:]
     frequencies = (net.nodes.times_on[:n_words] + 0.5) / (net.n_rows + 1)
     if freedom.is_text:
-        is_leaf = is_leaf & ~find_filler(net.network(), frequencies, net.n_rows, count_pairs)
+        is_filler = find_filler(net.network(), frequencies, net.n_rows, count_pairs, freedom.floor)
+        is_leaf = is_leaf & ~is_filler
     leaves = np.flatnonzero(is_leaf)
     widths = theme_widths(len(leaves)) if freedom.themes is None else freedom.themes
     profiles = _describe(net, n_words + leaves, frequencies, salt)

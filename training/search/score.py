@@ -18,12 +18,11 @@ from noisyor.network.documents import Documents
 from noisyor.network.exposure import Exposure
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
-from noisyor.training.priors import LEAK_BONUS, SILENT_ROWS, edge_discount
+from noisyor.training.priors import LEAK_BONUS, SILENT_ROWS, edge_discount, smallness
 from noisyor.training.search.passes import KnownRows
 from noisyor.training.search.settings import Freedom, SearchSettings
 
 _TEXT_EDGE_PRICE, _TABLE_EDGE_PRICE = 1.0, 1.5  # In nats.
-_ENOUGH_ROWS = 100
 _LEAST, _MOST_WEIGHT, _MOST_LEAK = 1e-6, 50.0, 5.0  # The first two are Adam's floor and ceiling.
 
 
@@ -47,7 +46,7 @@ class Prices(NamedTuple):
         chances, is_text = float(np.log(n_rows * n_words)), freedom.is_text
         edge = _TEXT_EDGE_PRICE if is_text else _TABLE_EDGE_PRICE
         topic, length = (chances, float(sample.lengths.mean())) if is_text else (chances / 2, 0)
-        scale = 1.0 if freedom.widths else min(1.0, n_rows / _ENOUGH_ROWS)
+        scale = 1.0 if freedom.widths else smallness(n_rows)
         discount = edge_discount(limits.discount, is_text)
         return cls(*(scale * price for price in (edge, topic, discount, length)))
 
