@@ -62,6 +62,9 @@ def test_a_date_is_read_however_it_is_written(layout):
         (["2024-01", "2024-03"], ["2024-01-01", "2024-03-01"]),
         (pd.Series([datetime.date(2024, 3, 5)], dtype="date32[pyarrow]"), ["2024-03-05"]),
         ([20240305, None, 20240306], ["2024-03-05", None, "2024-03-06"]),
+        ([202312, None, 202401], ["2023-12-01", None, "2024-01-01"]),
+        (["202312", "202401"], ["2023-12-01", "2024-01-01"]),
+        (["2023.10", "2024.01"], ["2023-10-01", "2024-01-01"]),
         (["13/02/2024", "01/02/2024"], ["2024-02-13", "2024-02-01"]),
         (["25/03/98", "26/03/98"], ["1998-03-25", "1998-03-26"]),
         (["13/02/2024", "02/14/2024"], ["2024-02-13", "2024-02-14"]),
@@ -72,6 +75,10 @@ def test_a_date_is_read_however_it_is_written(layout):
 )
 def test_no_date_changes_the_meaning_of_a_sure_one(values, expected):
     assert read(values) == expected
+
+
+def test_prices_of_the_size_of_months_stay_numbers():
+    assert group_rows([195_000, 199_900, 200_001, 205_500]).labels[0] == 195_000
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from noisyor.errors import InputError, require
 from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.topics.bins import binned_dates, binned_numbers, far_dates
 from noisyor.topics.read_as import DATE_ORDERS, DECIMAL_MARKS
-from noisyor.topics.spelt_dates import SpeltDates, counted_dates
+from noisyor.topics.spelt_dates import SpeltDates, counted_dates, may_spell_dates
 from noisyor.topics.spelt_numbers import SpeltNumbers
 
 MOST_GROUPS = 1000
@@ -113,7 +113,7 @@ def _typed(
         return pd.Series(pd.DatetimeIndex(values).tz_localize(None)), read_as != "labels"
     if values.dtype.kind in "iuf":
         values = values.mask(values.isin([np.inf, -np.inf]))
-        if read_as == "labels" or is_category or not 1e7 < values.median() < 1e8:
+        if read_as == "labels" or is_category or not may_spell_dates(values):
             return values, read_as != "labels" and not is_category
     elif kind in ("boolean", "interval", "timedelta", "timedelta64"):
         return values, False

@@ -21,6 +21,7 @@ _CLOCK = re.compile(
 _FILLER = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W*|(?<=\d)(?:st|nd|rd|th)\b|\bof\b")
 _YEAR = r"(?:1[5-9]|2[01])\d\d"
 _COMPACT = re.compile(rf"({_YEAR})(\d\d)(\d\d)(?:\.0)?")
+_MONTH = re.compile(r"((?:19|20)\d\d)\.?(0[1-9]|1[0-2])(?:\.0?)?")
 _YEAR_FIRST = re.compile(
     rf"\d{{4}}(?:[-/.年년月월] ?\d\d?){{2}}[.日일]?|{_YEAR}[-/年]\d\d?月?|\d\d?/{_YEAR}"
 )
@@ -71,6 +72,13 @@ class SpeltDates:
         return pd.Series(found[self._codes] + self._minutes)
 
 
+def may_spell_dates(numbers: pd.Series) -> bool:
+    """As 20240305 and 202403 do."""
+    known = numbers.dropna().astype(float)
+    are_months = known.between(1.9e5, 2.1e5) & (known % 100).isin(range(1, 13))
+    return bool(1e7 < known.median() < 1e8 or are_months.mean() > 0.5)
+
+
 def counted_dates(values: pd.Series, column: str) -> pd.Series:
     """Numbers as dates, if the column's name says so and they are of the size of such counts."""
     if values.dtype.kind in "iuf" and _DATE_NAME.search(column):
@@ -96,6 +104,8 @@ def _readings(day: str) -> Readings:
     fields = re.findall(r"\d+|[a-z]+", day.replace("september", "sep").replace("sept", "sep"))
     if compact := _COMPACT.fullmatch(day):
         return _parsed(compact.groups(), [("", "%Y %m %d")])
+    if month := _MONTH.fullmatch(day):
+        return _parsed(month.groups(), [("", "%Y %m")])
     if _YEAR_FIRST.fullmatch(day):
         return _parsed(fields, [("", layout) for layout in ("%Y %m %d", "%Y %m", "%m %Y")])
     if _YEAR_LAST.fullmatch(day):
