@@ -13,6 +13,7 @@ from noisyor.pipeline.config.overrides import Flat, resolve
 from noisyor.pipeline.config.settings import Config, growth_settings
 from noisyor.pipeline.executor import Executor, is_on_a_cluster, open_executor
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
+from noisyor.pipeline.run.lineage import taught_texts
 from noisyor.pipeline.run.staleness import documents_of, first_stale, wants_more_steps
 from noisyor.pipeline.stages import prepare, texts
 from noisyor.pipeline.stages.context import Run
@@ -22,6 +23,7 @@ from noisyor.preprocessing.graph.build import check_graph
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.prepare import (
     Corpus,
+    after_texts,
     divide_large_pieces,
     survey_corpus,
     tokenise_corpus,
@@ -81,6 +83,9 @@ def run_from_texts(
             stale = _stale_stages(run, overwrite)
             if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
                 columns = corpus.pieces[0].source.settings.text_columns  # type: ignore[union-attr]
+                if earlier and config.continue_from:
+                    taught = taught_texts(earlier, config.continue_from)
+                    corpus = after_texts(corpus, taught, progress, pool)
                 if config.text.drop_copies and not data.table:
                     divided = without_copies(corpus, data, folder.scratch, progress, pool)
                 else:

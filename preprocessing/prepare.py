@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from noisyor import paths, storage
 from noisyor.errors import require
-from noisyor.network.arrays import Ints
+from noisyor.network.arrays import Bools, Ints
 from noisyor.paths import AnyPath
 from noisyor.pool import SERIAL, Pool
-from noisyor.preprocessing import holdout, tasks
+from noisyor.preprocessing import holdout, seen_words, tasks
 from noisyor.preprocessing.bags import merge_counts
 from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES, Piece, plan_pieces
@@ -26,6 +26,7 @@ from noisyor.preprocessing.spills import Segment
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.survey import Survey, survey_piece
 from noisyor.preprocessing.tasks import Bucket, PlacedPiece, TokenisedPiece
+from noisyor.preprocessing.taught import TAUGHT_FIELD, Taught, find_taught
 from noisyor.preprocessing.text_settings import TextSettings
 from noisyor.preprocessing.tokenizers import TOKEN_END
 from noisyor.preprocessing.unicode_words import is_unspaced
@@ -49,6 +50,8 @@ class Corpus:
     digest: str  # Of the texts and their split, whatever files they lie in.
     documents: Ints | None = None  # Each row's in the training input, if rows are passages.
     n_validation: int | None = None
+    earlier_texts: str = ""  # The filter of those that taught a model which is continued.
+    taught: Taught | None = None  # The training input's rows that are among them.
 
     @property
     def n_bytes(self) -> int:
@@ -60,6 +63,7 @@ class TokenisedCorpus(NamedTuple):
     pieces: list[TokenisedPiece]
     vocabulary: Vocabulary
     examples: list[pa.Table]
+    taught: Bools  # The filter of the training texts, with the earlier ones.
 
 
 def survey_corpus(
@@ -101,6 +105,18 @@ def survey_corpus(
             documents = _documents(surveys)
             digests.append([hashlib.sha256(documents.astype("<i8").tobytes()).hexdigest()])
     return Corpus(tuple(placed), n_train, n_test, storage.fingerprint(digests), documents)
+
+
+def after_texts(corpus: Corpus, earlier_texts: str, progress: Progress, pool: Pool) -> Corpus:
+    """The corpus, knowing which of its rows an earlier model has learned from."""
+    corpus = replace(corpus, earlier_texts=earlier_texts)
+    if not earlier_texts or not all(piece.train_rows for piece in corpus.pieces):
+        return corpus
+    task = partial(find_taught, taught=earlier_texts)
+    rows = np.concatenate(list(pool.shown(task, corpus.pieces, "Finding earlier texts", progress)))
+    require(len(rows) == corpus.pieces[0].input_rows, CHANGED)
+    taught = Taught(rows, float(seen_words.unpacked(earlier_texts).mean()))
+    return replace(corpus, taught=taught) if taught.is_beyond_chance else corpus
 
 
 def _plan(source: str, settings: DataSettings, is_test: bool, piece_bytes: int) -> list[Piece]:
@@ -183,9 +199,12 @@ def tokenise_corpus(
         scratch=scratch,
     )
     pieces, examples = list[TokenisedPiece](), list[pa.Table]()
+    taught = seen_words.bits_of([], corpus.earlier_texts)
 
     def counted() -> Iterator[pa.Table]:
-        for piece, counts, found in pool.shown(task, corpus.pieces, "Counting words", progress):
+        results = pool.shown(task, corpus.pieces, "Counting words", progress)
+        for piece, counts, found, bits in results:
+            taught[bits] = True
             pieces.append(piece)
             examples.extend(found)
             yield counts
@@ -196,10 +215,10 @@ def tokenise_corpus(
     counts = merge_counts(counted())
     if isinstance(text, Vocabulary):
         known = grown_vocabulary(text, counts, corpus.n_train, growth, recount) if growth else text
-        return TokenisedCorpus(corpus, pieces, known, examples)
+        return TokenisedCorpus(corpus, pieces, known, examples, taught)
     vocabulary = choose_vocabulary(counts, corpus.n_train, text, recount, rules)
     warn_if_unspaced(vocabulary, progress)
-    return TokenisedCorpus(corpus, pieces, vocabulary, examples)
+    return TokenisedCorpus(corpus, pieces, vocabulary, examples, taught)
 
 
 def _learn(corpus: Corpus, text: TextSettings, progress: Progress, pool: Pool) -> Rules | None:
@@ -234,7 +253,7 @@ def write_shards(
 ) -> Shards:
     """Replace the folder's shards. `fields` is asked for more manifest at the end."""
     SHARDS.begin(folder)
-    corpus, _, vocabulary, _ = tokenised
+    corpus, vocabulary = tokenised.corpus, tokenised.vocabulary
     n_words, scratch = len(vocabulary.words), storage.temporary_in(folder)
     buckets = _encode(tokenised, scratch, rows_per_shard, progress, pool)
     write = partial(
@@ -259,7 +278,9 @@ def write_shards(
         stored["unobserved"] = counts[1].tolist()
     storage.write_json(folder / VOCABULARY_FILE, stored)
     paths.remove_tree(scratch)
-    header = {"tokenizer": vocabulary.tokenizer, "max_tokens": vocabulary.max_tokens}
+    header: Manifest = {"tokenizer": vocabulary.tokenizer, "max_tokens": vocabulary.max_tokens}
+    if vocabulary.tokenizer != "table":  # Chance repeats a table's rows.
+        header[TAUGHT_FIELD] = seen_words.packed(tokenised.taught)
     SHARDS.finish(folder, header | splits | fields())
     return Shards.open(folder)
 
@@ -272,7 +293,7 @@ def _encode(
     pool: Pool,
 ) -> list[Bucket]:
     """Spill the binary rows. Returns each split's buckets in order."""
-    corpus, pieces, vocabulary, _ = tokenised
+    corpus, pieces, vocabulary, *_ = tokenised
     shard_bytes = rows_per_shard * (16 + corpus.n_bytes // (corpus.n_train + corpus.n_test))
     n_shards = max(1, _BUCKET_TEXT_BYTES // shard_bytes)
     encode = partial(

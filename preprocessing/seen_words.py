@@ -20,21 +20,30 @@ def _places(words: Iterable[str]) -> Ints:
 def unpacked(seen: str) -> Bools:
     """Raises ValueError if it is no filter."""
     try:
-        packed = zlib.decompressobj().decompress(base64.b64decode(seen), _BITS // 8 + 1)
+        content = zlib.decompressobj().decompress(base64.b64decode(seen), _BITS // 8 + 1)
     except zlib.error as error:
         raise ValueError("its filter of words cannot be read") from error
-    if len(packed) != _BITS // 8:
+    if len(content) != _BITS // 8:
         raise ValueError("its filter of words has the wrong size")
-    return np.unpackbits(np.frombuffer(packed, np.uint8)).astype(bool)
+    return np.unpackbits(np.frombuffer(content, np.uint8)).astype(bool)
+
+
+def packed(bits: Bools) -> str:
+    """As text for a manifest."""
+    return base64.b64encode(zlib.compress(np.packbits(bits).tobytes())).decode()
+
+
+def bits_of(words: Iterable[str], earlier: str = "") -> Bools:
+    bits = unpacked(earlier) if earlier else np.zeros(_BITS, bool)
+    bits[_places(words)] = True
+    return bits
 
 
 def filter_of(counts: pa.Table, earlier: str = "") -> str:
-    """Of the commonest words, as text for a manifest."""
-    bits = unpacked(earlier) if earlier else np.zeros(_BITS, bool)
+    """Of the commonest words."""
     if len(counts) > _MOST_WORDS:
         counts = counts.sort_by([("documents", "descending"), ("word", "descending")])
-    bits[_places(counts["word"][:_MOST_WORDS].to_pylist())] = True
-    return base64.b64encode(zlib.compress(np.packbits(bits).tobytes())).decode()
+    return packed(bits_of(counts["word"][:_MOST_WORDS].to_pylist(), earlier))
 
 
 def were_seen(bits: Bools, words: Iterable[str]) -> Bools:

@@ -22,14 +22,18 @@ def split_corpus(
 
     The pieces must not be divided afterwards.
     """
-    if is_kept is None and corpus.documents is None:
+    if is_kept is None and corpus.documents is None and corpus.taught is None:
         return corpus
     train = [piece for piece in corpus.pieces if piece.train_rows]
     test = [piece for piece in corpus.pieces if not piece.train_rows]
     is_kept = np.ones(train[0].input_rows, bool) if is_kept is None else is_kept
     documents = np.flatnonzero(is_kept) if corpus.documents is None else corpus.documents[is_kept]
-    n_held = len(documents) - training_rows(len(documents), settings)
-    order = holdout.order_rows(documents, n_held, train[0].seed, progress)
+    taught = corpus.taught and corpus.taught._replace(rows=corpus.taught.rows[is_kept])
+    n_new = max(taught.count_new(), 3) if taught and not taught.rows.all() else len(documents)
+    n_held = n_new - training_rows(n_new, settings)
+    order = holdout.order_rows(
+        documents, n_held, train[0].seed, progress, taught.rows if taught else None
+    )
     return replace(
         corpus,
         pieces=(*placed_in_order(train, is_kept, order), *test),

@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyor.network.arrays import Ints
+from noisyor.network.arrays import Bools, Ints
 from noisyor.paths import AnyPath
-from noisyor.preprocessing import shards
+from noisyor.preprocessing import seen_words, shards
 from noisyor.preprocessing.bags import Bags, merge_counts, tokenise
 from noisyor.preprocessing.examples import MOST_EXAMPLES, examples_in
 from noisyor.preprocessing.reading.pieces import Piece, read_piece
@@ -111,9 +111,9 @@ def sample_piece(placed: PlacedPiece, count: int, longest: int) -> pa.Table:
 
 def tokenise_piece(
     placed: PlacedPiece, tokenizer: Tokenizer, max_tokens: int | None, scratch: AnyPath
-) -> tuple[TokenisedPiece, pa.Table, list[pa.Table]]:
-    """Spill the piece's bags. Also gives its training rows' counts of words, and its examples."""
-    segments, examples = list[Segment](), list[pa.Table]()
+) -> tuple[TokenisedPiece, pa.Table, list[pa.Table], Bools]:
+    """Spill the bags. Also gives the training rows' counts of words, examples and filter."""
+    segments, examples, taught = list[Segment](), list[pa.Table](), seen_words.bits_of([])
     sampled = fair_sample(placed.train_rows, placed.n_validation, MOST_EXAMPLES)
 
     def counted() -> Iterator[pa.Table]:
@@ -122,10 +122,14 @@ def tokenise_piece(
             segments.extend(write_spill(scratch / f"{placed.name}.{first}.bags", [bags.to_table()]))
             is_sampled = (sampled.start <= positions) & (positions < sampled.stop)
             examples.append(examples_in(texts, first, is_sampled))
+            # A copy may come first in a later input.
+            is_taught = (positions < placed.train_rows) | (positions == NOWHERE)
+            if placed.train_rows:
+                taught[seen_words.bits_of(texts.filter(is_taught).to_pylist())] = True
             yield counts
 
     counts = merge_counts(counted())
-    return TokenisedPiece(placed, segments), counts, examples
+    return TokenisedPiece(placed, segments), counts, examples, taught
 
 
 def count_documents(piece: TokenisedPiece, vocabulary: Vocabulary) -> Ints:

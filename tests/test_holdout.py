@@ -10,10 +10,13 @@ from hypothesis import strategies as st
 
 import noisyor
 from noisyor import InputError, NoisyOR
+from noisyor.preprocessing import seen_words
 from noisyor.preprocessing.examples import read_examples
 from noisyor.preprocessing.holdout import order_rows
 from noisyor.preprocessing.shards import Shards
+from noisyor.preprocessing.taught import TAUGHT_FIELD
 from noisyor.preprocessing.text_settings import TextSettings
+from noisyor.progress import Warnings
 from noisyor.training.search.passes import Blocks
 from tests import corpora
 from tests.commands import UNTRACKED, refused, sets, succeed
@@ -118,3 +121,30 @@ def test_the_command_and_the_estimator_validate_on_the_same_whole_documents(tmp_
     assert "other documents" in refused(*command)
     with pytest.raises(InputError, match="documents has 2 values for 1,100 rows"):
         model.partial_fit(texts, documents=[1, 2])
+
+
+@pytest.mark.parametrize(
+    ("flags", "n_rows"),
+    [([], 1), (sets(text__drop_copies=False), 1), (["--split", "10"], 4), (["--grow"], 1)],
+)
+def test_no_text_that_taught_a_model_tests_its_continuation(themed_run, tmp_path, flags, n_rows):
+    earlier = read_examples(themed_run / "examples")  # So few that it holds every training text.
+    assert len(earlier) == Shards.open(themed_run / "shards").train.n_rows
+    old = [text for text in earlier.values() if len(text.split()) <= 10 or n_rows == 1]
+    source = write_lines(tmp_path / "all.txt", [*prose(100, 40), *old])
+    command = ["prepare", source, *flags, *UNTRACKED, "--out", tmp_path / "next"]
+    succeed(*command, "--continue-from", themed_run / "model")
+    shards = Shards.open(tmp_path / "next/shards")
+    held_out = shards.test.read(0).ids
+    assert len(old) > 50
+    assert held_out.max() < 100 * n_rows
+    assert len(held_out) == (20 if "--grow" in flags else 10) * n_rows
+    # It hands the earlier texts on, with its own.
+    bits = seen_words.unpacked(shards.manifest[TAUGHT_FIELD])
+    assert seen_words.were_seen(bits, earlier.values()).all()
+
+
+def test_a_model_that_knows_every_document_is_said_to_have_no_fair_test():
+    with pytest.warns(UserWarning, match="learned from all"):
+        order = order_rows(np.arange(50), 5, 0, Warnings(), np.ones(50, bool))
+    assert order.n_train == 45

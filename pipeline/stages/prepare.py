@@ -18,7 +18,7 @@ def prepare(
             "seconds": time.perf_counter() - began,
         }
 
-    corpus, _, vocabulary, _ = tokenised
+    corpus, vocabulary = tokenised.corpus, tokenised.vocabulary
     shards = write_shards(tokenised, run.folder.shards, run.progress, run.pool, fields)
     empty = [shards.manifest[split]["empty_rows"] for split in ("train", "test")]
     rows, words = ("rows", "columns") if vocabulary.tokenizer == "table" else ("documents", "words")
