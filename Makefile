@@ -14,7 +14,7 @@ setup: .venv/everything
 
 test: .venv/everything
 	$(MAKE) --no-print-directory --jobs 2 kernels lint docs
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" --durations 15 --cov
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" --durations 15 $(PYTEST_FLAGS)
 
 # Else each of pytest's processes would compile them.
 kernels: .venv/everything

@@ -176,13 +176,20 @@ def texts_of(exposure, n_rows=3000):
 
 def test_length_gets_levels_only_in_text_that_needs_them(tmp_path):
     texts, rows = texts_of(Exposure(np.array([0.25, 1, 4]), np.full(3, 1 / 3), 20))
-    model = NoisyOR(12, random_state=0).fit(texts)
+
+    def listing(fitted):
+        """How many topics are shown, and how their number in a text goes with its length."""
+        shown = fitted.topic_table().query("kind == 'topic'")["id"].to_numpy()
+        counts = (fitted.transform(texts)[:, shown] > 0.5).sum(axis=1)
+        return len(shown), np.corrcoef(counts, rows.sum(axis=1))[0, 1]
+
     plain = NoisyOR(12, random_state=0, settings={"train.search.exposure": False}).fit(texts)
-    with_length, without = (
-        np.corrcoef((each.transform(texts) > 0.5).sum(axis=1), rows.sum(axis=1))[0, 1]
-        for each in (model, plain)
-    )
-    assert with_length < 0.5 < 0.7 < without
+    n_plain, without = listing(plain)
+    assert (n_plain > 8, without > 0.7) == (True, True)
+    for seed in range(3):
+        model = NoisyOR(12, random_state=seed).fit(texts)
+        n_shown, with_length = listing(model)
+        assert (n_shown, with_length < without - 0.25) == (8, True)
     model.save(tmp_path)
     np.testing.assert_array_equal(
         noisyor.load(tmp_path).score_samples(texts), model.score_samples(texts)
