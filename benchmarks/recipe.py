@@ -63,19 +63,18 @@ def _outline() -> None:
     for corpus in ("20newsgroups", "stackoverflow"):
         test = _column(corpus, "test")
         model = _fitted(corpus, _column(corpus, "train"), test)
-        layers, tops = (
-            model.network_.structure.layers,
-            np.arange(model.network_.structure.layers[0]),
-        )
+        layers = model.network_.structure.layers
+        # Background has no theme, and the added last place carries that -1 upward.
+        outline, tops = np.r_[np.asarray(model.network_.outline), -1], np.arange(layers[0])
         for _ in layers[1:]:
-            tops = np.asarray(model.network_.outline)[tops]
+            tops = outline[tops]
         main = model.predict(test)
         score = normalized_mutual_info_score(
             _column(corpus, "test", "label"), np.where(main < 0, -1, tops[main])
         )
         print(
             f"  top level: NMI {score:.3f}; the largest has "
-            f"{np.bincount(tops).max() / len(tops):.0%} of the topics"
+            f"{np.bincount(tops[tops >= 0]).max() / len(tops):.0%} of the topics"
         )
 
 
