@@ -101,6 +101,16 @@ def test_a_topics_gain_is_about_what_leaks_alone_would_lose(sound):
     assert 0.8 * exact < sound.topic_gains[10] < 1.3 * exact
 
 
+@pytest.mark.parametrize("rate", [0.02, 0.05, 0.1])
+def test_a_topic_that_only_repeats_a_common_word_gains_nothing(rate):
+    """Else it would never die, and would keep a rare subject from its place."""
+    words = sparse.csr_array(np.random.default_rng(0).random((50_000, 2)) < rate)
+    weights = sparse.coo_array(([8.0], ([2], [0])), (3, 3))
+    net = scored(Network.from_arrays(weights, np.array([1e-5, rate, rate]), 2), words).fitted(5)
+    assert net.nodes.times_on[2] == words[:, [0]].sum()
+    assert net.topic_gains[2] < 0
+
+
 def test_of_moves_tried_together_only_the_one_that_gains_is_kept(sound):
     net = sound.without(sound.edges.parents == 11).fitted(5)
     born = Topic(np.arange(5, 10), np.ones(5), np.arange(5, 10), np.ones(5, int), 2)

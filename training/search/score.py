@@ -192,6 +192,8 @@ class ScoredNetwork:
         others = np.maximum(edges.weights / ratios, nodes.leaks[edges.children])
         leaked = others * nodes.chances[edges.children] + _LEAST
         regained = (explained + leaked) * np.log1p(explained / leaked) - explained
+        # That is for counts. A node is on once at most, or a topic of one common word would gain.
+        regained += explained**2 / (2 * nodes.chances[edges.children] + _LEAST)
         return np.asarray(edges.worth - self._charges - regained)
 
     @cached_property
