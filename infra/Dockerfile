@@ -28,6 +28,6 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
 # run compiles here serve every node. For other processors: --build-arg CPU=generic
 ARG CPU=x86-64-v3
 ENV NUMBA_CPU_NAME=${CPU} NUMBA_CPU_FEATURES=
-RUN noisyor run /source/README.md --out warm-up --engine numba --set data.format=lines \
+RUN noisyor run /source/docs/method.md --out warm-up --engine numba --set data.format=lines \
         --set tracking.enabled=false \
     && rm -r warm-up
