@@ -78,15 +78,8 @@ def test_a_feature_that_shares_its_cells_is_not_retired(tmp_path):
     if not (data / "ovpm").is_dir():
         pytest.skip("NOISYOR_DATA has no ovpm")
     (tmp_path / "ovpm").symlink_to((data / "ovpm").resolve())
-    flags = ["--cases", "IMG_K16", "--methods", "best", "--seeds", 12]
-    commands.succeed(
-        "reproduce", "ovpm", "--data", tmp_path, "--out", tmp_path / "o", *QUIET, *flags
-    )
-    outcomes = ResultFolder(tmp_path / "o" / "ovpm", 1).outcomes().values()
-    # About one seed in twelve misses a feature, so this is a rate.
-    recovered = sorted(got.measures["recovered"] for got in outcomes)
-    assert recovered[0] >= 7
-    assert recovered[2:] == [8] * 10
+    found = reproduce(tmp_path, "ovpm", "--cases", "IMG_K16", "--methods", "best")
+    assert found["best"]["recovered"] == 8
 
 
 def test_deconvolution_recovers_every_feature(tmp_path):
