@@ -12,6 +12,7 @@ import noisyor
 from noisyor import InputError, NoisyOR
 from noisyor.evaluation.report.marking import mark_words
 from noisyor.preprocessing.bags import tokenise
+from noisyor.preprocessing.standard import languages
 from noisyor.preprocessing.standard.learning import learn_rules
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import STANDARD_TEXT
@@ -121,6 +122,14 @@ def about(subjects, count=1500):
         chosen = [term for term in terms if random.random() < 0.4]
         texts.append(" ".join(random.permutation([*chosen, *random.choice(FILLER[100:], 3)])))
     return texts
+
+
+def test_forms_are_joined_where_the_word_itself_ends_like_an_inflection():
+    groups = ["need needs needed", "sing sings singing", "seed seeds", "see", "animal", "animation"]
+    stem = languages.stemmer(("en",))
+    stems = [set(map(stem, group.split())) for group in groups]
+    assert list(map(len, stems)) == [1] * 6
+    assert len(set.union(*stems)) == 6
 
 
 def test_a_pair_is_joined_only_if_its_words_alone_are_about_other_things():

@@ -22,7 +22,8 @@ cpus:cpu gpus:gpu lenses:lens biases:bias
 """
 _SINGULARS = dict(pair.split(":") for pair in _PLURALS.split())
 _PLURAL_OF_MAN_OR_INITIALS = re.compile(r"me(?=n$)|(?<=^[^aeiouy]{2})s$|(?<=^[^aeiouy]{3})s$")
-_INFLECTION = re.compile(r"[eiy]*(?:ings?|ed|s|)$")
+# However many there seem to be, since "need" and "needs" must lose the same.
+_ENDINGS = re.compile(r"(?:ing|ed|[eisy])*$")
 _DOUBLED = re.compile(r"(.)\1$")
 
 
@@ -30,5 +31,5 @@ def stem(word: str, snowball: Callable[[str], str]) -> str:
     """Snowball alone would make "animal" and "animation" one. So only inflections are joined."""
     word = _SINGULARS.get(word, word)
     word = _PLURAL_OF_MAN_OR_INITIALS.sub(lambda found: "ma" * (found[0] == "me"), word)
-    base = _DOUBLED.sub(r"\1", _INFLECTION.sub("", word, 1).rstrip("s"))
+    base = _DOUBLED.sub(r"\1", _ENDINGS.sub("", word, 1))
     return f"{snowball(word)}/{base.rstrip('eiy')}"
