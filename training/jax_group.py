@@ -1,23 +1,24 @@
-"""Several workers, which exchange arrays over gloo or NCCL."""
+"""Several workers. Their devices exchange arrays over NCCL or gloo, and their hosts directly."""
 
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, cast
 from unittest import mock
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.multihost_utils import process_allgather
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from noisyor.inference.interface import AnyArray, Gradient
-from noisyor.network.arrays import Ints
-from noisyor.training.process_group import ProcessGroup
+from noisyor.training.peers import Peers
+from noisyor.training.process_group import ProcessGroup, Vector
 
 _SECONDS_TO_MEET = 120
-_SHORTEST_MESSAGE = 4096  # In numbers. Each length compiles, and one this short costs only waiting.
+_ADDRESS_BYTES = 512
 
 
 class JaxGroup(ProcessGroup):
@@ -44,36 +45,29 @@ class JaxGroup(ProcessGroup):
         self._sharding = NamedSharding(mesh, PartitionSpec("workers"))
         self._device = firsts[rank]
         spec, add = self._sharding.spec, partial(jax.lax.psum, axis_name="workers")
-        deal = partial(
-            jax.lax.all_to_all, axis_name="workers", split_axis=0, concat_axis=0, tiled=True
-        )
         self._sum = jax.jit(jax.shard_map(add, mesh=mesh, in_specs=spec, out_specs=PartitionSpec()))
-        self._deal = jax.jit(jax.shard_map(deal, mesh=mesh, in_specs=spec, out_specs=spec))
         # Gloo connects at the first collective, and waits only 30 seconds there. Later, one rank
         # may be compiling for longer than that.
-        self.all_reduce(np.zeros(1, np.int64))
+        self._run(self._sum, np.zeros(1, np.int32))
+        self._peers = Peers(host, rank, _gather_addresses)
 
-    def all_reduce(self, vector: AnyArray) -> AnyArray:
-        if isinstance(vector, jax.Array):
-            return self._run(self._sum, vector)
-        padded = np.zeros(_padded_length(len(vector)), vector.dtype)
-        padded[: len(vector)] = vector
-        return np.asarray(self._run(self._sum, padded))[: len(vector)]
+    @property
+    def bytes_sent(self) -> int:
+        return self._peers.bytes_sent
 
-    def all_to_all(self, parts: Sequence[Ints]) -> list[Ints]:
-        lengths = np.zeros((self.size, self.size), np.int64)
-        lengths[self.rank] = list(map(len, parts))
-        lengths = self.all_reduce(lengths.ravel()).reshape(lengths.shape)
-        table = np.zeros((self.size, _padded_length(lengths.max())), np.int64)
-        for line, part in zip(table, parts, strict=True):
-            line[: len(part)] = part
-        dealt = np.asarray(self._run(self._deal, table.ravel())).reshape(table.shape)
-        return [line[:length] for line, length in zip(dealt, lengths[:, self.rank], strict=True)]
+    @property
+    def seconds_waiting(self) -> float:
+        return self._peers.seconds_waiting
+
+    def all_to_all(self, parts: Sequence[Vector]) -> list[Vector]:
+        kind = parts[self.rank].dtype
+        messages = [np.ascontiguousarray(part, kind).view(np.uint8) for part in parts]
+        return [cast(Vector, part.view(kind)) for part in self._peers.exchange(messages)]
 
     def add_gradients(self, gradient: Gradient) -> Gradient:
         """One message a step, since its cost is mostly waiting."""
         if isinstance(gradient.parameters, jax.Array):
-            parts: Gradient = _parted_on_device(self.all_reduce(_joined_on_device(gradient)))
+            parts: Gradient = _parted_on_device(self._run(self._sum, _joined_on_device(gradient)))
             return parts
         return _parted(self.all_reduce(_joined(gradient, np)))
 
@@ -87,10 +81,12 @@ class JaxGroup(ProcessGroup):
 
     def leave(self) -> None:
         jax.distributed.shutdown()
+        self._peers.close()
 
 
-def _padded_length(length: int) -> int:
-    return 1 << (max(int(length), _SHORTEST_MESSAGE) - 1).bit_length()
+def _gather_addresses(own: str) -> list[str]:
+    padded = np.frombuffer(own.encode().ljust(_ADDRESS_BYTES), np.uint8)
+    return [line.tobytes().decode() for line in process_allgather(padded)]
 
 
 def _joined(gradient: Gradient, xp: Any = jnp) -> Any:

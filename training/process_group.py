@@ -1,15 +1,19 @@
 """The workers that train one network. Every rank runs the same program, on its own rows."""
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from noisyor.inference.interface import AnyArray, Gradient
-from noisyor.network.arrays import Ints
 
 Table = TypeVar("Table", bound=tuple[NDArray[Any], ...])
+Vector = TypeVar("Vector", bound=NDArray[Any])
+
+_FEW_NUMBERS = 128  # They fit in one packet, so a second round would cost more than it saved.
 
 
 class ProcessGroup:
@@ -19,35 +23,69 @@ class ProcessGroup:
     size = 1
     whereabouts: str | None = None  # This rank's node, on a cluster.
 
-    def all_reduce(self, vector: AnyArray) -> AnyArray:
-        """The sum of every rank's vector, in the same kind of array."""
-        return vector
+    @property
+    def bytes_sent(self) -> int:
+        return 0
 
-    def all_to_all(self, parts: Sequence[Ints]) -> list[Ints]:
-        """Send each rank its part, an int64 vector of any length. Returns what came, by rank."""
+    @property
+    def seconds_waiting(self) -> float:
+        """How long this rank has slept until others were ready."""
+        return 0.0
+
+    def all_to_all(self, parts: Sequence[Vector]) -> list[Vector]:
+        """Send each rank its part, and return what came, by rank.
+
+        The parts are vectors of any lengths, and of one type on all ranks. This rank's own is
+        not copied.
+        """
         return list(parts)
 
-    def leave(self) -> None:
-        """Wait for the others, and stop."""
-
-    def add_gradients(self, gradient: Gradient) -> Gradient:
-        return gradient
+    def all_reduce(self, vector: AnyArray) -> AnyArray:
+        """The sum of every rank's vector."""
+        if self.size == 1:
+            return vector
+        if len(vector) <= _FEW_NUMBERS:
+            return reduce(np.add, self.all_to_all([vector] * self.size))
+        cuts = len(vector) * np.arange(self.size + 1) // self.size
+        own = reduce(np.add, self.all_to_all([vector[a:b] for a, b in pairwise(cuts)]))
+        return np.concatenate(self.all_to_all([own] * self.size))
 
     def all_gather(self, table: Table) -> Table:
         """Every rank's rows of a named tuple of columns, in the order of the ranks."""
         if self.size == 1:
             return table
-        wide = [column.astype("f8" if column.dtype.kind == "f" else "i8") for column in table]
-        own = np.stack([column.view(np.int64) for column in wide], axis=1).ravel()
-        rows = np.concatenate(self.all_to_all([own] * self.size)).reshape(-1, len(table))
-        columns = zip(rows.T.copy(), wide, table, strict=True)
-        return type(table)(*(bits.view(w.dtype).astype(c.dtype) for bits, w, c in columns))
+        ranks = [
+            _unpacked(part, len(table)) for part in self.all_to_all([_packed(table)] * self.size)
+        ]
+        columns = zip(table, zip(*ranks, strict=True), strict=True)
+        return type(table)(
+            *(np.concatenate(parts, dtype=own.dtype, casting="unsafe") for own, parts in columns)
+        )
 
     def gather_texts(self, text: str) -> list[str]:
-        own = np.frombuffer(text.encode(), np.uint8).astype(np.int64)
-        return [
-            part.astype(np.uint8).tobytes().decode() for part in self.all_to_all([own] * self.size)
-        ]
+        own = np.frombuffer(text.encode(), np.uint8)
+        return [part.tobytes().decode() for part in self.all_to_all([own] * self.size)]
+
+    def add_gradients(self, gradient: Gradient) -> Gradient:
+        return gradient
+
+    def leave(self) -> None:
+        """Wait for the others, and stop."""
 
 
 ALONE = ProcessGroup()
+
+
+def _packed(columns: Sequence[NDArray[Any]]) -> NDArray[np.uint8]:
+    """Each column's type and length, and then the columns, each as narrow as it is."""
+    header = np.array([(ord(column.dtype.char), column.nbytes) for column in columns], np.int64)
+    return np.concatenate([part.ravel().view(np.uint8) for part in (header, *columns)])
+
+
+def _unpacked(message: NDArray[np.uint8], n_columns: int) -> list[NDArray[Any]]:
+    header = np.frombuffer(message, np.int64, 2 * n_columns).reshape(n_columns, 2)
+    columns, first = [], header.nbytes
+    for kind, n_bytes in header.tolist():
+        columns.append(message[first : first + n_bytes].view(chr(kind)))
+        first += n_bytes
+    return columns
