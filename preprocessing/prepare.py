@@ -21,7 +21,15 @@ from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES, Piece, plan_pieces
 from noisyor.preprocessing.reading.rows import with_kept_names
 from noisyor.preprocessing.reading.settings import DataSettings
-from noisyor.preprocessing.shards import ROWS_PER_SHARD, SHARDS, VOCABULARY_FILE, Shards, SplitName
+from noisyor.preprocessing.shards import (
+    ROWS_PER_SHARD,
+    SHARDS,
+    SPLITS,
+    VOCABULARY_FILE,
+    Shards,
+    SplitName,
+    write_originals,
+)
 from noisyor.preprocessing.spills import Segment
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.survey import Survey, survey_piece
@@ -52,6 +60,7 @@ class Corpus:
     n_validation: int | None = None
     earlier_texts: str = ""  # The filter of those that taught a model which is continued.
     taught: Taught | None = None  # The training input's rows that are among them.
+    originals: Ints | None = None  # The first row of each one's group, in the training input.
 
     @property
     def n_bytes(self) -> int:
@@ -259,17 +268,15 @@ def write_shards(
     write = partial(
         tasks.write_bucket, folder=folder, rows_per_shard=rows_per_shard, n_words=n_words
     )
-    splits: Manifest = {name: {"shard_rows": [], "empty_rows": 0} for name in ("train", "test")}
+    splits: Manifest = {name: {"shard_rows": [], "empty_rows": 0} for name in SPLITS}
     counts = np.zeros((2, n_words), np.int64)
     summaries = pool.shown(write, buckets, "Writing the shards", progress)
     for summary, bucket in zip(summaries, buckets, strict=True):
         splits[bucket.split]["shard_rows"] += summary.shard_rows
         splits[bucket.split]["empty_rows"] += summary.n_empty
         counts += summary.document_counts * (bucket.split == "train")
-    require(
-        [sum(split["shard_rows"]) for split in splits.values()] == [corpus.n_train, corpus.n_test],
-        CHANGED,
-    )
+    sizes = [sum(splits[name]["shard_rows"]) for name in ("train", "test")]
+    require(sizes == [corpus.n_train, corpus.n_test], CHANGED)
     if corpus.n_validation is not None:
         splits["train"]["validation_rows"] = corpus.n_validation
     stored = {"words": vocabulary.words, "documents": counts[0].tolist()}
@@ -279,6 +286,8 @@ def write_shards(
     storage.write_json(folder / VOCABULARY_FILE, stored)
     paths.remove_tree(scratch)
     header: Manifest = {"tokenizer": vocabulary.tokenizer, "max_tokens": vocabulary.max_tokens}
+    header["has_test_input"] = not all(piece.train_rows for piece in corpus.pieces)
+    header["originals_sha256"] = write_originals(folder, corpus.originals)
     if vocabulary.tokenizer != "table":  # Chance repeats a table's rows.
         header[TAUGHT_FIELD] = seen_words.packed(tokenised.taught)
     SHARDS.finish(folder, header | splits | fields())
@@ -304,6 +313,6 @@ def _encode(
     )
     segments: defaultdict[tuple[SplitName, int], list[Segment]] = defaultdict(list)
     for written in pool.shown(encode, pieces, "Encoding", progress):
-        for number, segment in written:
-            segments[("train", number) if number >= 0 else ("test", -number - 1)].append(segment)
+        for split, number, segment in written:
+            segments[split, number].append(segment)
     return [Bucket(split, n * n_shards, segments[split, n]) for split, n in sorted(segments)]

@@ -23,7 +23,10 @@ from noisyor.storage import Count, Manifest, Positive
 VOCABULARY_FILE = "vocabulary.json"
 ROWS_PER_SHARD = 32_768
 STRIPE_ROWS = 256  # In a row group. Workers own stripes, and read only their own.
-SplitName = Literal["train", "test"]
+ORIGINALS_FILE = "originals.safetensors"
+# Copies neither teach nor are scored. They are there to be tagged.
+SplitName = Literal["train", "test", "copies", "test-copies"]
+SPLITS: tuple[SplitName, ...] = get_args(SplitName)
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class _StoredSplit:
     shard_rows: Annotated[tuple[Positive, ...], Meta(min_length=1)]
     empty_rows: Count
     validation_rows: Count | None = None
+
+
+@dataclass(frozen=True)
+class _StoredCopies:
+    shard_rows: tuple[Positive, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,8 @@ class _Manifest:
     text_columns: tuple[str, ...] = ()
     seconds: float = 0.0
     outside_test_words: tuple[list[float], list[float]] | None = None
+    has_test_input: bool = False
+    originals_sha256: str = ""
 
 
 @dataclass(frozen=True)
@@ -68,13 +78,14 @@ def shard_path(folder: AnyPath, split: str, index: int) -> AnyPath:
 
 
 def _listed(manifest: Manifest) -> Iterator[str]:
-    yield VOCABULARY_FILE
-    for split in get_args(SplitName):
+    has_copies = manifest["format_version"] >= 3
+    yield from (VOCABULARY_FILE, ORIGINALS_FILE) if has_copies else (VOCABULARY_FILE,)
+    for split in SPLITS if has_copies else SPLITS[:2]:
         yield from (_shard_name(split, at) for at, _ in enumerate(manifest[split]["shard_rows"]))
 
 
-_SHARD_GLOBS = (f"{split}/{'[0-9]' * 5}.parquet" for split in get_args(SplitName))
-SHARDS = Format("shard set", 2, (VOCABULARY_FILE, *_SHARD_GLOBS), listed=_listed)
+_SHARD_GLOBS = (f"{split}/{'[0-9]' * 5}.parquet" for split in SPLITS)
+SHARDS = Format("shard set", 3, (VOCABULARY_FILE, ORIGINALS_FILE, *_SHARD_GLOBS), listed=_listed)
 
 
 def to_table(documents: Documents) -> pa.Table:
@@ -103,6 +114,13 @@ def write_shard(path: AnyPath, documents: Documents) -> None:
     storage.write_atomically(path, content.getvalue().to_pybytes())
 
 
+def write_originals(folder: AnyPath, originals: Ints | None) -> str:
+    """Only the copies' are stored. Returns the checksum."""
+    found = np.zeros(0, np.int64) if originals is None else originals
+    rows = np.flatnonzero(found != np.arange(len(found)))
+    return storage.write_arrays(folder / ORIGINALS_FILE, {"rows": rows, "originals": found[rows]})
+
+
 def _read_rows(raw: pa.NativeFile, rows: Ints | None) -> tuple[Documents, int]:
     """From the row groups that hold any of them. Also gives the file's number of rows."""
     with pq.ParquetFile(raw, page_checksum_verification=True, pre_buffer=True) as file:
@@ -119,7 +137,7 @@ def _read_rows(raw: pa.NativeFile, rows: Ints | None) -> tuple[Documents, int]:
 
 @dataclass(frozen=True)
 class Split:
-    """The training or the test documents, already shuffled, read a shard at a time."""
+    """Rows that are read a shard at a time. Those for training and testing are shuffled."""
 
     paths: tuple[AnyPath, ...]
     shard_rows: tuple[int, ...]
@@ -179,6 +197,33 @@ class Shards:
     test: Split
     manifest: dict[str, Any]
     unobserved_counts: Ints | int = 0
+    copies: tuple[Split, Split] | None = None  # Of the training input, and of a given test input.
+    folder: AnyPath | None = None
+
+    @property
+    def has_every_row(self) -> bool:
+        """Formats 1 and 2 have no copies, and do not say which input the test rows are from."""
+        return self.copies is not None
+
+    def of_input(self, test: bool = False) -> list[Split]:
+        """The splits that hold each row of the training input once, or of a given test input."""
+        if self.copies is None:
+            return [] if test else [self.train]
+        if self.manifest.get("has_test_input"):
+            return [self.test, self.copies[1]] if test else [self.train, self.copies[0]]
+        return [] if test else [self.train, self.test, self.copies[0]]
+
+    def originals(self) -> Ints:
+        """For each row of the training input, the first row of its group of copies."""
+        assert self.folder is not None
+        path = self.folder / ORIGINALS_FILE
+        stored = storage.read_arrays(path, self.manifest.get("originals_sha256", ""))
+        originals = np.arange(sum(split.n_rows for split in self.of_input()))
+        try:
+            originals[stored["rows"]] = stored["originals"]
+        except (KeyError, IndexError, ValueError) as error:
+            raise storage.damaged(path, "its rows are not those of the manifest") from error
+        return originals
 
     @property
     def frequencies(self) -> Floats:
@@ -192,11 +237,13 @@ class Shards:
         header = storage.checked(manifest, _Manifest, folder / SHARDS.manifest)
         stored = storage.checked(storage.read_json(path), _StoredVocabulary, path)
 
-        def split(name: SplitName) -> Split:
-            facts = getattr(header, name)
-            rows = facts.shard_rows
+        def split(name: SplitName, rows: tuple[int, ...], n_validation: int | None = None) -> Split:
             paths = tuple(shard_path(folder, name, index) for index in range(len(rows)))
-            return Split(paths, rows, len(stored.words), n_validation=facts.validation_rows)
+            return Split(paths, rows, len(stored.words), n_validation=n_validation)
+
+        def copies(name: SplitName) -> Split:
+            facts = storage.checked(manifest.get(name), _StoredCopies, folder / SHARDS.manifest)
+            return split(name, facts.shard_rows)
 
         try:
             forms = tuple(stored.forms.items())
@@ -208,4 +255,7 @@ class Shards:
         counts, gaps = np.array(stored.documents), np.array(stored.unobserved or 0)
         if max(counts.max(), gaps.max()) > sum(header.train.shard_rows):
             raise storage.damaged(path, "it counts more documents than there are")
-        return cls(vocabulary, counts, split("train"), split("test"), manifest, gaps)
+        train = split("train", header.train.shard_rows, header.train.validation_rows)
+        test = split("test", header.test.shard_rows)
+        both = (copies("copies"), copies("test-copies")) if manifest["format_version"] > 2 else None
+        return cls(vocabulary, counts, train, test, manifest, gaps, both, folder)

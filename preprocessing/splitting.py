@@ -47,7 +47,7 @@ def placed_in_order(
     pieces: list[PlacedPiece], is_kept: Bools, order: holdout.Order
 ) -> list[PlacedPiece]:
     """The pieces of one input. `order` is that of its kept rows."""
-    positions = np.full(len(is_kept), tasks.NOWHERE)
+    positions = tasks.FIRST_COPY - 1 + np.cumsum(~is_kept)
     positions[is_kept] = order.positions
     tables = np.split(positions, [piece.first_row for piece in pieces[1:]])
     return [

@@ -19,7 +19,7 @@ from noisyor.preprocessing import seen_words, shards
 from noisyor.preprocessing.bags import Bags, merge_counts, tokenise
 from noisyor.preprocessing.examples import MOST_EXAMPLES, examples_in
 from noisyor.preprocessing.reading.pieces import Piece, read_piece
-from noisyor.preprocessing.shards import SplitName
+from noisyor.preprocessing.shards import SPLITS, SplitName
 from noisyor.preprocessing.shuffle import shuffled_positions
 from noisyor.preprocessing.spills import Segment, write_spill
 from noisyor.preprocessing.tokenizers import Tokenizer
@@ -27,7 +27,7 @@ from noisyor.preprocessing.validation import fair_sample
 from noisyor.preprocessing.vocabulary import Vocabulary
 
 _SPILL_BYTES = 32 * 2**20
-NOWHERE = 2**62  # A copy's position, which is past every split.
+FIRST_COPY = 2**62  # Its position. Copies come in their input's order, past all other rows.
 _SAMPLE = pa.schema({"position": pa.int64(), "text": pa.string()})
 
 
@@ -123,7 +123,7 @@ def tokenise_piece(
             is_sampled = (sampled.start <= positions) & (positions < sampled.stop)
             examples.append(examples_in(texts, first, is_sampled))
             # A copy may come first in a later input.
-            is_taught = (positions < placed.train_rows) | (positions == NOWHERE)
+            is_taught = (positions < placed.train_rows) | (positions >= FIRST_COPY)
             if placed.train_rows:
                 taught[seen_words.bits_of(texts.filter(is_taught).to_pylist())] = True
             yield counts
@@ -155,29 +155,32 @@ def examples_of(placed: PlacedPiece, rows: Ints) -> list[pa.Table]:
 
 def encode_piece(
     piece: TokenisedPiece, vocabulary: Vocabulary, rows_per_bucket: int, scratch: AnyPath
-) -> list[tuple[int, Segment]]:
-    """Spill the piece's binary rows by bucket. The test split's buckets count down from -1."""
+) -> list[tuple[SplitName, int, Segment]]:
+    """Spill the piece's binary rows by split and bucket."""
     placed = piece.placed
+    copies = SPLITS.index("copies" if placed.train_rows else "test-copies")
+    firsts = np.array([0, placed.train_rows, FIRST_COPY, FIRST_COPY])  # Of each split.
 
     def encoded() -> Iterator[pa.Table]:
         first = placed.first_row
         for segment in piece.bags:
             documents = vocabulary.encode_bags(Bags.from_table(segment.read()), first)
             positions, first = placed.positions(first, len(documents)), first + len(documents)
-            in_training = positions < placed.train_rows
-            signed = np.where(in_training, positions, placed.train_rows - 1 - positions)
-            table = shards.to_table(documents).append_column("position", pa.array(signed))
-            yield table.filter(positions != NOWHERE)
+            splits = np.where(positions < FIRST_COPY, positions >= placed.train_rows, copies)
+            places = positions - firsts[splits]
+            table = shards.to_table(documents).append_column("position", pa.array(places))
+            buckets = places // rows_per_bucket * len(SPLITS) + splits
+            yield table.append_column("bucket", pa.array(buckets))
 
-    written: list[tuple[int, Segment]] = []
+    written: list[tuple[SplitName, int, Segment]] = []
     for number, tables in enumerate(_grouped(encoded(), _SPILL_BYTES)):
-        table = pa.concat_tables(tables).sort_by("position")
-        buckets, firsts = np.unique(
-            np.asarray(table["position"]) // rows_per_bucket, return_index=True
-        )
-        parts = (table[first:stop] for first, stop in pairwise([*firsts, len(table)]))
+        table = pa.concat_tables(tables).sort_by("bucket")
+        keys, cuts = np.unique(np.asarray(table["bucket"]), return_index=True)
+        table = table.drop_columns("bucket")
+        parts = (table[first:stop] for first, stop in pairwise([*cuts, len(table)]))
         segments = write_spill(scratch / f"{placed.name}.{number}.rows", parts)
-        written += zip(buckets.tolist(), segments, strict=True)
+        for key, segment in zip(keys.tolist(), segments, strict=True):
+            written.append((SPLITS[key % len(SPLITS)], key // len(SPLITS), segment))
     return written
 
 
@@ -186,7 +189,7 @@ def write_bucket(
 ) -> BucketSummary:
     """Collect the rows from every spill, and write them in their shuffled order."""
     table = pa.concat_tables(segment.read() for segment in bucket.segments)
-    order = np.argsort(np.abs(np.asarray(table["position"])))
+    order = np.argsort(np.asarray(table["position"]))
     whole = shards.from_table(table)
     sizes = []
     for index, first in enumerate(range(0, len(order), rows_per_shard), bucket.first_shard):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import noisyor
@@ -198,6 +199,29 @@ def test_a_given_test_set_is_scored_once_and_its_copies_leave_training(tmp_path,
     assert sorted(rows_of(shards, shards.test)) == [0, 2, 3, 5, 6]
     papers = corpora.shard(source, tmp_path / "p", PAPER_TEXT, test=str(test))
     assert (papers.train.n_rows, papers.test.n_rows) == (300, 7)
+
+
+@pytest.mark.parametrize("piece_bytes", [3000, 10**7])
+@pytest.mark.parametrize("has_test", [False, True])
+def test_the_shards_hold_every_row_with_its_own_words_and_its_group(
+    tmp_path, piece_bytes, has_test
+):
+    texts = prose(400)
+    rows = [*retweeted(texts), "", f"{texts[30]} {WORDS[0]} {WORDS[1]}"]
+    tested = [texts[3], SECRET, texts[3].upper()] if has_test else []
+    options = {"piece_bytes": piece_bytes, "rows_per_shard": 70}
+    options["test"] = str(write_lines(tmp_path / "b.txt", tested)) if has_test else None
+    source = write_lines(tmp_path / "a.txt", rows)
+    shards = corpora.shard(source, tmp_path / "s", STANDARD_TEXT, **options)
+    for is_test, given in [(False, rows), (True, tested)]:
+        stored = [part for split in shards.of_input(is_test) for part in split]
+        assert sorted(row for part in stored for row in part.ids) == list(range(len(given)))
+        for part in stored:
+            expected = shards.vocabulary.encode(pa.array([given[row] for row in part.ids]))
+            np.testing.assert_array_equal(part.starts, expected.starts)
+            np.testing.assert_array_equal(part.words, expected.words)
+    cores = [next((text for text in texts if text in row), row) for row in rows]
+    assert shards.originals().tolist() == list(map(cores.index, cores))
 
 
 def test_nothing_but_copies_is_refused(tmp_path):

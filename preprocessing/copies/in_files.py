@@ -56,8 +56,10 @@ def without_copies(
             yield from parts
         require(count == n_sketches, CHANGED)
 
-    found = groups.are_first(sketches(), n_sketches, n_rows)
+    originals = groups.originals_of(sketches(), n_sketches, n_rows)
+    found = originals == np.arange(n_sketches, dtype=originals.dtype)
     is_first = found[-n_rows:]
+    corpus = replace(corpus, originals=_within_the_last(originals, n_rows))
     groups.report(is_first, 2 + (data.test is None), progress, bool(earlier))
     train = _with_kept_bytes(train, is_first, lengths[len(earlier) :])
     if test:
@@ -65,6 +67,16 @@ def without_copies(
         test = _scored_once(test, is_scored, progress)
         corpus = replace(corpus, n_test=int(is_scored.sum()))
     return split_corpus(replace(corpus, pieces=(*train, *test)), data, progress, is_first)
+
+
+def _within_the_last(originals: Ints, n_rows: int) -> Ints:
+    """The groups of the last rows alone. One that began earlier begins at its first among them."""
+    n_earlier = len(originals) - n_rows
+    own = originals[n_earlier:].astype(np.int64) - n_earlier
+    rows = np.flatnonzero(own < 0)
+    _, firsts, codes = np.unique(own[rows], return_index=True, return_inverse=True)
+    own[rows] = rows[firsts][codes]
+    return own
 
 
 def _scored_once(test: list[PlacedPiece], is_first: Bools, progress: Progress) -> list[PlacedPiece]:
