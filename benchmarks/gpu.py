@@ -17,7 +17,7 @@ from benchmarks import timing, workloads
 from noisyor import Network
 from noisyor.inference.batched import SCORING, infer_rows
 from noisyor.inference.cuda_engine.check import find_disagreement
-from noisyor.inference.cuda_engine.device import open_device, runs_on_host
+from noisyor.inference.cuda_engine.discovery import open_device, runs_on_host
 from noisyor.inference.cuda_engine.engine import CudaEngine
 from noisyor.inference.engines import EngineChoice, leave_room_on_the_card, takes_gpu
 from noisyor.inference.interface import Engine, Inference
@@ -30,7 +30,7 @@ from noisyor.training.settings import DEFAULT_TRAINING
 _GRAPH = GraphSettings((100, 30, 10, 3))
 _COMPARED_ROWS = 4096
 _WORKOUT = """
-from noisyor.inference.cuda_engine.device import open_device
+from noisyor.inference.cuda_engine.discovery import open_device
 from tests import cuda_workout
 cuda_workout.digest(open_device(1))
 """

@@ -83,7 +83,7 @@ def _beside_pgmax(shards: Shards, network: Network, documents: Documents) -> boo
     engine, settings = JaxEngine(network.structure), TrainSettings()
     arguments = (engine, network, shards.train, settings, False, 8 if _ON_CPU else 500)
     cost = [timing.step_seconds(*arguments) for _ in range(2)][1] / settings.rows_per_batch(
-        shards.train.n_rows, engine.full_batch
+        shards.train.n_rows, engine.full_batch, engine.least_batch
     )
     print(f"  jax: {cost * 1e3:.4f} ms a document, {baseline / cost:.0f} times as fast")
     compared = documents.slice(0, 64 if _ON_CPU else 512)

@@ -62,7 +62,10 @@ def step_seconds(
     )
     shards, began = OwnedShards(split), 0.0
     state = initial_state(
-        network, settings, 0, settings.rows_per_batch(shards.n_rows, engine.full_batch)
+        network,
+        settings,
+        0,
+        settings.rows_per_batch(shards.n_rows, engine.full_batch, engine.least_batch),
     )
     for step in take_steps(engine, network, shards, settings, 0, state):
         if step.state.step in (_WARM_UP_STEPS, total):

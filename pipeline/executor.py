@@ -1,8 +1,6 @@
 """Where a run's work is done: in this process, or on Ray."""
 
-import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 from noisyor.inference.engines import EngineChoice
 from noisyor.pipeline.config.settings import Config
@@ -14,7 +12,6 @@ from noisyor.pipeline.tracking.tracker import Tracker, is_published, open_tracke
 from noisyor.pipeline.tracking.uri import TrackingUri
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.reading.settings import DataSettings
-from noisyor.progress import Progress
 from noisyor.threads import Threads
 
 
@@ -87,35 +84,3 @@ class Executor:
         for run in members:
             self.run_stages(run, STAGES[1:], uri)
             yield run
-
-
-def is_on_a_cluster() -> bool:
-    """`ray job submit` sets this too."""
-    return os.environ.get("RAY_ADDRESS", "") not in ("", "local")
-
-
-@contextmanager
-def open_executor(config: Config, progress: Progress) -> Iterator[Executor]:
-    if not is_on_a_cluster() and (config.workers or len(config.seeds or ())) <= 1:
-        yield Executor(config)
-        return
-    from noisyor.pipeline.cluster.session import ray_session
-
-    with ray_session(is_on_a_cluster(), progress) as home:
-        from noisyor.pipeline.cluster.cluster import Cluster
-
-        yield Cluster(config, is_on_a_cluster(), home, progress)
-
-
-@contextmanager
-def open_pool(workers: int | None, progress: Progress, wants_gpus: bool = False) -> Iterator[Pool]:
-    """For tasks that need no run folder. With no `workers`, as many run as there is room for."""
-    if workers == 1 and not is_on_a_cluster():
-        yield SERIAL
-        return
-    from noisyor.pipeline.cluster.session import ray_session
-
-    with ray_session(is_on_a_cluster(), progress) as home:
-        from noisyor.pipeline.cluster.tasks import Placement, RayPool, has_gpus
-
-        yield RayPool(Placement(home, wants_gpus and has_gpus()), is_on_a_cluster(), workers)

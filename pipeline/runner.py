@@ -9,9 +9,10 @@ from noisyor import paths, storage
 from noisyor.errors import InputError, require
 from noisyor.inference.engines import check_installed
 from noisyor.pipeline import sweep, tfds_source
+from noisyor.pipeline.cluster.launch import is_on_a_cluster, open_executor
 from noisyor.pipeline.config.overrides import Flat, resolve
 from noisyor.pipeline.config.settings import Config, growth_settings
-from noisyor.pipeline.executor import Executor, is_on_a_cluster, open_executor
+from noisyor.pipeline.executor import Executor
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
 from noisyor.pipeline.run.lineage import taught_texts
 from noisyor.pipeline.run.staleness import documents_of, first_stale, wants_more_steps

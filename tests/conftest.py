@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from noisyor import NoisyOR
-from noisyor.inference.cuda_engine.device import why_no_card
+from noisyor.inference.cuda_engine.discovery import why_no_card
 from noisyor.pipeline import environment
 from tests import archives, browsers, commands, corpora, servers
 

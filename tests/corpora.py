@@ -109,7 +109,7 @@ def held(rows, rows_per_shard=10**6):
 
 def adam_steps(engine, network, corpus, settings, state=None, group=ALONE):
     shards = OwnedShards(corpus, group)
-    rows = settings.rows_per_batch(shards.n_rows, engine.full_batch)
+    rows = settings.rows_per_batch(shards.n_rows, engine.full_batch, engine.least_batch)
     state = state or initial_state(network, settings, 0, rows)
     return take_steps(engine, network, shards, settings, 0, state)
 

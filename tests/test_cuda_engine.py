@@ -16,7 +16,7 @@ import noisyor
 from noisyor import InputError, Network
 from noisyor.cli.demo import write_paragraphs
 from noisyor.inference import engines
-from noisyor.inference.cuda_engine import device
+from noisyor.inference.cuda_engine import device, discovery
 from noisyor.inference.cuda_engine.engine import CudaEngine
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct, Variational
@@ -175,7 +175,7 @@ def test_auto_warns_and_takes_jax_if_they_fail_it(unchecked, monkeypatch, kernel
 def test_with_no_cupy_the_command_names_the_extra(monkeypatch, themed_run, themed_file, tmp_path):
     monkeypatch.delenv("NOISYOR_CUDA_HOST", raising=False)
     monkeypatch.setitem(sys.modules, "cupy", None)
-    monkeypatch.setattr(engines, "why_no_card", device.why_no_card.__wrapped__)
+    monkeypatch.setattr(engines, "why_no_card", discovery.why_no_card.__wrapped__)
     arguments = ("transform", themed_run, themed_file, "--out", tmp_path / "t.csv", "--engine=cuda")
     assert "cuda12 or cuda13 extra" in commands.refused(*arguments)
 

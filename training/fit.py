@@ -59,7 +59,9 @@ def fit(
             return network
         if chosen.structure is not network.structure:  # The search's engines may be padded.
             chosen = engine.make(network.structure)
-        batch_rows = settings.rows_per_batch(shards.n_rows, chosen.full_batch * group.size)
+        batch_rows = settings.rows_per_batch(
+            shards.n_rows, chosen.full_batch * group.size, chosen.least_batch
+        )
         adam = state.adam or initial_state(network, settings, seed, batch_rows)
         for callback in callbacks:
             callback.before_steps(state._replace(adam=adam), chosen)

@@ -48,9 +48,10 @@ class TrainSettings:
         require(self.learning_rate > 0, "learning_rate must be above 0.")
         require(1e-7 <= self.floor <= 0.1, "floor must be from 1e-7 to 0.1.")
 
-    def rows_per_batch(self, n_rows: int, full_batch: int) -> int:
-        """`full_batch` keeps all the workers' devices busy."""
-        automatic = min(max(n_rows // _BATCHES_IN_A_CORPUS, _FEWEST_AUTOMATIC_ROWS), full_batch)
+    def rows_per_batch(self, n_rows: int, full_batch: int, least_batch: int = 1) -> int:
+        """`full_batch` is that of all the workers' engines together, and `least_batch` of one."""
+        wanted = max(n_rows // _BATCHES_IN_A_CORPUS, _FEWEST_AUTOMATIC_ROWS, least_batch)
+        automatic = min(wanted, full_batch)
         return min(self.batch_size or automatic, n_rows)
 
     @property

@@ -53,8 +53,8 @@ def _transform(
     from noisyor.cli import transforming, writers
     from noisyor.cli.model_input import open_input
     from noisyor.inference.engines import EngineChoice
+    from noisyor.pipeline.cluster.launch import open_pool
     from noisyor.pipeline.config.overrides import resolve
-    from noisyor.pipeline.executor import open_pool
     from noisyor.pool import SERIAL
     from noisyor.terminal import Terminal
     from noisyor.topics.model import load

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from noisyor.experiments.shape import CPU_SECONDS, Outcome, Setup, Trial
 from noisyor.inference.engines import takes_gpu
-from noisyor.pipeline.executor import is_on_a_cluster, open_pool
+from noisyor.pipeline.cluster.launch import is_on_a_cluster, open_pool
 from noisyor.progress import Progress
 from noisyor.threads import usable_cores
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from noisyor.errors import require
-from noisyor.inference.cuda_engine.device import Device, open_device, runs_on_host, why_no_card
+from noisyor.inference.cuda_engine.device import Device
+from noisyor.inference.cuda_engine.discovery import open_device, runs_on_host, why_no_card
 from noisyor.inference.interface import Engine, EngineName
 from noisyor.network.structure import Structure
 from noisyor.progress import SILENT, Progress

@@ -1,24 +1,25 @@
 """What an engine is asked for, and what it answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from noisyor.errors import require
-from noisyor.network.arrays import Bools, Floats
+from noisyor.inference.statistics import Anchors, Rule, Weights
+from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.network.documents import Documents
+from noisyor.network.network import Network
 from noisyor.network.structure import Structure
-
-if TYPE_CHECKING:
-    from noisyor.inference.statistics import Statistics
+from noisyor.threads import Threads
 
 EngineName = Literal["auto", "numba", "cuda", "jax", "pgmax"]
 AnyArray: TypeAlias = Any  # NumPy's, or JAX's on a device.
 ArrayLibrary = Literal["numpy", "jax.numpy"]
 Fed = TypeVar("Fed")
+Block = TypeVar("Block")
 
 # A share is the part of a node's bound that one parent carries. Its update multiplies, so a
 # parent that is off in the starting state gets a little, and no share ever reaches zero.
@@ -125,14 +126,18 @@ class Engine(Protocol[Fed]):
     """
 
     structure: Structure
-    arrays: ArrayLibrary  # That of its gradients, and of the parameters that it takes best.
+    arrays: ArrayLibrary  # Given parameters of this kind, it gives gradients of it.
 
     @property
     def description(self) -> str: ...
 
     @property
     def full_batch(self) -> int:
-        """How many rows of a training step keep it busy."""
+        """How many rows make a training step's fixed costs negligible."""
+
+    @property
+    def least_batch(self) -> int:
+        """How many rows its device works on at once, so that fewer would save no time."""
 
     @property
     def statistics(self) -> "Statistics[Any]":
@@ -163,3 +168,39 @@ class Engine(Protocol[Fed]):
         key: int = 0,
         states: Bools | None = None,
     ) -> Gradient: ...
+
+
+class Statistics(Protocol[Block]):
+    """Kernels for one device. A `Block` is some rows, and once they are known their states."""
+
+    threads: Threads  # For whatever the host does with the sums.
+
+    def hold(self, load: Callable[[], Documents]) -> Block:
+        """`load` is cheap, and may be called again whenever the rows are needed."""
+
+    def infer(
+        self,
+        blocks: Sequence[Block],
+        engine: Engine[Any],
+        network: Network,
+        inference: Inference,
+        key: int,
+    ) -> list[Block]:
+        """The same rows with their likeliest states."""
+
+    def derive(self, blocks: Sequence[Block], n_words: int, rule: Rule) -> list[Block]:
+        """The same rows with other states. Only scored blocks have unexplained events."""
+
+    def credit(
+        self, blocks: Sequence[Block], weights: Weights, has_gaps: bool, scored: bool
+    ) -> tuple[Ints, list[Block]]:
+        """`Credits` end to end. If `scored`, the blocks come back with each entry's surprise."""
+
+    def meetings(
+        self, blocks: Sequence[Block], anchors: Anchors, nodes: range, least: int
+    ) -> Callable[[int, int], sparse.csr_array]:
+        """A function from a range of the anchors to their packed cells, by anchor and node.
+
+        Two more columns count the anchor's rows, and add their exposures in `UNIT`. A cell of fewer
+        than `least` rows may be left out. The blocks must be scored.
+        """

@@ -44,7 +44,8 @@ class PgmaxEngine:
         budget = 2**18 if jax.default_backend() == "cpu" else 2**24
         self.rows_per_call = max(1, budget // len(structure.ties))
         self._kernels = kernels = NumbaEngine(structure, threads)
-        self.arrays, self.full_batch = kernels.arrays, kernels.full_batch
+        self.arrays = kernels.arrays
+        self.full_batch, self.least_batch = kernels.full_batch, kernels.least_batch
         self.statistics = kernels.statistics
 
         n_nodes, n_edges = structure.n_nodes, structure.n_edges

@@ -5,19 +5,13 @@ in a row is an *entry*. Each entry is the *event* of its node's number, and if i
 of its drive also the event `nodes + node`, which is called *unexplained*.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 from scipy import sparse
 
-from noisyor.inference.interface import Engine, Inference
 from noisyor.network.arrays import Floats, Ints
-from noisyor.network.documents import Documents
-from noisyor.network.network import Network
-from noisyor.threads import Threads
 
-Block = TypeVar("Block")
 Sums: TypeAlias = NDArray[Any]  # Integers in `UNIT` for a kernel, and floats for the search.
 
 UNIT = 2.0**-24  # Of the sums that are not counts. One holds 5e11 nats or events.
@@ -79,39 +73,3 @@ class Anchors(NamedTuple):
     salt: int
     n_words: int
     n_nodes: int
-
-
-class Statistics(Protocol[Block]):
-    """Kernels for one device. A `Block` is some rows, and once they are known their states."""
-
-    threads: Threads  # For whatever the host does with the sums.
-
-    def hold(self, load: Callable[[], Documents]) -> Block:
-        """`load` is cheap, and may be called again whenever the rows are needed."""
-
-    def infer(
-        self,
-        blocks: Sequence[Block],
-        engine: Engine[Any],
-        network: Network,
-        inference: Inference,
-        key: int,
-    ) -> list[Block]:
-        """The same rows with their likeliest states."""
-
-    def derive(self, blocks: Sequence[Block], n_words: int, rule: Rule) -> list[Block]:
-        """The same rows with other states. Only scored blocks have unexplained events."""
-
-    def credit(
-        self, blocks: Sequence[Block], weights: Weights, has_gaps: bool, scored: bool
-    ) -> tuple[Ints, list[Block]]:
-        """`Credits` end to end. If `scored`, the blocks come back with each entry's surprise."""
-
-    def meetings(
-        self, blocks: Sequence[Block], anchors: Anchors, nodes: range, least: int
-    ) -> Callable[[int, int], sparse.csr_array]:
-        """A function from a range of the anchors to their packed cells, by anchor and node.
-
-        Two more columns count the anchor's rows, and add their exposures in `UNIT`. A cell of fewer
-        than `least` rows may be left out. The blocks must be scored.
-        """

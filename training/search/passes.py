@@ -12,8 +12,8 @@ from scipy import sparse
 
 from noisyor.inference import statistics
 from noisyor.inference.batched import infer_rows
-from noisyor.inference.interface import Engine, Inference
-from noisyor.inference.statistics import Anchors, Credits, Rule, Statistics, Weights
+from noisyor.inference.interface import Engine, Inference, Statistics
+from noisyor.inference.statistics import Anchors, Credits, Rule, Weights
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.exposure import PLAIN, Exposure

@@ -21,6 +21,7 @@ _SWEEPS = 12
 _SWEEPS_A_LEVEL = 3
 _DAMPING = 0.5
 _FULL_BATCH = 32_768
+_ROWS_A_BLOCK = 2  # With only one, every block would wait for the longest row.
 _SMALLEST_PROBABILITY = float(np.finfo(np.float32).smallest_normal)
 _CELLS_WORTH_A_GUESS = 2**24  # Up to here, a listing gets all the room that it could need.
 _ANSWERS = ("states", "probable", "probabilities", "least_probability", "credits", "chances")
@@ -49,6 +50,10 @@ class CudaEngine:
     @property
     def description(self) -> str:
         return f"cuda, on {self._device.name}"
+
+    @property
+    def least_batch(self) -> int:
+        return _ROWS_A_BLOCK * self._network.most_blocks
 
     @property
     def statistics(self) -> CudaStatistics:

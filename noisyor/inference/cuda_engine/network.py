@@ -52,6 +52,7 @@ class DeviceNetwork:
         }
         self.ties = device.upload(structure.ties, np.int32)
         self.by_node = device.grid(-(-structure.n_nodes // MOST_LANES), 2 * MOST_LANES)
+        self.most_blocks = device.grid(2**31, 1, _shared_bytes(structure)).blocks
         self._tabled: tuple[Floats | None, Fields] = (None, {})
         # For a row of each length, the most links that it can have, and the most scratch.
         degrees = np.sort(np.diff(structure.edge_starts[: n_words + 1]))[::-1]

@@ -24,6 +24,7 @@ Pieces = list[tuple[int, Packed]]
 
 _BATCHES_AHEAD = 2
 _FULL_BATCH = 16_384  # Eight of the packer's largest pieces.
+_LEAST_BATCH = 2048  # One of them.
 _FULL_BATCH_ON_A_CPU = 4096
 _SPARE_LEAK = 1e-6  # Keeps a padded layout's spare topics off.
 _CPU_MEMORY = 2**27  # A CPU has more, but is fastest while the messages stay in its cache.
@@ -55,6 +56,10 @@ class JaxEngine:
     @property
     def full_batch(self) -> int:
         return _FULL_BATCH_ON_A_CPU if self._device.platform == "cpu" else _FULL_BATCH
+
+    @property
+    def least_batch(self) -> int:
+        return 1 if self._device.platform == "cpu" else _LEAST_BATCH
 
     @property
     def statistics(self) -> CpuStatistics:

@@ -23,7 +23,8 @@ class GridEngine:
     def __init__(self, structure: Structure) -> None:
         self._general = general = JaxEngine(structure)
         self.structure, self.arrays, self.rewired = structure, general.arrays, general.rewired
-        self.description, self.full_batch = general.description, general.full_batch
+        self.description = general.description
+        self.full_batch, self.least_batch = general.full_batch, general.least_batch
         self.statistics, self._programs = general.statistics, compiled_grid_programs()
         self._grid = jax.device_put(grid.build_grid(structure))
         self._n_words, self._n_slots = structure.n_visible, 1

@@ -38,7 +38,7 @@ class NumbaEngine:
     """Gives the same bits for any number of threads."""
 
     arrays: ArrayLibrary = "numpy"
-    full_batch = _FULL_BATCH
+    full_batch, least_batch = _FULL_BATCH, 1
 
     def __init__(
         self, structure: Structure, threads: int | None = None, paper_schedule: bool = False
