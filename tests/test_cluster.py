@@ -84,6 +84,8 @@ def test_a_job_from_the_wheel_goes_from_tfds_to_mlflow_with_the_bits_of_one_work
     assert metrics["test_elbo"] == pytest.approx(laptop["test_elbo"], abs=0.01)
     assert metrics["test_elbo"] > metrics["test_independent"] + 2
     assert all(metrics[f"seconds_{stage}"] > 0 for stage in laptop["seconds"])
+    assert min(metrics["search_waiting_seconds"], metrics["rank_1_bytes_sent"]) > 0
+    assert metrics["busiest_rank_cpu_seconds"] >= metrics["rank_1_cpu_seconds"] > 0
     assert steps_of(client, run) == steps_of(client, run, "update_seconds") == list(range(1, 81))
     assert (tags["by"], tags["noisyor.data_fingerprint"]) == ("ci", laptop["data_fingerprint"])
     assert (

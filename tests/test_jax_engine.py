@@ -180,9 +180,7 @@ def test_the_whole_step_exports_for_cuda(inference):
     def step(leaves, key, *packed):
         before = jax.tree.unflatten(shape, leaves)
         summed = gradient(before.parameters, type(piece)(*packed), key, None).parameters
-        return jax.tree.leaves(
-            adam.ascend(jax.numpy, before, summed, update.scales(0), None, None, update)
-        )
+        return jax.tree.leaves(adam.ascend(update, before, summed, np.int32(0), None, None))
 
     exported = jax.export.export(jax.jit(step), platforms=["cuda"])(learner, np.uint32(0), *piece)
     assert exported.platforms == ("cuda",)

@@ -49,6 +49,15 @@ def test_the_server_gets_settings_curves_timings_words_and_model(tmp_path, theme
         "search_train_elbo"  # So few documents leave none for validation.
     }
     assert all(run.data.metrics[f"seconds_{k}"] == v for k, v in metrics["seconds"].items())
+    costs = metrics["training"]
+    assert costs.items() <= run.data.metrics.items()
+    for phase in ("search", "max_product", "variational"):
+        kernels, host = (costs[f"{phase}_{part}_seconds"] for part in ("kernel", "host"))
+        assert min(kernels, host) > costs[f"{phase}_waiting_seconds"] == 0
+        rate = costs[f"{phase}_documents_read"] / (kernels + host)
+        assert costs[f"{phase}_documents_per_second"] == pytest.approx(rate)
+    assert costs["max_product_documents_read"] == 3 * costs["variational_documents_read"]
+    assert costs["busiest_rank_cpu_seconds"] > costs["rank_0_bytes_sent"] == 0
     client.download_artifacts(run.info.run_id, "", str(tmp_path))
     assert "word1999" in (tmp_path / "config.yaml").read_text()
     words = noisyor.load(tmp_path / "model").top_words()[0]

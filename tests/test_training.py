@@ -1,5 +1,7 @@
 """Batches, the update, checkpoints and scores."""
 
+import subprocess
+import sys
 from itertools import islice
 
 import numpy as np
@@ -14,7 +16,7 @@ from noisyor.inference.numba_engine.engine import NumbaEngine
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.preprocessing.graph.build import GraphSettings, build_graph
-from noisyor.training.adam import Update, ascend, at_rest, initial_state
+from noisyor.training.adam import Moments, Update, ascent_on, at_rest, initial_state
 from noisyor.training.batches import batches
 from noisyor.training.callbacks import FitState
 from noisyor.training.checkpoints import (
@@ -50,18 +52,43 @@ def test_a_batch_follows_from_the_seed_and_the_step(themed_shards, size):
     assert (ids(batches(OwnedShards(themed_shards.train), size, 4), 90) != unbroken).any()
 
 
+@pytest.mark.parametrize("library", ["numpy", "jax.numpy"])
 @pytest.mark.parametrize("log_weights", [False, True])
-def test_the_update_is_optaxs_adam(log_weights):
+def test_the_update_is_optaxs_adam(log_weights, library):
     random, update = np.random.default_rng(0), Update(4, 0.05, log_weights, 1e-2, decay_steps=8)
-    values = random.uniform(0.01, 1, 50)
+    values = random.uniform(0.01, 1, 140_000)
     moments, adam = at_rest(values), optax.adam(optax.linear_schedule(0.05, 0, 8))
     state = adam.init(values)
     for step in range(8):
-        summed = random.normal(size=50)
-        moments = ascend(np, moments, summed, update.scales(step), None, None, update)
+        summed = random.normal(size=len(values))
+        moments = ascent_on(library, update, 2)(moments, summed, step, None, None)
         move, state = adam.update(-summed / 4 * (values if log_weights else 1), state)
         values = np.maximum(values * np.exp(move) if log_weights else values + move, 1e-2)
     np.testing.assert_allclose(moments.parameters, values, atol=1e-4)
+
+
+@pytest.mark.parametrize("log_weights", [False, True])
+def test_numpy_and_jax_take_the_same_step_with_a_prior_and_frozen_parameters(log_weights):
+    values, first, second, summed, prior = np.random.default_rng(0).random((5, 999), np.float32)
+    update, frozen = Update(4, 0.05, log_weights, 0.1, 8, 0.01), np.arange(999) % 3 == 0
+    ours, theirs = (
+        ascent_on(library, update)(Moments(values, first, second), summed, 3, frozen, prior)
+        for library in ("numpy", "jax.numpy")
+    )
+    assert {(type(part), part.dtype.name) for part in ours} == {(np.ndarray, "float32")}
+    np.testing.assert_allclose(ours, theirs, rtol=1e-4)
+    np.testing.assert_array_equal(ours.parameters == values, frozen)
+
+
+def test_a_step_on_the_cpu_does_not_start_jax():
+    script = """
+import jax, numpy as np
+from noisyor.training.adam import Update, ascent_on, at_rest
+ascent_on("numpy", Update(4, 0.05, True, 0.1, 8))(at_rest([1, 2]), np.ones(2), 0, None, None)
+jax.config.update("jax_num_cpu_devices", 3)  # It is refused once JAX has started.
+assert len(jax.devices("cpu")) == 3
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.fixture(scope="module")

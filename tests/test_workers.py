@@ -19,11 +19,13 @@ from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.preprocessing.shards import Shards
 from noisyor.threads import Threads
 from noisyor.training.batches import batches
+from noisyor.training.callbacks import Callback
 from noisyor.training.fit import fit
 from noisyor.training.jax_group import JaxGroup
 from noisyor.training.ownership import OwnedShards
 from noisyor.training.process_group import ALONE
 from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
+from noisyor.training.steps import gathered
 from tests import commands, corpora
 
 
@@ -78,20 +80,31 @@ def test_a_containers_quota_limits_the_threads(monkeypatch):
     assert Threads().count == 1
 
 
+class _MomentsOfStep7(Callback):
+    moments = ()
+
+    def needs_moments(self, step):
+        return step.state.step == 7
+
+    def after_step(self, state, step):
+        if self.needs_moments(step):
+            self.moments = np.array(state.adam.moments)
+
+
 def learned(folder, group):
     """Whole default fits on Numba and on CUDA's kernels, and Adam's first gradient on JAX."""
     shards = Shards.open(folder)
     start = build_graph(shards, GraphSettings((6, 2)), 0).network
     noisy = replace(DEFAULT_TRAINING, max_product=MaxProduct(1.0))
-    found = {
-        name: fit(
-            shards.train, start, noisy, 0, EngineChoice(name, 1 + group.rank), group=group
-        ).parameters
-        for name in ("numba", "cuda")
-    }
+    found = {}
+    for name in ("numba", "cuda"):
+        engine, kept = EngineChoice(name, 1 + group.rank), _MomentsOfStep7()
+        options = {"group": group, "callbacks": () if group.rank else [kept]}
+        found[name] = fit(shards.train, start, noisy, 0, engine, **options).parameters
+        found[f"{name}'s moments"] = kept.moments
     engine, settings = EngineChoice("jax").make(start.structure), TrainSettings(1, 0, 101)
     (step,) = corpora.adam_steps(engine, start, shards.train, settings, group=group)
-    return {**found, "jax": np.r_[step.state.moments.first, step.elbo / 101]}
+    return {**found, "jax": np.r_[gathered(step.state, group).moments.first, step.elbo / 101]}
 
 
 @pytest.mark.parametrize("size", [pytest.param(2, marks=pytest.mark.slow), 4])
@@ -111,6 +124,9 @@ def test_workers_learn_what_one_would(tmp_path, themed_shards, cuda_device, size
         with np.load(tmp_path / f"{rank}.npz") as found:
             np.testing.assert_array_equal(found["numba"], alone["numba"])
             np.testing.assert_array_equal(found["cuda"], alone["cuda"])
+            for name in () if rank else ("numba's moments", "cuda's moments"):
+                np.testing.assert_array_equal(found[name], alone[name])
+                assert found[name].any(axis=1).tolist() == [True] * 3
             np.testing.assert_allclose(found["jax"], alone["jax"], rtol=1e-4, atol=1e-7)
     assert np.abs(alone["jax"][:-1]).mean() > 1e-4
 

@@ -1,12 +1,8 @@
-"""Adam's state, and its update on NumPy's or JAX's arrays.
-
-A CPU engine's update does not go through JAX, which hangs in a process that was forked after it.
-"""
+"""Adam's state, and optax's update of it, on NumPy's or JAX's arrays."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
-from importlib import import_module
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +10,17 @@ import numpy as np
 from noisyor.inference.interface import AnyArray, ArrayLibrary
 from noisyor.network.network import Network
 from noisyor.seeding import Stream, generator
+from noisyor.threads import Threads
 from noisyor.training.settings import TrainSettings
 
 _CEILING = 50.0  # exp(-50) is no chance at all. It keeps a huge learning rate finite.
-_FIRST_DECAY = 0.9  # Kingma and Ba's, like the next.
-_SECOND_DECAY = 0.999
 
 
 class Moments(NamedTuple):
-    """The part of the state that stays on the device, in float32."""
+    """The part of the state that stays on the device, in float32.
+
+    Between steps a rank has all the parameters, but the moments of only its own range of them.
+    """
 
     parameters: AnyArray
     first: AnyArray
@@ -65,48 +63,57 @@ class Update(NamedTuple):
     decay_steps: int = 0  # Over which the rate falls to nothing, if it does.
     epsilon: float = 1e-8
 
-    def scales(self, done: int) -> AnyArray:
-        """The rate, and each moment's correction for its start at zero, after so many steps."""
-        rate = self.learning_rate * (1 - done / self.decay_steps if self.decay_steps else 1)
-        decays = np.array([_FIRST_DECAY, _SECOND_DECAY], np.float32)
-        return np.array([rate, *(1 - decays ** np.float32(done + 1))], np.float32)
-
 
 def ascend(
-    xp: Any,
+    update: Update,
     moments: Moments,
     summed: AnyArray,
-    scales: AnyArray,
+    done: AnyArray,
     frozen: AnyArray | None,
     prior: AnyArray | None,
-    update: Update,
 ) -> Moments:
-    """One step up the mean Elbo, in the parameters or in their logarithms.
+    """One step up the mean Elbo, in the parameters or in their logarithms, for a range of them.
 
-    `prior` is one row's part of the log prior's gradient in the logarithms.
+    `done` counts the phase's steps. `prior` is one row's part of the log prior's gradient in the
+    logarithms.
     """
+    import jax.numpy as jnp  # These take a second, which only training should pay.
+    import optax
+
     before = moments.parameters
-    gradient = summed.astype(np.float32) / update.n_rows
+    gradient = summed / update.n_rows
     if update.log_weights:
         gradient *= before
     if prior is not None:
         gradient += prior if update.log_weights else prior / before
-    first = (1 - _FIRST_DECAY) * gradient + _FIRST_DECAY * moments.first
-    second = (1 - _SECOND_DECAY) * (gradient * gradient) + _SECOND_DECAY * moments.second
-    move = scales[0] * (first / scales[1] / (xp.sqrt(second / scales[2]) + update.epsilon))
-    moved = before * xp.exp(xp.minimum(move, _CEILING)) if update.log_weights else before + move
-    after = xp.clip(moved, update.floor, _CEILING)
-    return Moments(after if frozen is None else xp.where(frozen, before, after), first, second)
+    state = optax.ScaleByAdamState(done, moments.first, moments.second)
+    direction, state = optax.scale_by_adam(eps=update.epsilon).update(gradient, state)
+    rate = update.learning_rate * (1 - done / update.decay_steps if update.decay_steps else 1)
+    move = rate * direction
+    moved = before * jnp.exp(jnp.minimum(move, _CEILING)) if update.log_weights else before + move
+    after = jnp.clip(moved, update.floor, _CEILING)
+    return Moments(
+        after if frozen is None else jnp.where(frozen, before, after), state.mu, state.nu
+    )
 
 
-@cache
-def ascent_on(library: ArrayLibrary) -> Callable[..., Moments]:
-    step = partial(ascend, import_module(library))
-    if library != "jax.numpy":
-        return step
+@lru_cache(16)
+def ascent_on(library: ArrayLibrary, update: Update, threads: int = 1) -> Callable[..., Moments]:
     import jax
 
-    return jax.jit(step, static_argnames="update", donate_argnames="moments")
+    from noisyor.training.elementwise import on_numpy
+
+    step = partial(ascend, update)
+    compiled = on_numpy(step, Threads(threads)) if library == "numpy" else jax.jit(step)
+
+    def ascent(moments: Moments, summed: AnyArray, done: int, *fixed: AnyArray | None) -> Moments:
+        with jax.enable_x64(True):  # Exact sums come in doubles.
+            summed = summed.astype(np.float32)
+        with jax.enable_x64(False):
+            moved: Moments = compiled(moments, summed, np.int32(done), *fixed)
+        return moved
+
+    return ascent
 
 
 def trained_network(start: Network, state: AdamState) -> Network:

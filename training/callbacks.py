@@ -7,6 +7,7 @@ from noisyor.inference.interface import Engine
 from noisyor.network.network import Network
 from noisyor.progress import SILENT, Advance, Progress
 from noisyor.training.adam import AdamState
+from noisyor.training.costs import Lap
 from noisyor.training.search.state import SearchState
 from noisyor.training.settings import TrainSettings
 from noisyor.training.steps import Step
@@ -35,6 +36,13 @@ class Callback:
 
     def before_steps(self, state: FitState, engine: Engine[Any]) -> None:
         pass
+
+    def needs_moments(self, step: Step) -> bool:
+        """Whether `after_step` must see every rank's moments. At a phase's end it always does."""
+        return False
+
+    def after_lap(self, state: FitState, lap: Lap) -> None:
+        """It comes before `after_round`, and before an `after_step` that sees all the moments."""
 
     def after_step(self, state: FitState, step: Step) -> None:
         pass

@@ -113,16 +113,20 @@ class Checkpointer(Callback):
         self, root: AnyPath, settings: CheckpointSettings, history: History, fields: Manifest
     ) -> None:
         self._root, self._settings, self._history, self._fields = root, settings, history, fields
-        self._saved = time.monotonic()
+        self._saved, self._is_due = time.monotonic(), False
 
     def after_round(self, state: FitState) -> None:
         save_checkpoint(self._root, Checkpoint(state, self._history), self._fields)
         self._saved = time.monotonic()
 
-    def after_step(self, state: FitState, step: Step) -> None:
+    def needs_moments(self, step: Step) -> bool:
         done, limits = step.state.step, self._settings
         is_late = time.monotonic() - self._saved >= limits.every_seconds
-        if is_late or done == step.phase.stop_step or done % limits.every_steps == 0:
+        self._is_due = is_late or done == step.phase.stop_step or done % limits.every_steps == 0
+        return self._is_due
+
+    def after_step(self, state: FitState, step: Step) -> None:
+        if self._is_due:
             self.after_round(state)
 
 

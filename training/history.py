@@ -1,6 +1,7 @@
 """Training's curves. Each checkpoint keeps them, so that a resumed run has them whole."""
 
 import math
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,10 +12,13 @@ from noisyor.inference.interface import Engine
 from noisyor.network.network import Network
 from noisyor.training.adam import trained_network
 from noisyor.training.callbacks import Callback, FitState
+from noisyor.training.costs import Lap
 from noisyor.training.steps import Step
 
 _CURVE_POINTS = 200
 _SECONDS_BETWEEN_POINTS = 10  # For an engine or a batch so slow that the curve would stand still.
+_TIMES = ("kernel_seconds", "host_seconds", "waiting_seconds")
+_COST = re.compile(r"\w+_(kernel|host|waiting|cpu)_seconds|\w+_(bytes_sent|documents_\w+)")
 
 
 class Point(NamedTuple):
@@ -35,6 +39,13 @@ class History:
     seconds: float = 0.0
     resumed_from_step: int = 0
     devices: list[str] = field(default_factory=list)  # Each rank's, since the last start.
+
+    def latest(self) -> dict[str, float]:
+        return {point.name: point.value for point in self.points}
+
+    def costs(self) -> dict[str, float]:
+        """Where training's time has gone, over all its starts."""
+        return {name: value for name, value in self.latest().items() if _COST.fullmatch(name)}
 
     def to_json(self) -> dict[str, Any]:
         return vars(self)
@@ -81,6 +92,22 @@ class Recorder(Callback):
             "search_documents": search.n_rows,
         }
         self._add(search.n_rounds, values)
+
+    def after_lap(self, state: FitState, lap: Lap) -> None:
+        """Totals so far: the phase's, as means over the ranks, and then each rank's own."""
+        earlier, phase, costs = self._history.latest(), lap.phase, lap.costs._asdict()
+
+        def totals(added: dict[str, Any]) -> dict[str, float]:
+            return {name: earlier.get(name, 0) + value for name, value in added.items()}
+
+        values = totals({f"{phase}_{name}": costs[name].mean() for name in _TIMES})
+        seconds = sum(values.values())
+        values |= totals({f"{phase}_documents_read": lap.n_documents})
+        values[f"{phase}_documents_per_second"] = values[f"{phase}_documents_read"] / seconds
+        for name in ("cpu_seconds", "bytes_sent"):
+            ranks = totals({f"rank_{rank}_{name}": own for rank, own in enumerate(costs[name])})
+            values |= ranks | {f"busiest_rank_{name}": max(ranks.values())}
+        self._add(state.search.n_rounds + (state.adam.step if state.adam else 0), values)
 
     def before_steps(self, state: FitState, engine: Engine[Any]) -> None:
         self._engine, self._opened = engine, time.perf_counter()

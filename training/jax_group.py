@@ -1,7 +1,7 @@
 """Several workers. Their devices exchange arrays over NCCL or gloo, and their hosts directly."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any, cast
@@ -27,6 +27,8 @@ class JaxGroup(ProcessGroup):
     Make it before anything else uses JAX. `host` is this worker's own address.
     """
 
+    _sent_by_device = 0
+
     def __init__(self, coordinator: str, host: str, rank: int, size: int) -> None:
         self.rank, self.size = rank, size
         # Its handler would keep a worker from ending when it is told to.
@@ -44,16 +46,16 @@ class JaxGroup(ProcessGroup):
         mesh = Mesh(np.array([firsts[index] for index in range(size)]), "workers")
         self._sharding = NamedSharding(mesh, PartitionSpec("workers"))
         self._device = firsts[rank]
-        spec, add = self._sharding.spec, partial(jax.lax.psum, axis_name="workers")
-        self._sum = jax.jit(jax.shard_map(add, mesh=mesh, in_specs=spec, out_specs=PartitionSpec()))
+        self._scatter = self._collective(partial(jax.lax.psum_scatter, tiled=True))
+        self._gather = self._collective(partial(jax.lax.all_gather, tiled=True))
         # Gloo connects at the first collective, and waits only 30 seconds there. Later, one rank
         # may be compiling for longer than that.
-        self._run(self._sum, np.zeros(1, np.int32))
+        self._scatter(np.zeros(size, np.float32)).block_until_ready()
         self._peers = Peers(host, rank, _gather_addresses)
 
     @property
     def bytes_sent(self) -> int:
-        return self._peers.bytes_sent
+        return self._peers.bytes_sent + self._sent_by_device
 
     @property
     def seconds_waiting(self) -> float:
@@ -64,20 +66,38 @@ class JaxGroup(ProcessGroup):
         messages = [np.ascontiguousarray(part, kind).view(np.uint8) for part in parts]
         return [cast(Vector, part.view(kind)) for part in self._peers.exchange(messages)]
 
-    def add_gradients(self, gradient: Gradient) -> Gradient:
-        """One message a step, since its cost is mostly waiting."""
-        if isinstance(gradient.parameters, jax.Array):
-            parts: Gradient = _parted_on_device(self._run(self._sum, _joined_on_device(gradient)))
-            return parts
-        return _parted(self.all_reduce(_joined(gradient, np)))
+    def join_ranges(self, own: AnyArray, length: int) -> AnyArray:
+        if not isinstance(own, jax.Array):
+            return super().join_ranges(own, length)
+        line = _resized(own, self.own_range(length, 0).stop)
+        self._sent_by_device += line.nbytes * (self.size - 1)
+        return _resized(self._gather(line), length)
 
-    def _run(self, collective: Any, vector: AnyArray) -> jax.Array:
-        with jax.enable_x64(vector.dtype.itemsize == 8):
+    def add_gradients(self, gradient: Gradient) -> Gradient:
+        """A device's sums never touch the host, and go in one message."""
+        if not isinstance(gradient.parameters, jax.Array):
+            return super().add_gradients(gradient)
+        own = self.own_range(len(gradient.parameters))
+        with jax.enable_x64(True):
+            line = self._scatter(_in_lines(gradient, self.size))
+            sums: Gradient = _from_line(line, own.stop - own.start)
+        self._sent_by_device += line.nbytes * (self.size - 1)
+        return sums
+
+    def _collective(self, operation: Callable[..., jax.Array]) -> Callable[[AnyArray], jax.Array]:
+        """A function from this rank's vector to its answer. Lengths are the same on all ranks."""
+        mesh, spec = self._sharding.mesh, self._sharding.spec
+        on_each = partial(operation, axis_name="workers")
+        compiled = jax.jit(jax.shard_map(on_each, mesh=mesh, in_specs=spec, out_specs=spec))
+
+        def run(vector: AnyArray) -> jax.Array:
             everyones = jax.make_array_from_single_device_arrays(
                 (self.size * len(vector),), self._sharding, [jax.device_put(vector, self._device)]
             )
-            result: jax.Array = collective(everyones).addressable_data(0)
-        return result
+            result: jax.Array = compiled(everyones).addressable_data(0)
+            return result
+
+        return run
 
     def leave(self) -> None:
         jax.distributed.shutdown()
@@ -89,15 +109,22 @@ def _gather_addresses(own: str) -> list[str]:
     return [line.tobytes().decode() for line in process_allgather(padded)]
 
 
-def _joined(gradient: Gradient, xp: Any = jnp) -> Any:
-    return xp.concatenate([xp.ravel(part) for part in gradient])
+@partial(jax.jit, static_argnums=1)
+def _resized(vector: jax.Array, length: int) -> jax.Array:
+    return jnp.pad(vector[:length], (0, max(0, length - len(vector))))
 
 
-def _parted(vector: Any) -> Gradient:
-    return Gradient(vector[:-2], vector[-2], vector[-1])
+@partial(jax.jit, static_argnums=1)
+def _in_lines(gradient: Gradient, size: int) -> jax.Array:
+    """A line for each rank, with its range of the parameters, and then the two totals."""
+    values, *totals = gradient
+    ranges = _resized(values, -(-len(values) // size) * size).reshape(size, -1)
+    return jnp.hstack([ranges, jnp.tile(jnp.array(totals, values.dtype), (size, 1))]).ravel()
 
 
-_joined_on_device, _parted_on_device = jax.jit(_joined), jax.jit(_parted)
+@partial(jax.jit, static_argnums=1)
+def _from_line(line: jax.Array, length: int) -> Gradient:
+    return Gradient(line[:length], *line[-2:].astype(np.float32))
 
 
 def _start_backend(host: str) -> list[Any]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -46,9 +45,27 @@ class ProcessGroup:
             return vector
         if len(vector) <= _FEW_NUMBERS:
             return reduce(np.add, self.all_to_all([vector] * self.size))
-        cuts = len(vector) * np.arange(self.size + 1) // self.size
-        own = reduce(np.add, self.all_to_all([vector[a:b] for a, b in pairwise(cuts)]))
-        return np.concatenate(self.all_to_all([own] * self.size))
+        return self.join_ranges(self._reduce_scatter(vector), len(vector))
+
+    def own_range(self, length: int, rank: int | None = None) -> slice:
+        """A rank's part of a vector. The parts are equal, but for those at the end."""
+        width, rank = -(-length // self.size), self.rank if rank is None else rank
+        return slice(min(width * rank, length), min(width * (rank + 1), length))
+
+    def join_ranges(self, own: AnyArray, length: int) -> AnyArray:
+        """The whole vector, from each rank's own range, in the same kind of array."""
+        return own if self.size == 1 else np.concatenate(self.all_to_all([own] * self.size))
+
+    def add_gradients(self, gradient: Gradient) -> Gradient:
+        """Every rank's sums, but for the parameters outside this rank's own range."""
+        if self.size == 1:
+            return gradient
+        totals = self.all_reduce(np.array([gradient.elbo, gradient.topics_on]))
+        return Gradient(self._reduce_scatter(gradient.parameters), *totals)
+
+    def _reduce_scatter(self, vector: NDArray[Any]) -> NDArray[Any]:
+        parts = [vector[self.own_range(len(vector), rank)] for rank in range(self.size)]
+        return reduce(np.add, self.all_to_all(parts))
 
     def all_gather(self, table: Table) -> Table:
         """Every rank's rows of a named tuple of columns, in the order of the ranks."""
@@ -65,9 +82,6 @@ class ProcessGroup:
     def gather_texts(self, text: str) -> list[str]:
         own = np.frombuffer(text.encode(), np.uint8)
         return [part.tobytes().decode() for part in self.all_to_all([own] * self.size)]
-
-    def add_gradients(self, gradient: Gradient) -> Gradient:
-        return gradient
 
     def leave(self) -> None:
         """Wait for the others, and stop."""

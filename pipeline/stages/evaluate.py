@@ -57,6 +57,7 @@ def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
         "data_fingerprint": run.documents,
         "model_fingerprint": scored_digest(model),
         "resumed_from_step": history.resumed_from_step,
+        "training": history.costs(),
         "seconds": {
             "prepare": shards.manifest["seconds"],
             "graph": GRAPH.read(run.folder.graph, "seconds")["seconds"],
