@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from noisyor.network.arrays import Floats, Ints
+from noisyor.network.arrays import Floats, Ints, starts_of
 from noisyor.network.network import Network
 
 # Training leaves many faint edges. Drawing a topic beneath one would show a link that is not there.
@@ -50,11 +50,25 @@ def outline_levels(network: Network) -> list[Ints]:
 
 def with_themes(network: Network, probabilities: sparse.csr_array) -> sparse.csr_array:
     """(rows, topics). A document is about a theme at least as surely as about any of its topics."""
-    for children in outline_levels(network):
-        homes, cells = np.asarray(network.outline)[children], probabilities[:, children].tocoo()
-        order = np.argsort(cells.data, kind="stable")[::-1]
-        rows, themes = cells.row[order].astype(np.int64), homes[cells.col[order]]
-        _, best = np.unique(rows * probabilities.shape[1] + themes, return_index=True)
-        raised = (cells.data[order[best]], (rows[best], themes[best]))
-        probabilities = probabilities.maximum(sparse.csr_array(raised, probabilities.shape))
-    return probabilities
+    if network.outline is None:
+        return probabilities
+    return with_ancestors(network.outline, probabilities)
+
+
+def with_ancestors(homes: Ints, values: sparse.csr_array) -> sparse.csr_array:
+    """(rows, topics). Each topic gets the greatest of its own value and those beneath it."""
+    inner, shape = np.flatnonzero(homes != NO_HOME), (len(homes), len(homes))
+    up = sparse.csr_array((np.ones(len(inner), bool), (inner, homes[inner])), shape)
+    lineage = step = sparse.eye_array(len(homes), dtype=bool, format="csr")
+    while (step := step @ up).nnz:
+        lineage = lineage + step
+    lines = lineage[values.indices]  # One for each of the values.
+    cells = values.data.repeat(np.diff(lines.indptr)), lines.indices, lines.indptr[values.indptr]
+    repeated = sparse.csr_array(cells, values.shape)
+    repeated.sort_indices()
+    is_first = np.r_[np.diff(repeated.indices, prepend=-1) != 0, True]
+    is_first[repeated.indptr] = True
+    firsts = np.flatnonzero(is_first[:-1])
+    greatest = np.maximum.reduceat(repeated.data, firsts)
+    starts = starts_of(is_first)[repeated.indptr].astype(repeated.indptr.dtype)
+    return sparse.csr_array((greatest, repeated.indices[firsts], starts), values.shape)

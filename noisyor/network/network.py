@@ -9,6 +9,7 @@ from scipy import sparse
 from noisyor.errors import require
 from noisyor.network.arrays import Floats, Ints, Matrix, as_binary, as_sparse
 from noisyor.network.exposure import PLAIN, Exposure
+from noisyor.network.sampling import draw_rows
 from noisyor.network.structure import Structure
 
 # Wide enough for any model (exp(-1e4) is 0), and narrow enough that no sum or ratio overflows.
@@ -236,26 +237,7 @@ class Network:
         """
         require(n_rows >= 0, f"n_rows must not be negative, and is {n_rows}.")
         random = np.random.default_rng(seed)
-        heights, leaks, into = self.structure.heights, self.leaks, self.weights.T.tocsr()
-        levels = [np.flatnonzero(heights == height) for height in range(heights.max(), -1, -1)]
-        block = max(1, 2**22 // len(leaks))
-        blocks = [sparse.csr_array((0, len(leaks)), dtype=np.int32)]
-        for first in range(0, n_rows, block):
-            on = np.zeros((len(leaks), min(block, n_rows - first)))
-            is_exposed = not self.exposure.is_plain
-            if is_exposed:
-                scales = random.choice(self.exposure.levels, on.shape[1], p=self.exposure.prior)
-                dilutions = scales**self.exposure.power / scales
-            for nodes in levels:
-                drive = into[nodes] @ on
-                if is_exposed:
-                    drive[nodes < self.n_visible] *= dilutions
-                drive += leaks[nodes, None]
-                if is_exposed:
-                    drive[nodes < self.n_visible] *= scales
-                on[nodes] = random.standard_exponential(drive.shape) < drive
-            blocks.append(sparse.csr_array(on.T, dtype=np.int32))
-        rows = sparse.vstack(blocks, format="csr")
+        rows = draw_rows(self.structure, self.parameters, self.exposure, n_rows, random)
         return rows[:, : self.n_visible], rows[:, self.n_visible :]
 
     def __repr__(self) -> str:
