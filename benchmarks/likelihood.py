@@ -18,6 +18,7 @@ from noisyor.inference.engines import EngineChoice
 from noisyor.network.structure import Structure
 from noisyor.preprocessing.graph.build import GraphSettings
 from noisyor.preprocessing.shards import Shards
+from noisyor.topics.tag_set import tag_shards
 from noisyor.training.fit import fit
 from noisyor.training.settings import DEFAULT_TRAINING
 
@@ -25,7 +26,8 @@ _LIKELIHOOD_ROWS = 50
 
 
 def _report(title: str, network: Network, shards: Shards) -> None:
-    scores, shares = elbo.score_split(EngineChoice(), network, shards.test)
+    tags = tag_shards(network, shards, EngineChoice())
+    scores, shares = tags.test_scores(), tags.counts.shares
     layers = describe_layers(network, shards.frequencies, shares, shards.test, shares >= 0)
     in_use = ", ".join(f"{layer['in_use']:.0%}" for layer in layers)
     print(f"  {title:26}{scores.elbo:9.2f}  {network}, in use: {in_use}", flush=True)

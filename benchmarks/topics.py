@@ -62,7 +62,7 @@ def _noisyor(shards: Shards, train: Part) -> Fitted:
     seconds, n_words = time.process_time() - began, network.n_visible
     words = top_columns(network, shards.frequencies, _WORDS)[:_TOPICS]
     floor = build_graph(shards, GraphSettings((_TOPICS,)), 0).floor
-    is_filler = topic_figures(network, shards, EngineChoice("numba", 1), floor)["background"]
+    is_filler = topic_figures(network, shards, floor)["background"]
     rankings = {
         "noisyor, the topics shown": [
             w for w, no in zip(words, is_filler, strict=False) if w and not no

@@ -1,4 +1,4 @@
-"""What a model keeps about each topic: its share, coherence and stability, and if it is filler."""
+"""What a model keeps about each topic: its coherence and stability, and if it is filler."""
 
 from typing import Any
 
@@ -6,44 +6,39 @@ import numpy as np
 from scipy import sparse
 
 from noisyor.evaluation.coherence import npmi
-from noisyor.evaluation.hierarchy import NO_HOME, with_themes
+from noisyor.evaluation.hierarchy import NO_HOME
 from noisyor.evaluation.top_words import top_columns
-from noisyor.inference.batched import infer_rows
-from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Bools, Floats, Ints
+from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.network.pairs import count_pairs
 from noisyor.preprocessing.shards import Shards
 from noisyor.training.search.filler import find_filler
 
-_COUNTED_ROWS = 4096
 _WORDS = 10
 _PARTS = 4
 
 
-def topic_figures(
-    network: Network, shards: Shards, engine: EngineChoice, floor: int
-) -> dict[str, list[Any]]:
-    """From the first training shard. `floor` is the first graph's."""
+def topic_figures(network: Network, shards: Shards, floor: int) -> dict[str, list[Any]]:
+    """Those that need no tags. `floor` is the first graph's."""
     columns = top_columns(network, shards.frequencies, _WORDS)
-    rows = shards.train.sample(_COUNTED_ROWS)
-    on = infer_rows(engine.make(network.structure), network, rows, threshold=0.5).probabilities
-    tags, words = with_themes(network, on) > 0, rows.to_matrix(network.n_visible)
     background = np.zeros(len(columns), bool)
     if shards.vocabulary.tokenizer != "table":
         background[: network.structure.layers[0]] = _is_background(network, shards, floor)
     return {
-        "shares": tags.mean(axis=0).round(5).tolist(),
         "coherence": npmi(columns, shards.train.part(0, 1)).round(4).tolist(),
-        "stability": _stability(columns, tags, words, shards.frequencies),
         "background": background.tolist(),
     }
 
 
-def _stability(
-    columns: list[list[int]], tags: sparse.csr_array, words: sparse.csr_array, frequencies: Floats
+def stability(
+    network: Network, frequencies: Floats, rows: Documents, tags: sparse.csr_array
 ) -> list[float | None]:
-    """The part of a topic's top words that stand out in its documents, in each part of the rows."""
+    """The part of a topic's top words that stand out in its documents, in each part of the rows.
+
+    `tags` has the topics that each row has.
+    """
+    columns, words = top_columns(network, frequencies, _WORDS), rows.to_matrix(network.n_visible)
     topics = np.repeat(np.arange(len(columns)), list(map(len, columns)))
     flat = np.array([column for best in columns for column in best], np.int64)
     n_tried, n_held = np.zeros((2, len(columns)))

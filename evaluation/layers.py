@@ -1,4 +1,4 @@
-"""Each layer's coherence, diversity and use, on test documents."""
+"""Each layer's diversity and use, and its coherence in the test documents."""
 
 from itertools import pairwise
 from typing import Any
@@ -18,7 +18,7 @@ _IN_USE = 1e-3  # The least share of documents in which a topic is on.
 def describe_layers(
     network: Network, frequencies: Floats, shares: Floats, test: Split, is_shown: Bools
 ) -> list[dict[str, Any]]:
-    """`shares` is each topic's share of the test documents. Coherence is of the shown topics."""
+    """`shares` is each topic's share of the documents. Coherence is of the shown topics."""
     columns = top_columns(network, frequencies, _TOP_WORDS)
     coherences, voices = npmi(columns, test), shares * is_shown + 1e-12
     return [

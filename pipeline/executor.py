@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from noisyor import paths
 from noisyor.inference.engines import EngineChoice
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
 from noisyor.pipeline.run.staleness import has_scores_of_another_model, wants_more_steps
-from noisyor.pipeline.stages import evaluate, graph, publish, report, train
+from noisyor.pipeline.stages import evaluate, graph, publish, report, tag, train
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.tracker import Tracker, is_published, open_tracker, unpublish
 from noisyor.pipeline.tracking.uri import TrackingUri
@@ -57,9 +58,11 @@ class Executor:
                 folder.discard_from("evaluate")
                 tracker = open_tracker(folder, run.config, run.progress, uri)
                 self.train(run, tracker)
-            if "evaluate" in wanted and not folder.is_done("evaluate"):
-                folder.discard_from("report")
-                evaluate.evaluate(run, self.engine, self.engine_pool)
+            if {"train", "evaluate"} & set(wanted) and not folder.is_done("evaluate"):
+                tags = tag.tag(run, self.engine, self.engine_pool)
+                if "evaluate" in wanted:
+                    folder.discard_from("report")
+                    evaluate.evaluate(run, tags, self.engine, self.engine_pool)
             if "report" in wanted and not folder.is_done("report"):
                 unpublish(folder)
                 report.write_report(run, self.engine, self.engine_pool)
@@ -71,6 +74,8 @@ class Executor:
         except BaseException as error:
             tracker.pause("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
             raise
+        finally:
+            paths.remove_tree(folder.scratch)
         tracker.pause("FINISHED")
 
     def check_visible(self, folder: RunFolder, data: DataSettings | None = None) -> None:

@@ -17,6 +17,7 @@ from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
 from noisyor.pipeline.config.settings import HELD_OUT_TO_GROW, Config, growth_settings
+from noisyor.pipeline.stages.tag import counted_figures
 from noisyor.preprocessing.bags import Bags, merge_counts, tokenise
 from noisyor.preprocessing.copies import groups
 from noisyor.preprocessing.copies.in_memory import find_originals
@@ -36,6 +37,7 @@ from noisyor.threads import Threads
 from noisyor.topics.growing import grown
 from noisyor.topics.inputs import Table, Texts
 from noisyor.topics.model import TopicModel
+from noisyor.topics.tag_set import tag_shards
 from noisyor.topics.verdict import warn_if_few
 from noisyor.training.callbacks import ProgressBars
 from noisyor.training.fit import fit
@@ -85,8 +87,11 @@ def _from_scratch(
     start, floor = build_graph(shards, config.graph, config.seed, progress, threads)
     freedom = Freedom.of(config.graph, vocabulary.tokenizer != "table", floor)
     network = _fit(shards.train, start, config, freedom, progress)
-    figures = topic_figures(network, shards, EngineChoice(config.engine, config.threads), floor)
-    return TopicModel(network, vocabulary, shards.frequencies, facts | figures)
+    model = TopicModel(network, vocabulary, shards.frequencies, facts)
+    model.origin = facts | topic_figures(network, shards, floor)
+    tags = tag_shards(network, shards, EngineChoice(config.engine, config.threads))
+    model.origin |= counted_figures(model, shards, tags, False)
+    return model
 
 
 def grow_model(

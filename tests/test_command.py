@@ -28,7 +28,7 @@ def test_a_run_leaves_what_the_manual_says(themed_run):
     assert metrics["test_elbo"] == max(metrics["test_elbo_mp"], metrics["test_elbo_vi"])
     assert metrics["test_elbo"] > metrics["test_independent"] + 2
     assert (metrics["version"], metrics["workers"], metrics["resumed_from_step"]) == (1, 1, 0)
-    assert list(metrics["seconds"]) == ["prepare", "graph", "train", "evaluate"]
+    assert list(metrics["seconds"]) == ["prepare", "graph", "train", "tag", "evaluate"]
     assert {path.name for path in (themed_run / "model").iterdir()} == {
         "model.json",
         "names.csv",

@@ -148,7 +148,7 @@ class TopicModel:
 
     @property
     def shares(self) -> Floats:
-        """Of the training documents. Where that was not counted, as the network has it."""
+        """Of its input's documents. Where they were not counted, as the network has it."""
         network = self.network_
         expected = sparse.csr_array(network.approximate_marginals()[None, network.n_visible :])
         counted = np.array(self.figure("shares"), np.float64)

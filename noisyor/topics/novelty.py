@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
 from noisyor.network.exposure import Exposure
@@ -22,7 +21,7 @@ from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import Progress
 from noisyor.storage import Manifest
 from noisyor.topics.model import TopicModel
-from noisyor.topics.tagging import Tagger
+from noisyor.topics.tag_set import TagSet
 
 _UNSEEN = 8.0  # In nats: how much stranger than a rare word is one that training never met.
 _OF_THE_BEST_TOPIC = 1.0  # What its evidence counts. Old words in a new mixture have no such topic.
@@ -87,13 +86,13 @@ class Novelty:
         return np.asarray(total)
 
 
-def held_out_novelty(model: TopicModel, shards: Shards, engine: EngineChoice) -> Manifest:
+def held_out_novelty(model: TopicModel, shards: Shards, tags: TagSet) -> Manifest:
     """For the model's manifest. Texts that taught it seem less strange than any others can."""
     counts = np.array(shards.manifest.get(OUTSIDE_FIELD, [[], []]), np.float64)
     if not counts.size:
         return {}
-    rows = shards.test.read(0).slice(0, counts.shape[1])
-    topics = Tagger(model.network_, choice=engine).tag(rows).probabilities
+    rows = shards.test.read(0, np.arange(min(counts.shape[1], shards.test.shard_rows[0])))
+    topics = tags.test[0].read()[1].probabilities[: len(rows)]
     scores = Novelty.under(model).of_counts(rows, counts[:, : len(rows)], topics)
     return {"held_out_novelty": np.sort(scores).round(4).tolist()}
 

@@ -21,9 +21,8 @@ from noisyor.network.documents import Documents
 from noisyor.preprocessing.copies.in_stream import witnesses
 from noisyor.topics.grouping import Groups
 from noisyor.topics.model import TopicModel
-from noisyor.topics.tagging import Tagger
+from noisyor.topics.tagging import ON, Tagger
 
-ON = 0.5
 _DRAWN_CELLS = 100_000_000  # Rows times nodes.
 _DRAWN_ROWS = (4000, 100_000)
 _PRIOR_CASES = 10.0  # A rare topic is as hard to see as the others, until it shows otherwise.

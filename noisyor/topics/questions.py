@@ -47,7 +47,7 @@ class Questions(Fitted):
         pandas.DataFrame
             Row `t` is topic `t`: `id`, `layer` (1 is nearest the words), `name`, `words`,
             `weights` (how often the topic brings each word), `kind` ("topic", "background" or
-            "unused"), `parent`, `share` (of the training documents), `coherence`, `stability`.
+            "unused"), `parent`, `share` (of the input's documents), `coherence`, `stability`.
 
         Examples
         --------

@@ -15,8 +15,7 @@ from noisyor.progress import Progress
 from noisyor.topics.charts import Grouping, as_label, draw_charts, group_columns
 from noisyor.topics.excerpts import Batch, Excerpt, excerpt_of
 from noisyor.topics.model import TopicModel
-from noisyor.topics.prevalence import ON
-from noisyor.topics.tagging import Tagger
+from noisyor.topics.tagging import ON, Tagger
 
 
 class Described(NamedTuple):

@@ -9,8 +9,7 @@ from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.preprocessing.shards import Shards
-from noisyor.topics.prevalence import ON
-from noisyor.topics.tagging import Tagger
+from noisyor.topics.tagging import ON, Tagger
 
 _ROWS = 4096
 _UNDERCOUNT = 2.0  # Drawn documents are tidier than real ones, and get fewer false tags.

@@ -18,11 +18,26 @@ from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 
 THRESHOLD = 0.1
+ON = 0.5  # From this probability, a document has a topic.
 
 
 class Tags(NamedTuple):
     probabilities: sparse.csr_array  # (rows, topics)
-    elbo: Floats
+    elbo_mp: Floats  # The log joint at the max-product state.
+    elbo_vi: Floats
+    topics_on: Ints  # In that state.
+
+    @property
+    def elbo(self) -> Floats:
+        return np.maximum(self.elbo_mp, self.elbo_vi)
+
+    @property
+    def on(self) -> sparse.csr_array:
+        """(rows, topics), of bool: the topics that each row has."""
+        return self.probabilities >= ON
+
+    def take(self, rows: Ints) -> "Tags":
+        return Tags._make(each[rows] for each in self)
 
     def above(self, threshold: float) -> "Tags":
         kept = self.probabilities.copy()
@@ -60,7 +75,7 @@ def check_threshold(threshold: object) -> None:
 
 @dataclass
 class Tagger:
-    """It can be sent to another process until its first use."""
+    """The one way from rows to tags. It can be sent to another process until its first use."""
 
     network: Network
     threshold: float = THRESHOLD
@@ -76,6 +91,26 @@ class Tagger:
     def tag(self, documents: Documents, threshold: float | None = None) -> Tags:
         threshold = self.threshold if threshold is None else threshold
         check_threshold(threshold)
-        answer: Any = infer_rows(self.engine, self.network, documents, threshold=threshold)
-        elbos = np.maximum(answer.bound, answer.log_joint, dtype=np.float64)
-        return Tags(with_themes(self.network, answer.probabilities.astype(np.float64)), elbos)
+        distinct, places = _distinct(documents)
+        answer: Any = infer_rows(self.engine, self.network, distinct, threshold=threshold)
+        tags = Tags(
+            with_themes(self.network, answer.probabilities).astype(np.float64),
+            np.asarray(answer.log_joint, np.float64),
+            np.asarray(answer.bound, np.float64),
+            answer.states.sum(axis=1, dtype=np.int32),
+        )
+        return tags if distinct is documents else tags.take(places)
+
+
+def _distinct(documents: Documents) -> tuple[Documents, Ints]:
+    """The first row with each set of words, and each row's place among those."""
+    if documents.unobserved is not None:
+        return documents, np.arange(len(documents))
+    words = np.ascontiguousarray(documents.words)
+    ends = documents.starts.astype(np.int64) * words.itemsize
+    buffers = [None, pa.py_buffer(ends), pa.py_buffer(words)]
+    coded = pa.Array.from_buffers(pa.large_binary(), len(documents), buffers).dictionary_encode()
+    places = coded.indices.to_numpy()
+    if len(coded.dictionary) == len(documents):
+        return documents, places
+    return documents.take(np.unique(places, return_index=True)[1]), places

@@ -27,6 +27,7 @@ from noisyor.preprocessing.kept_columns import COLUMNS
 from noisyor.preprocessing.shards import SHARDS
 from noisyor.progress import SILENT, Progress
 from noisyor.topics.model import STAGED, discard_model
+from noisyor.topics.tag_set import TAGS
 from noisyor.training.checkpoints import CHECKPOINT, checkpoint_folders
 
 Stage = Literal["prepare", "graph", "train", "evaluate", "report"]
@@ -49,6 +50,7 @@ class RunFolder:
         self.graph = path / "graph"
         self.checkpoints = path / "checkpoints"
         self.model = path / "model"
+        self.tags = path / "tags"
         self.metrics = path / "metrics.json"
         self.report = path / "report.html"
         self.mlflow = path / "mlflow.json"
@@ -86,6 +88,7 @@ class RunFolder:
             *((CHECKPOINT, place) for place in checkpoint_folders(self.checkpoints)),
             (MODEL, self.model),
             (MODEL, self.model / STAGED),
+            (TAGS, self.tags),
         ]
 
     def own_files(self) -> Iterator[AnyPath]:
@@ -221,6 +224,7 @@ class RunFolder:
             METRICS.discard(self.metrics)
         if index <= STAGES.index("train"):
             TRACKING.discard(self.mlflow)
+            TAGS.discard(self.tags)
             discard_model(self.model, progress)
             for checkpoint in reversed(checkpoint_folders(self.checkpoints)):
                 CHECKPOINT.discard(checkpoint)

@@ -20,19 +20,17 @@ from noisyor.pipeline.run.staleness import scored_digest
 from noisyor.pipeline.stages.context import Run
 from noisyor.pool import Pool
 from noisyor.topics.model import load
+from noisyor.topics.tag_set import TagSet
 from noisyor.topics.verdict import count_shown
 
 
-def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
+def evaluate(run: Run, tags: TagSet, engine: EngineChoice, pool: Pool) -> None:
     """`pool` has the places where that engine runs."""
     shards, model = run.shards, load(run.folder.model)
     network = model.network_
-    began = time.perf_counter()
-    scores, shares = elbo.score_split(engine, network, shards.test, pool, run.progress)
-    history = run.history()
-    layers = describe_layers(
-        network, model.frequencies, shares, shards.test, np.array(model.kinds) == "topic"
-    )
+    began, scores, history = time.perf_counter(), tags.test_scores(), run.history()
+    is_shown = np.array(model.kinds) == "topic"
+    layers = describe_layers(network, model.frequencies, tags.counts.shares, shards.test, is_shown)
     requested = _requested_measures(run, network, engine, pool)
     metrics = {
         "version": 1,
@@ -62,6 +60,7 @@ def evaluate(run: Run, engine: EngineChoice, pool: Pool) -> None:
             "prepare": shards.manifest["seconds"],
             "graph": GRAPH.read(run.folder.graph, "seconds")["seconds"],
             "train": history.seconds,
+            "tag": tags.seconds,
             "evaluate": time.perf_counter() - began,
         },
     }

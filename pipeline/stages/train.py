@@ -16,7 +16,6 @@ from noisyor.pipeline.tracking.tracker import LiveCurves, Tracker
 from noisyor.topics.editing import rename_topics
 from noisyor.topics.growing import grown
 from noisyor.topics.model import TopicModel, discard_model, load
-from noisyor.topics.novelty import held_out_novelty
 from noisyor.topics.verdict import warn_if_few
 from noisyor.training.callbacks import Callback, ProgressBars
 from noisyor.training.checkpoints import Checkpoint, Checkpointer
@@ -101,7 +100,7 @@ def _save_model(
     if config.network is not None:
         facts["topic_names"] = GRAPH.read(run.folder.graph, "topic_names")["topic_names"]
     elif not earlier:
-        facts |= topic_figures(network, shards, engine, _floor(run))
+        facts |= topic_figures(network, shards, _floor(run))
     if earlier:
         model = earlier.continued(network, shards.frequencies, facts)
     else:
@@ -110,8 +109,6 @@ def _save_model(
         warn_if_few(model, config.graph.widths, run.progress)
     if config.grow and config.continue_from:
         model = grown(load(config.continue_from), model, shards, engine, run.progress)
-    if config.data.test != config.data.train:
-        model.origin |= held_out_novelty(model, shards, engine)
     model.origin["trained_network"] = network_digest(model.network_)
     if run.folder.is_done("train"):  # It was given more steps.
         names = load(run.folder.model).edited_names

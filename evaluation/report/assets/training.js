@@ -11,7 +11,7 @@ const BASELINES = [
   { name: "test_chow_liu", style: "rival", label: "Chow-Liu tree" },
   { name: "test_mixture", style: "rival", label: "Bernoulli mixture" },
 ];
-const STAGES = { prepare: "Prepare", graph: "Build the graph", train: "Train", evaluate: "Evaluate" };
+const STAGES = { prepare: "Prepare", graph: "Build the graph", train: "Train", tag: "Tag", evaluate: "Evaluate" };
 
 const PHASES = [
   { title: "The search for topics", axis: "Search round" },
