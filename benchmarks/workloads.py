@@ -11,15 +11,12 @@ from noisyor import Network
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Floats
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.copies.in_files import without_copies
 from noisyor.preprocessing.graph.build import PAPER_GRAPH, GraphSettings, build_graph
-from noisyor.preprocessing.prepare import (
-    survey_corpus,
-    tokenise_corpus,
-    write_shards,
-)
+from noisyor.preprocessing.prepare import tokenise_corpus
 from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.sharding import write_shards
 from noisyor.preprocessing.shards import ROWS_PER_SHARD, Shards, Split, write_shard
+from noisyor.preprocessing.survey import survey_corpus
 from noisyor.preprocessing.text_settings import PAPER_TEXT, TextSettings
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.training.fit import fit
@@ -36,10 +33,8 @@ def corpus(scratch: Path, name: str = "ag_news", text: TextSettings = PAPER_TEXT
         data = DataSettings(str(folder / "train.parquet"), str(folder / "test.parquet"))
     else:
         name, data = "generated text", DataSettings(str(write_planted_text(scratch / "text.txt")))
-    surveyed = survey_corpus(data, seed=0)
-    if text.drop_copies:
-        surveyed = without_copies(surveyed, data, scratch / "bags")
-    shards = write_shards(tokenise_corpus(surveyed, text, scratch / "bags"), scratch / "shards")
+    surveyed = survey_corpus(data, 0, scratch / "bags").corpus
+    shards = write_shards(tokenise_corpus(surveyed, text), scratch / "shards")
     print(f"{name}: {shards.train.n_rows:,} documents, {len(shards.vocabulary.words):,} words")
     return shards
 

@@ -48,8 +48,8 @@ def is_temporary(name: str) -> bool:
     return _TEMPORARY.fullmatch(name) is not None
 
 
-def write_atomically(path: AnyPath, content: bytes) -> None:
-    """Afterwards, or after a crash, `path` holds either its old content or all of the new."""
+def write_atomically(path: AnyPath, content: bytes, is_lasting: bool = True) -> None:
+    """`path` holds its old content or all of the new: if `is_lasting`, after a crash too."""
     if not isinstance(path, Path):
         path.write_bytes(content)
         return
@@ -57,11 +57,13 @@ def write_atomically(path: AnyPath, content: bytes) -> None:
     partial = path.with_name(temporary_in(path.parent).name)
     try:
         partial.write_bytes(content)
-        sync(partial)
+        if is_lasting:
+            sync(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    sync(path.parent)
+    if is_lasting:
+        sync(path.parent)
 
 
 def as_json(content: object) -> bytes:

@@ -14,30 +14,20 @@ from noisyor.pipeline.config.overrides import Flat, resolve
 from noisyor.pipeline.config.settings import Config, growth_settings
 from noisyor.pipeline.executor import Executor
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
-from noisyor.pipeline.run.lineage import taught_texts
 from noisyor.pipeline.run.staleness import documents_of, first_stale, wants_more_steps
 from noisyor.pipeline.stages import prepare, texts
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.uri import TrackingUri, check_server
-from noisyor.preprocessing.copies.in_files import without_copies
 from noisyor.preprocessing.graph.build import check_graph
 from noisyor.preprocessing.graph.user_network import UserNetwork
-from noisyor.preprocessing.prepare import (
-    Corpus,
-    after_texts,
-    divide_large_pieces,
-    survey_corpus,
-    tokenise_corpus,
-)
 from noisyor.preprocessing.reading.files import SourceFile, find_files
 from noisyor.preprocessing.reading.formats import check_applicable, input_files
 from noisyor.preprocessing.reading.pieces import Piece, with_columns
 from noisyor.preprocessing.reading.rows import with_kept_names
 from noisyor.preprocessing.reading.settings import COUNT_FORMATS, DataSettings
 from noisyor.preprocessing.reading.tables import settle_table
-from noisyor.preprocessing.splitting import split_corpus
+from noisyor.preprocessing.survey import survey_corpus
 from noisyor.preprocessing.tokenizers import check_tokenizer
-from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
 from noisyor.topics.model import TopicModel, load
 
@@ -55,9 +45,8 @@ def run_from_texts(
     check_installed(config.engine)
     check_tokenizer(config.text.tokenizer)
     earlier = None if config.continue_from is None else load(config.continue_from)
-    growth = (
-        growth_settings(config.text, earlier.encoder.tokenizer) if earlier and config.grow else None
-    )
+    if earlier and config.grow:
+        growth_settings(config.text, earlier.encoder.tokenizer)  # Not every model can grow.
     own = None if config.network is None else UserNetwork.read(config.network, config.data.encoding)
     uri = _tracking_uri(config, progress) if last in ("evaluate", "report") else None
     with folder.locked(progress):
@@ -77,39 +66,19 @@ def run_from_texts(
         with open_executor(config, progress) as executor:
             executor.check_visible(folder, data)
             began, pool = time.perf_counter(), executor.pool
-            corpus = survey_corpus(data, config.split_seed, progress, pool)
-            run = Run(
-                folder, config, _digest(corpus, data, earlier, own, config.grow), progress, pool
-            )
+            survey = survey_corpus(data, config.split_seed, folder.scratch, progress, pool)
+            digest = _digest(survey.digest, data, earlier, own, config.grow)
+            run = Run(folder, config, digest, progress, pool)
             stale = _stale_stages(run, overwrite)
             if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
-                columns = corpus.pieces[0].source.settings.text_columns  # type: ignore[union-attr]
-                if earlier and config.continue_from:
-                    taught = taught_texts(earlier, config.continue_from)
-                    corpus = after_texts(corpus, taught, progress, pool)
-                if config.text.drop_copies and not data.table:
-                    divided = without_copies(corpus, data, folder.scratch, progress, pool)
-                else:
-                    divided = divide_large_pieces(corpus, folder.scratch, progress, pool)
-                    divided = split_corpus(divided, data, progress)
-                text = Vocabulary("table", columns, None) if data.table else config.text
-                tokenised = tokenise_corpus(
-                    divided,
-                    earlier.encoder if earlier else text,
-                    folder.scratch,
-                    progress,
-                    pool,
-                    growth,
-                )
-                check_graph(config.graph, tokenised.vocabulary, divided.n_train)
+                tokenised = prepare.tokenise(run, survey, earlier)
                 _clear(run, stale)
-                folder.discard_shards()
-                texts.keep_texts(run, corpus, bool(data.table), tokenised.examples)
-                prepare.prepare(run, tokenised, () if data.table else columns, began)
+                prepare.prepare(run, survey, tokenised, began)
+                del tokenised  # It has tables of all the rows.
             else:
                 _clear_later(run, stale)
                 progress.note("The shards are up to date.")
-                texts.keep_texts(run, corpus, bool(data.table))
+                texts.keep_texts(run, survey)
             _continue(run, STAGES[1 : STAGES.index(last) + 1], executor, uri)
 
 
@@ -152,7 +121,7 @@ def _text_or_table(
 
 
 def _digest(
-    corpus: Corpus,
+    texts_digest: str,
     data: DataSettings,
     earlier: TopicModel | None,
     own: UserNetwork | None,
@@ -165,7 +134,7 @@ def _digest(
         others += [earlier.encoder.words, weights, *["grows"] * grows]
     if own:
         others.append(repr(own.links))
-    return storage.fingerprint(corpus.digest, *others) if others else corpus.digest
+    return storage.fingerprint(texts_digest, *others) if others else texts_digest
 
 
 def run_stage(

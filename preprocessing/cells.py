@@ -19,6 +19,7 @@ _SPELLINGS = {
     **dict.fromkeys(["", "na", "n/a", "nan", "null", "<na>", "?"], EMPTY),
 }
 _KNOWN, _STATES = pa.array(list(_SPELLINGS)), np.array([*_SPELLINGS.values(), UNREADABLE], np.int8)
+_FLOATS = (pa.float32(), pa.float64())
 
 
 def state_of(value: object) -> int:
@@ -28,6 +29,14 @@ def state_of(value: object) -> int:
 def states_of(column: pa.Array | pa.ChunkedArray) -> Ints:
     if pa.types.is_nested(column.type):
         return np.full(len(column), UNREADABLE, np.int8)
+    if (
+        pa.types.is_boolean(column.type)
+        or pa.types.is_integer(column.type)
+        or column.type in _FLOATS
+    ):
+        values = np.asarray(column.cast(pa.float64(), safe=False))  # A null becomes NaN.
+        kinds = [values == 0, values == 1, np.isnan(values)]
+        return np.select(kinds, [ABSENT, PRESENT, EMPTY], UNREADABLE).astype(np.int8)
     spelt = pc.utf8_lower(pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null("")))
     return np.asarray(_STATES[pc.index_in(spelt, _KNOWN).fill_null(len(_KNOWN)).to_numpy()])
 

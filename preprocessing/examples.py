@@ -1,16 +1,18 @@
 """A bounded sample of the training texts, which is all of them that a run folder ever holds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from noisyor import storage
-from noisyor.network.arrays import Bools
+from noisyor.network.arrays import Ints
 from noisyor.outputs import Format
 from noisyor.paths import AnyPath
-from noisyor.preprocessing.tokenizers import NOT_RECORDED, TOKEN_END, joined_tokens
+from noisyor.preprocessing.corpus import PlacedPiece
+from noisyor.preprocessing.tokenizers import TOKEN_END, joined_tokens
+from noisyor.preprocessing.validation import fair_sample
 
 MOST_EXAMPLES = 10_000
 LONGEST_EXAMPLE = 1_200  # In characters.
@@ -43,16 +45,32 @@ def read_examples(folder: AnyPath) -> dict[int, str]:
         raise storage.damaged(path, str(error).strip()) from error
 
 
-def examples_in(texts: pa.Array, first_row: int, is_chosen: Bools) -> pa.Table:
-    """The start of each chosen text."""
-    chosen = np.flatnonzero(is_chosen)
-    starts = [shortened(text) for text in texts.take(chosen).to_pylist()]
-    return pa.table([first_row + chosen, starts], schema=_SCHEMA)
+def examples_of(
+    placed: PlacedPiece, columns: Sequence[str] | None, rows: Ints | int
+) -> list[pa.Table]:
+    """The starts of some `rows`, or of the first shard's sample of so many.
+
+    A table's row is quoted as the names of its `columns` that are present.
+    """
+    found = []
+    for batch, (first, positions) in zip(placed.batches, placed.places(), strict=True):
+        if isinstance(rows, int):
+            sampled = fair_sample(placed.train_rows, placed.n_validation, rows)
+            chosen: Ints = np.flatnonzero((sampled.start <= positions) & (positions < sampled.stop))
+        else:
+            chosen = np.sort(rows[(first <= rows) & (rows < first + batch.n_rows)]) - first
+        table = batch.segment.read().take(chosen)
+        if columns is None:
+            texts = table["text"].to_pylist()
+        else:
+            texts = [joined_tokens(columns[at] for at in row) for row in table["words"].to_pylist()]
+        found.append(pa.table([first + chosen, list(map(shortened, texts))], schema=_SCHEMA))
+    return found
 
 
 def shortened(text: str) -> str:
     if TOKEN_END in text:  # A list of tokens, or a table's row.
-        present = (t for t in text.split(TOKEN_END) if t and not t.startswith(NOT_RECORDED))
+        present = filter(None, text.split(TOKEN_END))
         return joined_tokens(present)[:LONGEST_EXAMPLE].rpartition(TOKEN_END)[0] + TOKEN_END
     text = text.strip()
     if len(text) <= LONGEST_EXAMPLE:

@@ -23,6 +23,8 @@ class Order(NamedTuple):
 
 def numbered(documents: Ints) -> Ints:
     """From 0, in the order in which they first appear."""
+    if (np.diff(documents) > 0).all():
+        return np.arange(len(documents))
     _, firsts, codes = np.unique(documents, return_index=True, return_inverse=True)
     return np.asarray(np.argsort(np.argsort(firsts))[codes])
 

@@ -3,13 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import cast
 
-import numpy as np
-
 from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.holdout import order_rows
-from noisyor.preprocessing.shards import ROWS_PER_SHARD, Shards, Split
-from noisyor.preprocessing.vocabulary import Vocabulary
+from noisyor.preprocessing.shards import ROWS_PER_SHARD, Split
 
 
 @dataclass(frozen=True)
@@ -28,18 +24,3 @@ class HeldSplit(Split):
 
     def part(self, first: int, stop: int) -> Split:
         return replace(cast(HeldSplit, super().part(first, stop)), held=self.held[first:stop])
-
-
-def hold_shards(
-    documents: Documents, vocabulary: Vocabulary, seed: int, passage_of: Ints
-) -> Shards:
-    """All for training, in the order that `write_shards` gives them.
-
-    `passage_of` has the document of each row.
-    """
-    order = order_rows(passage_of, 0, seed)
-    n_words = len(vocabulary.words)
-    train = HeldSplit.of(documents.take(np.argsort(order.positions)), n_words)
-    train = replace(train, n_validation=order.n_validation)
-    counts, gaps = (np.bincount(d.words, minlength=n_words) for d in (documents, documents.gaps))
-    return Shards(vocabulary, counts, train, train.part(0, 0), {}, gaps)

@@ -1,10 +1,11 @@
 """The training input's other columns, as text, and each passage's document."""
 
 import hashlib
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import accumulate
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +18,8 @@ from noisyor.network.arrays import Ints
 from noisyor.outputs import Format
 from noisyor.paths import AnyPath, open_file
 from noisyor.pool import Pool
-from noisyor.preprocessing.prepare import Corpus
 from noisyor.preprocessing.reading import records
-from noisyor.preprocessing.reading.pieces import Piece
-from noisyor.preprocessing.reading.rows import FILE_COLUMN, read_rows, with_kept_names
-from noisyor.preprocessing.tasks import PlacedPiece
+from noisyor.preprocessing.spills import Segment
 from noisyor.progress import Progress
 from noisyor.storage import Count
 
@@ -47,45 +45,59 @@ class _Manifest:
     digest: str
 
 
-def write_columns(corpus: Corpus, folder: AnyPath, progress: Progress, pool: Pool) -> None:
-    """Replace the folder's. The corpus must be as it was surveyed."""
+class KeptPart(NamedTuple):
+    """The columns of one piece of the input, which wait in the scratch folder."""
+
+    number: int
+    first_row: int
+    segments: list[Segment]
+
+
+class KeptColumns(NamedTuple):
+    names: tuple[str, ...]
+    parts: list[KeptPart]  # It is empty if there are neither columns nor passages.
+
+
+def as_kept(documents: Ints, columns: pa.Table) -> pa.Table:
+    """A batch as a part's segments hold it."""
+    cells = (records.texts_of(columns, at) for at in range(columns.num_columns))
+    starts = (pc.utf8_slice_codeunits(each, 0, LONGEST_CELL) for each in cells)
+    return pa.table([documents, *starts], schema=_schema(columns.column_names).remove(0))
+
+
+def _schema(names: Sequence[str]) -> pa.Schema:
+    kept = {f"kept.{name}": pa.string() for name in names}
+    return pa.schema({"row": pa.int64(), "document": pa.int64()} | kept)
+
+
+def write_columns(kept: KeptColumns, folder: AnyPath, progress: Progress, pool: Pool) -> None:
+    """Replace the folder's."""
     COLUMNS.discard(folder)
-    first = corpus.pieces[0].source
-    assert isinstance(first, Piece)
-    if first.files[0].format == "documents":
-        first = replace(first, settings=replace(first.settings, keep=(FILE_COLUMN,)))
-    settings = with_kept_names(first).settings
-    if not (settings.keep or settings.split):
+    if not kept.parts:
         return
     COLUMNS.begin(folder)
-    names, pieces = settings.keep, [piece for piece in corpus.pieces if piece.train_rows]
-    task = partial(_write_part, names=names, document=settings.document, folder=folder)
-    written = list(pool.shown(task, pieces, "Keeping columns", progress))
+    task = partial(_write_part, names=kept.names, folder=folder)
+    written = list(pool.shown(task, kept.parts, "Keeping columns", progress))
     firsts = accumulate((count for count, _ in written), initial=0)
-    parts = [asdict(_Part(f"{p.name}.parquet", n)) for p, n in zip(pieces, firsts, strict=False)]
-    COLUMNS.finish(folder, {"names": names, "parts": parts, "digest": storage.fingerprint(written)})
+    parts = [asdict(_Part(_name(part), n)) for part, n in zip(kept.parts, firsts, strict=False)]
+    fields = {"names": kept.names, "parts": parts, "digest": storage.fingerprint(written)}
+    COLUMNS.finish(folder, fields)
 
 
-def _write_part(
-    placed: PlacedPiece, names: tuple[str, ...], document: str | None, folder: AnyPath
-) -> tuple[int, str]:
+def _name(part: KeptPart) -> str:
+    return f"0-{part.number}.parquet"
+
+
+def _write_part(part: KeptPart, names: tuple[str, ...], folder: AnyPath) -> tuple[int, str]:
     """Returns the number of documents, and a digest."""
-    assert isinstance(placed.source, Piece)
-    piece = replace(
-        placed.source, settings=replace(placed.source.settings, keep=names, document=document)
-    )
-    fields = {"row": pa.int64(), "document": pa.int64()} | {f"kept.{n}": pa.string() for n in names}
-    content, first, n_documents = pa.BufferOutputStream(), placed.first_row, 0
-    with pq.ParquetWriter(content, pa.schema(fields), compression="zstd") as writer:
-        for texts, documents, columns in read_rows(piece):
-            cells = (records.texts_of(columns, at) for at in range(len(names)))
-            starts = (pc.utf8_slice_codeunits(each, 0, LONGEST_CELL) for each in cells)
-            writer.write_table(
-                pa.table([first + np.arange(len(texts)), documents, *starts], list(fields))
-            )
-            first, n_documents = first + len(texts), int(documents[-1]) + 1
+    content, first, n_documents = pa.BufferOutputStream(), part.first_row, 0
+    with pq.ParquetWriter(content, _schema(names), compression="zstd") as writer:
+        for segment in part.segments:
+            table = segment.read()
+            writer.write_table(table.add_column(0, "row", pa.array(first + np.arange(len(table)))))
+            first, n_documents = first + len(table), table["document"][-1].as_py() + 1
     stored = content.getvalue().to_pybytes()
-    storage.write_atomically(folder / f"{placed.name}.parquet", stored)
+    storage.write_atomically(folder / _name(part), stored)
     return n_documents, hashlib.sha256(stored).hexdigest()
 
 

@@ -44,10 +44,9 @@ def outside_test_words(tokenised: TokenisedCorpus, pool: Pool) -> list[list[floa
 
 
 def _count_piece(piece: TokenisedPiece, vocabulary: Vocabulary, n_rows: int) -> Floats:
-    counts, placed, first = np.zeros((2, n_rows)), piece.placed, piece.placed.first_row
-    for segment in piece.bags:
-        size, tokens = Bags.from_table(segment.read())
-        places, first = placed.positions(first, size) - placed.train_rows, first + size
+    counts = np.zeros((2, n_rows))
+    for (size, tokens), _, positions in piece.placed_bags():
+        places = positions - piece.placed.train_rows
         if (is_wanted := (places >= 0) & (places < n_rows)).any():
             found = count_outside(vocabulary, Bags(size, tokens.where(is_wanted[tokens.rows])))
             counts[:, places[is_wanted]] = found[:, is_wanted]

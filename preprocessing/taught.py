@@ -7,11 +7,7 @@ passed on to others.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from noisyor.network.arrays import Bools
-from noisyor.preprocessing import seen_words
-from noisyor.preprocessing.tasks import PlacedPiece
 
 TAUGHT_FIELD = "taught_texts"  # Of the shards' manifest.
 _LEAST_Z = 3.0
@@ -28,9 +24,3 @@ class Taught(NamedTuple):
 
     def count_new(self) -> int:
         return min(len(self.rows), round(int((~self.rows).sum()) / (1 - self.mistaken)))
-
-
-def find_taught(placed: PlacedPiece, taught: str) -> Bools:
-    bits = seen_words.unpacked(taught)
-    found = (seen_words.were_seen(bits, texts.to_pylist()) for texts in placed.texts())
-    return np.concatenate([np.zeros(0, bool), *found])

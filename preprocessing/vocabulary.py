@@ -1,6 +1,5 @@
 """Choosing which words to keep, and turning texts into binary documents."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -12,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisyor.errors import InputError
-from noisyor.network.arrays import Bools, Ints
+from noisyor.network.arrays import Bools, Ints, starts_of
 from noisyor.network.documents import Documents
+from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing import seen_words
 from noisyor.preprocessing.bags import Bags
 from noisyor.preprocessing.standard.phrases import spelt
@@ -143,6 +143,7 @@ def choose_vocabulary(
     settings: TextSettings,
     recount: Recount,
     rules: Rules | None = None,
+    pool: Pool = SERIAL,
 ) -> Vocabulary:
     """The commonest words that pass the filters. Ties go in descending byte order, as in Keras."""
     words, documents = WordFilter(settings, rules), np.asarray(counts["documents"])
@@ -152,7 +153,7 @@ def choose_vocabulary(
     most = settings.most_words(int(documents.sum()))
     order = [(measure, "descending"), ("word", "descending")]
     if rules and settings.word_forms:
-        groups, doubtful = _with_forms(counts.sort_by(order), words, settings, n_documents)
+        groups, doubtful = _with_forms(counts.sort_by(order), words, settings, n_documents, pool)
         if doubtful and doubtful[0] < most:
             held = recount(_of_groups([groups[at] for at in doubtful], settings, rules))
             too_rare = set(compress(doubtful, held < settings.min_documents))
@@ -189,9 +190,10 @@ def grown_vocabulary(
     n_documents: int,
     settings: TextSettings,
     recount: Recount,
+    pool: Pool = SERIAL,
 ) -> Vocabulary:
     """With the new texts' words after its own. A new form of an old word joins that."""
-    found = choose_vocabulary(counts, n_documents, settings, recount, earlier.rules)
+    found = choose_vocabulary(counts, n_documents, settings, recount, earlier.rules, pool)
     stem = WordFilter(settings, earlier.rules).stem
     columns = {stem(word): column for column, word in enumerate(earlier.words)}
     words, forms = list(earlier.words), list(earlier.forms)
@@ -212,26 +214,22 @@ def _each(words: pa.ChunkedArray) -> Iterator[str]:
 
 
 def _with_forms(
-    ranked: pa.Table, words: WordFilter, settings: TextSettings, n_documents: int
+    ranked: pa.Table, words: WordFilter, settings: TextSettings, n_documents: int, pool: Pool
 ) -> tuple[list[list[str]], list[int]]:
     """Each word's forms, and the places of the words that no one form makes common enough.
 
     The commonest word, and its commonest form, come first.
     """
     ranked = ranked[:_MOST_STEMMED]
-    groups: dict[str, list[str]] = {}
-    totals: Counter[str] = Counter()
-    too_common, certain = set(), set()
-    for word, count in zip(_each(ranked["word"]), ranked["documents"].to_pylist(), strict=True):
-        if words.keeps(word):
-            stem = words.stem(word)
-            groups.setdefault(stem, []).append(word)
-            totals[stem] += count
-            if count >= settings.min_documents:
-                certain.add(stem)
-            if count > settings.max_share * n_documents:
-                too_common.add(stem)
-    usable = (stem for stem, total in totals.most_common() if total >= settings.min_documents)
-    stems = [stem for stem in usable if stem not in too_common]
-    doubtful = [at for at, stem in enumerate(stems) if stem not in certain]
-    return [groups[stem] for stem in stems], doubtful
+    stems = words.stems_of(ranked["word"].combine_chunks(), words.keeps, pool)
+    kept = ranked.filter(stems.is_valid())
+    codes = np.asarray(pc.dictionary_encode(stems.drop_null()).indices)
+    counts, starts = np.asarray(kept["documents"]), starts_of(np.bincount(codes))
+    totals, by_stem = np.bincount(codes, counts), np.argsort(codes, kind="stable")
+    greatest = np.maximum.reduceat(counts[by_stem], starts[:-1])
+    is_usable = (totals >= settings.min_documents) & (greatest <= settings.max_share * n_documents)
+    order = np.argsort(-totals, kind="stable")
+    order = order[is_usable[order]]
+    forms = pa.LargeListArray.from_arrays(starts, kept["word"].take(by_stem).combine_chunks())
+    doubtful = np.flatnonzero(greatest[order] < settings.min_documents)
+    return forms.take(order).to_pylist(), doubtful.tolist()

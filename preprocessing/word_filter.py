@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 
+from noisyor.pool import Pool
 from noisyor.preprocessing import stop_words
 from noisyor.preprocessing.standard.english import FRAGMENTS
 from noisyor.preprocessing.standard.rules import Rules
@@ -13,11 +15,13 @@ from noisyor.preprocessing.tokenizers import tokens_of
 from noisyor.preprocessing.unicode_words import is_unspaced
 
 _LONGEST = 60  # Characters of a word, for the standard tokenizer.
+_WORDS_AT_ONCE = 8192
 
 
 class WordFilter:
     def __init__(self, settings: TextSettings, rules: Rules | None) -> None:
-        self._settings, self._languages = settings, rules.languages if rules else ()
+        self._settings, self._rules = settings, rules
+        self._languages = rules.languages if rules else ()
         self.stem: Callable[[str], str] = str
         is_english = settings.stop_words in ("english", "auto")
         self._stopped = stop_words.ENGLISH if is_english else frozenset()
@@ -34,6 +38,19 @@ class WordFilter:
         reader = replace(rules, repeats=(), phrases=()) if rules else settings.tokenizer
         tokens = tokens_of(pa.array(listed, pa.string()), reader).words if listed else ()
         self._listed = {self.stem(token.as_py()) for token in tokens}
+
+    def __reduce__(self) -> tuple[type["WordFilter"], tuple[TextSettings, Rules | None]]:
+        return WordFilter, (self._settings, self._rules)  # A stemmer cannot be pickled.
+
+    def stems_of(self, words: pa.Array, is_usable: Callable[[str], bool], pool: Pool) -> pa.Array:
+        """Null for a word that is not usable."""
+        firsts = range(0, len(words), _WORDS_AT_ONCE)
+        parts = (words[first : first + _WORDS_AT_ONCE].to_pylist() for first in firsts)
+        stems = pool.map(partial(self._stems, is_usable), parts)
+        return pa.chunked_array(stems, pa.string()).combine_chunks()
+
+    def _stems(self, is_usable: Callable[[str], bool], words: list[str]) -> pa.Array:
+        return pa.array([self.stem(w) if is_usable(w) else None for w in words], pa.string())
 
     def may_join(self, word: str) -> bool:
         """Whether it may be part of a phrase."""

@@ -9,13 +9,13 @@ from scipy import sparse
 from noisyor.inference.interface import Posterior
 from noisyor.inference.numba_engine.statistics import CpuStatistics
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.copies.in_files import without_copies
 from noisyor.preprocessing.in_memory import HeldSplit
-from noisyor.preprocessing.prepare import survey_corpus, tokenise_corpus, write_shards
+from noisyor.preprocessing.prepare import tokenise_corpus
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES
 from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.sharding import write_shards
 from noisyor.preprocessing.shards import Split, write_shard
-from noisyor.preprocessing.splitting import split_corpus
+from noisyor.preprocessing.survey import survey_corpus
 from noisyor.preprocessing.text_settings import TextSettings
 from noisyor.progress import Progress
 from noisyor.threads import Threads
@@ -81,13 +81,9 @@ def split_of(rows, folder, rows_per_shard):
 
 def shard(source, folder, text=None, seed=0, piece_bytes=PIECE_BYTES, rows_per_shard=1000, **data):
     settings, text = DataSettings(str(source), **data), text or TextSettings()
-    corpus = survey_corpus(settings, seed, piece_bytes=piece_bytes)
     with tempfile.TemporaryDirectory() as scratch:
-        if isinstance(text, TextSettings) and text.drop_copies:
-            corpus = without_copies(corpus, settings, Path(scratch), piece_bytes=piece_bytes)
-        else:
-            corpus = split_corpus(corpus, settings)
-        tokenised = tokenise_corpus(corpus, text, Path(scratch))
+        survey = survey_corpus(settings, seed, Path(scratch), piece_bytes=piece_bytes)
+        tokenised = tokenise_corpus(survey.corpus, text)
         return write_shards(tokenised, folder, rows_per_shard=rows_per_shard)
 
 

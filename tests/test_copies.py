@@ -11,7 +11,8 @@ import pytest
 import noisyor
 from noisyor import InputError, NoisyOR
 from noisyor.preprocessing.copies import groups
-from noisyor.preprocessing.copies.in_memory import find_originals
+from noisyor.preprocessing.copies.in_corpus import without_copies
+from noisyor.preprocessing.corpus import Batch, Corpus, Input
 from noisyor.preprocessing.examples import read_examples
 from noisyor.preprocessing.kept_columns import read_columns
 from noisyor.preprocessing.shards import Shards
@@ -33,7 +34,8 @@ def prose(count, length=16, seed=0):
 
 
 def copies_in(texts):
-    return np.flatnonzero(~find_originals(texts, Texts(texts, False).batches())).tolist()
+    corpus = Corpus.of(Input(list(map(Batch.of, Texts(texts, False).batches()))), None, 0, 0)
+    return np.flatnonzero(without_copies(corpus, 1).originals != np.arange(len(texts))).tolist()
 
 
 def retweeted(texts, seed=0):

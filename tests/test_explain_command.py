@@ -82,7 +82,7 @@ def test_a_row_of_a_table_is_explained_by_name(edges, tmp_path, name):
 
 
 def test_a_row_far_into_a_file_is_found(edges, tmp_path, monkeypatch):
-    monkeypatch.setattr("noisyor.preprocessing.reading.pieces._BATCH_ROWS", 4)
+    monkeypatch.setattr("noisyor.preprocessing.reading.rows._ROWS_AT_ONCE", 4)
     cases = write_cases(tmp_path / "cases.csv", [0] * 9 + [1] + [0] * 3)
     assert explain(edges, cases, "--row", 9, "--unobserved")["unobserved"] == ["itchy eyes"]
 

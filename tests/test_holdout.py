@@ -78,7 +78,7 @@ def test_a_name_joins_rows_that_lie_apart_and_a_blank_joins_none(tmp_path):
 
 
 def test_a_few_validation_documents_do_not_crowd_the_examples(tmp_path, monkeypatch):
-    monkeypatch.setattr("noisyor.preprocessing.tasks.MOST_EXAMPLES", 100)
+    monkeypatch.setattr("noisyor.pipeline.stages.texts.MOST_EXAMPLES", 100)
     source, out = write_lines(tmp_path / "a.txt", prose(40, 400)), tmp_path / "run"
     succeed("prepare", source, "--split", 10, "--out", out)
     rows = Shards.open(out / "shards").train.sample(100).ids

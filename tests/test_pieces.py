@@ -1,7 +1,9 @@
 """However an input is cut up, and in whatever order its tasks run, the shards are the same."""
 
 import gzip
+import hashlib
 import json
+import zlib
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,9 +13,10 @@ from hypothesis import strategies as st
 
 from noisyor import InputError
 from noisyor.pool import Pool
-from noisyor.preprocessing import prepare
+from noisyor.preprocessing import prepare, seen_words, sharding, survey
 from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.reading import pieces
+from noisyor.preprocessing.reading.rows import read_piece
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.text_settings import TextSettings
 from tests import corpora
@@ -27,7 +30,7 @@ class Unreliable(Pool):
     width = 8
 
     def map(self, task, items):
-        return reversed([[task(item), task(item)][1] for item in reversed(items)])
+        return reversed([[task(item), task(item)][1] for item in reversed(list(items))])
 
 
 def write(path, texts):
@@ -51,18 +54,16 @@ def write(path, texts):
 def test_one_large_file_becomes_many_tasks_and_the_same_shards(
     tmp_path, monkeypatch, name, themed_file, themed_shards
 ):
-    monkeypatch.setattr(pieces, "_BATCH_ROWS", 40)
-    monkeypatch.setattr(prepare, "_BUCKET_TEXT_BYTES", 1)
+    monkeypatch.setattr(survey, "_BATCH_ROWS", 40)
+    monkeypatch.setattr(sharding, "_BUCKET_TEXT_BYTES", 1)
     write(tmp_path / name, TEXTS)
-    pool, cutting = Unreliable(), {"piece_bytes": 1500}
-    corpus = prepare.survey_corpus(DataSettings(str(tmp_path / name)), 0, pool=pool, **cutting)
-    assert corpus.digest == prepare.survey_corpus(DataSettings(str(themed_file)), 0).digest
-    corpus = prepare.divide_large_pieces(
-        corpus, tmp_path / "scratch", corpora.Listener(), pool, **cutting
-    )
-    assert len(corpus.pieces) >= 5
-    tokenised = prepare.tokenise_corpus(corpus, TextSettings(), tmp_path / "scratch", pool=pool)
-    prepare.write_shards(tokenised, tmp_path / "s", pool=pool, rows_per_shard=200)
+    pool, settings = Unreliable(), DataSettings(str(tmp_path / name))
+    found = survey.survey_corpus(settings, 0, tmp_path / "scratch", pool=pool, piece_bytes=1500)
+    whole = survey.survey_corpus(DataSettings(str(themed_file)), 0, tmp_path / "other")
+    assert found.digest == whole.digest
+    assert len(found.corpus.pieces) >= 5
+    tokenised = prepare.tokenise_corpus(found.corpus, TextSettings(), pool=pool)
+    sharding.write_shards(tokenised, tmp_path / "s", pool=pool, rows_per_shard=200)
     assert corpora.files_of(tmp_path / "s") == corpora.files_of(
         themed_shards.train.paths[0].parents[1]
     )
@@ -75,7 +76,9 @@ def test_a_fault_in_a_later_piece_has_its_line_in_the_file(tmp_path, name, line)
     write(tmp_path / name, TEXTS)
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes() + line)
     with pytest.raises(InputError, match="line 601,"):
-        prepare.survey_corpus(DataSettings(str(tmp_path / name)), 0, piece_bytes=1500)
+        survey.survey_corpus(
+            DataSettings(str(tmp_path / name)), 0, tmp_path / "s", piece_bytes=1500
+        )
 
 
 def test_only_a_files_own_start_says_what_it_is(tmp_path):
@@ -83,7 +86,7 @@ def test_only_a_files_own_start_says_what_it_is(tmp_path):
     source = corpora.write_lines(tmp_path / "a.txt", texts)
     cut = pieces.plan_pieces(str(source), DataSettings(), piece_bytes=7)
     assert len(cut) > 60
-    assert [t for piece in cut for b in pieces.read_piece(piece) for t in b.to_pylist()] == texts
+    assert [t for piece in cut for b in read_piece(piece) for t in b.to_pylist()] == texts
 
 
 @given(st.lists(st.binary(max_size=3)), st.lists(st.binary(max_size=3)))
@@ -91,3 +94,18 @@ def test_the_digest_sees_order_and_not_cuts(first, second):
     whole = Digest.of(first + second)
     assert Digest.of(first).followed_by(Digest.of(second)) == whole
     assert (Digest.of(second + first) == whole) == (first + second == second + first)
+
+
+def test_the_digest_is_the_number_that_stored_runs_hold():
+    texts, value = [str(n**3).encode() for n in range(5000)], 0
+    for text in texts:
+        digit = int.from_bytes(hashlib.blake2b(text, digest_size=15).digest())
+        value = (value * 0x5851F42D4C957F2D14057B7EF767814F + digit) % (2**127 - 1)
+    assert Digest.of(texts) == (5000, sum(map(len, texts)), value)
+
+
+@given(st.lists(st.text(), min_size=1))
+def test_a_texts_bit_in_a_stored_filter_is_from_its_crc(texts):
+    expected = [zlib.crc32(text.encode()) % 2**20 for text in texts]
+    assert seen_words.places_of(texts).tolist() == expected
+    assert seen_words.places_of(pa.array(texts)[1:]).tolist() == expected[1:]

@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 
 from noisyor import InputError
 from noisyor.preprocessing.reading import json_documents
-from noisyor.preprocessing.reading.pieces import plan_pieces, read_piece
+from noisyor.preprocessing.reading.pieces import plan_pieces
+from noisyor.preprocessing.reading.rows import read_piece
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings
 
 TEXTS = ["bears eat fish, mostly", 'she said "no" twice', "café au lait; s'il vous plaît"]

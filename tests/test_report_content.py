@@ -10,9 +10,15 @@ from hypothesis import strategies as st
 from noisyor import InputError, Network
 from noisyor.evaluation.report.causes import Causes
 from noisyor.evaluation.report.marking import mark_words
-from noisyor.preprocessing.examples import LONGEST_EXAMPLE, read_examples, write_examples
-from noisyor.preprocessing.prepare import survey_corpus, tokenise_corpus
+from noisyor.preprocessing.examples import (
+    LONGEST_EXAMPLE,
+    examples_of,
+    read_examples,
+    write_examples,
+)
+from noisyor.preprocessing.prepare import tokenise_corpus
 from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.survey import survey_corpus
 from noisyor.preprocessing.text_settings import GIVEN_TEXT
 from tests import corpora
 from tests.test_text import tokens
@@ -55,30 +61,26 @@ def test_marking_changes_no_text(text, tokenizer):
     assert "".join(part if isinstance(part, str) else part[0] for part in parts) == text
 
 
-def keep_examples(corpus, folder):
-    write_examples(
-        tokenise_corpus(
-            corpus, replace(GIVEN_TEXT, min_documents=1), folder.parent / "scratch"
-        ).examples,
-        folder,
-    )
+def keep_examples(settings, folder, **cutting):
+    corpus = survey_corpus(settings, 0, folder.parent / "scratch", **cutting).corpus
+    placed = tokenise_corpus(corpus, replace(GIVEN_TEXT, min_documents=1)).corpus
+    write_examples([t for piece in placed.train for t in examples_of(piece, None, 50)], folder)
 
 
 def test_the_examples_are_the_first_training_rows_however_the_input_is_cut(
     tmp_path, themed_file, themed_shards, monkeypatch
 ):
-    monkeypatch.setattr("noisyor.preprocessing.tasks.MOST_EXAMPLES", 50)
+    monkeypatch.setattr("noisyor.preprocessing.survey._BATCH_ROWS", 40)
     rows, texts = themed_shards.train.read(0).ids[:50].tolist(), corpora.themed(600)
     for size in (1000, 10**6):
-        corpus = survey_corpus(DataSettings(str(themed_file)), 0, piece_bytes=size)
-        keep_examples(corpus, tmp_path / str(size))
+        keep_examples(DataSettings(str(themed_file)), tmp_path / str(size), piece_bytes=size)
         assert read_examples(tmp_path / str(size)) == {row: texts[row] for row in rows}
 
 
 def test_examples_are_short_and_never_test_documents(tmp_path):
     train = corpora.write_lines(tmp_path / "a.txt", ["grizzly " * 999, "熊" * 9999, "short"])
     test = corpora.write_lines(tmp_path / "b.txt", ["secret"] * 9)
-    keep_examples(survey_corpus(DataSettings(str(train), str(test)), 0), tmp_path / "e")
+    keep_examples(DataSettings(str(train), str(test)), tmp_path / "e")
     found = read_examples(tmp_path / "e")
     assert [text[-9:] for text in found.values()] == ["grizzly …", "熊" * 7 + " …", "short"]
     assert max(map(len, found.values())) == LONGEST_EXAMPLE

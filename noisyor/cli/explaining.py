@@ -18,7 +18,7 @@ from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
 from noisyor.preprocessing.reading.columns import find_column, listed
-from noisyor.preprocessing.reading.pieces import read_piece
+from noisyor.preprocessing.reading.rows import read_piece
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.progress import Progress
 from noisyor.terminal import printable

@@ -16,10 +16,16 @@ from noisyor.paths import AnyPath
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.run.folder import CHART_GROUPS, RunFolder
 from noisyor.pipeline.stages.context import Run
-from noisyor.preprocessing.examples import EXAMPLES, MOST_EXAMPLES, read_examples, write_examples
+from noisyor.preprocessing.corpus import Corpus
+from noisyor.preprocessing.examples import (
+    EXAMPLES,
+    MOST_EXAMPLES,
+    examples_of,
+    read_examples,
+    write_examples,
+)
 from noisyor.preprocessing.kept_columns import COLUMNS, read_columns, write_columns
-from noisyor.preprocessing.prepare import Corpus
-from noisyor.preprocessing.tasks import examples_of
+from noisyor.preprocessing.survey import Survey
 from noisyor.storage import DamageError
 from noisyor.topics.charts import NO_GROUPING, Grouping, group_columns
 from noisyor.topics.excerpts import Excerpt, as_columns, with_relative_paths
@@ -27,22 +33,20 @@ from noisyor.topics.excerpts import Excerpt, as_columns, with_relative_paths
 _HEADER = {"format": "chart groups", "format_version": 1}
 
 
-def keep_texts(
-    run: Run, corpus: Corpus, is_table: bool, found: list[pa.Table] | None = None
-) -> None:
-    """With no examples `found` while tokenising, the input is read for them."""
+def keep_texts(run: Run, survey: Survey, placed: Corpus | None = None) -> None:
+    """`placed` is the corpus of shards that are yet to be written."""
     folder = run.folder
     if run.config.report.examples:
-        write_columns(corpus, folder.columns, run.progress, run.pool)
+        write_columns(survey.kept, folder.columns, run.progress, run.pool)
         if not _has_examples(folder):
-            write_examples(found or _read_again(run, corpus), folder.examples)
+            write_examples(_sample(run, survey, placed), folder.examples)
         CHART_GROUPS.discard(folder.chart_groups)
     elif run.config.data.keep:
         columns = folder.scratch / "columns"
-        write_columns(corpus, columns, run.progress, run.pool)
-        table = pa.concat_tables(found or _read_again(run, corpus))
+        write_columns(survey.kept, columns, run.progress, run.pool)
+        table = pa.concat_tables(_sample(run, survey, placed))
         texts = dict(zip(table["row"].to_pylist(), table["text"].to_pylist(), strict=True))
-        _keep_groups(run, read_excerpt(texts, columns, run.config), is_table)
+        _keep_groups(run, read_excerpt(texts, columns, run.config), survey.corpus.is_table)
     else:
         CHART_GROUPS.discard(folder.chart_groups)
 
@@ -97,10 +101,13 @@ def _keep_groups(run: Run, excerpt: Excerpt, is_table: bool) -> None:
         CHART_GROUPS.discard(run.folder.chart_groups)
 
 
-def _read_again(run: Run, corpus: Corpus) -> list[pa.Table]:
-    task = partial(examples_of, rows=run.shards.train.sample(MOST_EXAMPLES).ids)
-    pieces = [piece for piece in corpus.pieces if piece.train_rows]
-    parts = run.pool.shown(task, pieces, "Reading the sample", run.progress)
+def _sample(run: Run, survey: Survey, placed: Corpus | None) -> list[pa.Table]:
+    task = partial(
+        examples_of,
+        columns=survey.text_columns if survey.corpus.is_table else None,
+        rows=MOST_EXAMPLES if placed else run.shards.train.sample(MOST_EXAMPLES).ids,
+    )
+    parts = run.pool.shown(task, (placed or survey.corpus).train, "Keeping examples", run.progress)
     return [table for part in parts for table in part]
 
 

@@ -8,6 +8,7 @@ texts are matched by their very words first.
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,18 @@ import pyarrow as pa
 from noisyor.errors import require
 from noisyor.inference.numba_engine.compiler import inlined, standalone
 from noisyor.network.arrays import Bools, Ints
+from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.copies.bigrams import NgramModel, least_surprise
 from noisyor.preprocessing.copies.short import Cores, first_with_the_same_core
 from noisyor.preprocessing.copies.sketches import BITS, Sketches
 from noisyor.preprocessing.copies.words import Words
+from noisyor.preprocessing.text_parts import in_parts
 from noisyor.progress import Progress
 
 LONGEST_SAMPLED = 100_000  # Characters of one text.
 SAMPLE_SEED = 0  # The groups do not depend on the run's seed.
 _SAMPLE_BYTES = 4_000_000
+_BYTES_AT_ONCE = 2**19
 _MOST_CHOICES = 20
 _CANDIDATES = 8  # Of the earlier texts with the same key, the latest so many are tried.
 
@@ -33,13 +37,19 @@ def sample_size(n_rows: int, n_bytes: int) -> int:
     return min(n_rows, _SAMPLE_BYTES * n_rows // max(n_bytes, 1) + 1)
 
 
-def learn_model(sample: pa.Array, n_rows: int) -> NgramModel:
+def learn_model(sample: pa.Array, n_rows: int, pool: Pool = SERIAL) -> NgramModel:
     """A blank model groups the sample first, since to it every repeat is a copy."""
-    words, blank = Words.of(sample), Sketches.of(sample, NgramModel.blank(n_rows))
-    originals = originals_of([blank], len(sample), n_rows)
+    task = partial(_sketch_sample, model=NgramModel.blank(n_rows))
+    parts, sketches = zip(*pool.map(task, in_parts(sample, _BYTES_AT_ONCE)), strict=True)
+    words, originals = Words.concatenate(parts), originals_of(sketches, len(sample), n_rows)
     has_words, is_listed = words.lengths > 0, np.zeros(len(sample), bool)
     is_listed[has_words] = _are_from_a_list(originals[has_words])
     return NgramModel.of(words, originals, is_listed, n_rows)
+
+
+def _sketch_sample(texts: pa.Array, model: NgramModel) -> tuple[Words, Sketches]:
+    words = Words.of(texts)
+    return words, Sketches.of_words(words, model)
 
 
 def _are_from_a_list(originals: Ints) -> Bools:
@@ -53,13 +63,9 @@ def _are_from_a_list(originals: Ints) -> Bools:
     return np.asarray(2 * sizes[groups] >= usual)
 
 
-def are_first(parts: Iterable[Sketches], n_sketches: int, n_rows: int) -> Bools:
-    """Whether each text is a copy of no earlier one."""
-    originals = originals_of(parts, n_sketches, n_rows)
-    return np.asarray(originals == np.arange(n_sketches, dtype=np.uint32))
-
-
-def originals_of(parts: Iterable[Sketches], n_sketches: int, n_rows: int) -> Ints:
+def originals_of(
+    parts: Iterable[Sketches], n_sketches: int, n_rows: int, pool: Pool = SERIAL
+) -> Ints:
     """The first text of each one's group. Chance has `n_rows` tries at a match."""
     whole, cores, first = Sketches.empty(n_sketches), list[tuple[int, Cores]](), 0
     for part in parts:
@@ -70,8 +76,8 @@ def originals_of(parts: Iterable[Sketches], n_sketches: int, n_rows: int) -> Int
         first = rows.stop
     originals = first_with_the_same_core(cores, n_sketches)
     cores.clear()
-    for keys in whole.keys.T:
-        _link(keys)
+    for band, links in enumerate(pool.map(_links, map(np.ascontiguousarray, whole.keys.T))):
+        whole.keys[:, band] = links
     _join(originals, whole.surprises, whole.parities, whole.keys, least_surprise(n_rows))
     return originals
 
@@ -93,23 +99,32 @@ def report(is_first: Bools, needed: int, progress: Progress, has_test: bool = Fa
     progress.note(f"Copies: {found}. Each text counts once, unless text.drop_copies=false.")
 
 
-def _link(keys: Ints) -> None:
-    """Replace each key by the latest earlier row that has it, or else by its own row."""
+def _links(keys: Ints) -> Ints:
+    """For each key, the latest earlier row that has it, or else its own row."""
     packed = np.empty((len(keys), 2), "<u4")
     packed[:, 0], packed[:, 1] = np.arange(len(keys), dtype=np.uint32), keys
     packed.view("<u8").sort(axis=0)
     rows, sorted_keys = packed.T
-    keys[rows[0]] = rows[0]
-    keys[rows[1:]] = np.where(sorted_keys[1:] == sorted_keys[:-1], rows[:-1], rows[1:])
+    links, repeats = np.arange(len(keys), dtype=np.uint32), sorted_keys[1:] == sorted_keys[:-1]
+    links[rows[1:][repeats]] = rows[:-1][repeats]
+    return links
+
+
+@inlined
+def _count_ones(bits: Any) -> Any:
+    """Without a branch. LLVM makes one instruction of it where the processor has that."""
+    bits -= bits >> np.uint64(1) & np.uint64(0x5555555555555555)
+    pairs = np.uint64(0x3333333333333333)
+    bits = (bits & pairs) + (bits >> np.uint64(2) & pairs)
+    bits = bits + (bits >> np.uint64(4)) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return np.int64(bits * np.uint64(0x0101010101010101) >> np.uint64(56))
 
 
 @inlined
 def _are_copies(one: int, other: int, surprises: Any, parities: Any, threshold: float) -> bool:
     n_odd = 0
     for word in range(parities.shape[1]):
-        bits = parities[one, word] ^ parities[other, word]
-        while bits:
-            bits, n_odd = bits & bits - np.uint64(1), n_odd + 1
+        n_odd += _count_ones(parities[one, word] ^ parities[other, word])
     if 2 * n_odd >= BITS:
         return False
     flips = -BITS / 2 * math.log(1 - 2 * n_odd / BITS)

@@ -1,7 +1,7 @@
 """Finding the copies among texts that pass by once."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from noisyor.preprocessing.copies import groups
 from noisyor.preprocessing.copies.bigrams import least_surprise
 from noisyor.preprocessing.copies.short import Cores
 from noisyor.preprocessing.copies.sketches import Sketches
+from noisyor.preprocessing.text_parts import in_parts
 
 _BYTES_AT_ONCE = 2**19
 _SAMPLED_PARTS = 3  # The stream's opening shows which wordings are usual.
@@ -60,6 +61,4 @@ def _join_short_copies(originals: Ints, is_long: Bools, short: Ints, hashes: Int
 def _parts(batches: Iterable[pa.Array]) -> Iterator[pa.Array]:
     for batch in batches:
         texts = pc.utf8_slice_codeunits(batch, 0, groups.LONGEST_SAMPLED)
-        places = np.cumsum(pc.binary_length(texts)) // _BYTES_AT_ONCE
-        cuts = [*np.flatnonzero(np.diff(places, prepend=-1)).tolist(), len(texts)]
-        yield from (texts[first:stop] for first, stop in pairwise(cuts))
+        yield from in_parts(texts, _BYTES_AT_ONCE)

@@ -49,16 +49,41 @@ class Cores(NamedTuple):
 
 def first_with_the_same_core(parts: Sequence[tuple[int, Cores]], n_rows: int) -> Ints:
     """For each row, by its shortest core that is some text's whole. A part has its first row."""
-    wholes = np.unique(np.concatenate([part.hashes[part.is_whole] for _, part in parts]))
+    n_wholes = sum(int(part.is_whole.sum()) for _, part in parts)
+    wholes = np.zeros(n_wholes * 3 // 2 + 1, np.uint64)  # A hash table, in which 0 is free.
     firsts, holders = np.arange(n_rows, dtype=np.uint32), np.full(len(wholes), n_rows, np.uint32)
-    for first, part in parts if len(wholes) else ():
-        places = np.searchsorted(wholes, part.hashes) % len(wholes)
-        is_found = wholes[places] == part.hashes
-        rows, shortest = np.unique(first + part.rows[is_found], return_index=True)
-        places = places[is_found][shortest]
-        np.minimum.at(holders, places, rows)
-        firsts[rows] = holders[places]
+    for _, part in parts:
+        _enter(wholes, part.hashes[part.is_whole])
+    for first, part in parts:
+        _match(firsts, holders, wholes, first + part.rows, part.hashes)
     return firsts
+
+
+@inlined
+def _slot(table: Any, key: Any) -> int:
+    """The key's, or the free one that it would take."""
+    slot: Any = np.int64((key >> np.uint64(32)) * np.uint64(len(table)) >> np.uint64(32))
+    while table[slot] and table[slot] != key:
+        slot = slot + 1 if slot + 1 < len(table) else 0
+    return int(slot)
+
+
+@standalone
+def _enter(table: Any, keys: Any) -> None:
+    for key in keys:
+        table[_slot(table, key)] = key
+
+
+@standalone
+def _match(firsts: Any, holders: Any, wholes: Any, rows: Any, hashes: Any) -> None:
+    matched = -1
+    for at, row in enumerate(rows):
+        if row == matched:
+            continue
+        slot = _slot(wholes, hashes[at])
+        if wholes[slot]:
+            holders[slot] = firsts[row] = min(holders[slot], row)
+            matched = row
 
 
 @inlined

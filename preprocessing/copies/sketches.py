@@ -37,8 +37,11 @@ class Sketches(NamedTuple):
 
     @classmethod
     def of(cls, texts: pa.Array, model: NgramModel) -> "Sketches":
-        words, found = Words.of(texts), cls.empty(len(texts))
-        bigrams = Bigrams.of(words)
+        return cls.of_words(Words.of(texts), model)
+
+    @classmethod
+    def of_words(cls, words: Words, model: NgramModel) -> "Sketches":
+        found, bigrams = cls.empty(len(words.lengths)), Bigrams.of(words)
         nats = model.surprises(bigrams)
         _fill(found.surprises, found.parities, found.keys, *bigrams, nats)
         return found._replace(cores=Cores.of(words, bigrams, nats, model))

@@ -1,5 +1,6 @@
 """Texts as hashed words. Case, punctuation, links and mentions make no difference."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisyor.inference.numba_engine.compiler import inlined, standalone
-from noisyor.network.arrays import Bools, Ints
+from noisyor.network.arrays import Bools, Ints, starts_of
 
 _LINKS = r"https?://[!-~]*|www\.[!-~]*|(^rt )?@\w+"
 _GOLDEN, _FIRST, _SECOND = (  # Of SplitMix64.
@@ -41,6 +42,12 @@ class Words(NamedTuple):
         hashes, is_number = np.empty(most, np.uint64), np.empty(most, bool)
         _fill_words(starts, hashes, is_number, content, ends)
         return cls(starts, hashes[: starts[-1]], is_number[: starts[-1]])
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Words"]) -> "Words":
+        columns = zip(*((part.lengths, part.hashes, part.is_number) for part in parts), strict=True)
+        lengths, hashes, is_number = map(np.concatenate, columns)
+        return cls(starts_of(lengths), hashes, is_number)
 
     @property
     def lengths(self) -> Ints:

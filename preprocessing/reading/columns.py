@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 
 from noisyor.errors import InputError
 from noisyor.preprocessing.unicode_words import is_unspaced
@@ -77,6 +77,14 @@ def require_one_each(found: Sized, names: Sequence[str], path: str) -> None:
 def joined(cells: Iterable[str]) -> str:
     """A row's cells as one document. The line break keeps their words apart."""
     return "\n".join(filter(None, cells))
+
+
+def texts_joined(rows: Iterable[list[str]], n_kept: int) -> Iterator[list[str]]:
+    """Each row as its document, and then its last `n_kept` cells."""
+    for row in rows:
+        if (n_texts := len(row) - n_kept) > 1:
+            row[:n_texts] = [joined(row[:n_texts])]
+        yield row
 
 
 def split_names(name: str, names: Iterable[str]) -> str | tuple[str, ...]:

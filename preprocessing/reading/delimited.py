@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from noisyor.errors import InputError
-from noisyor.preprocessing.reading.columns import joined
+from noisyor.preprocessing.reading.columns import texts_joined
 from noisyor.preprocessing.reading.dialects import HEAD_LENGTH, Dialect, StrayQuotes, sniff
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.grids import Grid
@@ -15,18 +15,19 @@ def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
     return _layout(file, settings)[1].sample()
 
 
-def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
-    return map(joined, read_cells(file, settings, settings.text_columns))
+def read(file: SourceFile, settings: DataSettings) -> Iterator[list[str]]:
+    rows = read_cells(file, settings, settings.text_columns, settings.keep)
+    return texts_joined(rows, len(settings.keep))
 
 
 def read_cells(
-    file: SourceFile, settings: DataSettings, names: Sequence[str]
+    file: SourceFile, settings: DataSettings, names: Sequence[str], kept: Sequence[str] = ()
 ) -> Iterator[list[str]]:
     dialect, grid = _layout(file, settings)
     rows = dialect.rows(read_lines(file, settings.encoding), file.path)
     if settings.quoted is None and dialect.quote and not settings.table:
         rows = _unmerged(rows, grid)
-    return grid.cells(rows, names)
+    return grid.cells(rows, names, kept)
 
 
 def _layout(file: SourceFile, settings: DataSettings) -> tuple[Dialect, Grid]:

@@ -42,6 +42,7 @@ class SourceFile:
     format: FileFormat
     span: range | None = None  # Only these bytes, or in Parquet only these row groups.
     first_line: int = 1
+    modified: int | None = None  # In nanoseconds.
 
     @property
     def identity(self) -> str:
@@ -62,7 +63,13 @@ def find_files(source: str, declared: FileFormat | None) -> list[SourceFile]:
     require(found, f"{source} holds no files; check the path.")
     text: FileFormat = "lines" if alone else "documents"
     files = [
-        SourceFile(filesystem, info.path, info.size, declared or _table_format(info.path) or text)
+        SourceFile(
+            filesystem,
+            info.path,
+            info.size,
+            declared or _table_format(info.path) or text,
+            modified=info.mtime_ns,
+        )
         for info in sorted(found, key=lambda info: info.path)
     ]
     tables = [file for file in files if file.format != text]

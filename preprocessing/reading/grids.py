@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from noisyor.errors import InputError
-from noisyor.preprocessing.reading.columns import count_words, find_columns, normalised
+from noisyor.preprocessing.reading.columns import count_words, find_column, find_columns, normalised
 from noisyor.preprocessing.reading.headers import Header, find_header
 from noisyor.preprocessing.reading.settings import DataSettings
 
@@ -39,21 +39,26 @@ class Grid(NamedTuple):
         return [swapped.get(at, name) for at, name in enumerate(names)]
 
     def cells(
-        self, rows: Iterable[tuple[int, list[str]]], wanted: Sequence[str]
+        self, rows: Iterable[tuple[int, list[str]]], wanted: Sequence[str], kept: Sequence[str] = ()
     ) -> Iterator[list[str]]:
-        """Which lines count as rows follows from the settings, whatever is `wanted`."""
+        """Which lines count as rows follows from the settings, whatever is `wanted`.
+
+        The `kept` columns follow, even those that are wanted too.
+        """
         names, settings = self._names(), self.settings
         if not names:
             return
         last = max(find_columns(names, settings.text_columns, self.path))
         indices, width = find_columns(names, wanted, self.path), len(names)
+        indices += [find_column(names, name, self.path, "--keep") for name in kept]
         has_footer = settings.skip_footer and width > 1
         n_blank = 0  # A spreadsheet may end in rows of empty cells, which are no cases of a table.
         for count, (line, row) in enumerate(_without_footer(rows) if has_footer else rows):
             if count < self.header.n_skipped:
                 pass
             elif width == 1:
-                yield [self.separator.join(row)]  # A lone column's commas need no quotes.
+                # A lone column's commas need no quotes.
+                yield [self.separator.join(row)] * len(indices)
             elif settings.table and len(row) > last and not any(map(str.strip, row)):
                 n_blank += 1
             elif len(row) > last and not any(cell.strip() for cell in row[width:]):

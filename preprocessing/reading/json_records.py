@@ -66,26 +66,28 @@ def read_cells(
     file: SourceFile, settings: DataSettings, names: Sequence[str]
 ) -> Iterator[list[str]]:
     """Each value spelt as JSON."""
-    checked = [name for name in names if name not in settings.text_columns]
-    for _, values in _values(file, settings, names, checked, "--keep"):
+    flags = {name: "--keep" for name in names if name not in settings.text_columns}
+    for _, values in _values(file, settings, names, flags):
         yield list(map(json.dumps, values))
 
 
-def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
+def read(file: SourceFile, settings: DataSettings) -> Iterator[list[str]]:
+    """The kept values are spelt as JSON."""
     names = tuple({normalised(name): name for name in settings.text_columns or ("",)}.values())
-    for line, values in _values(file, settings, names, names, "--text-column"):
-        yield joined([_text_of(*each, file, line) for each in zip(values, names, strict=True)])
+    flags = dict.fromkeys(settings.keep, "--keep") | dict.fromkeys(names, "--text-column")
+    for line, values in _values(file, settings, (*names, *settings.keep), flags):
+        text = joined([_text_of(*each, file, line) for each in zip(values, names, strict=False)])
+        yield [text, *map(json.dumps, values[len(names) :])]
 
 
 def _values(
-    file: SourceFile,
-    settings: DataSettings,
-    names: Sequence[str],
-    checked: Sequence[str],
-    flag: str,
+    file: SourceFile, settings: DataSettings, names: Sequence[str], flags: dict[str, str]
 ) -> Iterator[tuple[int, list[Any]]]:
-    """Some writers leave a null's key out, so a name is refused only if no record has it."""
-    unseen, first = set(checked), None
+    """`flags` has the names that must be there, and what named each.
+
+    Some writers leave a null's key out, so a name is refused only if no record has it.
+    """
+    unseen, first = set(flags), None
     for line, record in _records(file, settings):
         first = first or record
         values = [_field(record, name) for name in names]
@@ -94,7 +96,7 @@ def _values(
         yield line, [None if value is _ABSENT else value for value in values]
     for name in sorted(unseen) if first and not (file.span and file.span.start) else ():
         known = [leaf for leaf, _ in _leaves(first or {}, "", 0)]
-        nearest = known[find_column(known, name, file.path, flag)]
+        nearest = known[find_column(known, name, file.path, flags[name])]
         raise InputError(f"{file.path} has no field {name!r}; name it in full, as {nearest!r}.")
 
 

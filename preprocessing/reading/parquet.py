@@ -3,24 +3,29 @@
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import pairwise
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from noisyor.errors import InputError
+from noisyor.network.arrays import Ints
 from noisyor.preprocessing.reading.columns import (
     SAMPLE_ROWS,
+    find_column,
     find_columns,
     joined,
     require_one_each,
 )
 from noisyor.preprocessing.reading.files import SourceFile
+from noisyor.preprocessing.reading.remembered import remembered
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
 from noisyor.preprocessing.reading.streams import compression_of, open_bytes, open_raw
 
-_ROWS_AT_ONCE, _BYTES_AT_ONCE = 1024, 8 * 2**20
+_ROWS_AT_ONCE, _BYTES_AT_ONCE = 1024, 4 * 2**20
 _LARGE_CHUNK = 2**18
 _TEXT_TYPES = (
     pa.string(),
@@ -34,6 +39,12 @@ _TEXT_TYPES = (
 
 def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
     """Text comes cut short."""
+    with open_raw(file) as raw:
+        is_packed = compression_of(raw)
+    return remembered(file, None, lambda: _sample(file)) if is_packed else _sample(file)
+
+
+def _sample(file: SourceFile) -> dict[str, list[object]]:
     with _open(file) as table:
         schema = table.schema_arrow
         columns: dict[str, list[object]] = {name: [[]] for name in schema.names}
@@ -57,51 +68,71 @@ def read_columns(file: SourceFile, names: Sequence[str], n_rows: int) -> Iterato
         stored = table.schema_arrow.names
         chosen = [stored[index] for index in find_columns(stored, names, file.path)]
         require_one_each(chosen, names, file.path)
-        n_rows = min(n_rows, _rows_at_once(table, chosen, file))
-        for batch in table.iter_batches(n_rows, file.span, chosen, use_threads=False):
-            columns = batch.select(chosen).columns
-            longest = max(map(_longest_entry, columns))
-            step = max(1, _BYTES_AT_ONCE // max(longest, 1))
-            for first in range(0, len(batch), step):
-                parts = [_plain(column[first : first + step]) for column in columns]
-                yield pa.Table.from_arrays(parts, list(names))
+        for columns in _batches(table, file, chosen, n_rows):
+            yield pa.Table.from_arrays(columns, list(names))
 
 
-def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
+def read_texts(
+    file: SourceFile, settings: DataSettings, n_rows: int
+) -> Iterator[tuple[pa.Array, pa.Table]]:
+    """With their kept columns. They stay in Arrow's arrays, unless several must be joined."""
     with _open(file) as table:
         schema = table.schema_arrow
         indices = find_columns(schema.names, settings.text_columns, file.path)
-        names = [schema.names[index] for index in indices]
         for field in map(schema.field, indices):
             if not _holds_text(field.type):
                 raise InputError(
                     f"{file.path}, row 1, has {field.type} and not text in {field.name!r}; "
                     "store strings there, or choose another column with --text-column."
                 )
-        groups = range(table.num_row_groups) if file.span is None else file.span
-        row = sum(table.metadata.row_group(index).num_rows for index in range(groups.start))
-        n_rows = min(_ROWS_AT_ONCE, _rows_at_once(table, names, file))
-        for batch in table.iter_batches(n_rows, groups, names, use_threads=False):
-            columns = [_decoded(batch.column(name), file, row, settings) for name in names]
-            yield from columns[0] if len(names) == 1 else map(joined, zip(*columns, strict=True))
-            row += batch.num_rows
+        kept = [find_column(schema.names, name, file.path, "--keep") for name in settings.keep]
+        names = [schema.names[index] for index in (*indices, *kept)]
+        before = range(0 if file.span is None else file.span.start)
+        row = sum(table.metadata.row_group(index).num_rows for index in before)
+        for columns in _batches(table, file, names, min(n_rows, _ROWS_AT_ONCE)):
+            parts = [_decoded(each, file, row, settings) for each in columns[: len(indices)]]
+            texts = parts[0]
+            if len(parts) > 1:
+                rows = zip(*(part.to_pylist() for part in parts), strict=True)
+                texts = pa.array(map(joined, rows), pa.string())
+            yield texts, pa.Table.from_arrays(columns[len(indices) :], list(settings.keep))
+            row += len(texts)
+
+
+def _batches(
+    table: pq.ParquetFile, file: SourceFile, names: Sequence[str], n_rows: int
+) -> Iterator[list[pa.Array]]:
+    """A dictionary may repeat a long cell more often than memory allows, so it is undone last."""
+    n_rows, distinct = min(n_rows, _rows_at_once(table, names, file)), list(dict.fromkeys(names))
+    for batch in table.iter_batches(n_rows, file.span, distinct, use_threads=False):
+        columns = batch.select(list(names)).columns
+        parts = np.cumsum(sum(map(_cell_bytes, columns), np.zeros(len(batch), int)))
+        cuts = np.flatnonzero(np.diff(parts // _BYTES_AT_ONCE, prepend=-1)).tolist()
+        for first, stop in pairwise([*cuts, len(batch)]):
+            yield [_plain(column[first:stop]) for column in columns]
 
 
 def _decoded(
     column: pa.Array, file: SourceFile, rows_before: int, settings: DataSettings
-) -> Iterator[str]:
-    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    encoding = settings.encoding if kind in (pa.binary(), pa.large_binary()) else "utf-8"
-    for row, cell in enumerate(_cells(column), rows_before + 1):
-        if len(cell) > MAX_DOCUMENT_LENGTH:
-            raise too_long(f"{file.path}, row {row},")
-        try:
-            yield cell.decode(encoding)
-        except UnicodeDecodeError as error:
-            raise InputError(
-                f"{file.path}, row {row}, is not valid {encoding}; mend it, or for a "
-                "column of bytes give its encoding, such as --encoding cp1252."
-            ) from error
+) -> pa.Array:
+    is_bytes = column.type in (pa.binary(), pa.large_binary())
+    encoding = settings.encoding if is_bytes else "utf-8"
+    cells = column.cast(pa.large_binary()).fill_null(b"")
+    for row in np.flatnonzero(_cell_bytes(cells) > MAX_DOCUMENT_LENGTH)[:1]:
+        raise too_long(f"{file.path}, row {rows_before + row + 1},")
+    if encoding == "utf-8":
+        with suppress(pa.ArrowInvalid):  # Arrow does not say which row is at fault.
+            return cells.cast(pa.string())
+    texts = list[str]()
+    try:
+        for cell in cells.to_pylist():
+            texts.append(cell.decode(encoding))
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{file.path}, row {rows_before + len(texts) + 1}, is not valid {encoding}; mend it, "
+            "or for a column of bytes give its encoding, such as --encoding cp1252."
+        ) from error
+    return pa.array(texts, pa.string())
 
 
 def _cells(column: pa.Array) -> Iterator[bytes]:
@@ -114,10 +145,16 @@ def _cells(column: pa.Array) -> Iterator[bytes]:
     return (b"" if at is None or entries is None else entries[at].as_py() or b"" for at in indices)
 
 
-def _longest_entry(column: pa.Array) -> int:
-    if not (pa.types.is_dictionary(column.type) and _holds_text(column.type)):
-        return 0
-    return pc.max(pc.binary_length(column.dictionary)).as_py() or 0
+def _cell_bytes(column: pa.Array) -> Ints:
+    """Only text counts."""
+    if not _holds_text(column.type):
+        return np.zeros(len(column), np.int64)
+    if pa.types.is_dictionary(column.type):
+        entries: Ints = np.r_[_cell_bytes(column.dictionary), 0]
+        return entries[np.asarray(column.indices.cast(pa.int64()).fill_null(-1), np.int64)]
+    if column.type in (pa.string_view(), pa.null()):
+        column = column.cast(pa.large_binary())
+    return np.asarray(pc.binary_length(column).fill_null(0), np.int64)
 
 
 def _plain(column: pa.Array) -> pa.Array:

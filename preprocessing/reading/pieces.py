@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import pyarrow as pa
 
-from noisyor.errors import InputError
-from noisyor.preprocessing.reading import counts, examples, records, spans, tables
+from noisyor.errors import InputError, require
+from noisyor.preprocessing.reading import counts, examples, parquet, records, spans, tables
 from noisyor.preprocessing.reading.columns import choose_column, find_column, split_names
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.formats import input_files
-from noisyor.preprocessing.reading.passages import split_text
+from noisyor.preprocessing.reading.records import Records
 from noisyor.preprocessing.reading.settings import (
     COUNT_FORMATS,
     MAX_DOCUMENT_LENGTH,
@@ -23,7 +24,6 @@ from noisyor.preprocessing.reading.streams import read_lines
 _TABLE_READERS = records.READERS | {"tfrecord": examples, "array_record": examples}
 PIECE_BYTES = 16 * 2**20
 _MOST_PIECES = 2048
-_BATCH_ROWS = 32_768
 
 
 @dataclass(frozen=True)
@@ -95,31 +95,70 @@ def sample_of(file: SourceFile, settings: DataSettings) -> dict[str, list[object
     return {} if reader is None else dict(reader.sample(file, settings))
 
 
-def read_piece(piece: Piece) -> Iterator[pa.Array]:
-    """The piece's texts, in order, in batches of bounded size. A missing text is empty."""
-    texts = (text for file in piece.files for text in read_documents(file, piece.settings))
-    if (split := piece.settings.split) is not None:
-        texts = (passage for text in texts for passage in split_text(text, split))
-    return (pa.array(batch, pa.string()) for batch in records.batched(texts, len, _BATCH_ROWS))
+def read_records(piece: Piece, most_rows: int) -> Iterator[Records]:
+    """The piece's rows in one pass, in batches of bounded size. A missing text is empty."""
+    return records.merged(_read_files(piece.files, piece.settings, most_rows), most_rows)
 
 
-def read_documents(file: SourceFile, settings: DataSettings) -> Iterator[str]:
-    if settings.table:
-        yield from tables.read(file, settings)
-    elif file.format in _TABLE_READERS:
-        for text in _TABLE_READERS[file.format].read(file, settings):
-            if len(text) > MAX_DOCUMENT_LENGTH:  # The readers have checked each cell alone.
-                raise too_long(f"A row of {file.path} that starts with {text[:40]!r}")
-            yield text
-    elif file.format in COUNT_FORMATS:
+def _read_files(
+    files: Sequence[SourceFile], settings: DataSettings, most_rows: int
+) -> Iterator[Records]:
+    for kind, alike in groupby(files, lambda file: file.format):
+        if settings.table:
+            yield from (batch for file in alike for batch in tables.read(file, settings))
+        elif kind == "parquet":
+            for file in alike:
+                for texts, columns in parquet.read_texts(file, settings, most_rows):
+                    yield Records(_checked(texts, file), columns)
+        else:
+            rows = (row for file in alike for row in _rows_of(file, settings))
+            for batch in records.batched(rows, lambda row: sum(map(len, row)), most_rows):
+                texts, *cells = zip(*batch, strict=True)
+                kept = records.as_table(cells, settings.keep, kind)
+                yield Records(pa.array(texts, pa.string()), kept)
+
+
+def _checked(texts: pa.Array, file: SourceFile) -> pa.Array:
+    if texts.nbytes > MAX_DOCUMENT_LENGTH:
+        for text in texts.to_pylist():
+            _check_length(text, file)
+    return texts
+
+
+def _check_length(text: str, file: SourceFile) -> None:
+    if len(text) > MAX_DOCUMENT_LENGTH:  # The readers have checked each cell alone.
+        raise too_long(f"A row of {file.path} that starts with {text[:40]!r}")
+
+
+def _rows_of(file: SourceFile, settings: DataSettings) -> Iterator[list[str]]:
+    """Each text, and then its kept cells."""
+    if file.format in records.READERS:
+        for row in records.READERS[file.format].read(file, settings):
+            _check_length(row[0], file)
+            yield row
+    elif file.format == "documents":
+        yield [_whole_text(file, settings), *[file.path] * len(settings.keep)]
+    else:
+        require(not settings.keep, f"{file.path} has no columns to keep; leave out --keep.")
+        yield from ([text] for text in _texts_of(file, settings))
+
+
+def _texts_of(file: SourceFile, settings: DataSettings) -> Iterator[str]:
+    if file.format in COUNT_FORMATS:
         yield from counts.read(file, settings)
     elif file.format == "lines":
         yield from (line.rstrip("\r\n") for line in read_lines(file, settings.encoding))
     else:
-        lines, length = [], 0
-        for line in read_lines(file, settings.encoding):
-            lines.append(line)
-            length += len(line)
-            if length > MAX_DOCUMENT_LENGTH:
-                raise too_long(f"{file.path} (--set data.format=lines reads a document a line)")
-        yield "".join(lines)
+        for text in examples.read(file, settings):
+            _check_length(text, file)
+            yield text
+
+
+def _whole_text(file: SourceFile, settings: DataSettings) -> str:
+    lines, length = [], 0
+    for line in read_lines(file, settings.encoding):
+        lines.append(line)
+        length += len(line)
+        if length > MAX_DOCUMENT_LENGTH:
+            raise too_long(f"{file.path} (--set data.format=lines reads a document a line)")
+    return "".join(lines)

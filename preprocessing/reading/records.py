@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from noisyor.errors import require
+from noisyor.network.documents import Documents
 from noisyor.preprocessing.reading import delimited, json_records, parquet, sheets, tagged
 from noisyor.preprocessing.reading.columns import require_one_each
 from noisyor.preprocessing.reading.files import SourceFile
-from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.reading.settings import DataSettings, FileFormat
 
 READERS = {
     "csv": delimited,
@@ -22,8 +23,16 @@ READERS = {
 }
 _AS_JSON = {b"spelling": b"json"}
 _CELLS_AT_ONCE, _MOST_ROWS_AT_ONCE = 2**21, 4096
-_LENGTH_AT_ONCE = 4_000_000
+LENGTH_AT_ONCE = 4_000_000
 Item = TypeVar("Item")
+
+
+class Records(NamedTuple):
+    """Some of an input's rows, before any is cut into passages."""
+
+    texts: pa.Array
+    columns: pa.Table  # Those that are kept.
+    cells: Documents | None = None  # A binary table's rows, of which `texts` lists the names.
 
 
 def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
@@ -45,11 +54,16 @@ def read_columns(
         yield from parquet.read_columns(file, names, n_rows)
         return
     rows = READERS[file.format].read_cells(file, settings, names)
-    spelling = _AS_JSON if file.format == "jsonl" else None
-    schema = pa.schema([pa.field(name, pa.string(), metadata=spelling) for name in names])
     for batch in batched(rows, lambda row: sum(map(len, row)), n_rows):
         require_one_each(batch[0], names, file.path)
-        yield pa.Table.from_arrays(list(map(pa.array, zip(*batch, strict=True))), schema=schema)
+        yield as_table(zip(*batch, strict=True), names, file.format)
+
+
+def as_table(columns: Iterable[Sequence[str]], names: Sequence[str], kind: FileFormat) -> pa.Table:
+    """Of the cells that a reader of that format gave."""
+    spelling = _AS_JSON if kind == "jsonl" else None
+    schema = pa.schema([pa.field(name, pa.string(), metadata=spelling) for name in names])
+    return pa.Table.from_arrays([pa.array(each, pa.string()) for each in columns], schema=schema)
 
 
 def batched(
@@ -60,11 +74,35 @@ def batched(
     for item in items:
         batch.append(item)
         length += length_of(item)
-        if length >= _LENGTH_AT_ONCE or len(batch) >= most_items:
+        if length >= LENGTH_AT_ONCE or len(batch) >= most_items:
             yield batch
             batch, length = [], 0
     if batch:
         yield batch
+
+
+def merged(batches: Iterable[Records], most_rows: int) -> Iterator[Records]:
+    """Small batches as one, as far as their columns are of the same types."""
+    waiting, n_rows, length = list[Records](), 0, 0
+    for batch in batches:
+        if waiting and (
+            n_rows + len(batch.texts) > most_rows
+            or length >= LENGTH_AT_ONCE
+            or not batch.columns.schema.equals(waiting[0].columns.schema, check_metadata=True)
+        ):
+            yield _concatenated(waiting)
+            waiting, n_rows, length = [], 0, 0
+        waiting.append(batch)
+        n_rows += len(batch.texts)
+        length += batch.texts.nbytes + batch.columns.nbytes
+    if waiting:
+        yield _concatenated(waiting)
+
+
+def _concatenated(batches: list[Records]) -> Records:
+    texts, columns, cells = zip(*batches, strict=True)
+    table = None if cells[0] is None else Documents.concatenate(cells)
+    return Records(pa.concat_arrays(texts), pa.concat_tables(columns).combine_chunks(), table)
 
 
 def texts_of(table: pa.Table, index: int) -> pa.Array:
@@ -72,6 +110,8 @@ def texts_of(table: pa.Table, index: int) -> pa.Array:
     column, field = table.column(index).combine_chunks(), table.field(index)
     if pa.types.is_string(field.type) and not is_json(field):
         return column
+    if pa.types.is_integer(field.type) or pa.types.is_date32(field.type):  # Spelt as in Python.
+        return column.cast(pa.string())
     return pa.array(map(_as_text, values_of(table, index)), pa.string())
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from noisyor.errors import require
 from noisyor.network.arrays import Ints
-from noisyor.preprocessing.reading import records, tables
+from noisyor.network.documents import Documents
+from noisyor.preprocessing.reading import records
 from noisyor.preprocessing.reading.columns import find_column
-from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.passages import split_text
-from noisyor.preprocessing.reading.pieces import Piece, in_full, read_documents
+from noisyor.preprocessing.reading.pieces import Piece, in_full, read_records
 
 FILE_COLUMN = "file"  # What can be kept where each file is a document.
 _ROWS_AT_ONCE = 8192
@@ -24,6 +24,7 @@ class Rows(NamedTuple):
     texts: pa.Array
     documents: Ints  # Each text's, counted in the piece. Passages share one.
     columns: pa.Table
+    cells: Documents | None = None  # A binary table's rows, of which `texts` lists the names.
 
 
 def with_kept_names(piece: Piece) -> Piece:
@@ -49,51 +50,45 @@ def with_kept_names(piece: Piece) -> Piece:
     )
 
 
-def read_rows(piece: Piece) -> Iterator[Rows]:
-    """The texts of `read_piece`. The columns are read in a second pass that stays in step."""
-    split, named, n_documents = piece.settings.split, piece.settings.document, 0
-    last: object = object()
-    for texts, columns in _documents(piece):
-        places, is_new = range(len(texts)), np.ones(len(texts), bool)
-        if named:
-            values = [last, *columns[named].to_pylist()]
-            is_new, last = np.array([a != b for a, b in pairwise(values)]), values[-1]
-        documents = n_documents - 1 + np.cumsum(is_new)
+def read_piece(piece: Piece) -> Iterator[pa.Array]:
+    """Its texts alone."""
+    bare = replace(piece, settings=replace(piece.settings, keep=(), document=None))
+    return (rows.texts for rows in read_rows(bare))
+
+
+def read_rows(piece: Piece, most_rows: int | None = None) -> Iterator[Rows]:
+    """The piece's texts, or their passages, in order and in batches of bounded size."""
+    most_rows = most_rows or _ROWS_AT_ONCE
+    split, numbers = piece.settings.split, DocumentNumbers(piece.settings.document)
+    for texts, columns, cells in read_records(piece, most_rows):
+        documents = numbers.of(columns, len(texts))
+        if split is None:
+            yield Rows(texts, documents, columns, cells)
+            continue
         pairs = (
-            zip(places, texts, strict=True)
-            if split is None
-            else (
-                (place, passage) for place in places for passage in split_text(texts[place], split)
-            )
+            (place, passage)
+            for place, text in enumerate(texts.to_pylist())
+            for passage in split_text(text, split)
         )
-        for batch in records.batched(pairs, lambda pair: len(pair[1]), _ROWS_AT_ONCE):
+        for batch in records.batched(pairs, lambda pair: len(pair[1]), most_rows):
             homes = np.array([place for place, _ in batch])
             passages = pa.array([text for _, text in batch], pa.string())
             kept = columns.take(homes) if columns.num_columns else columns
             yield Rows(passages, documents[homes], kept)
-        n_documents += int(is_new.sum())
 
 
-def _documents(piece: Piece) -> Iterator[tuple[list[str], pa.Table]]:
-    settings = piece.settings
-    if settings.keep and piece.files[0].format != "documents":
-        for file in piece.files:
-            yield from _with_columns(file, piece)
-        return
-    pairs = ((text, file.path) for file in piece.files for text in read_documents(file, settings))
-    for batch in records.batched(pairs, lambda pair: len(pair[0]), _ROWS_AT_ONCE):
-        texts, paths = map(list, zip(*batch, strict=True))
-        yield texts, pa.table({FILE_COLUMN: paths} if settings.keep else {})
+class DocumentNumbers:
+    """Counts documents through a piece's batches. Neighbours that agree in `column` are one."""
 
+    def __init__(self, column: str | None) -> None:
+        self._column, self._count = column, 0
+        self._last: object = object()
 
-def _with_columns(file: SourceFile, piece: Piece) -> Iterator[tuple[list[str], pa.Table]]:
-    settings, texts = piece.settings, read_documents(file, piece.settings)
-    found = tables.as_found(file, settings) if settings.table else settings
-    for table in records.read_columns(file, found, settings.keep):
-        for batch in records.batched(islice(texts, len(table)), len, _ROWS_AT_ONCE):
-            yield batch, table[: len(batch)]
-            table = table[len(batch) :]
-        if len(table):
-            raise OSError("The input changed while it was being read")
-    if next(texts, None) is not None:
-        raise OSError("The input changed while it was being read")
+    def of(self, columns: pa.Table, n_rows: int) -> Ints:
+        is_new = np.ones(n_rows, bool)
+        if self._column:
+            values = [self._last, *columns[self._column].to_pylist()]
+            is_new, self._last = np.array([a != b for a, b in pairwise(values)]), values[-1]
+        numbers: Ints = self._count - 1 + np.cumsum(is_new)
+        self._count += int(is_new.sum())
+        return numbers

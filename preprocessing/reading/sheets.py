@@ -10,9 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 from noisyor.errors import InputError, require
-from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, joined, listed
+from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, listed, texts_joined
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.grids import Grid
+from noisyor.preprocessing.reading.remembered import remembered
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.reading.streams import open_bytes
 
@@ -21,21 +22,25 @@ _SCRIPT = Path(__file__).with_name("sheet_process.py")
 
 
 def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
-    with closing(_rows(file, settings)) as rows:
-        return Grid.of(list(islice(rows, SAMPLE_ROWS)), file.path, settings, " ").sample()
+    def first_rows() -> list[list[str]]:
+        with closing(_rows(file, settings)) as rows:
+            return list(islice(rows, SAMPLE_ROWS))
+
+    return Grid.of(remembered(file, settings.sheet, first_rows), file.path, settings, " ").sample()
 
 
-def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
-    return map(joined, read_cells(file, settings, settings.text_columns))
+def read(file: SourceFile, settings: DataSettings) -> Iterator[list[str]]:
+    rows = read_cells(file, settings, settings.text_columns, settings.keep)
+    return texts_joined(rows, len(settings.keep))
 
 
 def read_cells(
-    file: SourceFile, settings: DataSettings, names: Sequence[str]
+    file: SourceFile, settings: DataSettings, names: Sequence[str], kept: Sequence[str] = ()
 ) -> Iterator[list[str]]:
     with closing(_rows(file, settings)) as rows:
         first = list(islice(rows, SAMPLE_ROWS))
-        every = (row for part in (first, rows) for row in part)
-        yield from Grid.of(first, file.path, settings, " ").cells(enumerate(every, 1), names)
+        every = enumerate((row for part in (first, rows) for row in part), 1)
+        yield from Grid.of(first, file.path, settings, " ").cells(every, names, kept)
 
 
 def _rows(file: SourceFile, settings: DataSettings) -> Generator[list[str], None, None]:

@@ -1,4 +1,4 @@
-"""A binary table. Each row becomes a text of its columns' names, and goes the way of all texts."""
+"""A binary table: whether an input is one, and its rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,14 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 from noisyor.errors import require
-from noisyor.network.arrays import starts_of
+from noisyor.network.arrays import Ints, starts_of
+from noisyor.network.documents import Documents
 from noisyor.preprocessing import cells
 from noisyor.preprocessing.reading import records
 from noisyor.preprocessing.reading.columns import find_columns, is_prose, listed, normalised
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.formats import input_files
+from noisyor.preprocessing.reading.records import Records
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.tokenizers import NOT_RECORDED, TOKEN_END
 from noisyor.progress import SILENT, Progress
@@ -65,35 +68,55 @@ def check_names(names: Sequence[str]) -> None:
     require(not bad, f"The column {listed(bad)} has no usable name; rename it.")
 
 
-def read(file: SourceFile, settings: DataSettings) -> Iterator[str]:
+def read(file: SourceFile, settings: DataSettings) -> Iterator[Records]:
     """With `settings.unobserved`, a column that the file lacks was not recorded."""
     found = as_found(file, settings)
-    names, lacking = (
-        found.text_columns,
-        sorted(set(settings.text_columns) - set(found.text_columns)),
-    )
-    always = TOKEN_END + "".join(NOT_RECORDED + name + TOKEN_END for name in lacking)
-    spelt = pa.array([prefix + name for prefix in ("", NOT_RECORDED) for name in names])
-    first = 1
-    for table in records.read_columns(file, found, names):
-        columns = [
-            pc.utf8_trim(column, '"') if records.is_json(field) else column
-            for field, column in zip(table.schema, table.columns, strict=True)
-        ]
-        states = np.stack(list(map(cells.states_of, columns)), axis=1)
-
-        def cell(
-            row: int, column: int, first: int = first, table: pa.Table = table
-        ) -> tuple[str, object]:
-            return f"{file.path}, row {first + row},", table.column(column)[row].as_py()
-
-        cells.check_states(states, names, cell, None if settings.unobserved else "add --unobserved")
-        rows, column = np.nonzero(states)
-        tokens = spelt.take(column + len(names) * (states[rows, column] == cells.EMPTY))
-        starts = pa.array(starts_of(np.bincount(rows, minlength=len(table))), pa.int32())
-        for text in pc.binary_join(pa.ListArray.from_arrays(starts, tokens), TOKEN_END).to_pylist():
-            yield text + always
+    names, place_of = found.text_columns, {n: at for at, n in enumerate(settings.text_columns)}
+    places, lacking = [place_of[name] for name in names], sorted(set(place_of) - set(names))
+    spellings = pa.array([prefix + name for prefix in ("", NOT_RECORDED) for name in names])
+    ending = TOKEN_END + "".join(NOT_RECORDED + name + TOKEN_END for name in lacking)
+    own = {normalised(name): name for name in names}
+    kept = [own.get(normalised(name), name) for name in settings.keep]
+    wanted, first = [*names, *dict.fromkeys(n for n in kept if n not in place_of)], 1
+    for table in records.read_columns(file, found, wanted):
+        states = _states_of(table, names, file, first, settings.unobserved)
+        whole = np.full((len(table), len(place_of)), cells.EMPTY, np.int8)
+        whole[:, places] = states
+        gaps = sparse.csr_array(whole == cells.EMPTY)
+        rows = Documents.from_matrix(sparse.csr_array(whole == cells.PRESENT), gaps)
+        columns = table.select(kept)
+        fields = (
+            field.with_name(n) for field, n in zip(columns.schema, settings.keep, strict=True)
+        )
+        columns = pa.Table.from_arrays(columns.columns, schema=pa.schema(fields))
+        yield Records(_listed_names(states, spellings, ending), columns, rows)
         first += len(table)
+
+
+def _states_of(
+    table: pa.Table, names: Sequence[str], file: SourceFile, first_row: int, may_be_empty: bool
+) -> Ints:
+    """Of the table's first columns, which have those names."""
+    columns = [
+        pc.utf8_trim(column, '"') if records.is_json(field) else column
+        for field, column in zip(table.schema, table.columns[: len(names)], strict=False)
+    ]
+    states = np.stack(list(map(cells.states_of, columns)), axis=1)
+
+    def cell(row: int, column: int) -> tuple[str, object]:
+        return f"{file.path}, row {first_row + row},", table.column(column)[row].as_py()
+
+    cells.check_states(states, names, cell, None if may_be_empty else "add --unobserved")
+    return states
+
+
+def _listed_names(states: Ints, spellings: pa.Array, ending: str) -> pa.Array:
+    """Each row as a text, as a run's digest and a model's `encode` take it."""
+    rows, column = np.nonzero(states)
+    tokens = spellings.take(column + states.shape[1] * (states[rows, column] == cells.EMPTY))
+    starts = pa.array(starts_of(np.bincount(rows, minlength=len(states))), pa.int32())
+    texts = pc.binary_join(pa.ListArray.from_arrays(starts, tokens), TOKEN_END)
+    return pc.binary_join_element_wise(texts, ending, "")
 
 
 def as_found(file: SourceFile, settings: DataSettings) -> DataSettings:

@@ -7,11 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.standard import languages
 from noisyor.preprocessing.standard.phrases import find_phrases, spelt
 from noisyor.preprocessing.standard.repeats import Repeat, find_repeats, without_repeats
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.standard.stream import Stream
+from noisyor.preprocessing.text_parts import in_parts
 from noisyor.preprocessing.text_settings import TextSettings
 from noisyor.preprocessing.tokenizers import Tokens
 from noisyor.preprocessing.word_filter import WordFilter
@@ -21,6 +23,7 @@ LONGEST_SAMPLED = 500_000  # Characters of one text.
 _SAMPLE_BYTES, _MOST_SAMPLED = 24_000_000, 2**17
 _FEWEST_PHRASE_DOCUMENTS = 8
 _SHOWN = 3
+_BYTES_AT_ONCE = 2**20
 
 
 def sample_size(n_rows: int, n_bytes: int) -> int:
@@ -29,11 +32,14 @@ def sample_size(n_rows: int, n_bytes: int) -> int:
     return min(2 ** max(round(math.log2(fitting)), 1), _MOST_SAMPLED)
 
 
-def learn_rules(sample: pa.Array, n_rows: int, settings: TextSettings, progress: Progress) -> Rules:
+def learn_rules(
+    sample: pa.Array, n_rows: int, settings: TextSettings, progress: Progress, pool: Pool = SERIAL
+) -> Rules:
     """`n_rows` is the number of training texts, of which `sample` is a part."""
     texts = pc.unique(sample)
     rules = Rules(settings.drop_markup, settings.drop_links, settings.segment)
-    stream = rules.read(texts)
+    parts = list(in_parts(texts, _BYTES_AT_ONCE))
+    stream = Stream.concatenate(list(pool.map(rules.read, parts)), list(map(len, parts)))
     if settings.drop_repeats:
         repeats = find_repeats(stream, len(texts))
         rules = replace(rules, repeats=tuple(sorted({each.key for each in repeats})))
@@ -44,7 +50,7 @@ def learn_rules(sample: pa.Array, n_rows: int, settings: TextSettings, progress:
         return rules
     words = WordFilter(settings, rules)
     fewest = max(_FEWEST_PHRASE_DOCUMENTS, _rarest_kept(stream, n_rows / len(sample), settings))
-    phrases, collocations = find_phrases(stream, words, fewest)
+    phrases, collocations = find_phrases(stream, words, fewest, pool)
     if phrases:
         some = ", ".join(map(repr, map(spelt, phrases[:: len(phrases) // _SHOWN + 1])))
         progress.note(f"Phrases: {len(phrases):,}, such as {some}.")

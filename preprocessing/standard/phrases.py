@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from noisyor.network.arrays import Floats, Ints
+from noisyor.pool import Pool
 from noisyor.preprocessing.standard.binding import binding
 from noisyor.preprocessing.standard.scanner import PUNCTUATION
 from noisyor.preprocessing.standard.stream import Stream
@@ -22,7 +23,9 @@ _LEAST_BINDING = 0.7  # For each word of a phrase, and for the two of a collocat
 
 
 class Words(Protocol):
-    stem: Callable[[str], str]
+    def stems_of(
+        self, words: pa.Array, is_usable: Callable[[str], bool], pool: Pool
+    ) -> pa.Array: ...
 
     def may_join(self, word: str) -> bool: ...
 
@@ -84,12 +87,12 @@ class Found(NamedTuple):
     collocations: list[Pair]  # Less tightly bound, so they stay two words.
 
 
-def find_phrases(stream: Stream, words: Words, fewest: int) -> Found:
+def find_phrases(stream: Stream, words: Words, fewest: int, pool: Pool) -> Found:
     """Those in `fewest` documents or more. They are judged by their stems, and listed as spelt."""
     phrases: dict[Pair, None] = {}
     collocations, n_judged = list[Pair](), 0
     for _ in range(ROUNDS):
-        found = _find_pairs(stream, words, fewest, n_judged)
+        found = _find_pairs(stream, words, fewest, n_judged, pool)
         phrases |= dict.fromkeys(found.phrases)
         collocations += found.collocations
         if not found.phrases:
@@ -98,10 +101,10 @@ def find_phrases(stream: Stream, words: Words, fewest: int) -> Found:
     return Found(list(phrases), collocations)
 
 
-def _find_pairs(stream: Stream, words: Words, fewest: int, n_judged: int) -> Found:
+def _find_pairs(stream: Stream, words: Words, fewest: int, n_judged: int, pool: Pool) -> Found:
     """Pairs of the stream's first `n_judged` words are passed over."""
     spellings = stream.words.to_pylist()
-    stems = _common_stems(stream, spellings, words, fewest)
+    stems = _common_stems(stream, words, fewest, pool)
     ids, n_stems = stems[stream.codes], int(stems.max(initial=0)) + 1
     is_pair = (ids[:-1] >= 0) & (ids[1:] >= 0) & (stream.gaps[1:] & PUNCTUATION == 0)
     is_pair &= np.maximum(stream.codes[:-1], stream.codes[1:]) >= n_judged
@@ -113,7 +116,8 @@ def _find_pairs(stream: Stream, words: Words, fewest: int, n_judged: int) -> Fou
     kappas = binding(holding, joined, pairs).round(9)
     # A word that the vocabulary would not keep, such as one Han character, has nothing to lose.
     is_kept = np.zeros(n_stems, bool)
-    is_kept[[s for s, w in zip(stems, spellings, strict=True) if s >= 0 and words.keeps(w)]] = True
+    paired = np.flatnonzero(np.isin(stems, pairs)).tolist()
+    is_kept[stems[[code for code in paired if words.keeps(spellings[code])]]] = True
     is_phrase = np.where(is_kept[pairs], kappas, 1).min(axis=1) >= _LEAST_BINDING
     is_named = (kappas.sum(axis=1) >= _LEAST_BINDING) & is_kept[pairs].all(axis=1) & ~is_phrase
 
@@ -133,14 +137,12 @@ def _find_pairs(stream: Stream, words: Words, fewest: int, n_judged: int) -> Fou
     )
 
 
-def _common_stems(stream: Stream, spellings: list[str], words: Words, fewest: int) -> Ints:
+def _common_stems(stream: Stream, words: Words, fewest: int, pool: Pool) -> Ints:
     """Each spelling's stem by number, or -1 if it is too rare or may not be part of a phrase."""
-    counts = np.bincount(stream.codes, minlength=len(spellings))
-    stems = [
-        words.stem(word) if count > 1 and words.may_join(word) else None
-        for word, count in zip(spellings, counts.tolist(), strict=True)
-    ]
-    ids = np.asarray(pc.dictionary_encode(pa.array(stems, pa.string())).indices.fill_null(-1)) + 1
+    counts = np.bincount(stream.codes, minlength=len(stream.words))
+    stems = words.stems_of(stream.words.filter(counts > 1), words.may_join, pool)
+    ids = np.zeros(len(counts), np.int64)
+    ids[counts > 1] = np.asarray(pc.dictionary_encode(stems).indices.fill_null(-1)) + 1
     is_common = np.bincount(ids, counts, minlength=1) >= fewest
     is_common[0] = False
     return np.where(is_common[ids], np.cumsum(is_common)[ids] - 1, -1)

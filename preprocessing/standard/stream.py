@@ -1,6 +1,7 @@
 """A batch's words in reading order, with what lies between them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,24 @@ class Stream(NamedTuple):
     rows: Ints
     gaps: Ints
     spans: Ints | None  # (tokens, 2), in bytes. Kept only for marking.
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Stream"], n_rows: Sequence[int]) -> "Stream":
+        """Of neighbouring batches, which have so many rows. Spans are left out."""
+        encoded = pc.dictionary_encode(pa.concat_arrays([part.words for part in parts]))
+        recoded = np.split(
+            np.asarray(encoded.indices), np.cumsum([len(part.words) for part in parts])
+        )
+        firsts = accumulate(n_rows, initial=0)
+        return cls(
+            encoded.dictionary,
+            np.concatenate(
+                [codes[part.codes] for part, codes in zip(parts, recoded, strict=False)]
+            ),
+            np.concatenate([part.rows + first for part, first in zip(parts, firsts, strict=False)]),
+            np.concatenate([part.gaps for part in parts]),
+            None,
+        )
 
     def where(self, kept: Bools) -> "Stream":
         spans = None if self.spans is None else self.spans[kept]

@@ -1,4 +1,4 @@
-"""Finding the copies in a surveyed corpus, and splitting what is left."""
+"""Finding the copies in a corpus, and splitting what is left."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,65 +8,50 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyor.errors import require
 from noisyor.network.arrays import Bools, Ints
-from noisyor.paths import AnyPath
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing import tasks
 from noisyor.preprocessing.copies import groups
 from noisyor.preprocessing.copies.bigrams import NgramModel
 from noisyor.preprocessing.copies.sketches import Sketches
+from noisyor.preprocessing.corpus import Corpus, PlacedPiece
 from noisyor.preprocessing.holdout import order_rows
-from noisyor.preprocessing.prepare import CHANGED, Corpus
-from noisyor.preprocessing.reading.pieces import PIECE_BYTES
-from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.splitting import placed_in_order, split_corpus
-from noisyor.preprocessing.tasks import PlacedPiece
 from noisyor.progress import SILENT, Progress
+
+Pieces = tuple[PlacedPiece, ...]
 
 
 def without_copies(
-    corpus: Corpus,
-    data: DataSettings,
-    scratch: AnyPath,
-    progress: Progress = SILENT,
-    pool: Pool = SERIAL,
-    piece_bytes: int = PIECE_BYTES,
+    corpus: Corpus, needed: int, progress: Progress = SILENT, pool: Pool = SERIAL
 ) -> Corpus:
-    """The first text of each group stands for it. The texts are read from `scratch` from now on.
+    """The first text of each group stands for it. There must be `needed` groups.
 
     A given test set comes first, so its texts' copies leave the training set. If it is the
     training input itself, it takes nothing from that.
     """
-    divide = partial(tasks.divide_piece, scratch=scratch, piece_bytes=piece_bytes)
-    pieces = [p for parts in pool.shown(divide, corpus.pieces, "Reading", progress) for p in parts]
-    train, test = [p for p in pieces if p.train_rows], [p for p in pieces if not p.train_rows]
-    require(train, CHANGED)
-    n_rows, earlier = train[0].input_rows, [] if data.test in (None, data.train) else test
-    n_bytes = sum(piece.n_bytes for piece in corpus.pieces if piece.train_rows)
-    model = _learn_model(train, groups.sample_size(n_rows, n_bytes), progress, pool)
-    n_sketches = n_rows + (corpus.n_test if earlier else 0)
-    lengths = list[Ints]()
+    train, test = corpus.train, corpus.test
+    n_rows, earlier = train[0].input_rows, () if corpus.tests_itself else test
+    count = groups.sample_size(n_rows, sum(piece.n_bytes for piece in train))
+    task = partial(_sketch_piece, model=_learn_model(train, count, progress, pool))
+    n_sketches, lengths = n_rows + (corpus.n_test if earlier else 0), list[Ints]()
 
     def sketches() -> Iterator[Sketches]:
-        task, count = partial(_sketch_piece, model=model), 0
         for parts, sizes in pool.shown(task, [*earlier, *train], "Finding copies", progress):
             lengths.append(sizes)
-            require((count := count + len(sizes)) <= n_sketches, CHANGED)
             yield from parts
-        require(count == n_sketches, CHANGED)
 
-    originals = groups.originals_of(sketches(), n_sketches, n_rows)
+    originals = groups.originals_of(sketches(), n_sketches, n_rows, pool)
     found = originals == np.arange(n_sketches, dtype=originals.dtype)
     is_first = found[-n_rows:]
-    corpus = replace(corpus, originals=_within_the_last(originals, n_rows))
-    groups.report(is_first, 2 + (data.test is None), progress, bool(earlier))
+    groups.report(is_first, needed, progress, bool(earlier))
     train = _with_kept_bytes(train, is_first, lengths[len(earlier) :])
+    corpus = replace(corpus, train=train, originals=_within_the_last(originals, n_rows))
     if test:
         is_scored = found[: corpus.n_test]  # The training input's own, if it is the test set too.
         test = _scored_once(test, is_scored, progress)
-        corpus = replace(corpus, n_test=int(is_scored.sum()))
-    return split_corpus(replace(corpus, pieces=(*train, *test)), data, progress, is_first)
+        corpus = replace(corpus, test=test, n_test=int(is_scored.sum()))
+    return split_corpus(corpus, progress, is_first)
 
 
 def _within_the_last(originals: Ints, n_rows: int) -> Ints:
@@ -79,7 +64,7 @@ def _within_the_last(originals: Ints, n_rows: int) -> Ints:
     return own
 
 
-def _scored_once(test: list[PlacedPiece], is_first: Bools, progress: Progress) -> list[PlacedPiece]:
+def _scored_once(test: Pieces, is_first: Bools, progress: Progress) -> Pieces:
     rows = np.flatnonzero(is_first)
     if len(rows) < len(is_first):
         progress.note(
@@ -89,13 +74,11 @@ def _scored_once(test: list[PlacedPiece], is_first: Bools, progress: Progress) -
     return placed_in_order(test, is_first, order_rows(rows, len(rows), test[0].seed))
 
 
-def _learn_model(
-    pieces: list[PlacedPiece], count: int, progress: Progress, pool: Pool
-) -> NgramModel:
+def _learn_model(pieces: Pieces, count: int, progress: Progress, pool: Pool) -> NgramModel:
     whole = [replace(p, train_rows=p.input_rows, seed=groups.SAMPLE_SEED) for p in pieces]
     task = partial(tasks.sample_piece, count=count, longest=groups.LONGEST_SAMPLED)
     sample = pa.concat_tables(pool.shown(task, whole, "Sampling", progress)).sort_by("position")
-    return groups.learn_model(sample["text"].combine_chunks(), pieces[0].input_rows)
+    return groups.learn_model(sample["text"].combine_chunks(), pieces[0].input_rows, pool)
 
 
 def _sketch_piece(placed: PlacedPiece, model: NgramModel) -> tuple[list[Sketches], Ints]:
@@ -105,11 +88,9 @@ def _sketch_piece(placed: PlacedPiece, model: NgramModel) -> tuple[list[Sketches
     return list(parts), np.concatenate(lengths)
 
 
-def _with_kept_bytes(
-    pieces: list[PlacedPiece], is_kept: Bools, lengths: list[Ints]
-) -> list[PlacedPiece]:
+def _with_kept_bytes(pieces: Pieces, is_kept: Bools, lengths: list[Ints]) -> Pieces:
     masks = np.split(is_kept, [piece.first_row for piece in pieces[1:]])
-    return [
+    return tuple(
         replace(piece, n_bytes=int(sizes[mask].sum()))
         for piece, mask, sizes in zip(pieces, masks, lengths, strict=True)
-    ]
+    )
