@@ -1,5 +1,6 @@
 """Presets, files and --set."""
 
+import numpy as np
 import pytest
 
 from noisyor import InputError
@@ -37,9 +38,20 @@ def test_numbers_are_read_as_people_write_them():
     assert (config.train.learning_rate, config.graph.topics) == (3e-4, (8, 2))
 
 
+def test_a_python_caller_may_give_numpys_values_and_any_collection():
+    changes = {"seed": np.int64(3), "graph.topics": np.array([8, 2]), "data.split": "200"}
+    config = resolve(changes | {"text.extra_stop_words": {"said"}, "text.max_share": np.half(0.5)})
+    assert (config.seed, config.graph.topics, config.data.split) == (3, (8, 2), 200)
+    assert (config.text.extra_stop_words, config.text.max_share) == (("said",), 0.5)
+    assert "seed: 3" in to_yaml(config)
+
+
 @pytest.mark.parametrize(
     ("assignment", "message"),
     [
+        ("data.split=pages", "it should be 'paragraphs', a whole number or null"),
+        ("graph.topics=a,b", r"graph\.topics cannot be .* a list, with each item a whole number"),
+        ("report.examples=perhaps", "it should be true or false"),
         ("train.lerning_rate=1", r"did you mean train\.learning_rate\?"),
         ("batch_size=1", r"did you mean train\.batch_size\?"),
         ("train.batch_size=0", r"train\.batch_size must be at least 1"),

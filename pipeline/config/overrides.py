@@ -3,13 +3,15 @@
 import difflib
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import cache
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
-import pydantic
+import msgspec
+import numpy as np
 import yaml
 
 from noisyor.errors import InputError, require
@@ -60,6 +62,13 @@ _WORDS = {
     "text_column",
     "ignore_columns",
 }
+_KINDS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "a text",
+    NoneType: "null",
+}
 _LEAST_LIKENESS = 0.7  # Of a setting that is suggested.
 _TAG = "tracking.tags."  # Whatever follows is the user's own name, dots and all.
 
@@ -92,7 +101,11 @@ def _dotted(tree: Mapping[Any, Any], prefix: str = "") -> Flat:
 
 
 def _as_lists(value: Any) -> Any:
-    return [_as_lists(item) for item in value] if isinstance(value, tuple) else value
+    """With Python's own numbers and texts, since a caller may give NumPy's, or any collection."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    is_list = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return [_as_lists(item) for item in value] if is_list else value
 
 
 def _nested(flat: Flat) -> dict[str, Any]:
@@ -218,7 +231,7 @@ def resolve(changes: Flat, base: Config | None = None, has_user_structure: bool 
             continue  # An empty section.
         if name not in flat and not name.startswith(_TAG):
             raise InputError(f"There is no setting {name[:80]!r}; {_advice(name[:80], flat)}")
-        flat[name] = _as_stored(name, value)
+        flat[name] = _as_stored(name, _as_lists(value))
     config = _validated(flat)
     for name, value in flatten(config).items():
         require(not isinstance(value, float) or math.isfinite(value), f"{name} must be finite.")
@@ -229,6 +242,8 @@ def _as_stored(name: str, value: Any) -> Any:
     """Spell out the short forms that people may write."""
     if name == "graph.topics" and isinstance(value, int | str) and value != "auto":
         return [width.strip() for width in str(value).split(",")]
+    if name == "data.split" and isinstance(value, str) and value.strip().isdecimal():
+        return int(value)
     if name == "seeds" and isinstance(value, int | str):
         return _listed_seeds(str(value))
     if name == "data.text_column" and isinstance(value, list | tuple):
@@ -273,21 +288,32 @@ def _advice(name: str, known: Flat) -> str:
     )
 
 
-@cache
-def _adapter() -> pydantic.TypeAdapter[Config]:
-    return pydantic.TypeAdapter(Config)
-
-
 def _validated(flat: Flat) -> Config:
     try:
-        return _adapter().validate_python(_nested(flat))
-    except pydantic.ValidationError as failure:
-        error = failure.errors()[0]
-        path = [str(part) for part in error["loc"]]
-        if error["type"] == "value_error":  # A section's own check, which starts with the key.
-            cause = str(error["ctx"]["error"])
-            section = "".join(f"{part}." for part in path) if cause[0].islower() else ""
-            raise InputError(section + cause) from failure
-        name = next(n for k in range(len(path), 0, -1) if (n := ".".join(path[:k])) in flat)
-        advice = error["msg"].replace("Input", "it", 1).split(", unable")[0]
-        raise InputError(f"{name} cannot be {str(flat[name])[:80]!r}: {advice}.") from failure
+        return msgspec.convert(_nested(flat), Config, strict=False)
+    except msgspec.ValidationError as failure:
+        place = re.search(r" - at `\$\.([\w.]*\w)[^`]*`$", str(failure))
+        path = place[1] if place else ""
+        if failure.__cause__:  # A section's check starts with the key.
+            cause = str(failure.__cause__)
+            raise InputError(f"{path}." * bool(path and cause[0].islower()) + cause) from failure
+        hint = reduce(lambda kind, key: get_type_hints(kind)[key], path.split("."), Config)
+        value = str(flat.get(path))[:80]
+        raise InputError(
+            f"{path} cannot be {value!r}: it should be {_in_words(hint)}."
+        ) from failure
+
+
+def _in_words(hint: Any) -> str:
+    *others, last = _choices(hint)
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def _choices(hint: Any) -> list[str]:
+    if get_origin(hint) is Literal:
+        return list(map(repr, get_args(hint)))
+    if get_origin(hint) is tuple:
+        return [f"a list, with each item {_in_words(get_args(hint)[0])}"]
+    if get_origin(hint) in (Union, UnionType):
+        return [choice for each in get_args(hint) for choice in _choices(each)]
+    return [_KINDS.get(hint, "a dict")]
