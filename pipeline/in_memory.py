@@ -1,19 +1,17 @@
-"""The command's stages on rows that are in memory."""
+"""The estimator's way into the command's stages, with rows that stay in memory."""
 
 from dataclasses import replace
 
 from noisyor import __version__
 from noisyor.errors import InputError, require
-from noisyor.evaluation.figures import topic_figures
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
-from noisyor.network.network import Network
-from noisyor.network.unobserved import check_leaves
 from noisyor.pipeline.config.settings import HELD_OUT_TO_GROW, Config, growth_settings
+from noisyor.pipeline.learning import Learning
 from noisyor.pipeline.stages.tag import counted_figures
 from noisyor.preprocessing.corpus import Batch, Corpus, Input
-from noisyor.preprocessing.graph.build import build_graph, check_graph, user_network
+from noisyor.preprocessing.graph.build import check_graph
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.prepare import tokenise_corpus
 from noisyor.preprocessing.reading.tables import check_names
@@ -23,17 +21,12 @@ from noisyor.preprocessing.survey import warn_if_long
 from noisyor.preprocessing.text_settings import TextSettings
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import Progress
+from noisyor.storage import Manifest
 from noisyor.threads import Threads
-from noisyor.topics.growing import grown
 from noisyor.topics.inputs import Table, Texts
 from noisyor.topics.model import TopicModel
 from noisyor.topics.tag_set import tag_shards
-from noisyor.topics.verdict import warn_if_few
 from noisyor.training.callbacks import ProgressBars
-from noisyor.training.fit import fit
-from noisyor.training.ownership import Sharded
-from noisyor.training.replay import WithReplay
-from noisyor.training.search.settings import Freedom
 
 
 def fit_model(
@@ -44,67 +37,51 @@ def fit_model(
     progress: Progress,
 ) -> TopicModel:
     """`passage_of` has the document of each row."""
-    facts: dict[str, object] = {
-        "noisyor_version": __version__,
-        "preset": config.preset,
-        "seed": config.seed,
-    }
+    facts: Manifest = {"noisyor_version": __version__, "preset": config.preset, "seed": config.seed}
     if isinstance(rows, Texts):
         require(own is None, "A given network needs a table with named columns, not texts.")
-        shards = _of_texts(rows, passage_of, config, progress)
+        n_rows = len(rows.values)
+        require(n_rows >= 2, f"Training needs at least 2 documents, and there are {n_rows}.")
+        shards = _shards(rows, passage_of, config, progress)
     else:
         require(own is None or rows.names, "A given network needs named columns; pass a DataFrame.")
         shards = _shards(rows.documents, passage_of, config, progress, _columns_of(rows))
         facts |= {"named_columns": rows.names is not None, "unobserved": config.data.unobserved}
-    facts["documents"], vocabulary = shards.train.n_rows, shards.vocabulary
-    if own is None:
-        model = _from_scratch(shards, config, facts, progress)
-        warn_if_few(model, config.graph.widths, progress)
-        return model
-    will_search = config.train.search.rounds > 0
-    start, _, facts["topic_names"] = user_network(own, shards, will_search, progress)
-    for documents in shards.train:
-        check_leaves(start.structure, documents, vocabulary.words)
-    network = _fit(shards.train, start, config, Freedom(topics=False), progress)
-    return TopicModel(network, vocabulary, shards.frequencies, facts)
-
-
-def _from_scratch(
-    shards: Shards, config: Config, facts: dict[str, object], progress: Progress
-) -> TopicModel:
-    vocabulary, threads = shards.vocabulary, Threads(config.threads)
-    check_graph(config.graph, vocabulary, shards.train.n_rows)
-    start, floor = build_graph(shards, config.graph, config.seed, progress, threads)
-    freedom = Freedom.of(config.graph, vocabulary.tokenizer != "table", floor)
-    network = _fit(shards.train, start, config, freedom, progress)
-    model = TopicModel(network, vocabulary, shards.frequencies, facts)
-    model.origin = facts | topic_figures(network, shards, floor)
-    tags = tag_shards(network, shards, EngineChoice(config.engine, config.threads))
-    model.origin |= counted_figures(model, shards, tags, False)
-    return model
+    return _learn(Learning(shards, config, progress), facts, own)
 
 
 def grow_model(
     earlier: TopicModel, rows: Texts | Table, passage_of: Ints, config: Config, progress: Progress
 ) -> TopicModel:
-    known, settings = earlier.encoder, growth_settings(config.text, earlier.encoder.tokenizer)
+    growth = growth_settings(config.text, earlier.encoder.tokenizer)
     if not isinstance(rows, Texts) or len(rows.values) < 3:
         raise InputError("To grow, a model needs at least 3 texts.")
-    shards = _shards(rows, passage_of, config, progress, known, settings)
-    fresh = _from_scratch(shards, config, {"documents": shards.train.n_rows}, progress)
-    return grown(earlier, fresh, shards, EngineChoice(config.engine, config.threads), progress)
+    shards = _shards(earlier.as_read(rows), passage_of, config, progress, earlier.encoder, growth)
+    return _learn(Learning(shards, config, progress, earlier, grows=True), {})
 
 
 def continue_model(
     earlier: TopicModel, rows: Texts | Table, passage_of: Ints, config: Config, progress: Progress
 ) -> TopicModel:
-    given = rows if isinstance(rows, Texts) and not earlier.is_table else earlier.documents(rows)
+    if isinstance(rows, Texts) and not earlier.is_table:
+        given: Texts | Documents = earlier.as_read(rows)
+    else:
+        given = earlier.documents(rows)
     require(len(passage_of), "There are no rows to learn from; pass at least one.")
     shards = _shards(given, passage_of, config, progress, earlier.encoder)
-    corpus = WithReplay(shards.train, earlier.network_, earlier.n_documents, config.seed)
-    freedom = Freedom(topics=False, is_text=not earlier.is_table)
-    network = _fit(corpus, earlier.network_, config, freedom, progress)
-    return earlier.continued(network, shards.frequencies, {"documents": shards.train.n_rows})
+    return _learn(Learning(shards, config, progress, earlier), {})
+
+
+def _learn(learning: Learning, facts: Manifest, own: UserNetwork | None = None) -> TopicModel:
+    config, shards, progress = learning.config, learning.shards, learning.progress
+    engine = EngineChoice(config.engine, config.threads)
+    check_graph(config.graph, shards.vocabulary, shards.train.n_rows)
+    start, graph = learning.first_network(own, Threads(config.threads))
+    network = learning.fit(start, graph, engine, [ProgressBars(progress, config.train)])
+    model = learning.model(network, graph, facts, engine)
+    tags = tag_shards(model.network_, shards, engine, progress=progress)
+    model.origin |= counted_figures(model, shards, tags, False)
+    return model
 
 
 def _shards(
@@ -128,31 +105,6 @@ def _shards(
         warn_if_long(given.n_rows, sum(batch.n_bytes for batch in given.batches), progress)
     tokenised = tokenise_corpus(corpus, config.text, known, growth, progress, threads)
     return hold_shards(tokenised, progress, threads)
-
-
-def _fit(
-    corpus: Sharded, start: Network, config: Config, freedom: Freedom, progress: Progress
-) -> Network:
-    engine, bars = (
-        EngineChoice(config.engine, config.threads),
-        [ProgressBars(progress, config.train)],
-    )
-    return fit(
-        corpus,
-        start,
-        config.train,
-        config.seed,
-        engine,
-        freedom=freedom,
-        callbacks=bars,
-        progress=progress,
-    )
-
-
-def _of_texts(texts: Texts, passage_of: Ints, config: Config, progress: Progress) -> Shards:
-    n_rows = len(texts.values)
-    require(n_rows >= 2, f"Training needs at least 2 documents, and there are {n_rows}.")
-    return _shards(texts, passage_of, config, progress)
 
 
 def _columns_of(table: Table) -> Vocabulary:

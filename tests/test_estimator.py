@@ -1,8 +1,11 @@
 """`NoisyOR`, as scikit-learn and its users expect it."""
 
+import os
 import pickle
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -207,3 +210,36 @@ def test_a_loaded_estimator_has_its_parameters_and_fits_the_same_again(tmp_path)
     assert loaded.get_params() == saved.get_params()
     again = clone(loaded).fit(TEXTS)
     np.testing.assert_array_equal(again.network_.parameters, saved.network_.parameters)
+
+
+def test_fitting_writes_no_file_and_imports_neither_ray_nor_mlflow(tmp_path):
+    program = """
+import sys
+from noisyor import NoisyOR
+from tests import corpora
+texts, written = corpora.themed(300), []
+sys.addaudithook(
+    lambda event, what: event == "open" and what[2] & 3 and written.append(str(what[0]))
+)
+NoisyOR([4], random_state=0).fit(texts).partial_fit(texts)
+print([name for name in written if "__pycache__" not in name], {"ray", "mlflow"} & set(sys.modules))
+"""
+    root = Path(__file__).parents[1]
+    variables = os.environ | {"TMPDIR": str(tmp_path), "PYTHONPATH": str(root)}
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, env=variables, capture_output=True, text=True
+    )
+    assert (done.stdout, list(tmp_path.iterdir())) == ("[] set()\n", []), done.stderr
+
+
+def test_the_estimator_grows_a_model_as_the_command_does(tmp_path, themed_run):
+    texts = corpora.themed(150) + ["goal referee", "striker goal", "referee striker"] * 40
+    source, out = corpora.write_lines(tmp_path / "a.txt", texts), tmp_path / "run"
+    shutil.copytree(themed_run / "model", tmp_path / "model")
+    succeed(
+        "run", source, "--continue-from", tmp_path / "model", "--grow", "--out", out, *UNTRACKED
+    )
+    usual = {"grow": True, "random_state": 0, "settings": None, "topics": None}
+    grown = noisyor.load(themed_run).set_params(**usual).partial_fit(texts)
+    assert [] in grown.previous_ids_
+    np.testing.assert_array_equal(grown.network_.parameters, noisyor.load(out).network_.parameters)

@@ -5,12 +5,14 @@ from functools import cached_property
 
 from noisyor import __version__
 from noisyor.pipeline.config.settings import Config
+from noisyor.pipeline.learning import Learning
 from noisyor.pipeline.run.folder import RunFolder, Stage
 from noisyor.pipeline.run.staleness import origin
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.shards import Shards
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
+from noisyor.topics.model import load
 from noisyor.training.checkpoints import Checkpoint, load_checkpoint
 from noisyor.training.history import History
 
@@ -37,6 +39,10 @@ class Run:
     def stamp(self, stage: Stage) -> Manifest:
         made_from = origin(stage, self.config, self.documents)
         return {"noisyor_version": __version__, "made_from": made_from}
+
+    def learning(self) -> Learning:
+        earlier = None if self.config.continue_from is None else load(self.config.continue_from)
+        return Learning(self.shards, self.config, self.progress, earlier, self.config.grow)
 
     def last_checkpoint(self, progress: Progress = SILENT) -> Checkpoint | None:
         rows = self.config.train.rows_per_batch(self.shards.train.n_rows, _FORMAT_1_FULL_BATCH)
