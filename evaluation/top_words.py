@@ -1,5 +1,7 @@
 """The words that speak for each topic."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 from scipy import sparse
 
@@ -8,12 +10,18 @@ from noisyor.network.arrays import Floats
 from noisyor.network.network import Network
 
 _FAINT = 1e-4  # Of a topic's strongest word. Dropping fainter ones keeps upper layers sparse.
+_REACHES = WeakKeyDictionary[Network, sparse.csr_array]()  # Names, kinds and listings all ask.
 
 
 def word_reach(network: Network) -> sparse.csr_array:
-    """(topics, words): about how likely a topic is to cause a word, summed over all paths.
+    """(topics, words): about how likely a topic is to cause a word, summed over all paths."""
+    if network not in _REACHES:
+        _REACHES[network] = _reach(network).sorted_indices()
+    return _REACHES[network].copy()
 
-    A theme of an outline has the words that its topics' documents share. Format 2 did not store
+
+def _reach(network: Network) -> sparse.csr_array:
+    """A theme of an outline has the words that its topics' documents share. Format 2 did not store
     those, and there a theme has at least the mean of its children's.
     """
     structure = network.structure
@@ -49,7 +57,6 @@ def top_columns(network: Network, frequencies: Floats, count: int) -> list[list[
     Ranking by `P` alone would put the same common words at the head of many topics.
     """
     reach = word_reach(network)
-    reach.sort_indices()
     merit = reach.data * np.log1p(reach.data / frequencies[reach.indices])
     return [
         reach.indices[first + np.argsort(-merit[first:stop], kind="stable")[:count]].tolist()

@@ -26,7 +26,7 @@ from noisyor.preprocessing.reading.pieces import Piece, with_columns
 from noisyor.preprocessing.reading.rows import with_kept_names
 from noisyor.preprocessing.reading.settings import COUNT_FORMATS, DataSettings
 from noisyor.preprocessing.reading.tables import settle_table
-from noisyor.preprocessing.survey import survey_corpus
+from noisyor.preprocessing.survey import keep_only_rows, survey_corpus
 from noisyor.preprocessing.tokenizers import check_tokenizer
 from noisyor.progress import SILENT, Progress
 from noisyor.topics.model import TopicModel, load
@@ -79,6 +79,8 @@ def run_from_texts(
                 _clear_later(run, stale)
                 progress.note("The shards are up to date.")
                 texts.keep_texts(run, survey)
+            if last == "report" and config.report.examples and not config.seeds:
+                run.texts = texts.texts_of(survey)  # For the examples of rare topics.
             _continue(run, STAGES[1 : STAGES.index(last) + 1], executor, uri)
 
 
@@ -188,7 +190,7 @@ def run_stage(
 def _continue(
     run: Run, wanted: tuple[Stage, ...], executor: Executor, uri: TrackingUri | None
 ) -> None:
-    paths.remove_tree(run.folder.scratch)
+    keep_only_rows(run.folder.scratch) if run.texts else paths.remove_tree(run.folder.scratch)
     if run.config.seeds and wanted:
         sweep.run_sweep(run, executor, uri)
     else:

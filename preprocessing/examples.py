@@ -1,6 +1,8 @@
-"""A bounded sample of the training texts, which is all of them that a run folder ever holds."""
+"""A sample of the input's texts and a few for each topic, which are all that a run keeps."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,9 +12,11 @@ from noisyor import storage
 from noisyor.network.arrays import Ints
 from noisyor.outputs import Format
 from noisyor.paths import AnyPath
+from noisyor.pool import Pool
 from noisyor.preprocessing.corpus import PlacedPiece
 from noisyor.preprocessing.tokenizers import TOKEN_END, joined_tokens
 from noisyor.preprocessing.validation import fair_sample
+from noisyor.progress import Progress
 
 MOST_EXAMPLES = 10_000
 LONGEST_EXAMPLE = 1_200  # In characters.
@@ -30,6 +34,10 @@ def write_examples(parts: Iterable[pa.Table], folder: AnyPath) -> None:
     EXAMPLES.finish(folder, {"rows": len(table), "longest": LONGEST_EXAMPLE})
 
 
+def as_examples(texts: dict[int, str]) -> pa.Table:
+    return pa.table([list(texts), list(texts.values())], schema=_SCHEMA)
+
+
 def read_examples(folder: AnyPath) -> dict[int, str]:
     """Each text by its row in the input."""
     EXAMPLES.read(folder)
@@ -43,6 +51,18 @@ def read_examples(folder: AnyPath) -> dict[int, str]:
         return dict(zip(table["row"].to_pylist(), table["text"].to_pylist(), strict=True))
     except (OSError, KeyError, pa.ArrowException) as error:
         raise storage.damaged(path, str(error).strip()) from error
+
+
+class InputTexts(NamedTuple):
+    """The training input's rows, while they lie in the scratch folder."""
+
+    pieces: Sequence[PlacedPiece]
+    columns: Sequence[str] | None  # A table's.
+
+    def examples(self, rows: Ints | int, pool: Pool, progress: Progress) -> list[pa.Table]:
+        task = partial(examples_of, columns=self.columns, rows=rows)
+        parts = pool.shown(task, self.pieces, "Keeping examples", progress)
+        return [table for part in parts for table in part]
 
 
 def examples_of(

@@ -1,7 +1,7 @@
 """The training input's other columns, as text, and each passage's document."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import accumulate
@@ -105,25 +105,32 @@ def digest_of(folder: AnyPath) -> str | None:
     return _manifest(folder).digest if COLUMNS.is_complete(folder) else None
 
 
-def read_columns(folder: AnyPath, rows: Ints) -> tuple[pa.Table, Ints]:
-    """The columns and the documents of some of the training input's rows, in their order."""
-    manifest, tables, wanted = _manifest(folder), [], pa.array(rows, pa.int64())
+def column_names(folder: AnyPath) -> tuple[str, ...]:
+    return _manifest(folder).names
+
+
+def read_batches(folder: AnyPath) -> Iterator[pa.RecordBatch]:
+    """All the rows, in order: `row`, `document`, and `kept.NAME` for each column."""
+    manifest = _manifest(folder)
     try:
         for part in manifest.parts:
             with open_file(folder / part.file) as raw, pq.ParquetFile(raw) as file:
                 for batch in file.iter_batches(use_threads=False):
-                    found = batch.filter(pc.is_in(batch["row"], wanted))
-                    tables.append(
-                        found.set_column(
-                            1, "document", pc.add(found["document"], part.first_document)
-                        )
+                    documents = pc.add(batch["document"], part.first_document)
+                    yield batch.set_column(1, "document", documents).select(
+                        _schema(manifest.names).names
                     )
-        table = pa.Table.from_batches(tables)
-        table = table.take(pc.index_in(wanted, table["row"].combine_chunks()))
-        kept = pa.table({name: table[f"kept.{name}"] for name in manifest.names})
-        return kept, table["document"].to_numpy()
     except (OSError, KeyError, ValueError, pa.ArrowException) as error:
         raise storage.damaged(folder, str(error).strip()) from error
+
+
+def read_columns(folder: AnyPath, rows: Ints) -> tuple[pa.Table, Ints]:
+    """The columns and the documents of some of the training input's rows, in their order."""
+    batches = [batch.filter(np.isin(batch["row"], rows)) for batch in read_batches(folder)]
+    table = pa.Table.from_batches(batches)
+    table = table.take(pc.index_in(pa.array(rows, pa.int64()), table["row"].combine_chunks()))
+    kept = pa.table({name: table[f"kept.{name}"] for name in column_names(folder)})
+    return kept, table["document"].to_numpy()
 
 
 def _manifest(folder: AnyPath) -> _Manifest:

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyor import storage
+from noisyor import paths, storage
 from noisyor.errors import InputError, require
 from noisyor.network.arrays import Ints
 from noisyor.paths import AnyPath
@@ -97,6 +98,13 @@ def survey_corpus(
     return Survey(
         corpus, storage.fingerprint(digests), own.text_columns, KeptColumns(own.keep, kept)
     )
+
+
+def keep_only_rows(scratch: AnyPath) -> None:
+    """Delete all from a survey's scratch folder but the training input's batches."""
+    for place in paths.children(scratch):
+        if not fnmatchcase(place.name, "0-*.input"):
+            paths.remove_tree(place) if place.is_dir() else place.unlink()
 
 
 def _plan(settings: DataSettings, piece_bytes: int) -> list[Piece]:

@@ -8,6 +8,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import stats
 
 from benchmarks.analyst import coverage
 from noisyor import InputError
@@ -77,8 +78,12 @@ def test_copies_are_one_witness_by_every_route(dated, tmp_path):
 
     model.report(frame["text"], tmp_path / "a.html", frame[["side"]])
     (chart,) = private_part(tmp_path / "a.html")["groups"]
-    widths = np.subtract(chart["high"], chart["low"]).ravel() / 1000
-    np.testing.assert_allclose(widths, _widths(table), atol=2e-3)
+    # The page has plain counts, so this is Wilson's interval among the originals, with Student's t.
+    sides = pd.DataFrame(model.transform(once["text"]).toarray() >= 0.5).groupby(once["side"])
+    shares, n = sides.mean().to_numpy().T, sides.size().to_numpy() - 1
+    t = stats.t.ppf(0.975, n)
+    wilson = 2 * t * np.sqrt(shares * (1 - shares) / n + (t / (2 * n)) ** 2) / (1 + t**2 / n)
+    np.testing.assert_allclose(np.subtract(chart["high"], chart["low"]) / 1000, wilson, atol=2e-3)
 
 
 def test_a_documents_rows_need_not_be_neighbours(dated, tmp_path):

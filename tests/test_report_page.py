@@ -16,6 +16,7 @@ from noisyor.evaluation.report.topics import describe_topics
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.preprocessing.vocabulary import Vocabulary
+from noisyor.topics.tag_set import Counts
 from tests import corpora
 from tests.browsers import back, find
 from tests.commands import SHORT, UNTRACKED, metrics_of, succeed
@@ -134,8 +135,11 @@ def wide(tmp_path_factory, run):
     words, names = [HOSTILE, *(f"w{n}x" for n in range(1, n_words))], map("n{}".format, range(5000))
     content = json.loads(re.search('id="content">([^<]*)', (run / "report.html").read_text())[1])
     on = sparse.csr_array(random.random((500, 5000)) < random.random(5000) ** 9 / 10, dtype=float)
+    counts, content["total"] = Counts.of(network, on), 500
     vocabulary = Vocabulary("unicode", tuple(words), None)
-    content |= describe_topics(network, vocabulary, np.full(n_words, 0.01), list(names), on)
+    content |= describe_topics(
+        network, vocabulary, np.full(n_words, 0.01), list(names), counts.having, counts.within
+    )
     for topic in content["topics"]:
         topic |= {"kind": "topic", "coherence": None, "stability": None}
     path = tmp_path_factory.mktemp("wide") / "report.html"

@@ -21,14 +21,6 @@ QUICK = [*SHORT, *UNTRACKED, "--topics", "4,2"]
 KEPT = ["--text-column", "text", "--keep", "year", "--keep", "shop", "--keep", "address"]
 
 
-@pytest.fixture(scope="module", autouse=True)
-def few_drawn_rows():
-    """Each page with charts draws rows from the model, and these tests make many pages."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("noisyor.topics.prevalence._DRAWN_ROWS", (4000, 4000))
-        yield
-
-
 def private_part(path):
     return json.loads(re.search('id="documents">([^<]*)', path.read_text())[1])
 

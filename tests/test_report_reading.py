@@ -53,7 +53,7 @@ def name_of(run, word):
 
 
 def test_it_opens_with_the_corpus_in_plain_words(report):
-    expect(report.locator("#about")).to_contain_text("1,350 documents of speeches.csv")
+    expect(report.locator("#about")).to_contain_text("1,500 documents of speeches.csv")
     expect(report.locator("#share")).to_contain_text(re.compile(r"Appears in \d+% of documents"))
     above = " ".join(report.locator("header, main > :not(#training)").all_inner_texts())
     assert re.findall(r"(?i)\blayer|\bon in\b|elbo", above) == []

@@ -79,7 +79,7 @@ def test_each_step_can_be_turned_off():
 )
 def test_a_token_is_found_where_it_stood(parts):
     text = "".join(parts)
-    assert [token for token, _, _ in RULES.locate(text)] == tokens(text)
+    assert [token for token, _, _ in RULES.locate([text])[0]] == tokens(text)
     (marked,) = mark_words([text], [dict.fromkeys(tokens(text), 0)], RULES)
     assert "".join(part if isinstance(part, str) else part[0] for part in marked) == text
 

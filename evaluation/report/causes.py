@@ -1,5 +1,7 @@
 """Which topic caused each word of a document."""
 
+from functools import cache
+
 import numpy as np
 
 from noisyor.network.arrays import Ints
@@ -13,18 +15,23 @@ class Causes:
     """
 
     def __init__(self, network: Network) -> None:
-        first = network.n_visible
-        self._weights, self._leaks = network.weights[first:, :first], network.leaks
-        self._exposure = network.exposure
+        first = self._n_words = network.n_visible
+        edges = network.weights[first:, :first].sorted_indices().tocoo()
+        # The last key is above all others, so that every search ends on one.
+        self._keys = np.r_[edges.row.astype(np.int64) * first + edges.col, np.iinfo(np.int64).max]
+        self._weights, self._leaks = np.r_[edges.data, 0], network.leaks
+        self._dilution = cache(lambda length: network.exposure.dilutions(np.array(length)))
 
     def of(self, words: Ints, topics_on: Ints, length: int | None = None) -> dict[int, int]:
         """Each word's topic. A word that is best put down to its leak has none.
 
         `length` is the document's number of words, if `words` are only a part of it.
         """
-        leaks = self._leaks[words] / self._exposure.dilutions(np.array([length or len(words)]))
-        rates = np.vstack([leaks, self._weights[topics_on][:, words].toarray()])
-        winners = rates.argmax(axis=0)
+        keys = topics_on[:, None].astype(np.int64) * self._n_words + words
+        edges = self._keys.searchsorted(keys)
+        leaks = self._leaks[words] / self._dilution(length or len(words))
+        weights = self._weights[edges] * (self._keys[edges] == keys)
+        winners = np.concatenate([leaks[None], weights]).argmax(axis=0)
         caused = winners > 0
         return dict(
             zip(words[caused].tolist(), topics_on[winners[caused] - 1].tolist(), strict=True)

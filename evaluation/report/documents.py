@@ -1,8 +1,8 @@
-"""Reading sample documents with the model: how common each topic is, and its best examples."""
+"""Each topic's best examples, among some documents."""
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ _MOST_FOR_WORDS = 2_000_000  # Characters of further examples, which show the se
 _MOST_QUOTED = 2_000_000  # Characters. Every topic has a first example before any has a second.
 _WORTH_BY_TIMES = np.array([1, 0.2, 0.1, 0])  # Of another example of a word that has so many.
 _ALIKE = 0.5  # Of their words. Corpora repeat themselves, so such an example goes last.
+_CELLS_AT_ONCE = 16_384
 _LENGTH_PRIOR = 20  # In words. Without it, the best examples would all be three words long.
 
 
@@ -32,13 +33,21 @@ class Sample(NamedTuple):
     documents: Documents
     topics: sparse.csr_array  # (rows, topics): the probabilities of those that are on
 
+    def take(self, rows: Ints) -> "Sample":
+        return Sample(self.documents.take(rows), self.topics[rows])
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Sample"]) -> "Sample":
+        documents = Documents.concatenate([part.documents for part in parts])
+        return cls(documents, sparse.vstack([part.topics for part in parts], "csr"))
+
 
 def quote_examples(
     network: Network,
     vocabulary: Vocabulary,
     frequencies: Floats,
     sample: Sample,
-    texts_by_row: Mapping[int, str],
+    texts: list[str],
     is_listed: Bools,
 ) -> dict[str, Any]:
     """The documents to show, and each topic's among them. No other document is in the page.
@@ -49,11 +58,10 @@ def quote_examples(
     whose quoted part is richest in its top words.
     """
     ids = sample.documents.ids.tolist()
-    texts = [texts_by_row.get(row, "") for row in ids]
     shown = vocabulary.encode(pa.array(texts, pa.string()))
     words = shown.to_matrix(network.n_visible)
     on = sparse.csr_array(sample.topics.multiply(is_listed[None]))
-    ranked = _best_rows(merits(network, frequencies, shown).multiply(on).tocsc(), words)
+    ranked = _best_rows(merits(network, frequencies, shown, on).tocsc(), words)
     places, causes = _within_budget(ranked, texts), Causes(network)
     ranked = [[row for row in rows if row in places] for rows in ranked]
     for topic, row in _cover_words(list(places), texts, words, on, word_reach(network)):
@@ -85,11 +93,18 @@ def quote_examples(
     }
 
 
-def merits(network: Network, frequencies: Floats, documents: Documents) -> sparse.csr_array:
-    """(rows, topics): how rich a document is in a topic's top words. It is under 1."""
-    words = documents.to_matrix(network.n_visible)
-    richness = sparse.diags_array(1 / (documents.lengths + _LENGTH_PRIOR)) @ words
-    return richness @ _telling_words(network, frequencies).T
+def merits(
+    network: Network, frequencies: Floats, documents: Documents, cells: sparse.csr_array
+) -> sparse.csr_array:
+    """`cells` (rows, topics), each times how rich its row is in its topic's top words: under 1."""
+    words, telling = documents.to_matrix(network.n_visible), _telling_words(network, frequencies)
+    found, rows = cells.astype(np.float64), np.arange(len(documents)).repeat(np.diff(cells.indptr))
+    telling.sort_indices()
+    for first in range(0, len(rows), _CELLS_AT_ONCE):
+        own = slice(first, first + _CELLS_AT_ONCE)
+        worth = words[rows[own]].multiply(telling[found.indices[own]]).sum(axis=1)
+        found.data[own] *= worth / (documents.lengths[rows[own]] + _LENGTH_PRIOR)
+    return found
 
 
 def _telling_words(network: Network, frequencies: Floats) -> sparse.csr_array:

@@ -19,22 +19,16 @@ def mark_words(
     texts: Sequence[str], causes: Sequence[Mapping[str, int]], tokenizer: Tokenizer
 ) -> list[list[Part]]:
     """Each text in parts that join to give it back. `causes` has each text's topics by spelling."""
-    if not isinstance(tokenizer, str):
-        return [
-            list(
-                _listed(text, found)
-                if TOKEN_END in text
-                else _cut(text, found, tokenizer.locate(text))
-            )
-            for text, found in zip(texts, causes, strict=True)
-        ]
-    chunks = list(dict.fromkeys(chunk for text in texts for chunk in _CHUNK.findall(text)))
-    tokens = _tokens_of(chunks, tokenizer)
+    places: Iterable[Iterable[tuple[str, int, int]]]
+    if isinstance(tokenizer, str):
+        chunks = list(dict.fromkeys(chunk for text in texts for chunk in _CHUNK.findall(text)))
+        tokens = _tokens_of(chunks, tokenizer)
+        places = (_located(text, tokens) for text in texts)
+    else:
+        places = tokenizer.locate(texts)
     return [
-        list(
-            _listed(text, found) if TOKEN_END in text else _cut(text, found, _located(text, tokens))
-        )
-        for text, found in zip(texts, causes, strict=True)
+        list(_listed(text, found) if TOKEN_END in text else _cut(text, found, own))
+        for text, found, own in zip(texts, causes, places, strict=True)
     ]
 
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from noisyor.evaluation.hierarchy import LEAST_LINK, NO_HOME, hierarchy_of
+from noisyor.evaluation.hierarchy import LEAST_LINK, hierarchy_of
 from noisyor.evaluation.top_words import top_columns, word_reach
-from noisyor.network.arrays import Floats, Ints
+from noisyor.network.arrays import Floats, Ints, starts_of
 from noisyor.network.network import Network
 from noisyor.preprocessing.vocabulary import Vocabulary
 
@@ -22,11 +22,12 @@ def describe_topics(
     vocabulary: Vocabulary,
     frequencies: Floats,
     names: Sequence[str],
-    on: sparse.csr_array,
+    having: Ints,
+    within: Ints,
 ) -> dict[str, Any]:
     """Words are given by their column, and each comes with its probability.
 
-    `on` is (rows, topics), and has an entry where a sampled document has a topic.
+    So many documents are `having` each topic, and so many have it or one `within` it.
     """
     tree, reach = hierarchy_of(network), word_reach(network)
     columns = top_columns(network, frequencies, _WORDS_A_TOPIC)
@@ -38,15 +39,16 @@ def describe_topics(
             "name": name,
             "layer": layer,
             "home": home,
-            "share": share,
-            "nested": nested,
+            "having": own,
+            "within": nested,
             "words": [(column, next(chances)) for column in best],
         }
-        for name, layer, home, share, nested, best in zip(
+        for name, layer, home, own, nested, best in zip(
             names,
             tree.layers.tolist(),
             tree.homes.tolist(),
-            *_shares(on, tree.homes),
+            having.tolist(),
+            within.tolist(),
             columns,
             strict=True,
         )
@@ -63,25 +65,17 @@ def describe_topics(
     }
 
 
-def _shares(on: sparse.csr_array, homes: Ints) -> list[list[float]]:
-    """Of the documents that have each topic, and of those that have it or one inside it."""
-    inner = np.flatnonzero(homes != NO_HOME)
-    up = sparse.csr_array((np.ones(len(inner)), (inner, homes[inner])), 2 * (len(homes),))
-    nested = step = on
-    while (step := step @ up).nnz:
-        nested = nested + step
-    return [_rounded((each > 0).sum(axis=0) / max(on.shape[0], 1)) for each in (on, nested)]
-
-
 def _index(reach: sparse.csc_array) -> list[list[tuple[int, float]]]:
     """For each word, the topics that are likeliest to cause it."""
-    index = []
-    for first, stop in pairwise(reach.indptr.tolist()):
-        best = first + np.argsort(-reach.data[first:stop], kind="stable")[:_TOPICS_A_WORD]
-        best = best[reach.data[best] >= reach.data[best[:1]].sum() / 10]
-        topics = reach.indices[best].tolist()
-        index.append(list(zip(topics, _rounded(reach.data[best]), strict=True)))
-    return index
+    sizes = np.diff(reach.indptr)
+    is_strong = reach.data >= reach.max(axis=0).toarray().repeat(sizes) / 10
+    words, chances = np.arange(len(sizes)).repeat(sizes)[is_strong], reach.data[is_strong]
+    order = np.lexsort((-chances, words))
+    entries = list(
+        zip(reach.indices[is_strong][order].tolist(), _rounded(chances[order]), strict=True)
+    )
+    starts = starts_of(np.bincount(words, minlength=len(sizes))).tolist()
+    return [entries[first : min(stop, first + _TOPICS_A_WORD)] for first, stop in pairwise(starts)]
 
 
 def _rounded(values: Floats) -> list[float]:

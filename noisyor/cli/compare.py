@@ -57,9 +57,8 @@ def _compare(
     piece = open_input(trained, source, context.params | {"keep": [by]}, terminal)
     if target is not None:
         check_apart(target, piece)
-    groups, documents = comparing.read_groups(piece, bins, read_as or [], terminal)
     tagger = tagger_for(trained, engine)
-    table = comparing.compare(trained, tagger, piece, groups, documents, terminal)
+    table, groups = comparing.compare(trained, tagger, piece, bins, read_as or [], terminal)
     if target is not None:
         writers.write_frame(target, comparing.for_a_sheet(table, groups))
         terminal.note(f"Wrote {len(table):,} rows to {target}.")

@@ -1,38 +1,44 @@
 """`noisyor compare`: prevalence over any input, and its summary for a terminal."""
 
-import numpy as np
 import pandas as pd
 
-from noisyor.cli.model_input import encoded_rows
+from noisyor.cli.model_input import batches_of
 from noisyor.errors import require
-from noisyor.network.arrays import Ints
 from noisyor.preprocessing.reading.pieces import Piece
-from noisyor.preprocessing.reading.rows import read_rows
 from noisyor.progress import Progress
 from noisyor.terminal import printable
-from noisyor.topics.excerpts import as_columns, documents_by_name
-from noisyor.topics.grouping import Groups, group_rows, label_of
+from noisyor.topics.grouping import Groups, check_bins, group_rows, label_of
 from noisyor.topics.model import TopicModel
 from noisyor.topics.prevalence import as_frame, estimate_prevalence
 from noisyor.topics.read_as import kinds_by_column
+from noisyor.topics.tagged_input import tag_input
 from noisyor.topics.tagging import Tagger
 
 _MOST_LISTED_GROUPS = 6  # Each gets a list of its own. Of more, the topics are listed.
 _LEAST_Z = 3.0  # With hundreds of topics, a z of 2 comes by chance.
 
 
-def read_groups(
-    piece: Piece, bins: int | None, read_as: list[str], progress: Progress
-) -> tuple[Groups, Ints]:
-    """Each row's group, and its document."""
-    name, document = piece.settings.keep[0], piece.settings.document
+def compare(
+    model: TopicModel,
+    tagger: Tagger,
+    piece: Piece,
+    bins: int | None,
+    read_as: list[str],
+    progress: Progress,
+) -> tuple[pd.DataFrame, Groups]:
+    """By the piece's first kept column."""
+    name = piece.settings.keep[0]
     kind = kinds_by_column(read_as, [name]).get(name)
-    with progress.task(f"Reading {name}"):
-        parts = [(as_columns(rows.columns), rows.documents) for rows in read_rows(piece)]
-    require(parts, f"{piece.settings.train} has no rows.")
-    columns = pd.concat([part for part, _ in parts], ignore_index=True)
-    documents = documents_by_name(columns, document, np.concatenate([part for _, part in parts]))
-    groups = group_rows(columns.iloc[:, 0], f"The column {name}", bins, kind)
+    check_bins(bins)
+    found = tag_input(tagger, batches_of(model, piece, progress), not model.is_table)
+    require(len(found.lengths), f"{piece.settings.train} has no rows.")
+    groups = group_rows(found.columns.iloc[:, 0], f"The column {name}", bins, kind)
+    _note_groups(groups, name, progress)
+    estimate = estimate_prevalence(tagger, found, groups, found.witnesses(piece.settings.document))
+    return as_frame(estimate, groups, model), groups
+
+
+def _note_groups(groups: Groups, name: str, progress: Progress) -> None:
     first, last = (label_of(groups.labels[at])[:40] for at in (0, -1))
     what = "labels" if groups.positions is None else "ordered groups"
     progress.note(f"The column {name} gives {len(groups.labels):,} {what}, from {first} to {last}.")
@@ -40,20 +46,6 @@ def read_groups(
         progress.warn(f"{groups.n_blank:,} rows have no {name}, and are left out.")
     for warning in groups.warnings:
         progress.warn(warning)
-    return groups, documents
-
-
-def compare(
-    model: TopicModel,
-    tagger: Tagger,
-    piece: Piece,
-    groups: Groups,
-    documents: Ints,
-    progress: Progress,
-) -> pd.DataFrame:
-    found = encoded_rows(model, piece, "Tagging", progress)
-    batches = ((encoded, [] if model.is_table else [rows.texts]) for rows, encoded in found)
-    return as_frame(estimate_prevalence(tagger, batches, groups, documents), groups, model)
 
 
 def for_a_sheet(table: pd.DataFrame, groups: Groups) -> pd.DataFrame:

@@ -24,7 +24,9 @@ from noisyor.preprocessing.reading.pieces import Piece, sample_of, with_columns
 from noisyor.preprocessing.reading.rows import Rows, read_rows, with_kept_names
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.progress import Progress
+from noisyor.topics.excerpts import as_columns
 from noisyor.topics.model import TopicModel
+from noisyor.topics.tagged_input import Batch
 from noisyor.topics.tagging import Tagger
 
 Result = TypeVar("Result")
@@ -93,6 +95,13 @@ def encoded_rows(
             yield rows, documents
             count += len(documents)
             advance(len(documents), f"{count:,} rows")
+
+
+def batches_of(model: TopicModel, piece: Piece, progress: Progress) -> Iterator[Batch]:
+    for rows, documents in encoded_rows(model, piece, "Tagging", progress):
+        yield Batch(
+            documents, pa.chunked_array([rows.texts]), as_columns(rows.columns), rows.documents
+        )
 
 
 def tagger_for(model: TopicModel, engine: str) -> Tagger:

@@ -77,7 +77,7 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
     from noisyor import paths, staging
     from noisyor.cli import model_input
     from noisyor.terminal import Terminal
-    from noisyor.topics.excerpts import Batch, as_columns, with_relative_paths
+    from noisyor.topics.excerpts import with_relative_paths
     from noisyor.topics.model import load
     from noisyor.topics.read_as import parse_read_as
     from noisyor.topics.reporting import report_on
@@ -96,13 +96,8 @@ def _report_on_input(model: str, source: str, out: str, flags: dict[str, Any]) -
     piece = model_input.open_input(trained, source, flags, terminal)
     model_input.check_apart(target, piece)
     batches = (
-        Batch(
-            documents,
-            rows.texts.to_pylist(),
-            with_relative_paths(as_columns(rows.columns), source),
-            rows.documents,
-        )
-        for rows, documents in model_input.encoded_rows(trained, piece, "Reading", terminal)
+        batch._replace(columns=with_relative_paths(batch.columns, source))
+        for batch in model_input.batches_of(trained, piece, terminal)
     )
     tagger = model_input.tagger_for(trained, flags["engine"] or "numba")
     staging.write_bytes(

@@ -30,7 +30,7 @@ def binned_numbers(values: pd.Series, most: int) -> tuple[pd.Series, str]:
             low, high = ranked[0], ranked[-1]
         step = _round_step((high - low) / most, is_whole)
         starts = np.floor(values.astype(float).clip(low, high) / step + 1e-9) * step
-        values = starts.map(lambda start: float(f"{start:.12g}"))
+        values = starts.map({each: float(f"{each:.12g}") for each in starts.dropna().unique()})
     return values.astype("Int64") if is_whole else values, f"{step:g}" if step else ""
 
 

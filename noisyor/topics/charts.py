@@ -1,58 +1,39 @@
 """A report's charts: the groups that its columns make, and each topic's share of them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from noisyor.errors import InputError
-from noisyor.evaluation.report.documents import Sample
 from noisyor.network.arrays import Ints
-from noisyor.preprocessing.copies.in_stream import witnesses
-from noisyor.topics.excerpts import Excerpt, documents_by_name
-from noisyor.topics.grouping import Groups, group_rows, label_of
-from noisyor.topics.inputs import Texts
-from noisyor.topics.prevalence import Detection, Tally
-from noisyor.topics.read_as import kinds_by_column
-from noisyor.topics.tagging import Tagger
+from noisyor.topics.grouping import Coded, Groups, group_rows, label_of
+from noisyor.topics.prevalence import Estimate, estimate_shares
 
 _MOST_GROUPS = 60
 _LONGEST_LABEL = 200  # In characters.
-_MOST_CELLS = 400_000  # Topics times groups, over all columns: about 6 MB.
+_MOST_CELLS = 600_000  # Topics times groups, over all columns: up to 15 MB.
 _FEWEST_DOCUMENTS = 3  # The usual threshold of published tables. A rarer value is somebody's own.
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(NamedTuple):
     name: str
     labels: list[str]
     positions: list[float] | None
     step: str
-    codes: list[int]  # Each row's group, or -1.
-
-    def __post_init__(self) -> None:
-        count = len(self.labels)
-        is_placed = self.positions is None or len(self.positions) == count
-        if not (is_placed and all(-1 <= code < count for code in self.codes)):
-            raise ValueError("a column's groups do not match its labels")
+    codes: Ints  # Each row's group, or -1.
 
 
-@dataclass(frozen=True)
-class Grouping:
-    """All that charts need of a sample's columns. It is plain data, which a run can store."""
+class Grouping(NamedTuple):
+    """All that charts need of an input's columns, with a value for each of its rows."""
 
-    rows: list[int]  # Their ids, in ascending order.
-    witnesses: list[int]  # Each row's document or, for a copy, its original's.
+    witnesses: Ints  # Each row's document or, for a copy, its original's.
     columns: list[Column]
-    read_as: tuple[str, ...]
-
-    def __post_init__(self) -> None:
-        if {len(self.witnesses), *(len(each.codes) for each in self.columns)} != {len(self.rows)}:
-            raise ValueError("its columns differ in length")
 
 
-NO_GROUPING = Grouping([], [], [], ())
+NO_GROUPING = Grouping(np.zeros(0, np.int64), [])
 
 
 def as_label(value: object) -> str:
@@ -60,20 +41,17 @@ def as_label(value: object) -> str:
 
 
 def group_columns(
-    excerpt: Excerpt, read_as: Sequence[str], is_table: bool, is_private: bool
+    table: Mapping[str, pd.Series | Coded],
+    documents: Ints,
+    kinds: Mapping[str, str],
+    is_private: bool,
 ) -> tuple[Grouping, list[str]]:
-    """Those that can be charted, and warnings. If `is_private`, no label is a rare value."""
-    if excerpt.columns.empty:
-        return NO_GROUPING, []
-    try:
-        kinds = kinds_by_column(read_as, list(excerpt.columns))
-    except InputError as error:
-        return NO_GROUPING, [f"{error} The report has no charts."]
+    """Those that can be charted, and warnings. If `is_private`, no label is a rare value.
+
+    `documents` are the rows' witnesses, and `kinds` say how to read some of the columns.
+    """
     columns, warnings = [], []
-    documents = documents_by_name(excerpt.columns, excerpt.data.document, excerpt.documents)
-    if not is_table:
-        documents = witnesses(Texts(excerpt.texts, False).batches(), documents)
-    for name, values in excerpt.columns.items():
+    for name, values in table.items():
         try:
             groups = group_rows(values, f"The column {name}", read_as=kinds.get(name))
         except InputError as error:
@@ -86,14 +64,15 @@ def group_columns(
             warnings += groups.warnings
             labels = list(map(as_label, groups.labels))
             positions = None if groups.positions is None else groups.positions.tolist()
-            codes = groups.codes.tolist()
+            codes = groups.codes.astype(np.int8)
             columns.append(Column(as_label(name), labels, positions, groups.step, codes))
-    return Grouping(excerpt.ids.tolist(), documents.tolist(), columns, tuple(read_as)), warnings
+    return Grouping(documents, columns), warnings
 
 
 def _without_rare_values(groups: Groups, documents: Ints, name: str) -> tuple[Groups, list[str]]:
-    codes = np.unique(np.c_[groups.codes, documents][groups.codes >= 0], axis=0)[:, 0]
-    sizes = np.bincount(codes, minlength=len(groups.labels))
+    n_groups, is_grouped = len(groups.labels), groups.codes >= 0
+    pairs = pd.unique(documents[is_grouped].astype(np.int64) * n_groups + groups.codes[is_grouped])
+    sizes = np.bincount(pairs % n_groups, minlength=n_groups)
     kept, recoded = np.flatnonzero(sizes >= _FEWEST_DOCUMENTS), np.full(len(sizes) + 1, -1)
     recoded[kept], n_rare = np.arange(len(kept)), len(sizes) - len(kept)
     warning = (
@@ -109,32 +88,31 @@ def _without_rare_values(groups: Groups, documents: Ints, name: str) -> tuple[Gr
     return common, [warning] if is_missed else []
 
 
-def draw_charts(tagger: Tagger, sample: Sample, grouping: Grouping) -> tuple[list[Any], list[str]]:
-    """Also gives warnings. The sample's rows are the grouping's, in any order."""
-    charts, warnings, detection, room = [], [], None, _MOST_CELLS
-    levels = tagger.network.exposure.level_of(sample.documents.lengths)
-    places = np.searchsorted(grouping.rows, sample.documents.ids)
+def draw_charts(
+    on: sparse.csr_array, rows: Ints, grouping: Grouping
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Also gives warnings. `on` has the topics of the input's `rows`, which are in any order."""
+    charts, warnings, room = [], [], _MOST_CELLS
     for column in grouping.columns:
-        n_cells = len(column.labels) * sample.topics.shape[1]
+        n_cells = len(column.labels) * on.shape[1]
         if n_cells > room:
             warnings.append(
                 f"The report has no room for charts of {column.name}; keep fewer columns."
             )
             continue
-        room, detection = room - n_cells, detection or Detection.of(tagger)
-        tally = Tally(detection, len(column.labels))
-        codes, documents = (np.take(each, places) for each in (column.codes, grouping.witnesses))
-        tally.add(sample.topics, levels, codes, documents)
-        charts.append(_chart(tally, column))
+        room -= n_cells
+        # A sample's groups end in a row of no group, which stands for all later ones.
+        codes, documents = (a.take(rows, mode="clip") for a in (column.codes, grouping.witnesses))
+        charts.append(_chart(estimate_shares(on, codes, len(column.labels), documents), column))
     return charts, warnings
 
 
-def _chart(tally: Tally, column: Column) -> dict[str, Any]:
-    """The tables are by topic and then group, in thousandths."""
-    estimate = tally.estimate()
+def _chart(estimate: Estimate, column: Column) -> dict[str, Any]:
+    """The tables are by topic and then group, in thousandths, and fine enough to show one row."""
     others, excess = estimate.others()
     tables = {"share": estimate.shares, "low": estimate.lows, "high": estimate.highs}
     positions = None if column.positions is None else np.array(column.positions)
+    decimals = max(0, len(str(estimate.n_rows.max())) - 3)
     return {
         "name": column.name,
         "labels": column.labels,
@@ -144,6 +122,6 @@ def _chart(tally: Tally, column: Column) -> dict[str, Any]:
         "trend": estimate.contrasts(positions)[1].round(1).tolist(),
         "excess": np.rint(10 * excess.T).astype(int).tolist(),  # In tenths.
     } | {
-        name: np.rint(1000 * table.T).astype(int).tolist()
+        name: (1000 * table.T).round(decimals).astype(float if decimals else int).tolist()
         for name, table in (tables | {"others": others}).items()
     }

@@ -1,8 +1,7 @@
-"""The sample of an input that a report rests on."""
+"""The documents that a report may quote: a sample, and the first few that have each topic."""
 
 import glob
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import PurePath, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -10,58 +9,91 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy import sparse
 
-from noisyor.errors import require
-from noisyor.network.arrays import Ints
-from noisyor.network.documents import Documents
+from noisyor.evaluation.report.documents import Sample
+from noisyor.network.arrays import Bools, Ints, concatenated_ranges
 from noisyor.paths import local_path
 from noisyor.preprocessing.examples import MOST_EXAMPLES, shortened
 from noisyor.preprocessing.reading import records
 from noisyor.preprocessing.reading.columns import find_column
 from noisyor.preprocessing.reading.rows import FILE_COLUMN
-from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.topics.grouping import label_of
+from noisyor.topics.tag_set import TaggedShard
+from noisyor.topics.tagging import ON
+
+_EXAMPLES_A_TOPIC = 3  # However rare it is.
 
 
 class Excerpt(NamedTuple):
-    """Some rows of an input, in its order."""
+    """Some rows of an input, in its order. Their ids are their places in it."""
 
-    ids: Ints  # Their places in it.
+    sample: Sample
     texts: list[str]
     columns: pd.DataFrame
     documents: Ints  # That which each row is, or is a passage of.
-    data: DataSettings  # How the input was read.
+
+    def take(self, rows: Ints) -> "Excerpt":
+        columns = self.columns.iloc[rows] if len(self.columns.columns) else self.columns
+        texts = [self.texts[row] for row in rows.tolist()]
+        return Excerpt(self.sample.take(rows), texts, columns, self.documents[rows])
 
 
-class Batch(NamedTuple):
-    rows: Documents
-    texts: list[str]
-    columns: pd.DataFrame
-    documents: Ints
+def _with_rare_topics(on: sparse.csr_array, is_chosen: Bools, needed: Ints) -> Ints:
+    """The chosen rows and, for each topic, as many of its first rows as are `needed`."""
+    topics = np.flatnonzero(needed > 0)
+    by_topic, is_kept = on[:, topics].tocsc(), is_chosen.copy()
+    counts = np.minimum(np.diff(by_topic.indptr), needed[topics])
+    is_kept[by_topic.indices[concatenated_ranges(by_topic.indptr[:-1], counts)]] = True
+    return np.flatnonzero(is_kept)
 
 
-def excerpt_of(batches: Iterable[Batch], data: DataSettings) -> tuple[Documents, Excerpt, int]:
-    """A uniform sample of a stream, as words and as it was read, and the stream's length."""
-    random, keys, count = np.random.default_rng(0), np.zeros(0), 0
-    kept: Batch | None = None
-    for batch in batches:
-        rows = replace(batch.rows, ids=count + np.arange(len(batch.rows)))
-        keys, count = np.r_[keys, random.random(len(rows))], count + len(rows)
-        earlier = [] if kept is None else [kept]
-        parts = [*earlier, batch._replace(rows=rows, texts=list(map(shortened, batch.texts)))]
-        chosen = np.sort(np.argsort(keys, kind="stable")[:MOST_EXAMPLES])
-        texts, keys = [text for part in parts for text in part.texts], keys[chosen]
-        columns = pd.concat([part.columns for part in parts], ignore_index=True)
-        kept = Batch(
-            Documents.concatenate([part.rows for part in parts]).take(chosen),
-            [texts[place] for place in chosen],
-            columns.iloc[chosen] if len(columns.columns) else columns,
-            np.concatenate([part.documents for part in parts])[chosen],
+def sample_of_shards(shards: Sequence[TaggedShard], rows: Ints, adds_rare: bool) -> Sample:
+    """The `rows` with those ids. If `adds_rare`, others join them for the topics that they lack."""
+    parts, needed = list[Sample](), np.full(shards[0].n_topics, _EXAMPLES_A_TOPIC * adds_rare)
+    n_left = len(rows)
+    for shard in shards:
+        ids, tags = shard.read()
+        is_chosen, on = np.isin(ids, rows), tags.on
+        places = _with_rare_topics(on, is_chosen, needed)
+        needed -= np.bincount(on.indices, minlength=len(needed))
+        if len(places):
+            parts.append(
+                Sample(shard.rows.read(0, places), tags.take(places).above(ON).probabilities)
+            )
+        if (n_left := n_left - int(is_chosen.sum())) <= 0 and (needed <= 0).all():
+            break
+    found = Sample.concatenate(parts)
+    return found.take(np.argsort(found.documents.ids))
+
+
+class Reservoir:
+    """An excerpt of a stream. Each row draws a key, and the lowest keys count as the first rows."""
+
+    def __init__(self) -> None:
+        self._random, self._keys = np.random.default_rng(0), np.zeros(0)
+        self._kept: Excerpt | None = None  # In the order of the keys.
+
+    def add(self, batch: Excerpt) -> None:
+        parts = [batch] if self._kept is None else [self._kept, batch]
+        keys = np.r_[self._keys, self._random.random(len(batch.texts))]
+        whole = Excerpt(
+            Sample.concatenate([part.sample for part in parts]),
+            [text for part in parts for text in part.texts],
+            pd.concat([part.columns for part in parts], ignore_index=True),
+            np.concatenate([part.documents for part in parts]),
         )
-    require(kept is not None and count, "There are no documents to report on.")
-    assert kept is not None
-    excerpt = Excerpt(kept.rows.ids, kept.texts, kept.columns, kept.documents, data)
-    return kept.rows, excerpt, count
+        order, topics = np.argsort(keys, kind="stable"), whole.sample.topics
+        needed = np.full(topics.shape[1], _EXAMPLES_A_TOPIC)
+        is_sampled = np.arange(len(order)) < MOST_EXAMPLES
+        chosen = order[_with_rare_topics(topics[order], is_sampled, needed)]
+        kept, is_new = whole.take(chosen), (chosen >= len(self._keys)).tolist()
+        texts = [shortened(t) if new else t for t, new in zip(kept.texts, is_new, strict=True)]
+        self._kept, self._keys = kept._replace(texts=texts), keys[chosen]
+
+    def excerpt(self) -> Excerpt:
+        assert self._kept is not None
+        return self._kept.take(np.argsort(self._kept.sample.documents.ids))
 
 
 def as_columns(table: pa.Table) -> pd.DataFrame:

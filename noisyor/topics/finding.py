@@ -65,9 +65,9 @@ def topic_scorer(model: TopicModel, topic: int, tagger: Tagger) -> Scorer:
     topic = check_topic(model, topic)
 
     def score(documents: Documents) -> Floats:
-        richness = (
-            merits(model.network_, model.frequencies, documents)[:, [topic]].toarray().ravel()
-        )
+        rows, shape = np.arange(len(documents)), (len(documents), topic + 1)
+        cells = sparse.csr_array((np.ones(len(rows)), (rows, np.full(len(rows), topic))), shape)
+        richness = merits(model.network_, model.frequencies, documents, cells).sum(axis=1)
         is_on = tagger.tag(documents, 0.5).probabilities[:, [topic]].toarray().ravel() > 0
         return np.asarray(richness + is_on)
 

@@ -32,24 +32,36 @@ class Groups(NamedTuple):
     warnings: tuple[str, ...] = ()  # They count the rows that have one, and are left out.
 
 
+class Coded(NamedTuple):
+    """A long column with few values. Row `r` has `values[codes[r]]`."""
+
+    values: pd.Series
+    codes: Ints
+
+
+def check_bins(bins: int | None) -> None:
+    require(bins is None or 1 <= bins <= MOST_GROUPS, f"bins must be from 1 to {MOST_GROUPS:,}.")
+
+
 def group_rows(
     values: Any, name: str = "by", bins: int | None = None, read_as: str | None = None
 ) -> Groups:
     """Values that have an order get at most about `bins` groups. `read_as` settles a doubt."""
-    require(bins is None or 1 <= bins <= MOST_GROUPS, f"bins must be from 1 to {MOST_GROUPS:,}.")
-    column = as_series(values, name)
+    check_bins(bins)
+    column = as_series(values.values if isinstance(values, Coded) else values, name)
     is_category = isinstance(column.dtype, pd.CategoricalDtype)
     is_ranked = is_category and column.dtype.ordered
     try:
         codes, distinct = pd.factorize(column, sort=is_ranked)
     except TypeError as error:
         raise InputError(f"{name} holds lists or objects; give one value for each row.") from error
+    codes = codes[values.codes] if isinstance(values, Coded) else codes
     given = pd.Series(np.asarray(distinct, object) if is_category else distinct)
     counts = np.bincount(codes[codes >= 0], minlength=len(given))
     found, step, warnings = given, None, tuple[str, ...]()
     if not is_ranked and len(given):
-        found, is_scale = _typed(given, counts, name, read_as, is_category)
-        if is_scale:
+        found, has_order = _typed(given, counts, name, read_as, is_category)
+        if has_order:
             found = found if read_as in DECIMAL_MARKS else counted_dates(found, str(column.name))
             found, step, warnings = _binned(found, given, counts, name, bins or _MOST_BINS)
     present = found.dropna().drop_duplicates()
@@ -71,6 +83,14 @@ def group_rows(
     recoded = np.r_[labels.get_indexer(found), -1].astype(np.int32)
     n_blank = int(is_blank[codes].sum())
     return Groups(recoded[codes], labels.tolist(), positions, step or "", n_blank, warnings)
+
+
+def is_scale(values: pd.Series, read_as: str | None) -> bool:
+    """Whether these different values are numbers or dates, however doubtful, and not labels."""
+    try:
+        return _typed(values, np.ones(len(values), np.int64), "", read_as, False)[1]
+    except InputError:
+        return True
 
 
 def as_series(values: Any, name: str) -> pd.Series:

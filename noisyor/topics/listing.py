@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from noisyor.evaluation.hierarchy import NO_HOME, hierarchy_of
 from noisyor.evaluation.top_words import word_reach
 from noisyor.terminal import printable
@@ -56,10 +58,10 @@ def topic_frame(model: TopicModel, n_words: int = 10) -> "pd.DataFrame":
     import pandas as pd  # Slow to load, and the tree needs none of it.
 
     frame, reach = pd.DataFrame(topic_records(model, n_words)), word_reach(model.network_)
-    frame["weights"] = [
-        [round(float(reach[topic, model.vocabulary_[word]]), 4) for word in words]
-        for topic, words in enumerate(frame["words"])
-    ]
+    sizes = frame["words"].map(len).to_numpy()
+    columns_of = [model.vocabulary_[word] for words in frame["words"] for word in words]
+    weights = iter(reach[np.arange(len(frame)).repeat(sizes), columns_of] if columns_of else ())
+    frame["weights"] = [[round(float(next(weights)), 4) for _ in range(size)] for size in sizes]
     frame = frame.assign(parent=frame["under"].astype("Int64"), share=model.shares)
     columns = ["id", "layer", "name", "words", "weights", "kind", "parent", "share"]
     return frame[[*columns, "coherence", "stability"]].astype(

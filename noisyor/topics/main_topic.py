@@ -13,6 +13,7 @@ from noisyor.network.network import Network
 from noisyor.topics.tagging import THRESHOLD
 
 NO_TOPIC = -1
+_ROWS_AT_ONCE = 1024
 _CLAIM_POWER = 0.75  # Of the share of documents in which a topic causes a word.
 
 
@@ -35,7 +36,11 @@ class MainTopics:
         """By their claims to the words: of those that are on, or else of all, or the commonest."""
         if not len(self.topics) or not len(documents):
             return np.full(len(documents), NO_TOPIC)
-        nearness = documents.to_matrix(self.claims.shape[0]) @ self.claims
         is_on = (probabilities[:, self.topics] >= THRESHOLD).astype(np.float64)
-        chosen = self.topics[(nearness + is_on * (nearness.max() + 1)).argmax(axis=1)]
-        return np.where(documents.lengths > 0, chosen, NO_TOPIC)
+        words, chosen = documents.to_matrix(self.claims.shape[0]), []
+        # A common word has claims from many topics, so all the rows at once would be nearly dense.
+        for first in range(0, len(documents), _ROWS_AT_ONCE):
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            nearness = words[rows] @ self.claims
+            chosen.append((nearness + is_on[rows] * (nearness.max() + 1)).argmax(axis=1))
+        return np.where(documents.lengths > 0, self.topics[np.concatenate(chosen)], NO_TOPIC)

@@ -1,29 +1,30 @@
 """The share of each group's documents that have a topic, with intervals.
 
-A topic is harder to see in a short text. So rows drawn from the model, whose topics are known, give
-the rates at which it is seen and imagined at each length, and each row's evidence is corrected by
-those, as Rogan and Gladen correct a test's results. The variance is between documents, each with
-its passages and their copies, and Wilson's interval is taken at the sample size that it implies.
+The variance is between documents, each with its passages and their copies, and Wilson's interval is
+taken at the sample size that it implies.
+
+A topic is harder to see in a short text. So for `estimate_prevalence`, rows drawn from the model,
+whose topics are known, give the rates at which it is seen and imagined at each length, and each
+row's evidence is corrected by those, as Rogan and Gladen correct a test's results.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from scipy import sparse, stats
+from scipy import sparse, special
 
-from noisyor.errors import require
 from noisyor.evaluation.hierarchy import hierarchy_of, with_themes
 from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.copies.in_stream import witnesses
 from noisyor.topics.grouping import Groups
 from noisyor.topics.model import TopicModel
-from noisyor.topics.tagging import ON, Tagger
+from noisyor.topics.tagged_input import TaggedInput
+from noisyor.topics.tagging import Tagger
 
-_DRAWN_CELLS = 100_000_000  # Rows times nodes.
+_DOCUMENTS_AT_ONCE = 2**17
+_DRAWN_WORDS = 1_000_000
 _DRAWN_ROWS = (4000, 100_000)
 _PRIOR_CASES = 10.0  # A rare topic is as hard to see as the others, until it shows otherwise.
 _LEAST_SENSITIVITY = 0.25  # Below it, a correction would add more noise than it takes bias.
@@ -38,10 +39,11 @@ class Detection(NamedTuple):
     @classmethod
     def of(cls, tagger: Tagger) -> "Detection":
         network = tagger.network
-        n_rows = int(np.clip(_DRAWN_CELLS // network.structure.n_nodes, *_DRAWN_ROWS))
+        length = network.approximate_marginals()[: network.n_visible].sum()
+        n_rows = int(np.clip(_DRAWN_WORDS / (length + 1), *_DRAWN_ROWS))
         words, states = network.sample(n_rows, 0)
         rows = Documents.from_matrix(words)
-        seen = (tagger.tag(rows, ON).probabilities > 0).astype(np.float64)
+        seen = tagger.tag(rows).on.astype(np.float64)
         there = with_themes(network, states.astype(np.float64))
         levels = _membership(network.exposure.level_of(rows.lengths), len(network.exposure_levels))
         hits, n_seen, n_there = (
@@ -53,10 +55,10 @@ class Detection(NamedTuple):
         return cls(false_rate, np.maximum(true_rate - false_rate, _LEAST_SENSITIVITY))
 
 
-def _membership(codes: Ints, n_groups: int) -> sparse.csr_array:
-    return sparse.csr_array(
-        (np.ones(len(codes)), (codes, np.arange(len(codes)))), (n_groups, len(codes))
-    )
+def _membership(codes: Ints, n_groups: int, weights: Floats | None = None) -> sparse.csr_array:
+    """(groups, members)."""
+    cells = np.ones(len(codes)) if weights is None else weights, codes, np.arange(len(codes) + 1)
+    return sparse.csr_array(cells, (len(codes), n_groups)).T.tocsr()
 
 
 class Estimate(NamedTuple):
@@ -98,71 +100,92 @@ class Estimate(NamedTuple):
         )
 
 
-class Tally:
-    """Sums over rows. A document's passages must not be added in calls with others between."""
+class _Sums:
+    """For each group and topic, over documents, of their evidence `y` and their rows `n`."""
 
-    def __init__(self, detection: Detection, n_groups: int) -> None:
-        self._detection, shape = detection, (n_groups, detection.gain.shape[1])
-        # Over documents, of their evidence `y` and their number of rows `n`.
-        self._y, self._yy, self._yn = np.zeros((3, *shape))
-        self._n, self._nn, self._count = np.zeros((3, n_groups))
-        self._open: tuple[int, Ints, Floats, Floats] | None = None  # The last document so far.
+    def __init__(self, n_groups: int, n_topics: int) -> None:
+        self.y, self.yy, self.yn = np.zeros((3, n_groups, n_topics))
+        self.n, self.nn, self.count = np.zeros((3, n_groups))
 
-    def add(self, seen: sparse.csr_array, levels: Ints, groups: Ints, documents: Ints) -> None:
-        """`seen` has the topics that are on. Rows whose group is -1 are left out."""
-        step = max(1, 2**20 // seen.shape[1])
-        rows = np.argsort(documents, kind="stable")
-        rows = rows[groups[rows] >= 0]
-        for at in (rows[first : first + step] for first in range(0, len(rows), step)):
-            false_rate, gain = (each[levels[at]] for each in self._detection)
-            self._add(((seen[at] > 0).toarray() - false_rate) / gain, groups[at], documents[at])
+    def add(self, evidence: sparse.csr_array, sizes: Floats, groups: Ints) -> None:
+        """Each argument has a line for each document."""
+        gather = _membership(groups, len(self.n))
+        self.y += (gather @ evidence).toarray()
+        self.yy += (gather @ evidence.power(2)).toarray()
+        self.yn += (_membership(groups, len(self.n), sizes) @ evidence).toarray()
+        self.n += gather @ sizes
+        self.nn += gather @ sizes**2
+        self.count += gather.sum(axis=1)
 
-    def _add(self, evidence: Floats, groups: Ints, documents: Ints) -> None:
-        sizes = np.ones(len(groups))
-        if self._open is not None:
-            document, open_groups, open_evidence, open_sizes = self._open
-            documents = np.r_[np.full(len(open_groups), document), documents]
-            groups, sizes = np.r_[open_groups, groups], np.r_[open_sizes, sizes]
-            evidence = np.r_[open_evidence, evidence]
-        cells, units = np.unique(
-            documents.astype(np.int64) * len(self._n) + groups, return_inverse=True
-        )
-        gather = _membership(units, len(cells))
-        documents, groups = np.divmod(cells, len(self._n))
-        evidence, sizes, is_open = gather @ evidence, gather @ sizes, documents == documents[-1]
-        self._open = int(documents[-1]), groups[is_open], evidence[is_open], sizes[is_open]
-        self._close(groups[~is_open], evidence[~is_open], sizes[~is_open])
+    def discount(
+        self, evidence: sparse.csr_array, rows: Floats, groups: Ints, discounts: Floats
+    ) -> None:
+        """As if `evidence - rows @ discounts`, which is dense, had been added for `evidence`.
 
-    def _close(self, groups: Ints, evidence: Floats, sizes: Floats) -> None:
-        gather = _membership(groups, len(self._n))
-        self._y += gather @ evidence
-        self._yy += gather @ evidence**2
-        self._yn += gather @ (evidence * sizes[:, None])
-        self._n += gather @ sizes
-        self._nn += gather @ sizes**2
-        self._count += gather.sum(axis=1)
+        `rows` is (documents, levels), and `discounts` is (levels, topics).
+        """
+        n_groups = len(self.n)
+        self.y -= _membership(groups, n_groups) @ rows @ discounts
+        self.yn -= _membership(groups, n_groups, rows.sum(axis=1)) @ rows @ discounts
+        for own, discount in zip(rows.T, discounts, strict=True):
+            gather = _membership(groups, n_groups, own)
+            self.yy += discount * (gather @ rows @ discounts - 2 * (gather @ evidence).toarray())
 
-    def estimate(self, confidence: float = 0.95) -> Estimate:
-        if self._open is not None:
-            self._close(*self._open[1:])
-            self._open = None
-        n, nn, count = (np.maximum(each, 1)[:, None] for each in (self._n, self._nn, self._count))
-        means = self._y / n
-        scatter = np.maximum(self._yy - 2 * means * self._yn + means**2 * nn, 0)
-        variances, shares = scatter / n**2 * count / np.maximum(count - 1, 1), means.clip(0, 1)
-        is_telling = (shares * (1 - shares) * n >= 0.5) & (variances > 0) & (count > 1)
-        sizes = np.minimum(shares * (1 - shares) / np.maximum(variances, 1e-300), n)
-        sizes = np.where(is_telling, sizes, _usual_sizes(sizes, is_telling, n, nn))
-        freedom = np.where(count < n, np.maximum(count - 1, 2), np.inf)
-        z = stats.t.ppf(0.5 + confidence / 2, freedom)
-        middle = (shares + z**2 / (2 * sizes)) / (1 + z**2 / sizes)
-        half = (
-            z * np.sqrt(shares * (1 - shares) / sizes + (z / (2 * sizes)) ** 2) / (1 + z**2 / sizes)
-        )
-        lows, highs = (middle - half).clip(0, shares), (middle + half).clip(shares, 1)
-        return Estimate(
-            shares, lows, highs, middle * (1 - middle) / sizes, self._n.astype(np.int64)
-        )
+
+def estimate_shares(
+    on: sparse.csr_array,
+    groups: Ints,
+    n_groups: int,
+    documents: Ints,
+    confidence: float = 0.95,
+    correction: tuple[Detection, Ints] | None = None,
+) -> Estimate:
+    """`on` has each row's topics. Rows whose group is -1 are left out.
+
+    The shares are plain counts, unless there is a `correction`, which has each row's level.
+    """
+    sums = _Sums(n_groups, on.shape[1])
+    for rows, starts in _whole_documents(groups, n_groups, documents):
+        cells = np.ones(len(rows)), np.arange(len(rows)), starts
+        gather, own = sparse.csr_array(cells), groups[rows[starts[:-1]]]
+        seen = on[rows].astype(np.float64)
+        if correction is not None:
+            (false_rate, gain), levels = correction[0], correction[1][rows]
+            seen.data /= gain[levels.repeat(np.diff(seen.indptr)), seen.indices]
+        evidence = gather @ seen
+        sums.add(evidence, np.diff(starts).astype(np.float64), own)
+        if correction is not None:
+            by_level = (gather @ _membership(levels, len(gain)).T).toarray()
+            sums.discount(evidence, by_level, own, false_rate / gain)
+    return _estimate(sums, confidence)
+
+
+def _whole_documents(groups: Ints, n_groups: int, documents: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Batches of rows, each with where its documents start. One in two groups counts in each."""
+    rows = np.flatnonzero(groups >= 0)
+    keys = documents[rows].astype(np.int64) * n_groups + groups[rows]
+    order = np.argsort(keys, kind="stable")
+    rows, keys = rows[order], keys[order]
+    starts = np.r_[np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1)), len(rows)]
+    for first in range(0, len(starts) - 1, _DOCUMENTS_AT_ONCE):
+        own = starts[first : first + _DOCUMENTS_AT_ONCE + 1]
+        yield rows[own[0] : own[-1]], own - own[0]
+
+
+def _estimate(sums: _Sums, confidence: float) -> Estimate:
+    n, nn, count = (np.maximum(each, 1)[:, None] for each in (sums.n, sums.nn, sums.count))
+    means = sums.y / n
+    scatter = np.maximum(sums.yy - 2 * means * sums.yn + means**2 * nn, 0)
+    variances, shares = scatter / n**2 * count / np.maximum(count - 1, 1), means.clip(0, 1)
+    is_telling = (shares * (1 - shares) * n >= 0.5) & (variances > 0) & (count > 1)
+    sizes = np.minimum(shares * (1 - shares) / np.maximum(variances, 1e-300), n)
+    sizes = np.where(is_telling, sizes, _usual_sizes(sizes, is_telling, n, nn))
+    freedom = np.where(count < n, np.maximum(count - 1, 2), np.inf)
+    z = special.stdtrit(freedom, 0.5 + confidence / 2)
+    middle = (shares + z**2 / (2 * sizes)) / (1 + z**2 / sizes)
+    half = z * np.sqrt(shares * (1 - shares) / sizes + (z / (2 * sizes)) ** 2) / (1 + z**2 / sizes)
+    lows, highs = (middle - half).clip(0, shares), (middle + half).clip(shares, 1)
+    return Estimate(shares, lows, highs, middle * (1 - middle) / sizes, sums.n.astype(np.int64))
 
 
 def _usual_sizes(sizes: Floats, is_telling: Bools, n: Floats, nn: Floats) -> Floats:
@@ -174,33 +197,12 @@ def _usual_sizes(sizes: Floats, is_telling: Bools, n: Floats, nn: Floats) -> Flo
 
 
 def estimate_prevalence(
-    tagger: Tagger,
-    batches: Iterable[tuple[Documents, Iterable[pa.Array]]],
-    groups: Groups,
-    documents: Ints,
-    confidence: float = 0.95,
+    tagger: Tagger, found: TaggedInput, groups: Groups, witnesses: Ints, confidence: float = 0.95
 ) -> Estimate:
-    """A batch is rows and their texts, of which a table has none. Only their tags are held."""
-    require(0 < confidence < 1, f"confidence must lie between 0 and 1, not {confidence!r}.")
-    seen, levels = list[sparse.csr_array](), list[Ints]()
-
-    def texts() -> Iterator[pa.Array]:
-        count = 0
-        for rows, parts in batches:
-            if (count := count + len(rows)) <= len(groups.codes):
-                seen.append(tagger.tag(rows, ON).probabilities > 0)
-                levels.append(tagger.network.exposure.level_of(rows.lengths))
-                yield from parts
-        require(
-            count == len(groups.codes),
-            f"There are {count:,} texts and {len(groups.codes):,} values to group them by; give "
-            "one for each.",
-        )
-
-    sources = witnesses(texts(), documents)
-    tally = Tally(Detection.of(tagger), len(groups.labels))
-    tally.add(sparse.vstack(seen, "csr"), np.concatenate(levels), groups.codes, sources)
-    return tally.estimate(confidence)
+    """With the correction for length."""
+    correction = Detection.of(tagger), tagger.network.exposure.level_of(found.lengths)
+    n_groups = len(groups.labels)
+    return estimate_shares(found.on, groups.codes, n_groups, witnesses, confidence, correction)
 
 
 def as_frame(estimate: Estimate, groups: Groups, model: TopicModel) -> pd.DataFrame:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -18,12 +17,12 @@ from noisyor.network.documents import Documents
 from noisyor.paths import as_path
 from noisyor.preprocessing.tokenizers import joined_tokens
 from noisyor.topics import finding, prevalence, reporting
-from noisyor.topics.excerpts import Batch
 from noisyor.topics.fitted import Fitted
 from noisyor.topics.grouping import as_series, group_rows
-from noisyor.topics.inputs import Table, Texts, row_batches
+from noisyor.topics.inputs import Texts, row_batches
 from noisyor.topics.listing import topic_frame
 from noisyor.topics.novelty import Novelty
+from noisyor.topics.tagged_input import Batch, tag_input
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -164,12 +163,18 @@ class Questions(Fitted):
         groups = group_rows(by, "by", bins)
         for warning in groups.warnings:
             self._progress().warn(warning)
+        require(0 < confidence < 1, f"confidence must lie between 0 and 1, not {confidence!r}.")
         codes = np.arange(len(groups.codes)) if documents is None else document_codes(documents)
         require(len(codes) == len(groups.codes), "texts, by and documents must be equally long.")
-        batches = ((rows, self._wording(given, rows)) for given, rows in self._batches(texts))
-        estimate = prevalence.estimate_prevalence(
-            self._tagger(), batches, groups, codes, confidence
+        tagger, is_text = self._tagger(), not self._fitted().is_table
+        found = tag_input(tagger, self._input(texts, None, None, is_text), is_text)
+        require(
+            len(found.lengths) == len(codes),
+            f"There are {len(found.lengths):,} texts and {len(codes):,} values to group them by; "
+            "give one for each.",
         )
+        witnesses = found._replace(documents=codes).witnesses()
+        estimate = prevalence.estimate_prevalence(tagger, found, groups, witnesses, confidence)
         return prevalence.as_frame(estimate, groups, self._fitted())
 
     def novelty(self, texts: Any) -> Floats:
@@ -224,7 +229,7 @@ class Questions(Fitted):
         Parameters
         ----------
         texts : iterable of str, or any other `X`
-            The page rests on a sample of 10,000, and quotes some.
+            The page counts them all, and quotes some.
         path : str or path
         metadata : DataFrame or dict of columns, optional
             A row for each text, by position. The page compares topics across each column.
@@ -242,7 +247,7 @@ class Questions(Fitted):
         target = as_path(path)
         require(not target.is_dir(), f"{target} is a folder; name a file, such as report.html.")
         REPORT.check(target)
-        batches = self._report_batches(texts, _as_frame(metadata), documents)
+        batches = self._input(texts, _as_frame(metadata), documents, True)
         name = title or target.name.removesuffix(".html")
         content = reporting.report_on(
             self._fitted(), self._tagger(), batches, name, self._progress(), examples=examples
@@ -336,21 +341,12 @@ class Questions(Fitted):
         fitted = self._fitted()
         return ((rows, fitted.documents(rows)) for rows in row_batches(texts, self.unobserved))
 
-    def _wording(self, given: Texts | Table, rows: Documents) -> Iterator[pa.Array]:
-        """That by which copies are known. A table's rows are never copies."""
-        fitted = self._fitted()
-        if fitted.is_table:
-            return
-        if not isinstance(given, Texts):
-            given = Texts(_as_lists(rows, fitted.encoder.words), True)
-        yield from given.batches()
-
     def _best(self, score: finding.Scorer, texts: Any, count: int) -> Ints:
         batches = ((score(rows), int) for _, rows in self._batches(texts) if len(rows))
         return np.array([found.row for found in finding.best_rows(batches, count)], np.int64)
 
-    def _report_batches(
-        self, texts: Any, columns: pd.DataFrame | None, documents: Any
+    def _input(
+        self, texts: Any, columns: pd.DataFrame | None, documents: Any, with_texts: bool
     ) -> Iterator[Batch]:
         words, first = self._fitted().encoder.words, 0
         codes = None if documents is None else document_codes(documents)
@@ -359,11 +355,10 @@ class Questions(Fitted):
         for given, rows in self._batches(texts):
             places, first = first + np.arange(len(rows)), first + len(rows)
             require(all(first <= length for length in lengths), uneven)
-            quotes = given.values if isinstance(given, Texts) else _as_lists(rows, words)
+            read = given if isinstance(given, Texts) or not with_texts else _as_texts(rows, words)
+            quotes = pa.chunked_array(list(read.batches()) if with_texts else [], pa.string())
             own = pd.DataFrame() if columns is None else columns.iloc[places]
-            yield Batch(
-                replace(rows, ids=places), quotes, own, places if codes is None else codes[places]
-            )
+            yield Batch(rows, quotes, own, places if codes is None else codes[places])
         require(all(first == length for length in lengths), uneven)
 
 
@@ -372,9 +367,10 @@ def _commonest(table: pd.DataFrame) -> pd.DataFrame:
     return shown.sort_values("share", ascending=False, kind="stable")
 
 
-def _as_lists(rows: Documents, words: Sequence[str]) -> list[str]:
+def _as_texts(rows: Documents, words: Sequence[str]) -> Texts:
     spans = pairwise(rows.starts.tolist())
-    return [joined_tokens(words[word] for word in rows.words[slice(*span)]) for span in spans]
+    lists = [joined_tokens(words[word] for word in rows.words[slice(*span)]) for span in spans]
+    return Texts(lists, True)
 
 
 def document_codes(documents: Any) -> Ints:

@@ -92,7 +92,8 @@ class Cluster(Executor):
             theirs = replace(run, progress=relay.remote, pool=SERIAL)
             share = partial(worker.train_share, theirs, self._placement, self.engine, uri)
             try:
-                run_on_workers(share, self._bundle, count, run.folder.scratch, relay.deliver)
+                scratch = run.folder.scratch / "ray"
+                run_on_workers(share, self._bundle, count, scratch, relay.deliver)
             except WorkerLostError as error:
                 is_done = run.folder.is_done("train")
                 return None if is_done and not wants_more_steps(run.folder, run.config) else error

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from noisyor import __version__
+from noisyor.network.arrays import Ints
 from noisyor.pipeline.config.settings import Config
 from noisyor.pipeline.learning import Learning
 from noisyor.pipeline.run.folder import RunFolder, Stage
 from noisyor.pipeline.run.staleness import origin
 from noisyor.pool import SERIAL, Pool
+from noisyor.preprocessing.examples import InputTexts
 from noisyor.preprocessing.shards import Shards
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Manifest
@@ -26,11 +28,16 @@ class Run:
     documents: str  # The corpus's digest.
     progress: Progress
     pool: Pool = SERIAL
+    texts: InputTexts | None = None  # Only the command that has read the input has them.
 
     @cached_property
     def shards(self) -> Shards:
         """Once the first stage is done."""
         return Shards.open(self.folder.shards)
+
+    def originals(self) -> Ints | None:
+        """Each row's, where the shards know them."""
+        return self.shards.originals() if self.shards.has_every_row else None
 
     @property
     def tags(self) -> dict[str, str]:

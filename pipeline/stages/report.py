@@ -1,47 +1,56 @@
 """The report stage: from a run folder to `report.html`."""
 
 from collections import defaultdict
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from hashlib import sha256
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
+from scipy import sparse
+
 from noisyor import __version__, storage
 from noisyor.evaluation.report import page
 from noisyor.evaluation.report.curves import gains, has_validation
 from noisyor.inference.engines import EngineChoice
-from noisyor.paths import AnyPath
-from noisyor.pipeline.config.settings import Config
+from noisyor.pipeline.stages import texts
 from noisyor.pipeline.stages.context import Run
-from noisyor.pipeline.stages.texts import read_excerpt, read_groups
-from noisyor.pool import Pool
-from noisyor.preprocessing.examples import EXAMPLES, MOST_EXAMPLES, read_examples
+from noisyor.pipeline.stages.groups import group_kept, read_groups
+from noisyor.pipeline.stages.tag import tags_of
+from noisyor.pool import SERIAL, Pool
+from noisyor.preprocessing.examples import EXAMPLES
 from noisyor.preprocessing.kept_columns import digest_of
-from noisyor.preprocessing.shards import Split
-from noisyor.topics.charts import NO_GROUPING, Grouping, group_columns
+from noisyor.progress import SILENT
+from noisyor.topics.charts import Grouping, draw_charts
 from noisyor.topics.model import TopicModel, load
-from noisyor.topics.reporting import Described, describe
-from noisyor.topics.tagging import Tagger
+from noisyor.topics.reporting import describe
+from noisyor.topics.tag_set import TagSet
 
 
 def write_report(run: Run, engine: EngineChoice, pool: Pool) -> None:
-    model, examples = load(run.folder.model), _examples(run)
-    if examples is None and run.config.report.examples:
+    """`pool` has the places where that engine runs, should the run have no tags."""
+    model, quotes = load(run.folder.model), _quotes(run)
+    if run.config.report.examples and not quotes:
         run.progress.warn(
             f"{run.folder.examples} holds no texts, so the report quotes none. `noisyor run` with "
             "the same input keeps them, and trains nothing again."
         )
-    grouping = NO_GROUPING if examples else read_groups(run)
+    tags = tags_of(run, model, engine, pool)
     with run.progress.task("Writing the report"):
-        # As a task, so that a cluster's head does not do the work.
-        read = partial(
-            _describe_sample, engine, model, examples, run.folder.columns, grouping, run.config
-        )
-        ((content, documents, warnings),) = pool.map(read, [run.shards.train.part(0, 1)])
+        excerpt = texts.excerpt_of(run, tags) if quotes else None
+        # As tasks, so that a cluster's head does not do the work.
+        draw = partial(_charts, replace(run, progress=SILENT, pool=SERIAL), tags)
+        ((charts, warnings),) = run.pool.map(draw, [None if quotes else read_groups(run)])
         for warning in warnings:
             run.progress.warn(warning)
-        text = page.render(content | _about_the_run(run), documents, _stamp(run, model))
+        data, about, stamp = run.config.data, _about_the_run(run), _stamp(run, model)
+        source, are_passages = PurePath(data.train).name, bool(data.split)
+        task = partial(
+            describe, model, tags.counts, charts, source=source, are_passages=are_passages
+        )
+        ((content, documents),) = run.pool.map(task, [excerpt])
+        text = page.render(content | about, documents, stamp)
         page.REPORT.write(run.folder.report, text.encode())
 
 
@@ -65,13 +74,12 @@ def pages_to_log(run: Run) -> dict[str, str]:
     return {run.folder.report.name: text if may_quote else page.without_documents(text)}
 
 
-def _examples(run: Run) -> AnyPath | None:
-    is_kept = run.config.report.examples and EXAMPLES.is_complete(run.folder.examples)
-    return run.folder.examples if is_kept else None
+def _quotes(run: Run) -> bool:
+    return run.config.report.examples and EXAMPLES.is_complete(run.folder.examples)
 
 
 def _stamp(run: Run, model: TopicModel) -> str:
-    metrics, quotes = storage.read_json(run.folder.metrics), _examples(run) is not None
+    metrics, quotes = storage.read_json(run.folder.metrics), _quotes(run)
     wishes = asdict(run.config.report)  # A change in them must reach the tracker too.
     path = run.folder.chart_groups
     columns = (
@@ -87,29 +95,22 @@ def _about_the_run(run: Run) -> dict[str, Any]:
     sweep = folder.shards.parent
     return {
         "title": folder.name if sweep == folder.path else f"{sweep.name}, seed {folder.name}",
-        "total": run.shards.train.n_rows,
         "metrics": storage.read_json(folder.metrics),
         "curves": gains(curves, run.shards, run.config.tracking.test_rows),
         "validated": has_validation(run.shards),
     }
 
 
-def _describe_sample(
-    choice: EngineChoice,
-    model: TopicModel,
-    examples: AnyPath | None,
-    kept: AnyPath,
-    grouping: Grouping,
-    config: Config,
-    shard: Split,
-) -> Described:
-    """With `examples`, the `kept` columns take the place of the `grouping`."""
-    rows, excerpt, doubts = shard.sample(MOST_EXAMPLES), None, list[str]()
-    if examples is not None:
-        stored = read_examples(examples)
-        texts = {row: stored.get(row, "") for row in rows.ids.tolist()}
-        excerpt = read_excerpt(texts, kept, config)
-        grouping, doubts = group_columns(excerpt, config.report.read_as, model.is_table, False)
-    tagger, source = Tagger(model.network_, choice=choice), PurePath(config.data.train).name
-    found = describe(model, tagger, rows, source, grouping, excerpt)
-    return found._replace(warnings=doubts + found.warnings)
+def _charts(
+    run: Run, tags: TagSet, grouping: Grouping | None
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """With no `grouping`, the kept columns make one. Also gives warnings."""
+    doubts = list[str]()
+    if grouping is None:
+        grouping, doubts = group_kept(run.folder.columns, run.originals(), run.config, False)
+    if not grouping.columns:
+        return [], doubts
+    parts = ((ids, own.on) for ids, own in (shard.read() for shard in tags.of_input))
+    ids, on = zip(*parts, strict=True)
+    charts, warnings = draw_charts(sparse.vstack(on, "csr"), np.concatenate(ids), grouping)
+    return charts, doubts + warnings

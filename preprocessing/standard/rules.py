@@ -1,7 +1,9 @@
 """How one model reads text. It is stored, so what a field means must never change."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -35,15 +37,27 @@ class Rules:
         cleaned = debris.without_debris(texts, self.drop_markup, self.drop_links)
         return self._as_terms(read_stream(cleaned, self.segment))
 
-    def locate(self, text: str) -> list[tuple[str, int, int]]:
-        """The terms of a short text, each with where it starts and stops."""
-        cleaned, origins = debris.trace(text, self.drop_markup, self.drop_links)
-        stream = self._as_terms(read_stream(pa.array([cleaned]), self.segment, with_spans=True))
-        is_first_byte = np.frombuffer(cleaned.encode(), np.uint8) & 0xC0 != 0x80
-        places = origins[np.r_[0, np.cumsum(is_first_byte)][stream.spans]]
-        return list(
-            zip(stream.words.take(stream.codes).to_pylist(), *places.T.tolist(), strict=True)
-        )
+    def locate(self, texts: Sequence[str]) -> list[list[tuple[str, int, int]]]:
+        """The terms of some short texts, each with where it starts and stops."""
+        flags = self.drop_markup, self.drop_links
+        read = debris.without_debris(pa.array(texts, pa.string()), *flags).to_pylist()
+        traced = [
+            (text, None) if text == cleaned else debris.trace(text, *flags)
+            for text, cleaned in zip(texts, read, strict=True)
+        ]
+        cleaned = pa.array([text for text, _ in traced], pa.string())
+        stream = self._as_terms(read_stream(cleaned, self.segment, with_spans=True))
+        terms, found = stream.words.take(stream.codes).to_pylist(), []
+        ends = pairwise(np.searchsorted(stream.rows, np.arange(len(texts) + 1)).tolist())
+        assert stream.spans is not None
+        for (text, origins), (first, stop) in zip(traced, ends, strict=True):
+            places = stream.spans[first:stop]
+            if not text.isascii():
+                is_first_byte = np.frombuffer(text.encode(), np.uint8) & 0xC0 != 0x80
+                places = np.r_[0, np.cumsum(is_first_byte)][places]
+            places = places if origins is None else origins[places]
+            found.append(list(zip(terms[first:stop], *places.T.tolist(), strict=True)))
+        return found
 
     def _as_terms(self, stream: Stream) -> Stream:
         repeats, phrases = self._tables

@@ -45,8 +45,10 @@ const dot = (topic) => element("span", { class: "dot", style: { "--hue": topic.h
 const wordsOf = (topic) => topic.words.map(([word]) => words[word]);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
+const twoDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
+
 function percent(share) {
-  if (share > 0 && share < 0.001) return "<0.1%";
+  if (share > 0 && share < 0.001) return `${twoDigits.format(100 * share)}%`;
   return `${(100 * share).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%`;
 }
 
@@ -60,6 +62,7 @@ function bar(size, hue, parts, action) {
 
 function connectTopics() {
   topics.forEach((topic, id) => Object.assign(topic, { id, parents: [], children: [], hue: 250 }));
+  for (const topic of topics) [topic.share, topic.nested] = [topic.having, topic.within].map((n) => n / content.total);
   for (const id of content.named) topics[id].isNamed = true; // Other names are the first words.
   for (const [parent, child, chance] of [...content.links].sort((a, b) => b[2] - a[2])) {
     topics[child].parents.push({ topic: topics[parent], chance });

@@ -20,7 +20,8 @@ const interval = ({ share, low, high }) => `${percent(share)} (${percent(low)} t
 
 function lineOf(column, cells, width) {
   // A tiny group's interval may reach any height, so it is cut off at the top.
-  const top = Math.max(0.01, ...cells.map((cell) => Math.min(cell.high, 1.5 * cell.share + 0.02)));
+  const peak = Math.max(...cells.map((cell) => cell.share));
+  const top = Math.min(Math.max(...cells.map((cell) => cell.high)), 1.5 * peak) || 0.01;
   const longest = Math.max(...cells.map((cell) => cell.name.length));
   const [low, high] = [cells[0].position, cells.at(-1).position];
   const apart = ((high - low) * (8 * longest + 16)) / (width - 82);
@@ -30,7 +31,7 @@ function lineOf(column, cells, width) {
   }
   const title = column.name + (column.step && `, in steps of ${column.step}`);
   const up = { title: "Share of documents", low: 0, high: top };
-  up.marks = ticks(0, top, 4).map((value) => [value, `${Number((100 * value).toFixed(2))}%`]);
+  up.marks = ticks(0, top, 4).map((value) => [value, `${Number((100 * value).toPrecision(3))}%`]);
   const spoken = cells.map((cell) => `${cell.name}: ${percent(cell.share)}`).join(", ");
   return plot(width, { title, low, high, marks }, up, spoken, (x, y) => {
     const along = (name) => cells.map((cell) => [x(cell.position), y(Math.min(cell[name], top))]);
@@ -45,7 +46,7 @@ function lineOf(column, cells, width) {
 }
 
 function barsOf(column, cells) {
-  const most = Math.max(0.001, ...cells.map((cell) => cell.share));
+  const most = Math.max(...cells.map((cell) => cell.share)) || 1;
   if (!column.positions) cells.sort((a, b) => b.share - a.share);
   const rows = cells.map((cell) =>
     bar(cell.share / most, cell.topic.hue, [clipped(cell.name), quiet(interval(cell))]),

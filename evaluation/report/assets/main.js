@@ -67,9 +67,8 @@ function introduce() {
   byId("and-examples").hidden = !nQuoted;
   byId("holdings").textContent = holdings();
   byId("footer").textContent =
-    `Made by noisyor ${content.version}. Shares ${nQuoted ? "and examples " : ""}come from ` +
-    `${content.sampled < content.total ? "a random sample of " : ""}` +
-    `${counted(content.sampled, "document")}. To rename topics, edit names.csv in the model folder ` +
+    `Made by noisyor ${content.version}. Shares are counted in all ${counted(content.total, "document")}. ` +
+    "To rename topics, edit names.csv in the model folder " +
     "and run “noisyor report”.";
 }
 

@@ -43,8 +43,8 @@ function linkList(id, links) {
 
 function shareOf(topic) {
   const own = topic.share
-    ? `Appears in ${percent(topic.share)} of documents`
-    : `Appears in none of ${counted(content.sampled, "document")}`;
+    ? `Appears in ${percent(topic.share)} of documents (${whole(topic.having)})`
+    : `Appears in none of ${counted(content.total, "document")}`;
   const isWider = percent(topic.nested) !== percent(topic.share);
   return isWider ? `It or a topic inside it appears in ${percent(topic.nested)} of documents; itself, in ${percent(topic.share)}` : own;
 }
