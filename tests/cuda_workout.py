@@ -78,4 +78,4 @@ if __name__ == "__main__":
         source = host.program("host")
         assert damage[0] in source
         host.program = lambda _: source.replace(*damage)
-    print(digest(host.Host(int(blocks), 4, (f"-fsanitize={sanitizer}", "-g", "-O1")), 12))
+    print(digest(host.Host(int(blocks), 6, (f"-fsanitize={sanitizer}", "-g", "-O1")), 12))

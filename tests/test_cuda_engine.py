@@ -16,7 +16,7 @@ import noisyor
 from noisyor import InputError, Network
 from noisyor.cli.demo import write_paragraphs
 from noisyor.inference import engines
-from noisyor.inference.cuda_engine import device, discovery
+from noisyor.inference.cuda_engine import check, device, discovery
 from noisyor.inference.cuda_engine.engine import CudaEngine
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference, MaxProduct, Variational
@@ -108,8 +108,12 @@ def wide_network(widths, n_parents, weight):
 
 @pytest.mark.parametrize(
     ("widths", "n_parents", "weight"),
-    [((10_000, 3332, 1110, 370, 123), 70, 0.02), ((10_000, 4, 2), 4, 1000)],
-    ids=["a million edges", "weights of 50"],
+    [
+        ((10_000, 3332, 1110, 370, 123), 70, 0.02),
+        ((10_000, 4, 2), 4, 1000),
+        ((10_000, 30_000), 3, 1),
+    ],
+    ids=["a million edges", "weights of 50", "more topics than shared memory holds"],
 )
 def test_wide_networks_and_long_rows_overflow_nothing(widths, n_parents, weight):
     network = wide_network(widths, n_parents, weight)
@@ -131,7 +135,6 @@ def test_what_is_past_a_limit_is_refused_or_goes_to_another_engine():
         infer(LOOPY, replace(rows, exposures=np.full(6, 1e9)), Inference())
     causes = {
         "visible nodes that have children": Structure.build(2, [1], [0, 2], [1, 0]),
-        "topics on": Structure.build(1, [30_000], [1], [0]),
         "needs a hidden node": Structure.build(2, [], [0], [1]),
     }
     for cause, structure in causes.items():
@@ -154,22 +157,45 @@ def test_auto_takes_kernels_that_pass_its_check(unchecked):
     assert not progress.mock_calls
 
 
-@pytest.mark.parametrize("kernel", ["collect_gradient", "meet_rows", "derive_rows", "a crash"])
-def test_auto_warns_and_takes_jax_if_they_fail_it(unchecked, monkeypatch, kernel):
-    real, progress = device.Device.launch, mock.Mock()
+@pytest.mark.parametrize(
+    ("kernel", "answer"),
+    [
+        ("collect_gradient", "gradients"),
+        ("meet_rows", "meetings"),
+        ("derive_rows", "derived states"),
+    ],
+)
+def test_the_check_names_a_wrong_answer(monkeypatch, kernel, answer):
+    real = device.Device.launch
 
     def launch(self, name, grid, **job):
-        if kernel == "a crash":
-            raise RuntimeError("CUDA_ERROR_NO_BINARY_FOR_GPU")
         if name == kernel == "derive_rows":
             job["thresholds"] = self.upload(np.full(8, 99), np.int32)
         if name != kernel or name == "derive_rows":
             real(self, name, grid, **job)
 
     monkeypatch.setattr(device.Device, "launch", launch)
+    assert check.find_disagreement(discovery.open_device(1)) == answer
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("os.abort()", "signal 6"),
+        ("raise OSError('No binary\\nfor it')", "OSError: No binary for it"),
+    ],
+)
+def test_auto_warns_and_takes_jax_if_they_fail_it(unchecked, monkeypatch, tmp_path, fault, words):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os\nfrom noisyor.inference.cuda_engine.device import Device\n"
+        f"def launch(*_, **job):\n    {fault}\nDevice.launch = launch\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)  # The check's process looks where this one does.
     monkeypatch.setattr(engines, "takes_gpu", lambda name: True)
+    progress = mock.Mock()
     assert EngineChoice("auto").make(LOOPY.structure, progress).description.startswith("jax")
     assert "failed its check" in progress.warn.call_args[0][0]
+    assert words in progress.warn.call_args[0][0]
 
 
 def test_with_no_cupy_the_command_names_the_extra(monkeypatch, themed_run, themed_file, tmp_path):

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -14,8 +15,9 @@ from noisyor.inference.cuda_engine import host, source, structs
 from noisyor.inference.cuda_engine.device import KERNELS
 from noisyor.inference.cuda_engine.engine import CudaEngine
 from noisyor.inference.cuda_engine.host import Host
-from noisyor.inference.interface import Inference, MaxProduct
+from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.inference.noise import hash_ids, logistic_noise
+from noisyor.network.structure import Structure
 from tests import cuda_workout, oracles
 
 
@@ -37,7 +39,7 @@ def compiled_by_nvrtc(text, architecture):
         return found.raw
 
     assert (status, read("ProgramLog").strip(b"\0").decode()) == (0, "")
-    return read("CUBIN")
+    return read("CUBIN"), read("PTX")
 
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
@@ -46,8 +48,10 @@ def test_every_kernel_compiles_for_a_card_with_the_layouts_that_python_packs(arc
         f"static_assert(sizeof({name}) == {structs.layout(name).itemsize});\n"
         for name in structs.declarations()
     )
-    binary = compiled_by_nvrtc(source.program("gpu") + sizes, architecture)
+    binary, assembly = compiled_by_nvrtc(source.program("gpu") + sizes, architecture)
     assert all(f".text.{kernel}".encode() in binary for kernel in KERNELS)
+    # A 64-bit atomic on shared memory is a loop of compare-and-swap.
+    assert set(re.findall(rb"\b(?:atom|red)\.shared\.\w+\.\w(\d+)", assembly)) == {b"32"}
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +67,7 @@ def test_any_grid_gives_the_same_bits(on_one_thread, blocks, lanes):
 @pytest.mark.parametrize("scratch_bytes", [1, 20_000])
 def test_a_full_device_streams_its_rows_and_gives_the_same_bits(on_one_thread, scratch_bytes):
     device = Host(3)
-    device.resident_bytes, device.scratch_bytes = 0, scratch_bytes
+    device.resident_bytes, device.most_shared_bytes, device.scratch_bytes = 0, 0, scratch_bytes
     assert cuda_workout.digest(device) == on_one_thread
 
 
@@ -112,6 +116,22 @@ def test_the_flip_bound_prunes_much_and_never_a_topic_of_the_best_state(bound_on
             assert (own >= states[np.argmax(joints + states @ drawn)]).all()
         shares.append(kept.mean())
     assert np.mean(shares) < 0.7
+
+
+@pytest.mark.parametrize("variational", [None, Variational()])
+def test_a_row_visits_no_topic_that_its_words_do_not_lead_to(monkeypatch, variational):
+    """Here the log joint is the number of topics that the row has reached."""
+    text, cleaning = source.program("host"), "  forget_reached(job.net, local, false);"
+    counting = "job.answers.log_joints[local.row.index] = local.n_reached[0] + local.n_reached[1];"
+    monkeypatch.setattr(host, "program", lambda _: text.replace(cleaning, counting + cleaning))
+    nodes = np.arange(8000 + 2000)  # Four words to a topic, and ten topics to a theme.
+    parents = np.where(nodes < 8000, 8000 + nodes // 4, 10_000 + (nodes - 8000) // 10)
+    structure = Structure.build(8000, [2000, 200], parents, nodes)
+    parameters = np.r_[np.full(10_000, 0.3), np.full(10_200, 1e-4)]
+    rows = oracles.as_documents(np.arange(8000) < np.array([[0], [4], [44]]))
+    engine = CudaEngine(structure, Host(flags=("-O0",)))
+    found = engine.infer(parameters, rows, Inference(variational=variational))
+    assert found.log_joint.tolist() == [0, 1 + 1, 11 + 2]
 
 
 def sanitized(sanitizer, blocks, *damage):

@@ -49,6 +49,10 @@ def fit(
             len({device.partition(",")[0] for device in devices}) == 1,
             f"The workers took different engines ({'; '.join(devices)}); name one with --engine.",
         )
+        require(
+            len(set(group.gather_texts(chosen.arrays))) == 1,
+            "JAX can use the GPUs of only some workers; give every node the same image and driver.",
+        )
         for callback in callbacks:
             stack.callback(callback.on_end)
             callback.on_start(state, devices)

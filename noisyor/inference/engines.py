@@ -51,7 +51,8 @@ class EngineChoice:
 
         if self.paper_schedule:
             return "does not have the paper's schedule"
-        return why_not_covered(structure, self._device())
+        self._device()  # With no card, that is the error to give.
+        return why_not_covered(structure)
 
     def _device(self) -> Device:
         cause = None if runs_on_host() else why_no_card()
@@ -137,13 +138,9 @@ def _best_engine(progress: Progress) -> str:
 
 @cache
 def _cuda_fault() -> str | None:
-    from noisyor.inference.cuda_engine.check import find_disagreement
+    from noisyor.inference.cuda_engine.check import find_fault_in_a_child
 
-    try:
-        answer = find_disagreement(open_device(1))
-    except Exception as error:  # The driver and the compiler each have errors of their own.
-        return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
-    return answer and f"its {answer} are not the numba engine's"
+    return find_fault_in_a_child()
 
 
 def _has_usable_card() -> bool:

@@ -126,7 +126,10 @@ class Engine(Protocol[Fed]):
     """
 
     structure: Structure
-    arrays: ArrayLibrary  # Given parameters of this kind, it gives gradients of it.
+
+    @property
+    def arrays(self) -> ArrayLibrary:
+        """Given parameters of this kind, it gives gradients of it."""
 
     @property
     def description(self) -> str: ...

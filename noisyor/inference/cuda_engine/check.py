@@ -1,11 +1,16 @@
 """A device's kernels beside Numba's on a few rows, before `auto` trusts them with a run."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from noisyor.inference.cuda_engine.device import Device
+from noisyor.inference.cuda_engine.discovery import open_device
 from noisyor.inference.cuda_engine.engine import CudaEngine
 from noisyor.inference.interface import Engine, Inference, MaxProduct, Variational
 from noisyor.inference.numba_engine.engine import NumbaEngine
@@ -17,6 +22,35 @@ from noisyor.network.network import Network
 _WORDS, _TOPICS, _ROWS = 240, 8, 96
 _NODES = _WORDS + _TOPICS
 _POWER = 0.5
+_MOST_SECONDS = 600  # A first run compiles both engines.
+
+
+def find_fault_in_a_child() -> str | None:
+    """An illegal address spoils a process's CUDA context, which JAX would need next."""
+    command = [sys.executable, "-P", "-m", __name__]
+    variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    try:
+        child = subprocess.run(command, env=variables, capture_output=True, timeout=_MOST_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"it did not end in {_MOST_SECONDS} seconds"
+    except OSError as error:
+        return f"its process did not start: {error}"
+    if child.returncode < 0:
+        return f"its process ended on signal {-child.returncode}"
+    said = child.stdout.decode(errors="replace") or child.stderr.decode(errors="replace")
+    last_line = said.strip().rpartition("\n")[2][:200] or f"status {child.returncode}"
+    return last_line if child.returncode else None
+
+
+def _main() -> None:
+    """The last line of its output names the fault."""
+    try:
+        if not (answer := find_disagreement(open_device(1))):
+            return
+        print(f"its {answer} are not the numba engine's", flush=True)
+    except Exception as error:  # The driver and the compiler each have errors of their own.
+        print(f"{type(error).__name__}: {' '.join(str(error).split())}", flush=True)
+    sys.exit(1)
 
 
 def find_disagreement(device: Device) -> str | None:
@@ -47,6 +81,7 @@ def _answers(engine: Engine[Any], network: Network, rows: Documents) -> dict[str
     posterior: Any = engine.infer(parameters, rows, with_vi)
     sampled: Any = engine.infer(parameters, rows, Inference(MaxProduct(temperature=1)), 7)
     batch = next(engine.feed(iter([rows])))
+    as_in_training = import_module(engine.arrays).asarray(parameters, np.float32)
     return {
         "states": posterior.states.toarray(),
         "log joints": posterior.log_joint,
@@ -54,7 +89,9 @@ def _answers(engine: Engine[Any], network: Network, rows: Documents) -> dict[str
         "probabilities": posterior.probabilities.toarray(),
         "sampled states": sampled.states.toarray(),
         "gradients": engine.gradient(parameters, batch, Inference()).parameters,
-        "variational gradients": engine.gradient(parameters, batch, with_vi).parameters,
+        "variational gradients": np.asarray(
+            engine.gradient(as_in_training, batch, with_vi).parameters
+        ),
         **_sums(engine, network, rows),
     }
 
@@ -77,3 +114,7 @@ def _sums(engine: Engine[Any], network: Network, rows: Documents) -> dict[str, F
         "meetings": cells[:, :-1] % 2**COUNT_BITS,
         "derived states": kernels.credit(derived, weights, False, False)[0] * UNIT,
     }
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,6 +1,7 @@
 """The Python side of the GPU engine."""
 
 from collections.abc import Callable, Iterator
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,14 @@ from noisyor.inference.cuda_engine.network import DeviceNetwork
 from noisyor.inference.cuda_engine.statistics import CudaStatistics
 from noisyor.inference.cuda_engine.structs import DeviceArray, Fields
 from noisyor.inference.cuda_engine.transfers import DeviceRows, Listing, with_room
-from noisyor.inference.interface import ArrayLibrary, Gradient, Inference, Posterior, Variational
+from noisyor.inference.interface import (
+    AnyArray,
+    ArrayLibrary,
+    Gradient,
+    Inference,
+    Posterior,
+    Variational,
+)
 from noisyor.inference.statistics import UNIT
 from noisyor.network.arrays import Bools, Floats
 from noisyor.network.documents import Documents
@@ -40,12 +48,17 @@ class Found(NamedTuple):
 class CudaEngine:
     """Gives the same bits for any number of lanes and blocks."""
 
-    arrays: ArrayLibrary = "numpy"
     full_batch = _FULL_BATCH
 
     def __init__(self, structure: Structure, device: Device, threads: int | None = None) -> None:
         self.structure, self._device, self._threads = structure, device, Threads(threads)
         self._network = DeviceNetwork(structure, device)
+        self._lent: DeviceArray = None
+
+    @cached_property
+    def arrays(self) -> ArrayLibrary:
+        """With JAX on the same device, Adam's weights and sums never leave it."""
+        return "jax.numpy" if self._device.shares_with_jax() else "numpy"
 
     @property
     def description(self) -> str:
@@ -116,25 +129,35 @@ class CudaEngine:
 
     def gradient(
         self,
-        parameters: Floats,
+        parameters: AnyArray,
         batch: DeviceRows,
         inference: Inference,
         key: int = 0,
         states: Bools | None = None,
     ) -> Gradient:
-        """In float64, which holds the sums exactly, so workers' shares add to the same bits."""
+        """In float64, which holds the sums exactly, so workers' shares add to the same bits.
+
+        Given JAX's parameters, it copies nothing and returns without waiting.
+        """
         device, structure, network = self._device, self.structure, self._network
         sums = {
             "credits": device.zeros(len(structure.ties), np.int64),
             "chances": device.zeros(2 * (structure.n_hidden + 1), np.int64),
         }
         log_joints, bounds = self._launch(parameters, batch, inference, key, states, sums)
-        gradient = device.zeros(structure.n_parameters, np.int64)
+        gradient = device.zeros(structure.n_parameters + 2, np.int64)
         job = {"net": network.wiring, "ties": network.ties, "gradient": gradient, **sums}
-        device.launch("collect_gradient", network.by_node, **job)
-        elbos = device.download(bounds if inference.variational else log_joints)[: batch.n_rows]
-        topics_on = device.download(sums["chances"])[: structure.n_hidden].sum() * UNIT
-        return Gradient(device.download(gradient) * UNIT, elbos.sum(), topics_on)
+        job |= {"n_rows": batch.n_rows, "elbos": bounds if inference.variational else log_joints}
+        device.launch(
+            "collect_gradient", network.by_node, n_parameters=structure.n_parameters, **job
+        )
+        if isinstance(parameters, np.ndarray):
+            found = device.download(gradient) * UNIT
+            return Gradient(found[:-2], *found[-2:])
+        # JAX may let go of an array when it has queued its reading. The last one is safe to reuse
+        # now, since this step's launches wait for the parameters that came of it.
+        self._lent = gradient
+        return _in_jax(device, gradient)
 
     def _launch(
         self,
@@ -158,10 +181,29 @@ class CudaEngine:
             | {"log_joints": log_joints, "bounds": bounds},
             "initial_states": None if states is None else device.upload(states, np.uint8),
         }
-        for grid, scratch in self._network.launches(rows):
+        for grid, room in self._network.launches(rows):
             counter = device.zeros(1, np.int32)
-            device.launch("infer_rows", grid, scratch=scratch, next_row=counter, **job)
+            device.launch("infer_rows", grid, next_row=counter, **room, **job)
         return log_joints, bounds
+
+
+def _in_jax(device: Device, wide: DeviceArray) -> Gradient:
+    import jax
+
+    with jax.enable_x64(True):
+        gradient: Gradient = _compiled_parting()(device.to_jax(wide))
+    return gradient
+
+
+@cache
+def _compiled_parting() -> Callable[[AnyArray], AnyArray]:
+    import jax
+
+    def parted(wide: AnyArray) -> Gradient:
+        sums = wide.astype(np.float64) * UNIT
+        return Gradient(sums[:-2], *sums[-2:].astype(np.float32))
+
+    return jax.jit(parted)
 
 
 def _plan(inference: Inference, key: int, n_levels: int) -> Fields:

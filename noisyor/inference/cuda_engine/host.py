@@ -16,11 +16,13 @@ from numpy.typing import DTypeLike, NDArray
 from platformdirs import user_cache_path
 
 from noisyor.errors import require
-from noisyor.inference.cuda_engine.device import Device, Grid
+from noisyor.inference.cuda_engine.device import Device, Grid, Sizes
 from noisyor.inference.cuda_engine.source import program
 from noisyor.inference.cuda_engine.structs import Fields
+from noisyor.inference.interface import AnyArray
 
 _FLAGS = ("-std=c++17", "-O2", "-shared", "-fPIC", "-pthread", "-fno-math-errno")
+_SPOILED_BYTES = 2**16  # Of each scratch array. On a card it holds the last launch's rubbish.
 
 
 class HostArray:
@@ -32,7 +34,7 @@ class HostArray:
 
 
 class Host(Device):
-    most_shared_bytes = 227 * 1024  # An H100's.
+    most_shared_bytes = 14 * 1024  # As on an H100.
     scratch_bytes = 2**28
     resident_bytes = 2**28
 
@@ -47,14 +49,33 @@ class Host(Device):
     def zeros(self, size: int, dtype: DTypeLike) -> HostArray:
         return HostArray(np.zeros(max(size, 1), dtype))
 
+    def scratch(self, sizes: Sizes) -> Fields:
+        arrays = {name: self.empty(*size) for name, size in sizes.items()}
+        for array in arrays.values():
+            array._values.view(np.uint8)[:_SPOILED_BYTES] = 0x5A
+        return arrays
+
     def download(self, array: HostArray) -> NDArray[Any]:
         return array._values.copy()
 
     def head(self, array: HostArray, size: int) -> HostArray:
         return HostArray(array._values[: max(size, 1)].copy())
 
-    def _send(self, array: NDArray[Any]) -> HostArray:
-        return HostArray(array.copy())
+    def shares_with_jax(self) -> bool:
+        import jax
+
+        return jax.default_backend() == "cpu"
+
+    def from_jax(self, array: AnyArray) -> HostArray:
+        return HostArray(np.from_dlpack(array))
+
+    def to_jax(self, array: HostArray) -> AnyArray:
+        import jax
+
+        return jax.dlpack.from_dlpack(array._values)
+
+    def _send(self, arrays: dict[str, NDArray[Any]]) -> Fields:
+        return {name: HostArray(array.copy()) for name, array in arrays.items()}
 
     def _busiest_grid(self, width: float, shared_bytes: int) -> Grid:
         return Grid(self._blocks, self._lanes, shared_bytes)

@@ -7,7 +7,8 @@ from typing import Literal
 from noisyor.inference import interface, noise, statistics
 
 MOST_LANES = 256
-HEADER_BYTES = 24  # The compiler checks these three.
+MOST_WARPS = 8
+HEADER_BYTES = 88  # The compiler checks these three.
 FACTOR_BYTES = 36
 LINK_BYTES = 24
 LEAST_THETA = 1e-30  # A smaller one counts as this, which single precision can still divide by.
@@ -30,6 +31,7 @@ _PARTS = (
 )
 _CONSTANTS = {
     "int MOST_LANES": MOST_LANES,
+    "int MOST_WARPS": MOST_WARPS,
     "int HEADER_BYTES": HEADER_BYTES,
     "int FACTOR_BYTES": FACTOR_BYTES,
     "int LINK_BYTES": LINK_BYTES,

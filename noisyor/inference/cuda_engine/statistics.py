@@ -47,8 +47,7 @@ class Uploaded(NamedTuple):
 class CudaStatistics:
     def __init__(self, device: Device, threads: Threads) -> None:
         self.threads, self._device = threads, device
-        # Several generations of states may be alive, and they must not crowd out the rows.
-        self._for_rows, self._for_states = (Budget(device.resident_bytes // 2) for _ in range(2))
+        self._for_rows, self._for_states = device.budgets
         self._on_host = Budget()
 
     def hold(self, load: Callable[[], Documents]) -> Block:
@@ -85,15 +84,14 @@ class CudaStatistics:
             "votes": rule.votes.data,
             "thresholds": rule.thresholds,
         }
-        job = {name: device.upload(values, np.int32) for name, values in tables.items()}
+        job = device.upload_all(**{name: (values, np.int32) for name, values in tables.items()})
         n_topics = rule.votes.shape[0] // 2 - n_words
 
         def launch(known: Uploaded, room: int) -> tuple[list[Listing], Listing]:
             found = Listing.empty(device, known.rows.n_rows, room)
             own = {"entries": self._entries(known, n_words, n_topics), "found": found._asdict()}
-            device.launch(
-                "derive_rows", self._grid(known, 8 * n_new), n_new_topics=n_new, **own, **job
-            )
+            grid, spill = self._with_tables(known, 8 * n_new)
+            device.launch("derive_rows", grid, spill=spill, n_new_topics=n_new, **own, **job)
             return [found], found
 
         def begin(known: Uploaded) -> Callable[[], Listing]:
@@ -110,12 +108,12 @@ class CudaStatistics:
         sums = {
             name: device.zeros(size, np.int64) if size else None for name, size in sizes.items()
         }
-        job = {
-            "edge_starts": device.upload(weights.edge_starts, np.int32),
-            "parents": device.upload(weights.parents - n_words, np.int32),
-            "weights": device.upload(weights.weights, np.float32),
-            "leaks": device.upload(np.maximum(weights.leaks, LEAST_THETA), np.float32),
-        }
+        job = device.upload_all(
+            edge_starts=(weights.edge_starts, np.int32),
+            parents=(weights.parents - n_words, np.int32),
+            weights=(weights.weights, np.float32),
+            leaks=(np.maximum(weights.leaks, LEAST_THETA), np.float32),
+        )
         n_topics = len(weights.leaks) - n_words
 
         def launch(known: Uploaded) -> Callable[[], Block]:
@@ -123,9 +121,8 @@ class CudaStatistics:
             marks = [device.empty(count, np.uint16) if scored else None for count in counts]
             rows = known.rows._replace(power=weights.power)
             entries = self._entries(known._replace(rows=rows, marks=marks), n_words, n_topics)
-            device.launch(
-                "credit_rows", self._grid(known, n_topics), entries=entries, **job, **sums
-            )
+            grid, spill = self._with_tables(known, n_topics)
+            device.launch("credit_rows", grid, spill=spill, entries=entries, **job, **sums)
             return lambda: block._replace(marks=self._keep(marks, spool)) if scored else block
 
         found = list(overlapped(launch, map(Uploaded.of, blocks)))
@@ -171,6 +168,14 @@ class CudaStatistics:
 
     def _grid(self, known: Uploaded, shared_bytes: int) -> Grid:
         return self._device.grid(known.rows.n_rows, known.rows.mean_length, shared_bytes)
+
+    def _with_tables(self, known: Uploaded, table_bytes: int) -> tuple[Grid, Fields]:
+        """A grid whose every block has so much for its tables by topic, and their `Spill`."""
+        device, spill = self._device, self._device.spill_bytes(table_bytes)
+        grid = self._grid(known, 0 if spill else table_bytes)
+        if spill:
+            grid = grid._replace(blocks=min(grid.blocks, max(1, device.scratch_bytes // spill)))
+        return grid, device.room(grid, table_bytes, {})[0]
 
     def _entries(self, known: Uploaded, n_words: int, n_topics: int) -> Fields:
         return {

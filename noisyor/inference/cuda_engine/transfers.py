@@ -34,14 +34,14 @@ class DeviceRows(NamedTuple):
                 *_EXPOSURES
             ),
         )
-        arrays = {
-            "ids": device.upload(documents.ids, np.int64),
-            "starts": device.upload(documents.starts, np.int64),
-            "words": device.upload(documents.words, np.int32),
-            "gap_starts": device.upload(gaps.starts, np.int64),
-            "gaps": device.upload(gaps.words, np.int32),
-            "exposures": device.upload(exposures, np.float64),
-        }
+        arrays = device.upload_all(
+            ids=(documents.ids, np.int64),
+            starts=(documents.starts, np.int64),
+            words=(documents.words, np.int32),
+            gap_starts=(gaps.starts, np.int64),
+            gaps=(gaps.words, np.int32),
+            exposures=(exposures, np.float64),
+        )
         longest = int(documents.lengths.max(initial=0))
         return cls(len(documents), len(documents.words), longest, documents.power, arrays)
 

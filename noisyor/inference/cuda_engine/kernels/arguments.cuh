@@ -5,8 +5,8 @@ struct Wiring {
   int n_words;
   int n_topics;
   int n_levels;             // No edge joins two topics of one level.
-  const int* level_starts;  // Into `upward`.
-  const int* upward;        // The topics, children first.
+  const int* level_starts;  // How many topics are below each.
+  const int* levels;        // By topic.
   const int* edge_starts;   // By child.
   const int* parents;       // As topics, which are numbered from 0.
 };
@@ -19,6 +19,7 @@ struct Tables {
   float* top_odds;  // A topic's, with all its parents on.
   float* word_costs;
   float* topic_costs;
+  int* spontaneous;   // The topics that might be on in a row with nothing below them.
   long long* totals;  // Wide, by `Total`.
 };
 
@@ -66,6 +67,12 @@ struct Plan {
   float vi_tolerance;
 };
 
+// Room for tables that are too large for shared memory. It is null for others.
+struct Spill {
+  long long bytes_a_block;
+  unsigned char* memory;
+};
+
 // Each block's own room, for rows whose length is from `shortest` to `longest`.
 struct Scratch {
   int shortest;
@@ -73,6 +80,7 @@ struct Scratch {
   int link_room;
   unsigned char* links;
   unsigned char* factors;
+  int* reached;       // The topics that the row has written to, each in its level's stretch.
   long long* spared;  // Wide, by topic: what unobserved leaves take off its cost.
 };
 
@@ -94,6 +102,7 @@ struct InferenceJob {
   Rows rows;
   Plan plan;
   Scratch scratch;
+  Spill spill;
   Answers answers;
   const unsigned char* initial_states;
   int* next_row;
@@ -104,7 +113,10 @@ struct GradientJob {
   const int* ties;
   const long long* credits;
   const long long* chances;
-  long long* gradient;  // Wide, by parameter.
+  int n_rows;
+  const double* elbos;
+  int n_parameters;
+  long long* gradient;  // Wide, by parameter, and then the Elbo and the topics that are on.
 };
 
 // Rows with their topics. inference/statistics.py says what entries and their marks are.
@@ -120,6 +132,7 @@ struct Entries {
 
 struct CreditJob {
   Entries entries;
+  Spill spill;
   const int* edge_starts;
   const int* parents;
   const float* weights;
@@ -136,6 +149,7 @@ struct CreditJob {
 
 struct RuleJob {
   Entries entries;
+  Spill spill;
   int n_new_topics;
   const int* vote_starts;  // By event.
   const int* voted;

@@ -9,7 +9,7 @@
 
 // It opens every block's shared memory.
 struct Header {
-  long long result;
+  long long reserved, by_warp[MOST_WARPS];
   int row, n_listed, n_links, cursor;
 };
 static_assert(sizeof(Header) == HEADER_BYTES, "source.py has this size");
@@ -17,24 +17,32 @@ static_assert(sizeof(Header) == HEADER_BYTES, "source.py has this size");
 HELPER Header& header() { return *(Header*)shared_memory(); }
 HELPER int* shared_ints() { return (int*)(&header() + 1); }
 
-HELPER void reset_result() {
+// A block's tables by topic: in its part of `spilled`, or if that is null at `shared`.
+HELPER void* topic_tables(const Spill& spilled, void* shared) {
+  return spilled.memory ? spilled.memory + block() * spilled.bytes_a_block : shared;
+}
+
+// Within each warp first. A 64-bit atomic on shared memory would be a loop of compare-and-swap.
+template <class Join>
+HELPER long long over_lanes(long long own, Join join) {
+  for (int offset = WARP / 2; offset; offset /= 2) {
+    long long other = from_later_lane(own, offset);
+    if (lane() % WARP < offset && lane() + offset < n_lanes()) own = join(own, other);
+  }
   barrier();
-  if (lane() == 0) header().result = 0;
+  if (lane() % WARP == 0) header().by_warp[lane() / WARP] = own;
   barrier();
+  long long all = header().by_warp[0];
+  for (int warp = 1; warp * WARP < n_lanes(); warp++) all = join(all, header().by_warp[warp]);
+  return all;
 }
 
 HELPER long long sum_over_lanes(long long own) {
-  reset_result();
-  if (own) add(&header().result, own);
-  barrier();
-  return header().result;
+  return over_lanes(own, [](long long a, long long b) { return a + b; });
 }
 
 HELPER long long max_over_lanes(long long own) {
-  reset_result();
-  if (own > 0) raise_to(&header().result, own);
-  barrier();
-  return header().result;
+  return over_lanes(own, [](long long a, long long b) { return a > b ? a : b; });
 }
 
 // Blocks draw rows from one counter, so long and short ones balance.
@@ -49,11 +57,11 @@ HELPER int draw_row(int* next_row) {
 HELPER long long reserve(const Listing& listing, int row, int count) {
   barrier();
   if (lane() == 0) {
-    header().result = listing.firsts[row] = add(listing.used, (long long)count);
+    header().reserved = listing.firsts[row] = add(listing.used, (long long)count);
     header().cursor = 0, listing.counts[row] = count;
   }
   barrier();
-  return header().result + count <= listing.room ? header().result : -1;
+  return header().reserved + count <= listing.room ? header().reserved : -1;
 }
 
 struct Row {

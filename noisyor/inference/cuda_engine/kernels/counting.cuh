@@ -81,7 +81,7 @@ HELPER void credit_row(const CreditJob& job, const KnownRow& known, bool* is_on)
 }
 
 KERNEL(credit_rows, CreditJob) {
-  bool* is_on = (bool*)shared_ints();
+  bool* is_on = (bool*)topic_tables(job.spill, shared_ints());
   EACH(topic, 0, job.entries.n_topics) is_on[topic] = false;
   for (int index; (index = draw_row(job.entries.next_row)) < job.entries.rows.count;)
     credit_row(job, known_row(job.entries, index), is_on);
@@ -104,7 +104,7 @@ HELPER void each_vote(const RuleJob& job, const KnownRow& known, Visit visit) {
 }
 
 KERNEL(derive_rows, RuleJob) {
-  int *tallies = shared_ints(), *elected = tallies + job.n_new_topics;
+  int *tallies = (int*)topic_tables(job.spill, shared_ints()), *elected = tallies + job.n_new_topics;
   EACH(topic, 0, job.n_new_topics) tallies[topic] = 0;
   for (int index; (index = draw_row(job.entries.next_row)) < job.entries.rows.count;) {
     KnownRow known = known_row(job.entries, index);

@@ -4,12 +4,18 @@
 #define KERNEL(name, Job) \
   extern "C" __global__ void __launch_bounds__(MOST_LANES) name(const Job job)
 
+constexpr int WARP = 32;
+static_assert(MOST_WARPS * WARP == MOST_LANES, "source.py has both");
+
 HELPER int lane() { return threadIdx.x; }
 HELPER int n_lanes() { return blockDim.x; }
 HELPER int block() { return blockIdx.x; }
 HELPER int n_blocks() { return gridDim.x; }
 HELPER void barrier() { __syncthreads(); }
 HELPER bool any_lane(bool vote) { return __syncthreads_or(vote); }
+HELPER long long from_later_lane(long long own, int offset) {
+  return __shfl_down_sync(0xFFFFFFFFu, own, offset);
+}
 
 HELPER void* shared_memory() {
   extern __shared__ long long memory[];
@@ -21,4 +27,5 @@ HELPER long long add(long long* sum, long long value) {
   return atomicAdd((unsigned long long*)sum, (unsigned long long)value);
 }
 HELPER int take(int* sum) { return atomicExch(sum, 0); }
+HELPER void clear(long long* sum) { atomicExch((unsigned long long*)sum, 0ull); }
 HELPER void raise_to(long long* most, long long value) { atomicMax(most, value); }

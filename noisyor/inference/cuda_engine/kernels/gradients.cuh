@@ -69,4 +69,9 @@ KERNEL(collect_gradient, GradientJob) {
     int leak = net.edge_starts[n_nodes] + node;
     add(job.gradient + job.ties[leak], job.credits[leak] - chances[net.n_topics]);
   }
+  long long elbo = 0, topics_on = 0;
+  EACH_IN_GRID(row, job.n_rows) elbo += llrint(job.elbos[row] / WIDE_UNIT);
+  EACH_IN_GRID(topic, net.n_topics) topics_on += job.chances[topic];
+  if (elbo) add(job.gradient + job.n_parameters, elbo);
+  if (topics_on) add(job.gradient + job.n_parameters + 1, topics_on);
 }

@@ -16,8 +16,11 @@
   }                                                                                   \
   static void run_##name(const Job job)
 
+constexpr int WARP = 4;  // So that a few threads make several warps.
+
 struct HostBlock {
   std::vector<char> memory;
+  long long offered[MOST_WARPS * WARP];
   pthread_barrier_t gate;
   int votes = 0;
 
@@ -59,12 +62,23 @@ HELPER void barrier() {
   if (place.n_lanes > 1) pthread_barrier_wait(&place.shared->gate);
 }
 
+// As on a card, a lane that asks beyond its warp gets its own value back.
+HELPER long long from_later_lane(long long own, int offset) {
+  place.shared->offered[lane()] = own;
+  barrier();
+  if (lane() % WARP + offset < WARP && lane() + offset < n_lanes())
+    own = place.shared->offered[lane() + offset];
+  barrier();
+  return own;
+}
+
 // Relaxed like CUDA's, so that ThreadSanitizer does not take them for barriers.
 HELPER int add(int* sum, int value) { return __atomic_fetch_add(sum, value, __ATOMIC_RELAXED); }
 HELPER long long add(long long* sum, long long value) {
   return __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
 }
 HELPER int take(int* sum) { return __atomic_exchange_n(sum, 0, __ATOMIC_RELAXED); }
+HELPER void clear(long long* sum) { __atomic_store_n(sum, 0, __ATOMIC_RELAXED); }
 HELPER void raise_to(long long* most, long long value) {
   long long seen = __atomic_load_n(most, __ATOMIC_RELAXED);
   while (seen < value && !__atomic_compare_exchange_n(most, &seen, value, true, __ATOMIC_RELAXED,

@@ -52,17 +52,18 @@ HELPER void find_probabilities(const InferenceJob& job, const Local& local, long
 
 HELPER void solve_row(const InferenceJob& job, Local& local) {
   local.salted_hash = scramble(hash_id(job.rows.ids[local.row.index]) ^ job.plan.key);
-  EACH(topic, 0, job.net.n_topics)
-    local.sums[topic] = local.cells[topic].belief = 0, local.standings[topic] = ABSENT;
   choose_fixed_point(job, local);
   long long spared = spare_gaps(job, local);
   if (job.plan.finds_state) find_state(job, local, spared);
   if (job.plan.vi_rounds) find_probabilities(job, local, spared);
-  if (!job.answers.credits) return;
-  if (job.plan.vi_rounds) credit_mean_field(job, local);
-  else credit_state(job, local);
-  count_chances(job, local);
-  credit_gaps(job, local);
+  if (job.answers.credits) {
+    if (job.plan.vi_rounds) credit_mean_field(job, local);
+    else credit_state(job, local);
+    count_chances(job, local);
+    credit_gaps(job, local);
+  }
+  forget_reached(job.net, local, false);
+  forget_gaps(job.net, local);
 }
 
 KERNEL(infer_rows, InferenceJob) {

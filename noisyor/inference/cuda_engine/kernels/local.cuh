@@ -1,7 +1,8 @@
 // A row's local network: a factor for each of its words and each member topic, with the links from
-// the members. Each topic has nine bytes of shared memory, and the rest is in the block's scratch.
+// the members. Each topic has nine bytes in tables that are clear between rows. A row lists the
+// topics that it reaches, and visits and clears only those.
 
-enum Standing : unsigned char { ABSENT, OFF, ON };
+enum Standing : unsigned char { ABSENT, OFF, ON, REACHED };
 
 struct Factor {
   int node, first, stop;  // Of its links.
@@ -38,6 +39,8 @@ struct Local {
   unsigned salted_hash;
   float steps, step;  // Of the row's fixed point: in one nat, and the size of one.
   int* level_starts;  // Into the factors. The words come first.
+  int* n_reached;     // By level.
+  int* reached;
   int* sums;          // By topic, like the next three.
   Cell* cells;
   Standing* standings;
@@ -56,7 +59,6 @@ struct Local {
 #define EACH_LINK(link, local, factor) \
   for (Link *link = (local).links + (factor).first, *stop_ = (local).links + (factor).stop; \
        link < stop_; link++)
-#define EACH_AT_LEVEL(at, starts, level) EACH(at, (starts)[level], (starts)[(level) + 1])
 
 HELPER int n_factors(const Wiring& net, const Local& local) {
   return local.level_starts[net.n_levels];
@@ -66,13 +68,45 @@ HELPER Local open_local(const InferenceJob& job) {
   const long long own = block(), n_topics = job.net.n_topics;
   Local local;
   local.level_starts = shared_ints();
-  local.sums = local.level_starts + job.net.n_levels + 1;
+  local.n_reached = local.level_starts + job.net.n_levels + 1;
+  local.reached = job.scratch.reached + own * n_topics;
+  local.sums = (int*)topic_tables(job.spill, local.n_reached + job.net.n_levels);
   local.cells = (Cell*)(local.sums + n_topics);
   local.standings = (Standing*)(local.cells + n_topics);
   local.spared = job.scratch.spared + own * n_topics;
   local.factors = (Factor*)job.scratch.factors + own * (job.scratch.longest + n_topics);
   local.links = (Link*)job.scratch.links + own * job.scratch.link_room;
+  const bool has_gaps = job.rows.gap_starts[job.rows.count] > job.rows.gap_starts[0];
+  EACH(level, 0, job.net.n_levels) local.n_reached[level] = 0;
+  EACH(topic, 0, n_topics) {
+    local.sums[topic] = local.cells[topic].belief = 0, local.standings[topic] = ABSENT;
+    if (has_gaps) local.spared[topic] = 0;
+  }
   return local;
+}
+
+// Only one lane may call it for a topic, and only once before the list is forgotten.
+HELPER void reach(const Wiring& net, const Local& local, int topic) {
+  const int level = net.levels[topic];
+  local.reached[net.level_starts[level] + add(local.n_reached + level, 1)] = topic;
+}
+
+template <class Visit>
+HELPER void each_reached(const Wiring& net, const Local& local, int level, Visit visit) {
+  EACH(at, 0, local.n_reached[level]) visit(local.reached[net.level_starts[level] + at]);
+}
+
+// Clear the tables and the list. With `keeps_state`, a topic that is on keeps its standing.
+HELPER void forget_reached(const Wiring& net, const Local& local, bool keeps_state) {
+  barrier();
+  for (int level = 0; level < net.n_levels; level++)
+    each_reached(net, local, level, [&](int topic) {
+      local.sums[topic] = local.cells[topic].belief = 0;
+      if (!keeps_state || local.standings[topic] != ON) local.standings[topic] = ABSENT;
+    });
+  barrier();
+  EACH(level, 0, net.n_levels) local.n_reached[level] = 0;
+  barrier();
 }
 
 // The finest fixed point in which no sum of this row can pass 2^30, however long or heavy it is.
@@ -97,8 +131,6 @@ HELPER void choose_fixed_point(const InferenceJob& job, Local& local) {
 HELPER long long spare_gaps(const InferenceJob& job, const Local& local) {
   const Row& row = local.row;
   if (!row.n_gaps) return 0;
-  EACH(topic, 0, job.net.n_topics) local.spared[topic] = 0;
-  barrier();
   long long leaks = 0;
   EACH(at, 0, row.n_gaps) {
     leaks += wide(row.exposure * job.tables.leaks[row.gaps[at]]);
@@ -107,6 +139,11 @@ HELPER long long spare_gaps(const InferenceJob& job, const Local& local) {
   }
   barrier();
   return leaks;
+}
+
+HELPER void forget_gaps(const Wiring& net, const Local& local) {
+  EACH(at, 0, local.row.n_gaps)
+    EACH_EDGE(edge, net, local.row.gaps[at]) clear(local.spared + net.parents[edge]);
 }
 
 HELPER float cost_of(const Tables& tables, const Local& local, int topic) {

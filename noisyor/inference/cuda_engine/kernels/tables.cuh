@@ -1,7 +1,9 @@
 // What every row needs of the weights, computed when they change.
 
 enum Outgoing { TO_WORDS, TO_TOPICS, LIFTS_OF_TOPICS };
-enum Total { WORD_LEAKS, TOPIC_LEAKS, MOST_WORD_COST, MOST_TOPIC_RANGE };
+enum Total { WORD_LEAKS, TOPIC_LEAKS, MOST_WORD_COST, MOST_TOPIC_RANGE, N_SPONTANEOUS };
+
+constexpr float SLACK = -1e-2f;  // Rounding must not prune a tie.
 
 HELPER float theta(const TableJob& job, int index) {
   return fmaxf(job.parameters[job.ties[index]], LEAST_THETA);
@@ -42,6 +44,9 @@ KERNEL(total_topics, TableJob) {
     tables.top_odds[topic] = log_odds(drive);
     tables.word_costs[topic] = from_wide(to_words);
     tables.topic_costs[topic] = from_wide(to_topics);
+    // What its words cost depends on the row, and may be nothing.
+    if (tables.top_odds[topic] - tables.topic_costs[topic] >= 2 * SLACK)
+      tables.spontaneous[add(tables.totals + N_SPONTANEOUS, 1ll)] = topic;
     // How far other topics can move its belief: by its cost, from below, and from above.
     long long from_above = wide(drive - logf(on_probability(tables.leaks[node])));
     long long range = 2 * to_topics + *outgoing(job, LIFTS_OF_TOPICS, topic) + from_above;

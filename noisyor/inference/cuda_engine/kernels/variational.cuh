@@ -6,29 +6,32 @@ constexpr float TINY = 1e-30f;  // Keeps shares defined when all the probabiliti
 constexpr float NEGLIGIBLE = 0.03f;  // A gain that is not worth a refit.
 constexpr float DORMANT = 0.003f;    // A probability that is not worth updating.
 
+HELPER void mark(const Wiring& net, const Local& local, int topic) {
+  if (!add(local.sums + topic, 1)) reach(net, local, topic);
+}
+
 HELPER void mark_parents(const Wiring& net, const Local& local, int node) {
-  EACH_EDGE(edge, net, node) add(local.sums + net.parents[edge], 1);
+  EACH_EDGE(edge, net, node) mark(net, local, net.parents[edge]);
 }
 
 // Make the members the topics that are on, and all those above them or above a word.
 HELPER void list_ancestors(const InferenceJob& job, const Local& local) {
   const Wiring& net = job.net;
-  const bool everything = job.plan.vi_everywhere || local.row.n_gaps;
-  barrier();
-  EACH(topic, 0, net.n_topics) local.sums[topic] = everything;
-  barrier();
+  if (job.plan.finds_state) {
+    forget_reached(net, local, true);
+    each_member(net, local, [&](Factor&, int topic) { mark(net, local, topic); });
+  }
+  if (job.plan.vi_everywhere || local.row.n_gaps)
+    EACH(topic, 0, net.n_topics) mark(net, local, topic);
   EACH(at, 0, local.row.n_words) mark_parents(net, local, local.row.words[at]);
   open_members(local);
   for (int level = 0; level < net.n_levels; level++) {
-    EACH_AT_LEVEL(at, net.level_starts, level) {
-      int topic = net.upward[at];
-      bool is_on = local.standings[topic] == ON, is_member = is_on || local.sums[topic];
-      local.standings[topic] = is_member ? OFF : ABSENT, local.sums[topic] = 0;
-      if (!is_member) continue;
-      local.cells[topic].value = job.plan.finds_state ? is_on : 0.5f;
+    each_reached(net, local, level, [&](int topic) {
+      local.cells[topic].value = job.plan.finds_state ? local.standings[topic] == ON : 0.5f;
+      local.standings[topic] = OFF, local.sums[topic] = 0;
       enlist(local, net.n_words + topic, cost_of(job.tables, local, topic), 0);
       mark_parents(net, local, net.n_words + topic);
-    }
+    });
     close_level(local, level);
   }
 }
