@@ -35,9 +35,12 @@ docs: .venv/everything
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict --quiet
 
 # Pin what is installed now. Run it after upgrading a dependency and passing the tests.
+# CuPy's two builds cannot be installed together, so their pins are kept, and changed by hand.
 constraints:
+	grep '^cupy-' constraints.txt > .venv/pins
 	$(BIN)/uv pip freeze --quiet --python $(BIN)/python --exclude-editable \
-		| grep -Ev '^(pip|setuptools|uv)==' > constraints.txt
+		| grep -Ev '^(pip|setuptools|uv|cupy-.*)==' >> .venv/pins
+	LC_ALL=C sort -t= -k1,1 .venv/pins > constraints.txt
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
@@ -49,7 +52,9 @@ $(BIN)/uv:
 	@touch $@
 
 # PGMax's metadata asks for some 190 packages, of which it imports three that are here anyway.
+# The tests' CuPy has a folder of its own, where it cannot clash with the build that a GPU needs.
 .venv/everything: .venv/product
 	$(INSTALL) --editable '.[tfds]' --group dev
 	$(INSTALL) --no-deps pgmax
+	[ "$$(uname)" != Linux ] || $(INSTALL) --target .venv/cupy --group mock-card
 	@touch $@
