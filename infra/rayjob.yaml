@@ -7,7 +7,7 @@ metadata:
 spec:
   entrypoint: >-
     noisyor run --config configs/yelp.yaml --out s3://noisyor/runs/yelp --workers 4
-    --set cluster.gpu=true --set train.batch_size=1024
+    --set cluster.gpu=true
   runtimeEnvYAML: |
     env_vars:
       MLFLOW_TRACKING_URI: http://mlflow:5000

@@ -1,6 +1,7 @@
 """A real Ray head, with four CPUs and four GPUs that are not there."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -13,6 +14,9 @@ import psutil
 import pytest
 
 import noisyor
+from noisyor.pipeline.cluster.cluster import Cluster
+from noisyor.pipeline.config.overrides import resolve
+from noisyor.progress import SILENT
 from tests import commands, corpora, servers
 from tests.commands import SHORT, UNTRACKED, finish, metrics_of, sets, spawn, succeed, wait_until
 from tests.installing import as_wheel, install, lend_kernels
@@ -273,3 +277,39 @@ def test_a_folder_or_an_input_that_a_node_cannot_see_is_found_at_the_start(tmp_p
         with spawn("prepare", *arguments, variables=head.variables, cwd=tmp_path) as process:
             assert unseen in process.communicate(timeout=300)[1]
             assert process.returncode == 2
+
+
+@pytest.mark.slow
+def test_transforms_tasks_hold_a_gpu_and_write_the_same_file(
+    tmp_path, head, themed_run, monkeypatch
+):
+    """The kernels' host build stands in for the card, and notes which GPU each engine was shown."""
+    (tmp_path / "sitecustomize.py").write_text(f"""
+import os, sys
+def note(event, arguments):
+    if event == "ctypes.dlopen" and "noisyor/cuda" in str(arguments[0]):
+        with open({str(tmp_path / "shown.txt")!r}, "a") as file:
+            print(repr(os.environ.get("CUDA_VISIBLE_DEVICES")), file=file)
+sys.addaudithook(note)
+""")
+    source = corpora.write_lines(tmp_path / "a.txt", corpora.themed(1000) * 100)
+    command = ["transform", themed_run, source, "--engine=cuda", "--out"]
+    variables = {
+        "NOISYOR_CUDA_HOST": "1",
+        "PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path]),
+    }
+    submit(head, variables, *command, tmp_path / "ray.csv", "--workers", 2)
+    assert re.fullmatch(r"'\d'\n", (tmp_path / "shown.txt").read_text())
+    monkeypatch.setenv("NOISYOR_CUDA_HOST", "1")
+    succeed(*command, tmp_path / "here.csv")
+    assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "here.csv").read_bytes()
+
+
+@pytest.mark.parametrize(("threads", "cpus"), [(None, 6), (2, 2)])
+def test_a_gpu_worker_takes_its_share_of_its_nodes_cpus(monkeypatch, threads, cpus):
+    sizes = [{"CPU": 2}, {"CPU": 32, "GPU": 4}, {"CPU": 13, "GPU": 2}]
+    nodes = [{"Alive": True, "Resources": each} for each in sizes]
+    monkeypatch.setattr("ray.nodes", lambda: nodes)
+    monkeypatch.setattr("ray.cluster_resources", lambda: {"CPU": 47, "GPU": 6})
+    cluster = Cluster(resolve({"workers": 6, "threads": threads}), True, None, SILENT)
+    assert (cluster.engine.threads, cluster.engine_pool.width) == (cpus, 6)

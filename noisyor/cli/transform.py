@@ -46,7 +46,9 @@ def _transform(
     encoding: Encoding = None,
     sets: DataSets = None,
     engine: TaggingEngine = "numba",
-    workers: Annotated[int | None, option("--workers", "N", "Tag on Ray, with N CPUs.")] = None,
+    workers: Annotated[
+        int | None, option("--workers", "N", "Tag on Ray, with N CPUs or GPUs.")
+    ] = None,
     overwrite: Replace = False,
 ) -> None:
     """Write each row's topics, their names and probabilities, its Elbo and its main topic."""
@@ -77,6 +79,7 @@ def _transform(
         predict,
         Novelty.under(trained) if novelty else None,
     )
-    with open_pool(workers, terminal) if workers else nullcontext(SERIAL) as pool:
+    on_ray = open_pool(workers, terminal, wants_gpus=config.engine != "numba", are_short=True)
+    with on_ray if workers else nullcontext(SERIAL) as pool:
         usual = trained.origin.get("held_out_novelty", ())
         transforming.transform_files(task, piece, target, pool, terminal, usual)

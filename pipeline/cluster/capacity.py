@@ -26,6 +26,13 @@ def room_for(bundle: Bundle) -> int:
     )
 
 
+def cpus_for_each_gpu() -> int:
+    """On the node that has the fewest, so that every GPU can have a worker."""
+    nodes = (node["Resources"] for node in ray.nodes() if node["Alive"])
+    shares = [has.get("CPU", 0) // has["GPU"] for has in nodes if has.get("GPU", 0) >= 1]
+    return int(min(filter(None, shares), default=1))
+
+
 def can_grow() -> bool:
     """Ray does not say, but KubeRay and the cluster launcher each leave a sign on the head."""
     if "--no-monitor" in os.environ.get("KUBERAY_GEN_RAY_START_CMD", ""):

@@ -37,11 +37,7 @@ class Cluster(Executor):
         if on_gpu is None:
             on_gpu = config.engine != "numba" and has_gpus()
         threads = config.threads or (1 if is_shared else max(1, usable_cores() // at_once))
-        self._placement = placement = Placement(home, on_gpu, threads)
-        self._bundle = placement.bundle
-        self.pool = RayPool(Placement(home), is_shared)
-        self.engine = EngineChoice(config.engine, threads)
-        self.engine_pool = RayPool(placement, is_shared)
+        self._placement = Placement(home, on_gpu, threads)
         grows = is_shared and capacity.can_grow()
         self._patience = config.cluster.wait_seconds
         if self._patience is None:
@@ -50,6 +46,15 @@ class Cluster(Executor):
             if not self._patience:
                 raise capacity.too_few(self._bundle, workers, 0)
             self._wait_for(workers)
+        if on_gpu and is_shared and not config.threads:  # Only now are the nodes sure to be there.
+            self._placement = Placement(home, on_gpu, capacity.cpus_for_each_gpu())
+        self.pool = RayPool(Placement(home), is_shared)
+        self.engine = EngineChoice(config.engine, self._placement.threads)
+        self.engine_pool = RayPool(self._placement, is_shared)
+
+    @property
+    def _bundle(self) -> capacity.Bundle:
+        return self._placement.bundle
 
     def _wait_for(self, fewest: int) -> int:
         seconds = self._patience or 0

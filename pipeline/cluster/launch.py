@@ -29,7 +29,9 @@ def open_executor(config: Config, progress: Progress) -> Iterator[Executor]:
 
 
 @contextmanager
-def open_pool(workers: int | None, progress: Progress, wants_gpus: bool = False) -> Iterator[Pool]:
+def open_pool(
+    workers: int | None, progress: Progress, wants_gpus: bool = False, are_short: bool = False
+) -> Iterator[Pool]:
     """For tasks that need no run folder. With no `workers`, as many run as there is room for."""
     if workers == 1 and not is_on_a_cluster():
         yield SERIAL
@@ -37,6 +39,8 @@ def open_pool(workers: int | None, progress: Progress, wants_gpus: bool = False)
     from noisyor.pipeline.cluster.session import ray_session
 
     with ray_session(is_on_a_cluster(), progress) as home:
-        from noisyor.pipeline.cluster.tasks import Placement, RayPool, has_gpus
+        from noisyor.pipeline.cluster.tasks import InGroups, Placement, RayPool, has_gpus
 
-        yield RayPool(Placement(home, wants_gpus and has_gpus()), is_on_a_cluster(), workers)
+        placement = Placement(home, wants_gpus and has_gpus())
+        pool = RayPool(placement, is_on_a_cluster(), workers)
+        yield InGroups(pool) if placement.on_gpu and are_short else pool

@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 import ray
@@ -11,6 +13,7 @@ import ray
 from noisyor.pool import Item, Pool, Result
 
 _RETRIES = 5  # After the loss of a worker or a node.
+_ITEMS_IN_A_GROUP = 32
 
 
 @dataclass(frozen=True)
@@ -114,3 +117,23 @@ class RayPool(Pool):
         finally:
             for reference in pending if ray.is_initialized() else ():
                 ray.cancel(reference)
+
+
+class InGroups(Pool):
+    """Several items to a task, for GPUs, where each task starts a process and an engine."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    @property
+    def width(self) -> int:
+        return self._pool.width
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        rest = iter(items)
+        groups: Iterator[list[Item]] = iter(lambda: list(islice(rest, _ITEMS_IN_A_GROUP)), [])
+        return chain.from_iterable(self._pool.map(partial(_each, task), groups))
+
+
+def _each(task: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    return list(map(task, items))
