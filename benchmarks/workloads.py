@@ -33,10 +33,14 @@ def corpus(scratch: Path, name: str = "ag_news", text: TextSettings = PAPER_TEXT
         data = DataSettings(str(folder / "train.parquet"), str(folder / "test.parquet"))
     else:
         name, data = "generated text", DataSettings(str(write_planted_text(scratch / "text.txt")))
-    surveyed = survey_corpus(data, 0, scratch / "bags").corpus
-    shards = write_shards(tokenise_corpus(surveyed, text), scratch / "shards")
+    shards = prepared(scratch, data, text)
     print(f"{name}: {shards.train.n_rows:,} documents, {len(shards.vocabulary.words):,} words")
     return shards
+
+
+def prepared(scratch: Path, data: DataSettings, text: TextSettings = PAPER_TEXT) -> Shards:
+    surveyed = survey_corpus(data, 0, scratch / "bags").corpus
+    return write_shards(tokenise_corpus(surveyed, text), scratch / "shards")
 
 
 def planted_text(n_documents: int, n_words: int = 10_000, n_topics: int = 1000) -> Iterator[str]:

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from platformdirs import user_cache_path
 
 from noisyor.errors import require
 from noisyor.inference.cuda_engine.device import Device, Grid, Sizes
@@ -86,6 +85,8 @@ class Host(Device):
 
 @cache
 def _compiled(flags: tuple[str, ...]) -> ctypes.CDLL:
+    from platformdirs import user_cache_path
+
     compiler, source = os.environ.get("CXX", "c++"), program("host")
     digest = hashlib.sha256(repr((compiler, _FLAGS, flags, source)).encode()).hexdigest()[:20]
     folder = user_cache_path("noisyor") / "cuda"
