@@ -45,7 +45,8 @@ import sys
 sys.modules.update(dict.fromkeys(
     "filelock mlflow pydantic ray regex rich sklearn tensorflow typer yaml".split()
 ))
-import benchmarks.jax_engine, noisyor.training.checkpoints, noisyor.evaluation.top_words
+import benchmarks.gpu, benchmarks.jax_engine
+import noisyor.training.checkpoints, noisyor.evaluation.top_words
 network = noisyor.Network.from_arrays([[0, 0], [3, 0]], [0.01, 0.5], 1)
 print(noisyor.map_states(network, [[1], [0]]).toarray().tolist())
 """
