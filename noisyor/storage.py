@@ -67,7 +67,9 @@ def write_atomically(path: AnyPath, content: bytes, is_lasting: bool = True) -> 
 
 
 def as_json(content: object) -> bytes:
-    return f"{json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False)}\n".encode()
+    # With an indent, the standard library writes a vocabulary in Python, and not in C.
+    compact = json.dumps(content, ensure_ascii=False, allow_nan=False).encode()
+    return msgspec.json.format(compact, indent=1) + b"\n"
 
 
 def write_json(path: AnyPath, content: object) -> None:

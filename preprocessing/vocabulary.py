@@ -153,8 +153,10 @@ def choose_vocabulary(
     most = settings.most_words(int(documents.sum()))
     order = [(measure, "descending"), ("word", "descending")]
     if rules and settings.word_forms:
-        groups, doubtful = _with_forms(counts.sort_by(order), words, settings, n_documents, pool)
-        if doubtful and doubtful[0] < most:
+        groups, doubtful = _with_forms(
+            counts.sort_by(order), words, settings, n_documents, most, pool
+        )
+        if doubtful:
             held = recount(_of_groups([groups[at] for at in doubtful], settings, rules))
             too_rare = set(compress(doubtful, held < settings.min_documents))
             groups = [group for at, group in enumerate(groups) if at not in too_rare]
@@ -214,11 +216,17 @@ def _each(words: pa.ChunkedArray) -> Iterator[str]:
 
 
 def _with_forms(
-    ranked: pa.Table, words: WordFilter, settings: TextSettings, n_documents: int, pool: Pool
+    ranked: pa.Table,
+    words: WordFilter,
+    settings: TextSettings,
+    n_documents: int,
+    most: int,
+    pool: Pool,
 ) -> tuple[list[list[str]], list[int]]:
     """Each word's forms, and the places of the words that no one form makes common enough.
 
-    The commonest word, and its commonest form, come first.
+    The commonest word, and its commonest form, come first. Words past the `most` that are sure to
+    be common enough are left out.
     """
     ranked = ranked[:_MOST_STEMMED]
     stems = words.stems_of(ranked["word"].combine_chunks(), words.keeps, pool)
@@ -230,6 +238,7 @@ def _with_forms(
     is_usable = (totals >= settings.min_documents) & (greatest <= settings.max_share * n_documents)
     order = np.argsort(-totals, kind="stable")
     order = order[is_usable[order]]
+    order = order[: np.searchsorted(np.cumsum(greatest[order] >= settings.min_documents), most) + 1]
     forms = pa.LargeListArray.from_arrays(starts, kept["word"].take(by_stem).combine_chunks())
     doubtful = np.flatnonzero(greatest[order] < settings.min_documents)
     return forms.take(order).to_pylist(), doubtful.tolist()

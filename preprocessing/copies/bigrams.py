@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from noisyor.inference.numba_engine.compiler import inlined, standalone
 from noisyor.network.arrays import Bools, Floats, Ints, starts_of
+from noisyor.pool import Pool
 from noisyor.preprocessing import stop_words
 from noisyor.preprocessing.copies.words import Words, mix
 
@@ -85,10 +86,12 @@ class NgramModel(NamedTuple):
         return cls((_Counts.discounted(np.zeros(0, np.uint64)),) * 5, 0, n_rows, np.zeros(1))
 
     @classmethod
-    def of(cls, sample: Words, originals: Ints, is_listed: Bools, n_rows: int) -> "NgramModel":
+    def of(
+        cls, sample: Words, originals: Ints, is_listed: Bools, n_rows: int, pool: Pool
+    ) -> "NgramModel":
         """From the first text of each of the sample's groups, or copies would look usual."""
         firsts = sample.of_texts(originals == np.arange(len(originals)))
-        ngrams = map(_Counts.discounted, Bigrams.of(firsts).hashes.T[1:])
+        ngrams = pool.map(_Counts.discounted, map(np.copy, Bigrams.of(firsts).hashes.T[1:]))
         lengths = np.log((len(originals) + 1) / (np.r_[np.bincount(sample.lengths), 0] + 1))
         words = _shared_words(sample, originals, is_listed)
         return cls((words, *ngrams), len(firsts.hashes), n_rows, lengths)
@@ -102,7 +105,8 @@ class NgramModel(NamedTuple):
 
 def _shared_words(sample: Words, originals: Ints, is_listed: Bools) -> _Counts:
     """Those that two groups hold, less one occurrence, with a fixed list's and the stop words."""
-    distinct, codes = np.unique(sample.hashes, return_inverse=True)
+    encoded = pa.array(sample.hashes).dictionary_encode()
+    distinct, codes = np.asarray(encoded.dictionary), np.asarray(encoded.indices)
     groups = originals.repeat(sample.lengths)
     a_holder = np.zeros(len(distinct), originals.dtype)
     a_holder[codes] = groups

@@ -44,7 +44,7 @@ def learn_model(sample: pa.Array, n_rows: int, pool: Pool = SERIAL) -> NgramMode
     words, originals = Words.concatenate(parts), originals_of(sketches, len(sample), n_rows)
     has_words, is_listed = words.lengths > 0, np.zeros(len(sample), bool)
     is_listed[has_words] = _are_from_a_list(originals[has_words])
-    return NgramModel.of(words, originals, is_listed, n_rows)
+    return NgramModel.of(words, originals, is_listed, n_rows, pool)
 
 
 def _sketch_sample(texts: pa.Array, model: NgramModel) -> tuple[Words, Sketches]:
@@ -72,7 +72,8 @@ def originals_of(
         rows = slice(first, first + len(part.surprises))
         whole.surprises[rows], whole.parities[rows] = part.surprises, part.parities
         whole.keys[rows] = part.keys
-        cores.append((first, part.cores))
+        # A view would keep the whole of a task's result in Ray's store.
+        cores.append((first, Cores._make(map(np.copy, part.cores))))
         first = rows.stop
     originals = first_with_the_same_core(cores, n_sketches)
     cores.clear()

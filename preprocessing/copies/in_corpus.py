@@ -38,7 +38,7 @@ def without_copies(
 
     def sketches() -> Iterator[Sketches]:
         for parts, sizes in pool.shown(task, [*earlier, *train], "Finding copies", progress):
-            lengths.append(sizes)
+            lengths.append(sizes.copy())  # A view would keep the sketches in Ray's store.
             yield from parts
 
     originals = groups.originals_of(sketches(), n_sketches, n_rows, pool)

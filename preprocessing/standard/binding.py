@@ -5,6 +5,7 @@ is found without the other: "york" is rare by itself, and "new" by itself is abo
 But "card" is as common as "credit card" in requests about one.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,14 @@ from scipy import sparse
 
 from noisyor.inference.numba_engine.compiler import inlined, standalone
 from noisyor.network.arrays import Floats, Ints
+from noisyor.pool import SERIAL, Pool
+
+_PAIRS_AT_ONCE = 256
 
 
-def binding(holding: sparse.csr_array, joined: sparse.csr_array, pairs: Ints) -> Floats:
+def binding(
+    holding: sparse.csr_array, joined: sparse.csr_array, pairs: Ints, pool: Pool = SERIAL
+) -> Floats:
     """How far each word of each pair is bound to the other, as a kappa: 0 by chance, 1 wholly.
 
     `holding` is (words, documents), `joined` is (phrases, documents), and `pairs` and the result
@@ -27,9 +33,18 @@ def binding(holding: sparse.csr_array, joined: sparse.csr_array, pairs: Ints) ->
     idf = -np.log(np.where(usual > 0, usual, 1))
     scales = np.where(np.diff(present.indptr) > 0, present @ idf**2, 1) ** -0.5
     mean = idf * (holding @ scales) / len(scales)
-    lists = _lists(present), _lists(holding), _lists(joined)
+    shared = *_lists(present), *_lists(holding), idf, scales, mean, usual
+    spans = (slice(at, at + _PAIRS_AT_ONCE) for at in range(0, len(pairs), _PAIRS_AT_ONCE))
+    parts = ((pairs[span].astype(np.int64), *_lists(joined[span])) for span in spans)
+    return np.concatenate(list(pool.map(partial(_kappas, shared), parts)))
+
+
+def _kappas(shared: tuple[Any, ...], part: tuple[Any, ...]) -> Floats:
+    # Ray gives read-only arrays, for which Numba would compile again.
+    pairs, *arrays = (np.require(each, requirements="W") for each in (*part, *shared))
+    joined, present, holding = (tuple(arrays[at : at + 2]) for at in (0, 2, 4))
     kappas = np.empty(pairs.shape)
-    _fill_kappas(kappas, pairs.astype(np.int64), *lists, idf, scales, mean, usual)
+    _fill_kappas(kappas, pairs, present, holding, joined, *arrays[6:])
     return kappas
 
 

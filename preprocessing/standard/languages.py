@@ -1,5 +1,6 @@
 """Each language's stop words and stems, and which languages a corpus is in."""
 
+import heapq
 import re
 import threading
 import unicodedata
@@ -81,7 +82,9 @@ def function_words(language: str) -> frozenset[str]:
 
 def detect_languages(counts: Mapping[str, int]) -> tuple[str, ...]:
     """Those whose stop words are among the commonest words, the main one first. Perhaps none."""
-    ranked = sorted(counts, key=lambda word: (-counts[word], word))
+    least = min(heapq.nlargest(_COMMONEST, counts.values()), default=0)
+    common = (word for word, count in counts.items() if count >= least)
+    ranked = sorted(common, key=lambda word: (-counts[word], word))
     # Every list has some single letters and digits.
     left = {
         w for w in ranked[:_COMMONEST] if not w.isnumeric() and not (len(w) == 1 and w.isascii())

@@ -113,7 +113,7 @@ def _find_pairs(stream: Stream, words: Words, fewest: int, n_judged: int, pool: 
         return Found([], [])
     holding = _incidence(ids[ids >= 0], stream.rows[ids >= 0], n_stems, stream)
     joined = _incidence(which, stream.rows[at], len(pairs), stream)
-    kappas = binding(holding, joined, pairs).round(9)
+    kappas = binding(holding, joined, pairs, pool).round(9)
     # A word that the vocabulary would not keep, such as one Han character, has nothing to lose.
     is_kept = np.zeros(n_stems, bool)
     paired = np.flatnonzero(np.isin(stems, pairs)).tolist()
