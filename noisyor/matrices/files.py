@@ -6,17 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
 from noisyor.errors import InputError, require
-from noisyor.matrices.labels import Labelled, split_labels
-from noisyor.matrices.text_files import read_text_matrix
+from noisyor.matrices.labels import Labelled, are_names, split_labels
 from noisyor.network.arrays import Bools
+from noisyor.preprocessing import cells
+from noisyor.preprocessing.reading.files import find_files
+from noisyor.preprocessing.reading.matrices import read_text_matrix
+from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.progress import Progress
 
 _PICTURES = (".png", ".bmp", ".gif", ".jpg", ".jpeg", ".pbm", ".pgm", ".tif", ".tiff")
 _UNREADABLE = (OSError, ValueError, EOFError, KeyError, csv.Error, zipfile.BadZipFile)
+_FOR_GAPS = " For cells that are empty or missing, use `noisyor run --unobserved`."
+_FOR_NAMES = " A column of the rows' names must differ in every row."
 
 
 def read_matrix(path: Path, progress: Progress, encoding: str = "utf-8") -> Labelled:
@@ -32,7 +38,7 @@ def read_matrix(path: Path, progress: Progress, encoding: str = "utf-8") -> Labe
         elif ending == ".parquet":
             found = split_labels(pq.read_table(path))
         else:
-            found = read_text_matrix(path, encoding, progress)
+            found = _read_text(path, encoding, progress)
     except InputError:
         raise
     except _UNREADABLE as error:
@@ -40,6 +46,35 @@ def read_matrix(path: Path, progress: Progress, encoding: str = "utf-8") -> Labe
     for name in found.labels:
         progress.note(f"Taking {name!r} as the rows' names.")
     return found
+
+
+def _read_text(path: Path, encoding: str, progress: Progress) -> Labelled:
+    """The cells are a table if the columns have names, and otherwise an array."""
+    (file,) = find_files(str(path.absolute()), "csv")
+    header, columns, lines, has_titles = read_text_matrix(file, DataSettings(encoding=encoding))
+    if has_titles:
+        progress.note(f"The matrix starts on line {lines[0]}; titles above it are left out.")
+    names = header or [str(number) for number in range(1, len(columns) + 1)]
+    kept, labels = {}, {}
+    for index, column in enumerate(columns):
+        states = cells.states_of(column)
+        if are_names(column):
+            labels[(header and header[index]) or f"column_{index + 1}"] = column.to_pylist()
+        elif (states < cells.EMPTY).all():
+            kept[index] = states > 0
+        elif any(column.to_pylist()):
+            bad, is_text = int(np.argmax(states >= cells.EMPTY)), states == cells.UNREADABLE
+            advice = _FOR_NAMES if is_text.all() else "" if is_text[bad] else _FOR_GAPS
+            raise InputError(
+                f"{path}, line {lines[bad]}, has {str(column[bad])[:40]!r} in column "
+                f"{names[index]!r}; each cell must be 0 or 1, true or false, or yes or no.{advice}"
+            )
+        elif index < len(columns) - 1:  # Else the lines end in a separator.
+            progress.note(f"Leaving out column {names[index]!r}, which is empty.")
+    require(kept, f"{path} has no column of 0 and 1.")
+    if header is None:
+        return Labelled(np.stack(list(kept.values()), axis=1), labels)
+    return Labelled(pa.table(list(kept.values()), [names[index] for index in kept]), labels)
 
 
 def _read_array(path: Path) -> Any:
