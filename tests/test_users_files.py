@@ -94,7 +94,7 @@ def test_overwriting_a_run_deletes_only_what_it_wrote(run, table):
     assert {str(path.relative_to(run)) for path in contents(run).keys() - mine.keys()} == {
         *("config.yaml", "model/names-earlier-1.csv", "examples/mine.csv"),
         *("examples/manifest.json", "examples/texts.parquet"),
-        *("shards/manifest.json", "shards/vocabulary.json"),
+        *("shards/manifest.json", "shards/vocabulary.json", "shards/originals.safetensors"),
         *("shards/train/00000.parquet", "shards/test/00000.parquet"),
     }
 
