@@ -1,7 +1,7 @@
 """Whether a topic's top words occur together, and whether topics differ."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
@@ -19,18 +19,17 @@ def npmi(top_columns: Sequence[Sequence[int]], split: Split) -> Floats:
     document scores 1. A topic with fewer than two distinct words scores -1.
     """
     topics = [sorted(set(columns)) for columns in top_columns]
-    listed = np.array([pair for topic in topics for pair in combinations(topic, 2)], np.int64)
+    flat = chain.from_iterable(chain.from_iterable(combinations(topic, 2) for topic in topics))
+    listed = np.fromiter(flat, np.int64).reshape(-1, 2)
     if not listed.size:
         return np.full(len(topics), -1.0)
-    words, pairs = np.unique(listed.ravel(), return_inverse=True)
-    for word in words[(words < 0) | (words >= split.n_words)][:1]:
+    for word in listed[(listed < 0) | (listed >= split.n_words)][:1]:
         require(False, f"The column {word} is out of range: it must be 0 to {split.n_words - 1}.")
-    asked = np.r_[np.c_[words, words], listed]
-    counts = sum(
-        (count_pairs(shard, split.n_words, asked) for shard in split),
-        np.zeros(len(asked), np.int64),
-    )
-    scores = _pair_scores(counts[pairs.reshape(-1, 2)], counts[len(words) :], split.n_rows)
+    alone, together = np.zeros(split.n_words, np.int64), np.zeros(len(listed), np.int64)
+    for shard in split:
+        alone += np.bincount(shard.words, minlength=split.n_words)
+        together += count_pairs(shard, split.n_words, listed)
+    scores = _pair_scores(alone[listed], together, split.n_rows)
     n_pairs = np.array([len(topic) * (len(topic) - 1) // 2 for topic in topics])
     sums = np.bincount(np.repeat(np.arange(len(topics)), n_pairs), scores, len(topics))
     return np.where(n_pairs > 0, sums / np.maximum(n_pairs, 1), -1.0)

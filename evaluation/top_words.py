@@ -1,16 +1,27 @@
 """The words that speak for each topic."""
 
+from itertools import pairwise
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
 
 from noisyor.evaluation.hierarchy import outline_levels
-from noisyor.network.arrays import Floats
+from noisyor.network.arrays import Floats, Ints
 from noisyor.network.network import Network
 
 _FAINT = 1e-4  # Of a topic's strongest word. Dropping fainter ones keeps upper layers sparse.
-_REACHES = WeakKeyDictionary[Network, sparse.csr_array]()  # Names, kinds and listings all ask.
+
+
+class _Ranking(NamedTuple):
+    frequencies: Floats
+    words: list[Ints]  # All of each topic's, the best first.
+
+
+# A network never changes, and names, kinds, figures and listings all ask for these.
+_REACHES = WeakKeyDictionary[Network, sparse.csr_array]()
+_RANKINGS = WeakKeyDictionary[Network, _Ranking]()
 
 
 def word_reach(network: Network) -> sparse.csr_array:
@@ -56,9 +67,15 @@ def top_columns(network: Network, frequencies: Floats, count: int) -> list[list[
 
     Ranking by `P` alone would put the same common words at the head of many topics.
     """
+    known = _RANKINGS.get(network)
+    if known is None or not np.array_equal(known.frequencies, frequencies):
+        known = _RANKINGS[network] = _ranking(network, frequencies)
+    return [words[:count].tolist() for words in known.words]
+
+
+def _ranking(network: Network, frequencies: Floats) -> _Ranking:
     reach = word_reach(network)
-    merit = reach.data * np.log1p(reach.data / frequencies[reach.indices])
-    return [
-        reach.indices[first + np.argsort(-merit[first:stop], kind="stable")[:count]].tolist()
-        for first, stop in zip(reach.indptr[:-1], reach.indptr[1:], strict=True)
-    ]
+    demerit = -reach.data * np.log1p(reach.data / frequencies[reach.indices])
+    spans = (slice(*ends) for ends in pairwise(reach.indptr.tolist()))
+    words = [reach.indices[span][demerit[span].argsort(kind="stable")] for span in spans]
+    return _Ranking(frequencies.copy(), words)

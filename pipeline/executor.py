@@ -1,6 +1,7 @@
 """Where a run's work is done: in this process, or on Ray."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
 from noisyor import paths
 from noisyor.inference.engines import EngineChoice
@@ -14,6 +15,7 @@ from noisyor.pipeline.tracking.uri import TrackingUri
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.threads import Threads
+from noisyor.topics.model import load
 
 
 class Executor:
@@ -52,25 +54,25 @@ class Executor:
                 run.progress.note(f"The {stage} stage is up to date.")
         if "graph" in missing:
             graph.graph(run)
-        tracker = Tracker()
+        tracker, model = Tracker(), cache(partial(load, folder.model))  # Once it is trained.
         try:
             if "train" in missing:
                 folder.discard_from("evaluate")
                 tracker = open_tracker(folder, run.config, run.progress, uri)
                 self.train(run, tracker)
             if {"train", "evaluate"} & set(wanted) and not folder.is_done("evaluate"):
-                tags = tag.tag(run, self.engine, self.engine_pool)
+                tags = tag.tag(run, model(), self.engine, self.engine_pool)
                 if "evaluate" in wanted:
                     folder.discard_from("report")
-                    evaluate.evaluate(run, tags, self.engine, self.engine_pool)
+                    evaluate.evaluate(run, model(), tags, self.engine, self.engine_pool)
             if "report" in wanted and not folder.is_done("report"):
                 unpublish(folder)
-                report.write_report(run, self.engine, self.engine_pool)
+                report.write_report(run, model(), self.engine, self.engine_pool)
             if {"evaluate", "report"} & set(wanted) and not is_published(folder):
                 if not tracker.is_open:  # A server that was down may be back.
                     tracker = open_tracker(folder, run.config, run.progress, uri)
                 if tracker.is_open:
-                    publish.publish(run, tracker, report.pages_to_log(run))
+                    publish.publish(run, model(), tracker, report.pages_to_log(run))
         except BaseException as error:
             tracker.pause("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
             raise

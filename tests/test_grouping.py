@@ -2,8 +2,10 @@
 
 import datetime
 
+import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from noisyor import InputError
@@ -12,6 +14,7 @@ from noisyor.preprocessing.reading.pieces import Piece
 from noisyor.preprocessing.reading.rows import read_rows
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.topics.grouping import group_rows, label_of
+from noisyor.topics.long_columns import LongColumn
 from tests.commands import SHORT, UNTRACKED, refused, succeed
 from tests.test_report_reading import private_part
 
@@ -217,3 +220,28 @@ def test_the_commands_read_a_workbooks_columns(dated, tmp_path):
         "report", out, source, *flags[:4], "--read-as=shop=labels", "--out", tmp_path / "a.html"
     )
     assert has_trends(out / "report.html") == has_trends(tmp_path / "a.html") == [True, False]
+
+
+def long_column(cells):
+    column = LongColumn("mine", None)
+    for first in range(0, len(cells), 2500):
+        column.add(pa.array(cells[first : first + 2500]))
+    return column.coded()
+
+
+@pytest.mark.parametrize("layout", ["%Y-%m-%dT%H:%M:%S+05:30", "%d %b %Y %I:%M %p", "{:.3f}"])
+def test_a_long_column_has_the_groups_of_its_cells(layout, monkeypatch):
+    monkeypatch.setattr("noisyor.topics.long_columns._MOST_SPELT", 3000)
+    seconds = np.random.default_rng(0).uniform(0, 20 * 86_400, 6000)
+    times = pd.to_datetime(1.7e9 + seconds, unit="s")
+    cells = list(map(layout.format, seconds) if "{" in layout else times.strftime(layout))
+    cells[7] = ""
+    coded, expected = long_column(cells), group_rows(cells)
+    assert len(coded.values) < 500 or coded.values.dtype == float
+    found = group_rows(coded)
+    assert (found.labels, found.codes.tolist()) == (expected.labels, expected.codes.tolist())
+
+
+def test_a_long_column_of_addresses_is_not_held():
+    with pytest.raises(InputError, match="over 1,000 different values"):
+        long_column([f"user{row}@example.org" for row in range(6000)])

@@ -9,14 +9,18 @@ import pytest
 from scipy import sparse
 
 import noisyor
+from noisyor.cli import model_input
 from noisyor.evaluation.hierarchy import with_ancestors
 from noisyor.inference.batched import infer_rows
 from noisyor.inference.engines import EngineChoice
+from noisyor.preprocessing.examples import read_examples
+from noisyor.preprocessing.reading.rows import read_rows
 from noisyor.topics import tagging
 from noisyor.topics.tagging import Tagger
 from tests import corpora, oracles
 from tests.commands import SHORT, UNTRACKED, call, metrics_of, refused, sets, succeed
 from tests.test_copies import prose
+from tests.test_report_stage import part_of
 
 QUICK = [*SHORT, *UNTRACKED, "--topics", "4,2", "--text-column", "text", "--keep", "year"]
 
@@ -80,6 +84,66 @@ def test_the_shares_and_the_scores_are_counts_of_the_tags(finished, frame):
         assert metrics[f"test_{name}"] == pytest.approx(held_out[name].mean(), abs=1e-12)
     novelty = np.sort(model.novelty(frame["text"][held_out["row"]]))
     np.testing.assert_allclose(model.held_out_novelty_, novelty, atol=1e-4)
+
+
+def test_the_report_counts_every_row_and_tags_none(run, frame, inferred):
+    (run / "report.html").unlink()
+    succeed("report", "--out", run)
+    assert not inferred
+    content, (chart,) = part_of(run, "content"), part_of(run, "documents")["groups"]
+    has = pd.DataFrame(noisyor.load(run).transform(frame["text"]).toarray() >= 0.5)
+    assert content["total"] == len(frame)
+    assert [topic["having"] for topic in content["topics"]] == has.sum().tolist()
+    bins = has.groupby(frame["year"] // 2)
+    assert chart["sizes"] == bins.size().tolist()
+    np.testing.assert_allclose(chart["share"], 1000 * bins.mean().T, atol=0.501)
+
+
+def test_a_topic_that_the_sample_lacks_has_examples(finished, frame, tmp_path, monkeypatch):
+    monkeypatch.setattr("noisyor.pipeline.stages.texts.MOST_EXAMPLES", 1)
+    monkeypatch.setattr("noisyor.topics.excerpts.MOST_EXAMPLES", 1)
+    source, run = finished.parent / "a.csv", tmp_path / "run"
+    succeed("run", source, "--out", run, *QUICK)
+    kept = read_examples(run / "examples")
+    assert 3 <= len(kept) <= 1 + 3 * 6
+    assert all(text == frame["text"][row] for row, text in kept.items())
+    first = part_of(run, "documents")
+    (run / "report.html").unlink()
+    succeed("report", "--out", run)  # It has no input.
+    assert part_of(run, "documents") == first
+    noisyor.load(run).report(frame["text"], tmp_path / "report.html")
+    for folder in (run, tmp_path):
+        quoted, topics = part_of(folder, "documents"), part_of(folder, "content")["topics"]
+        assert all(len(quoted["best"][topic]) >= 3 for topic in range(4))
+        assert len(quoted["documents"]) <= 1 + 3 * len(topics)
+
+
+@pytest.mark.parametrize("command", [["compare", "--by", "year"], ["report", "--keep", "year"]])
+def test_another_input_is_read_and_tagged_once(finished, frame, tmp_path, monkeypatch, command):
+    readings, sizes, tag = [], [], Tagger.tag
+    monkeypatch.setattr(
+        model_input, "read_rows", lambda piece: readings.append(piece) or read_rows(piece)
+    )
+    monkeypatch.setattr("noisyor.topics.prevalence._DRAWN_ROWS", (50, 50))
+    monkeypatch.setattr(
+        Tagger,
+        "tag",
+        lambda self, rows, *others: sizes.append(len(rows)) or tag(self, rows, *others),
+    )
+    out = tmp_path / ("a.html" if "report" in command else "a.csv")
+    succeed(*command, finished, finished.parent / "a.csv", "--out", out)
+    assert (len(readings), sum(sizes)) == (1, len(frame) + 50 * ("compare" in command))
+
+
+def test_the_groups_that_an_earlier_release_kept_of_a_sample_are_charted(run):
+    succeed("report", "--out", run, "--no-examples")
+    column = {"name": "shop", "labels": ["a", "b"], "positions": None, "step": ""}
+    sample = {"rows": [3, 5, 8, 9], "witnesses": [3, 5, 8, 9], "read_as": []}
+    header = {"format": "chart groups", "format_version": 1}
+    columns = {"columns": [column | {"codes": [0, 1, -1, 1]}]}
+    (run / "chart-groups.json").write_text(json.dumps(header | sample | columns))
+    succeed("report", "--out", run)
+    assert [chart["sizes"] for chart in part_of(run, "documents")["groups"]] == [[1, 2]]
 
 
 def test_a_given_test_set_is_tagged_and_is_in_no_share(frame, tmp_path):

@@ -53,14 +53,12 @@ def sample_of_shards(shards: Sequence[TaggedShard], rows: Ints, adds_rare: bool)
     parts, needed = list[Sample](), np.full(shards[0].n_topics, _EXAMPLES_A_TOPIC * adds_rare)
     n_left = len(rows)
     for shard in shards:
-        ids, tags = shard.read()
-        is_chosen, on = np.isin(ids, rows), tags.on
+        ids, topics = shard.topics()
+        is_chosen, on = np.isin(ids, rows), topics >= ON
         places = _with_rare_topics(on, is_chosen, needed)
         needed -= np.bincount(on.indices, minlength=len(needed))
         if len(places):
-            parts.append(
-                Sample(shard.rows.read(0, places), tags.take(places).above(ON).probabilities)
-            )
+            parts.append(Sample(shard.rows.read(0, places), topics[places].multiply(on[places])))
         if (n_left := n_left - int(is_chosen.sum())) <= 0 and (needed <= 0).all():
             break
     found = Sample.concatenate(parts)

@@ -92,7 +92,7 @@ def held_out_novelty(model: TopicModel, shards: Shards, tags: TagSet) -> Manifes
     if not counts.size:
         return {}
     rows = shards.test.read(0, np.arange(min(counts.shape[1], shards.test.shard_rows[0])))
-    topics = tags.test[0].read()[1].probabilities[: len(rows)]
+    topics = tags.test[0].topics()[1][: len(rows)]
     scores = Novelty.under(model).of_counts(rows, counts[:, : len(rows)], topics)
     return {"held_out_novelty": np.sort(scores).round(4).tolist()}
 

@@ -1,8 +1,9 @@
 """The tags of every row of some shards. Each row is inferred once, and all else reads these."""
 
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from operator import add
@@ -21,12 +22,12 @@ from noisyor.network.arrays import Floats, Ints
 from noisyor.network.files import network_digest
 from noisyor.network.network import Network
 from noisyor.outputs import Format
-from noisyor.paths import AnyPath
+from noisyor.paths import AnyPath, open_file
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.shards import SPLITS, Shards, Split
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Count, DamageError, Manifest, Positive
-from noisyor.topics.tagging import THRESHOLD, Tagger, Tags
+from noisyor.topics.tagging import ON, THRESHOLD, Tagger, Tags
 
 _TASKS_PER_PLACE = 4  # In the pool. Each starts an engine.
 _STAMP = b"made_from"  # In a file's metadata, so that a killed run can tell which files to keep.
@@ -85,13 +86,40 @@ class TaggedShard:
     n_topics: int
     held: Tags | None = None  # In place of a file.
 
-    def read(self) -> tuple[Ints, Tags]:
-        """The rows' ids and their tags, in the shard's order."""
+    def topics(self) -> tuple[Ints, sparse.csr_array]:
+        """The rows' ids and their topics' probabilities, in the shard's order."""
         if self.held is not None:
-            return self.rows.read(0).ids, self.held
+            return self.rows.read(0).ids, self.held.probabilities
+        with self._checked():
+            table = self._read(["row", "topics", "probabilities"])
+            topics, chances = (table[name].combine_chunks() for name in ("topics", "probabilities"))
+            places = np.array(topics.values), np.array(topics.offsets)
+            cells = np.array(chances.values, np.float64), *places
+            probabilities = sparse.csr_array(cells, (self.rows.n_rows, self.n_topics))
+            probabilities.check_format(full_check=True)
+        return table["row"].to_numpy(), probabilities
+
+    def score_sums(self) -> Floats:
+        if self.held is not None:
+            return np.array([getattr(self.held, name).sum() for name in Scores._fields])
+        with self._checked():
+            return np.array([each.to_numpy().sum() for each in self._read(Scores._fields).columns])
+
+    def _read(self, columns: Sequence[str]) -> pa.Table:
+        assert self.path is not None
+        with (
+            open_file(self.path) as raw,
+            pq.ParquetFile(raw, page_checksum_verification=True, pre_buffer=True) as file,
+        ):
+            if (file.schema_arrow.metadata or {}).get(_STAMP) != self.stamp.encode():
+                raise ValueError("it has the tags of another model, or of other documents")
+            return file.read(list(columns), use_threads=False).select(columns)
+
+    @contextmanager
+    def _checked(self) -> Iterator[None]:
         assert self.path is not None
         try:
-            return self._parsed(self.path.read_bytes())
+            yield
         except (OSError, KeyError, ValueError, pa.ArrowException) as error:
             if "AWS Error" in str(error):  # A store's failure is no damage.
                 raise
@@ -100,35 +128,21 @@ class TaggedShard:
                 f"{self.path.parent.parent}, and the documents are tagged again."
             ) from error
 
-    def _parsed(self, content: bytes) -> tuple[Ints, Tags]:
-        with pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True) as file:
-            table = file.read(use_threads=False)
-        if (table.schema.metadata or {}).get(_STAMP) != self.stamp.encode():
-            raise ValueError("it has the tags of another model, or of other documents")
-        topics, chances = (table[name].combine_chunks() for name in ("topics", "probabilities"))
-        places = np.array(topics.values), np.array(topics.offsets)
-        cells = np.array(chances.values, np.float64), *places
-        probabilities = sparse.csr_array(cells, (self.rows.n_rows, self.n_topics))
-        probabilities.check_format(full_check=True)
-        others = (table[name].to_numpy() for name in Tags._fields[1:])
-        return table["row"].to_numpy(), Tags(probabilities, *others)
-
 
 def _write(path: AnyPath, ids: Ints, tags: Tags, stamp: str) -> None:
     found, content = tags.probabilities, pa.BufferOutputStream()
     lists = partial(pa.ListArray.from_arrays, pa.array(found.indptr, pa.int32()))
-    columns = (
-        {
-            "row": ids,
-            "topics": lists(found.indices.astype(np.int32)),
-            "probabilities": lists(found.data.astype(np.float32)),  # As the engines give them.
-            "elbo": tags.elbo,
-        }
-        | dict(zip(Tags._fields[1:], tags[1:], strict=True))
-    )
+    columns = {
+        "row": ids,
+        "topics": lists(found.indices.astype(np.int32)),
+        "probabilities": lists(found.data.astype(np.float32)),  # As the engines give them.
+        "elbo": tags.elbo,
+    } | {name: getattr(tags, name) for name in Scores._fields}
     options = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
     table = pa.table(columns, metadata={_STAMP: stamp})
-    pq.write_table(table, content, compression="zstd", **options)
+    # Floats would hardly shrink.
+    codecs = dict.fromkeys(["row", "topics.list.element", "topics_on"], "zstd")
+    pq.write_table(table, content, compression=codecs, **options)
     path.parent.mkdir(exist_ok=True)
     storage.write_atomically(path, content.getvalue().to_pybytes())
 
@@ -142,7 +156,7 @@ class TagSet:
     seconds: float  # What tagging took.
 
     def test_scores(self) -> Scores:
-        sums = np.sum([np.sum(shard.read()[1][1:], axis=1) for shard in self.test], axis=0)
+        sums = np.sum([shard.score_sums() for shard in self.test], axis=0)
         return Scores(*(sums / sum(shard.rows.n_rows for shard in self.test)).tolist())
 
 
@@ -215,22 +229,32 @@ def _tag_all(
 
 
 def _tag_some(tagger: Tagger, shards: list[TaggedShard]) -> list[tuple[TaggedShard, Counts]]:
-    results = []
-    for shard in shards:
-        tags = _earlier_tags(shard)
-        if tags is None:
-            rows = shard.rows.read(0)
-            tags = tagger.tag(rows)
-            if shard.path is not None:
-                _write(shard.path, rows.ids, tags, shard.stamp)
-        held = replace(shard, held=tags) if shard.path is None else shard
-        results.append((held, Counts.of(tagger.network, tags.on)))
-    return results
+    """A second thread reads ahead and writes behind, so that the engine does not wait."""
+
+    def keep(shard: TaggedShard, ids: Ints, tags: Tags) -> tuple[TaggedShard, Counts]:
+        if shard.path is not None:
+            _write(shard.path, ids, tags, shard.stamp)
+        return shard if shard.path else replace(shard, held=tags), Counts.of(
+            tagger.network, tags.on
+        )
+
+    earlier = [_earlier_counts(tagger.network, shard) for shard in shards]
+    missing = [shard for shard, counts in zip(shards, earlier, strict=True) if counts is None]
+    with ThreadPoolExecutor(1) as helper:
+        ahead, written = [helper.submit(shard.rows.read, 0) for shard in missing[:1]], []
+        for at, shard in enumerate(missing, 1):
+            rows = ahead.pop().result()
+            ahead = [helper.submit(each.rows.read, 0) for each in missing[at : at + 1]]
+            written.append(helper.submit(keep, shard, rows.ids, tagger.tag(rows)))
+    fresh = (each.result() for each in written)
+    return [
+        (s, counts) if counts else next(fresh) for s, counts in zip(shards, earlier, strict=True)
+    ]
 
 
-def _earlier_tags(shard: TaggedShard) -> Tags | None:
-    """Those that a killed run, or a lost task, has left."""
+def _earlier_counts(network: Network, shard: TaggedShard) -> Counts | None:
+    """Of the tags that a killed run, or a lost task, has left."""
     with suppress(DamageError):
         if shard.path is not None and shard.path.is_file():
-            return shard.read()[1]
+            return Counts.of(network, shard.topics()[1] >= ON)
     return None

@@ -103,7 +103,7 @@ class Tagger:
 
 
 def _distinct(documents: Documents) -> tuple[Documents, Ints]:
-    """The first row with each set of words, and each row's place among those."""
+    """One row with each set of words, and each row's place among those."""
     if documents.unobserved is not None:
         return documents, np.arange(len(documents))
     words = np.ascontiguousarray(documents.words)
@@ -113,4 +113,6 @@ def _distinct(documents: Documents) -> tuple[Documents, Ints]:
     places = coded.indices.to_numpy()
     if len(coded.dictionary) == len(documents):
         return documents, places
-    return documents.take(np.unique(places, return_index=True)[1]), places
+    rows = np.empty(len(coded.dictionary), np.int64)
+    rows[places] = np.arange(len(places))
+    return documents.take(rows), places

@@ -19,15 +19,14 @@ from noisyor.pipeline.run.metrics import write_metrics
 from noisyor.pipeline.run.staleness import scored_digest
 from noisyor.pipeline.stages.context import Run
 from noisyor.pool import Pool
-from noisyor.topics.model import load
+from noisyor.topics.model import TopicModel
 from noisyor.topics.tag_set import TagSet
 from noisyor.topics.verdict import count_shown
 
 
-def evaluate(run: Run, tags: TagSet, engine: EngineChoice, pool: Pool) -> None:
+def evaluate(run: Run, model: TopicModel, tags: TagSet, engine: EngineChoice, pool: Pool) -> None:
     """`pool` has the places where that engine runs."""
-    shards, model = run.shards, load(run.folder.model)
-    network = model.network_
+    shards, network = run.shards, model.network_
     began, scores, history = time.perf_counter(), tags.test_scores(), run.history()
     is_shown = np.array(model.kinds) == "topic"
     layers = describe_layers(network, model.frequencies, tags.counts.shares, shards.test, is_shown)

@@ -26,11 +26,12 @@ from noisyor.topics.charts import Grouping, draw_charts
 from noisyor.topics.model import TopicModel, load
 from noisyor.topics.reporting import describe
 from noisyor.topics.tag_set import TagSet
+from noisyor.topics.tagging import ON
 
 
-def write_report(run: Run, engine: EngineChoice, pool: Pool) -> None:
+def write_report(run: Run, model: TopicModel, engine: EngineChoice, pool: Pool) -> None:
     """`pool` has the places where that engine runs, should the run have no tags."""
-    model, quotes = load(run.folder.model), _quotes(run)
+    quotes = _quotes(run)
     if run.config.report.examples and not quotes:
         run.progress.warn(
             f"{run.folder.examples} holds no texts, so the report quotes none. `noisyor run` with "
@@ -110,7 +111,7 @@ def _charts(
         grouping, doubts = group_kept(run.folder.columns, run.originals(), run.config, False)
     if not grouping.columns:
         return [], doubts
-    parts = ((ids, own.on) for ids, own in (shard.read() for shard in tags.of_input))
+    parts = ((ids, topics >= ON) for ids, topics in (shard.topics() for shard in tags.of_input))
     ids, on = zip(*parts, strict=True)
     charts, warnings = draw_charts(sparse.vstack(on, "csr"), np.concatenate(ids), grouping)
     return charts, doubts + warnings

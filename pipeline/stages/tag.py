@@ -7,19 +7,20 @@ from noisyor.pipeline.stages.context import Run
 from noisyor.pool import Pool
 from noisyor.preprocessing.shards import Shards
 from noisyor.storage import Manifest
-from noisyor.topics.model import TopicModel, load
+from noisyor.topics.model import TopicModel
 from noisyor.topics.novelty import held_out_novelty
 from noisyor.topics.tag_set import TagSet, tag_shards
+from noisyor.topics.tagging import ON
 
 
-def tag(run: Run, engine: EngineChoice, pool: Pool) -> TagSet:
+def tag(run: Run, model: TopicModel, engine: EngineChoice, pool: Pool) -> TagSet:
     """`pool` has the places where that engine runs. What is done already is not done again."""
-    model, data = load(run.folder.model), run.config.data
-    tags = tags_of(run, model, engine, pool)
+    tags, data = tags_of(run, model, engine, pool), run.config.data
     figures = counted_figures(model, run.shards, tags, data.test != data.train)
     if model.origin | figures != model.origin and MODEL.is_complete(run.folder.model):
         # Only the manifest changes, so no crash can lose the model or the user's names.
         MODEL.finish(run.folder.model, MODEL.read(run.folder.model) | figures)
+    model.origin |= figures
     return tags
 
 
@@ -34,7 +35,7 @@ def counted_figures(model: TopicModel, shards: Shards, tags: TagSet, is_held_out
     figures: Manifest = {"shares": tags.counts.shares.tolist()}
     known = model.figure("stability")
     if "coherence" in model.origin and None in known:  # A topic keeps that of its first documents.
-        on = tags.train[0].read()[1].on
+        on = tags.train[0].topics()[1] >= ON
         found = stability(model.network_, model.frequencies, shards.train.read(0), on)
         figures["stability"] = [b if a is None else a for a, b in zip(known, found, strict=True)]
     if is_held_out and "held_out_novelty" not in model.origin:

@@ -48,7 +48,7 @@ const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const twoDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
 
 function percent(share) {
-  if (share > 0 && share < 0.001) return `${twoDigits.format(100 * share)}%`;
+  if (share > 0 && share < 0.00995) return `${twoDigits.format(100 * share)}%`;
   return `${(100 * share).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%`;
 }
 

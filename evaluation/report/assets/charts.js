@@ -30,7 +30,7 @@ function plot(width, across, up, description, draw) {
       path("rule", [[left, y(value)], [right, y(value)]]),
       label(left - 6, y(value) + 4, "end", text),
     ]),
-    ...across.marks.map(([value, text]) => label(x(value), bottom + 17, "middle", text)),
+    ...across.marks.map(([value, text]) => label(Math.min(x(value), width - 4 * text.length), bottom + 17, "middle", text)),
     label((left + right) / 2, bottom + 37, "middle", across.title),
     upright,
     ...draw(x, y),
