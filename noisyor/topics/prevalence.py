@@ -164,9 +164,9 @@ def _whole_documents(groups: Ints, n_groups: int, documents: Ints) -> Iterator[t
     """Batches of rows, each with where its documents start. One in two groups counts in each."""
     rows = np.flatnonzero(groups >= 0)
     keys = documents[rows].astype(np.int64) * n_groups + groups[rows]
-    order = np.argsort(keys, kind="stable")
-    rows, keys = rows[order], keys[order]
-    starts = np.r_[np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1)), len(rows)]
+    rows = rows[np.argsort(keys, kind="stable")]
+    keys.sort()
+    starts = np.flatnonzero(np.r_[len(rows) > 0, keys[1:] != keys[:-1], True])
     for first in range(0, len(starts) - 1, _DOCUMENTS_AT_ONCE):
         own = starts[first : first + _DOCUMENTS_AT_ONCE + 1]
         yield rows[own[0] : own[-1]], own - own[0]

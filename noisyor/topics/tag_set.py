@@ -155,6 +155,12 @@ class TagSet:
     counts: Counts  # Of those rows.
     seconds: float  # What tagging took.
 
+    def on(self) -> tuple[sparse.csr_array, Ints]:
+        """The topics that each row of the input has, and those rows' ids."""
+        parts = [(topics >= ON, ids) for ids, topics in (each.topics() for each in self.of_input)]
+        on, ids = zip(*parts, strict=True)
+        return sparse.vstack(on, "csr"), np.concatenate(ids)
+
     def test_scores(self) -> Scores:
         sums = np.sum([shard.score_sums() for shard in self.test], axis=0)
         return Scores(*(sums / sum(shard.rows.n_rows for shard in self.test)).tolist())

@@ -7,9 +7,6 @@ from hashlib import sha256
 from pathlib import PurePath
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
 from noisyor import __version__, storage
 from noisyor.evaluation.report import page
 from noisyor.evaluation.report.curves import gains, has_validation
@@ -26,7 +23,6 @@ from noisyor.topics.charts import Grouping, draw_charts
 from noisyor.topics.model import TopicModel, load
 from noisyor.topics.reporting import describe
 from noisyor.topics.tag_set import TagSet
-from noisyor.topics.tagging import ON
 
 
 def write_report(run: Run, model: TopicModel, engine: EngineChoice, pool: Pool) -> None:
@@ -111,7 +107,5 @@ def _charts(
         grouping, doubts = group_kept(run.folder.columns, run.originals(), run.config, False)
     if not grouping.columns:
         return [], doubts
-    parts = ((ids, topics >= ON) for ids, topics in (shard.topics() for shard in tags.of_input))
-    ids, on = zip(*parts, strict=True)
-    charts, warnings = draw_charts(sparse.vstack(on, "csr"), np.concatenate(ids), grouping)
+    charts, warnings = draw_charts(*tags.on(), grouping)
     return charts, doubts + warnings
