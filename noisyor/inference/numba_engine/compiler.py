@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+LANES = 64
 _SHARED_SOURCES = ("noise.py", "interface.py", "statistics.py")
 _OPTIONS = {
     "nogil": True,
@@ -92,5 +93,20 @@ def _atomic_add(typing_context: Any, counters: Any, index: Any, amount: Any) -> 
     return types.int64(counters, types.int64, types.int64), generate
 
 
+def _places_of(typing_context: Any, values: Any, first: Any, wanted: Any) -> Any:
+    def generate(context: Any, builder: Any, typed: Any, arguments: Any) -> Any:
+        data = context.make_array(values)(context, builder, arguments[0]).data
+        vector, zero = ir.VectorType(ir.IntType(32), LANES), ir.IntType(32)(0)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+        one = builder.insert_element(vector(None), arguments[2], zero)
+        everywhere = builder.shuffle_vector(one, one, vector(None))
+        are_equal = builder.icmp_unsigned("==", builder.load(address, align=4), everywhere)
+        return builder.bitcast(are_equal, ir.IntType(LANES))
+
+    return types.int64(values, types.uint64, types.uint32), generate
+
+
+# A bit for each of the `LANES` uint32 from `first` on that equals `wanted`. All must exist.
+places_of = intrinsic(_places_of)
 atomic_add = intrinsic(_atomic_add)  # Adds to an int64 array's entry, and returns the old value.
 yield_core = types.ExternalFunction("sched_yield", types.int32())

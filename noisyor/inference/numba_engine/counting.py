@@ -6,11 +6,14 @@ import numpy as np
 
 from noisyor.inference import noise
 from noisyor.inference.numba_engine.compiler import (
+    LANES,
     atomic_add,
     entry_point,
     inlined,
     standalone,
+    trailing_zeros,
 )
+from noisyor.inference.numba_engine.links import edges_from
 from noisyor.inference.numba_engine.local import hash_id
 from noisyor.inference.numba_engine.numerics import log, log_odds, on_probability
 from noisyor.inference.statistics import (
@@ -24,7 +27,8 @@ from noisyor.inference.statistics import (
 )
 from noisyor.network.arrays import Floats, Ints
 
-_ROWS_PER_TASK = 64
+_ROWS_PER_TASK = 128
+_FULL = 256  # Entries or links that are worked through together.
 _scramble = inlined(noise.scramble)
 
 
@@ -44,15 +48,13 @@ class Entries(NamedTuple):
 
 
 class Causes(NamedTuple):
-    """One thread's scratch: a row's entries, and their *links* from the topics that are on.
+    """One thread's scratch: a few rows' entries, and their *links* from the topics that are on.
 
     Each step is a loop of its own over these, so that those with logarithms become vector code.
     """
 
-    is_on: Ints  # (nodes,)
-    node: Ints  # (entries,), like the next six
+    node: Ints  # (entries,), like the next five
     scale: Floats  # Of its leak.
-    edge_scale: Floats
     leak: Floats
     drive: Floats
     credit: Floats
@@ -64,17 +66,11 @@ class Causes(NamedTuple):
 
     @classmethod
     def for_network(cls, net: Weights) -> "Causes":
-        n_nodes, n_links = len(net.leaks), len(net.parents) + 1
-        by_entry = ("scale", "edge_scale", "leak", "drive", "credit", "log_odds")
-        floats: dict[str, Any] = {name: np.empty(n_nodes) for name in by_entry}
+        n_entries, n_links = len(net.leaks) + _FULL, len(net.parents) + _FULL
         return cls(
-            is_on=np.zeros(n_nodes, np.uint8),
-            node=np.empty(n_nodes, np.uint32),
-            edge=np.empty(n_links, np.uint32),
-            child=np.empty(n_links, np.uint32),
-            weight=np.empty(n_links),
-            without=np.empty(n_links),
-            **floats,
+            np.empty(n_entries, np.uint32),
+            *(np.empty(n_entries) for _ in range(5)),
+            *(np.empty(n_links, kind) for kind in (np.uint32, np.uint32, float, float)),
         )
 
 
@@ -105,29 +101,54 @@ def _is_unexplained(rows: Entries, entry: int) -> bool:
 
 @inlined
 def _gather_causes(
-    rows: Entries, row: int, net: Weights, edge_scale: float, causes: Causes
-) -> tuple[int, Any]:
-    """List the row's entries, and their edges from topics that are on. Returns both counts."""
-    first, stop = _span(rows, row)
-    has_topics, count = rows.topic_starts[row] < rows.topic_starts[row + 1], np.uint64(0)
-    for entry in range(np.uint64(stop - first)):
-        node = causes.node[entry] = _node(rows, row, first + np.int64(entry))
-        causes.scale[entry] = rows.exposures[row] if node < net.n_words else 1.0
-        causes.edge_scale[entry] = edge_scale if node < net.n_words else 1.0
-        causes.drive[entry] = causes.leak[entry] = causes.scale[entry] * net.leaks[node]
-        for edge in range(net.edge_starts[node], net.edge_starts[np.uint32(node + has_topics)]):
-            causes.edge[count], causes.child[count] = edge, entry
-            count += np.uint64(causes.is_on[net.parents[edge]])
-    for link in range(count):
-        child = causes.child[link]
-        causes.weight[link] = causes.edge_scale[child] * net.weights[causes.edge[link]]
-        causes.drive[child] += causes.weight[link]
-    return stop - first, np.int64(count)
+    rows: Entries, row: int, net: Weights, sums: Credits, causes: Causes, first: Any, count: Any
+) -> tuple[Any, Any]:
+    """List the row's entries from `first` on, and its links from `count` on. Returns both ends."""
+    exposure = rows.exposures[row]
+    edge_scale = exposure if net.power == 1 else exposure**net.power
+    sums.times_on[len(net.leaks)] += _fixed(1.0)
+    sums.exposure_on[len(net.leaks)] += _fixed(exposure)
+    stop = first
+    for at in range(np.uint64(rows.word_starts[row]), np.uint64(rows.word_starts[row + 1])):
+        causes.node[stop] = rows.words[at]
+        stop += np.uint64(1)
+    topics = stop
+    for at in range(np.uint64(rows.topic_starts[row]), np.uint64(rows.topic_starts[row + 1])):
+        node = causes.node[stop] = np.uint32(net.n_words + rows.topics[at])
+        sums.exposure_on[node] += _fixed(edge_scale)
+        stop += np.uint64(1)
+    for entry in range(first, stop):
+        node = causes.node[entry]
+        scale, of_edges = (exposure, edge_scale) if entry < topics else (1.0, 1.0)
+        causes.scale[entry], causes.leak[entry] = scale, scale * net.leaks[node]
+        causes.drive[entry] = causes.leak[entry]
+        edge, end = np.int64(net.edge_starts[node]), np.int64(net.edge_starts[np.uint32(node + 1)])
+        while edge < end:
+            bits = edges_from(net.parents, edge, end, causes.node, topics, stop)
+            while bits:
+                causes.edge[count], causes.child[count] = edge + trailing_zeros(bits), entry
+                causes.weight[count] = of_edges
+                bits, count = bits & (bits - 1), count + np.uint64(1)
+            edge += LANES
+    for at in range(rows.gap_starts[row], rows.gap_starts[row + 1]):
+        word = rows.gaps[at]
+        sums.missed_by_leak[word] += _fixed(exposure)
+        edge, end = np.int64(net.edge_starts[word]), np.int64(net.edge_starts[word + 1])
+        while edge < end:
+            bits = edges_from(net.parents, edge, end, causes.node, topics, stop)
+            while bits:
+                sums.missed_by_edge[edge + trailing_zeros(bits)] += _fixed(edge_scale)
+                bits &= bits - 1
+            edge += LANES
+    return stop, count
 
 
 @inlined
-def _share_events(sums: Credits, causes: Causes, n_entries: int, n_links: int) -> None:
+def _share_events(net: Weights, sums: Credits, causes: Causes, n_entries: int, n_links: int) -> None:
     """Each entry is a Poisson count of at least one, which its causes share by their drives."""
+    for link in range(np.uint64(n_links)):
+        causes.weight[link] *= net.weights[causes.edge[link]]
+        causes.drive[causes.child[link]] += causes.weight[link]
     for entry in range(np.uint64(n_entries)):
         causes.credit[entry] = 1 / on_probability(causes.drive[entry])
     for entry in range(np.uint64(n_entries)):
@@ -164,27 +185,19 @@ def _mark_entries(causes: Causes, marks: Ints) -> None:
 
 
 @inlined
-def _credit_row(rows: Entries, row: int, net: Weights, sums: Credits, causes: Causes) -> None:
-    edge_scale = rows.exposures[row] if net.power == 1 else rows.exposures[row] ** net.power
-    exposure, edge_exposure = _fixed(rows.exposures[row]), _fixed(edge_scale)
-    topics = rows.topics[rows.topic_starts[row] : rows.topic_starts[row + 1]]
-    sums.times_on[len(net.leaks)] += _fixed(1.0)
-    sums.exposure_on[len(net.leaks)] += exposure
-    for topic in topics:
-        causes.is_on[net.n_words + topic] = 1
-        sums.exposure_on[net.n_words + topic] += edge_exposure
-    n_entries, n_links = _gather_causes(rows, row, net, edge_scale, causes)
-    _share_events(sums, causes, n_entries, n_links)
+def _credit_rows(
+    rows: Entries, row: int, stop: int, net: Weights, sums: Credits, causes: Causes
+) -> int:
+    """As many from `row` on as fill the scratch. Returns the next."""
+    first, n_entries, n_links = _span(rows, row)[0], np.uint64(0), np.uint64(0)
+    while row < stop and max(n_entries, n_links) < _FULL:
+        n_entries, n_links = _gather_causes(rows, row, net, sums, causes, n_entries, n_links)
+        row += 1
+    _share_events(net, sums, causes, n_entries, n_links)
     if len(sums.log_odds):
         _score_causes(sums, causes, n_entries, n_links)
-        first, stop = _span(rows, row)
-        _mark_entries(causes, rows.marks[first:stop])
-    for word in rows.gaps[rows.gap_starts[row] : rows.gap_starts[row + 1]]:
-        sums.missed_by_leak[word] += exposure
-        for edge in range(net.edge_starts[word], net.edge_starts[word + 1]):
-            sums.missed_by_edge[edge] += edge_exposure * causes.is_on[net.parents[edge]]
-    for topic in topics:
-        causes.is_on[net.n_words + topic] = 0
+        _mark_entries(causes, rows.marks[first : first + np.int64(n_entries)])
+    return row
 
 
 @inlined
@@ -219,11 +232,12 @@ def _add_row(rows: Entries, row: int, first: int, stop: int, cells: Ints) -> Non
 @entry_point
 def credit(rows: Entries, net: Weights, sums: Credits, counter: Ints, causes: Causes) -> None:
     """Take rows from the shared counter until none is left."""
-    first = atomic_add(counter, 0, _ROWS_PER_TASK)
-    while first < len(rows.ids):
-        for row in range(first, min(first + _ROWS_PER_TASK, len(rows.ids))):
-            _credit_row(rows, row, net, sums, causes)
-        first = atomic_add(counter, 0, _ROWS_PER_TASK)
+    row = atomic_add(counter, 0, _ROWS_PER_TASK)
+    while row < len(rows.ids):
+        stop = min(row + _ROWS_PER_TASK, len(rows.ids))
+        while row < stop:
+            row = _credit_rows(rows, row, stop, net, sums, causes)
+        row = atomic_add(counter, 0, _ROWS_PER_TASK)
 
 
 @standalone

@@ -21,7 +21,7 @@ import numpy as np
 
 from noisyor.inference.numba_engine import bitsets
 from noisyor.inference.numba_engine.compiler import inlined, kernel
-from noisyor.inference.numba_engine.layout import Local, Members, Pruning, Scratch, Tables, Wiring
+from noisyor.inference.numba_engine.layout import Members, Pruning, Scratch, Tables, Wiring
 from noisyor.inference.numba_engine.numerics import CERTAIN, log_odds, most_gain
 from noisyor.network.arrays import Ints
 
@@ -48,6 +48,7 @@ def find_wordless_support(
     for node in wiring.topics_upward:
         worth = pruning.wordless_worth[node]
         bound = tables.top_odds[node] + worth
+        pruning.needed[node] = 2 * _SLACK - bound
         if bound >= _SLACK:
             if tables.leak_odds[node] + worth >= _SLACK:
                 bitsets.add(pruning.wordless_roots, node)
@@ -60,20 +61,24 @@ def find_wordless_support(
 
 @kernel
 def _support_from_leaves(
-    wiring: Wiring, tables: Tables, local: Local, pruning: Pruning, stop: int, edge_scale: float
-) -> int:
-    """No pruning changes it. Returns how many nodes are listed as having some."""
-    count = np.uint32(0)
+    wiring: Wiring, tables: Tables, scratch: Scratch, stop: int, edge_scale: float
+) -> None:
+    """No pruning changes it. Queues the few nodes for which it is enough."""
+    local, pruning, count = scratch.local, scratch.pruning, np.uint64(0)
     for slot in range(np.uint32(1), np.uint32(stop)):
         node, against = local.node[slot], local.odds_against[slot]
-        for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-            parent = wiring.parent[edge]
-            before = pruning.from_leaves[parent]
-            pruning.above_leaves[count] = parent
-            count = np.uint32(count + (before == 0))
-            gain = most_gain(edge_scale * tables.weight[edge], against)
-            pruning.from_leaves[parent] = before + gain
-    return int(count)
+        first = np.uint64(wiring.edge_starts[node])
+        degree = np.uint64(wiring.edge_starts[np.uint32(node + 1)] - first)
+        for at in range(degree):
+            pruning.gains[count + at] = most_gain(edge_scale * tables.weight[first + at], against)
+            pruning.above_leaves[count + at] = wiring.parent[first + at]
+        count += degree
+    pruning.n_above[0] = count
+    for at in range(count):
+        parent = pruning.above_leaves[at]
+        support = pruning.from_leaves[parent] = pruning.from_leaves[parent] + pruning.gains[at]
+        if support >= pruning.needed[parent]:
+            bitsets.add(scratch.members.queued, parent)
 
 
 @kernel
@@ -196,9 +201,7 @@ def gather_candidates(
 ) -> int:
     """Make the members the row's inner words and the topics that may be on. Returns how many."""
     members, pruning = scratch.members, scratch.pruning
-    n_above = _support_from_leaves(wiring, tables, scratch.local, pruning, leaves_end, edge_scale)
-    for node in pruning.above_leaves[:n_above]:
-        bitsets.add(members.queued, node)
+    _support_from_leaves(wiring, tables, scratch, leaves_end, edge_scale)
     n_words = len(words) - (leaves_end - 1)
     for word in words if n_words else words[:0]:
         if wiring.word_node[word] >= wiring.n_leaves:
@@ -215,6 +218,6 @@ def gather_candidates(
         _prune_downward(wiring, tables, members, pruning, size)
     for node in members.nodes[:size]:
         pruning.support[node] = members.is_member[node] = 0
-    for node in pruning.above_leaves[:n_above]:
+    for node in pruning.above_leaves[: pruning.n_above[0]]:
         pruning.from_leaves[node] = 0
     return size

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyor.inference.noise import hash_ids
+from noisyor.inference.numba_engine import links
 from noisyor.inference.numba_engine.numerics import CERTAIN
 from noisyor.network.arrays import Bools, Floats, Ints, concatenated_ranges, grouped, starts_of
 from noisyor.network.structure import Structure
@@ -21,7 +22,7 @@ class Wiring(NamedTuple):
 
     n_leaves: int
     edge_starts: Ints  # (nodes + 1,)
-    parent: Ints  # (edges,)
+    parent: Ints  # (edges,), a view of a padded array
     child: Ints  # (edges,)
     outgoing: Ints  # (edges,), edge numbers by parent: those to topics, then those to words
     outgoing_starts: Ints  # (nodes + 1,)
@@ -64,7 +65,10 @@ class Pruning(NamedTuple):
     wordless_roots: Ints  # bits
     roots: Ints  # A bit for each node that may be on with no parent, or that has one.
     from_leaves: Floats  # (nodes,), what the row's leaves say for the node's being on
-    above_leaves: Ints  # The nodes that have some.
+    needed: Floats  # (nodes,), the least of that with which a topic may be on
+    above_leaves: Ints  # The parent of each edge into the row's leaves.
+    gains: Floats  # What each of those edges says.
+    n_above: Ints  # (1,)
     support: Floats  # (nodes,), the same from inner children
     supported: Ints
     caused: Floats  # (nodes,), the weight of the parents that may be on
@@ -154,7 +158,7 @@ def compile_wiring(structure: Structure) -> tuple[Wiring, Ints]:
     wiring = Wiring(
         n_leaves=int(n_nodes - is_inner.sum()),
         edge_starts=starts_of(degrees).astype(np.uint32),
-        parent=parent.astype(np.uint32),
+        parent=links.padded(parent)[: len(parent)],
         child=child.astype(np.uint32),
         outgoing=outgoing.astype(np.uint32),
         outgoing_starts=kind_starts[::2].astype(np.uint32),
@@ -194,7 +198,10 @@ def new_scratch(wiring: Wiring) -> Scratch:
             wordless_roots=bits(),
             roots=bits(),
             from_leaves=by_node(),
+            needed=np.full(n_nodes, CERTAIN),
             above_leaves=by_edge(index),
+            gains=by_edge(),
+            n_above=np.zeros(1, np.int64),
             support=by_node(),
             supported=by_node(index),
             caused=by_node(),

@@ -6,11 +6,13 @@ import numpy as np
 
 from noisyor.inference import noise
 from noisyor.inference.numba_engine import bitsets
-from noisyor.inference.numba_engine.compiler import inlined, kernel
+from noisyor.inference.numba_engine.compiler import LANES, inlined, kernel, trailing_zeros
 from noisyor.inference.numba_engine.layout import ABSENT, Local, Members, Tables, Wiring
+from noisyor.inference.numba_engine.links import edges_from
 from noisyor.inference.numba_engine.numerics import log, on_probability
 from noisyor.network.arrays import Ints
 
+Slots = tuple[int, int]  # The members' first, and the one after their last.
 _scramble = inlined(noise.scramble)
 
 
@@ -136,26 +138,46 @@ def gather_ancestors(wiring: Wiring, members: Members, words: Ints, everything: 
     return count
 
 
-@inlined
-def link_slots(
-    wiring: Wiring,
-    tables: Tables,
-    members: Members,
-    local: Local,
-    size: int,
-    edge_scale: float,
-    with_absent: bool,
+@kernel
+def link_members(
+    wiring: Wiring, tables: Tables, members: Members, local: Local, slots: Slots, edge_scale: float
 ) -> None:
-    """Copy the edges between slots, without a branch that the processor would mispredict."""
+    """Copy the edges from the members, which have these slots, to any slot."""
+    link, (first, size) = np.uint32(0), slots
+    for slot in range(np.uint32(ABSENT + 1), np.uint32(size)):
+        node = local.node[slot]
+        scale = 1.0 if local.is_topic[slot] else edge_scale
+        begin, end = np.int64(wiring.edge_starts[node]), np.int64(wiring.edge_starts[node + 1])
+        while begin < end:
+            bits = 0
+            if 4 * (size - first) < end - begin:
+                bits = edges_from(wiring.parent, begin, end, local.node, first, size)
+            else:
+                for at in range(np.uint64(min(end - begin, LANES))):
+                    is_member = members.slot[wiring.parent[np.uint64(begin) + at]] != ABSENT
+                    bits |= np.int64(is_member) << np.int64(at)
+            while bits:
+                edge, bits = np.uint64(begin + trailing_zeros(bits)), bits & (bits - 1)
+                local.link_parent[link] = members.slot[wiring.parent[edge]]
+                local.link_edge[link], local.link_weight[link] = edge, scale * tables.weight[edge]
+                link = np.uint32(link + 1)
+            begin += LANES
+        local.link_starts[slot + 1] = link
+
+
+@kernel
+def link_parents(
+    wiring: Wiring, tables: Tables, members: Members, local: Local, size: int, edge_scale: float
+) -> None:
+    """Copy all the edges into the slots, also from parents that are absent."""
     link = np.uint32(0)
     for slot in range(np.uint32(ABSENT + 1), np.uint32(size)):
         node = local.node[slot]
         scale = 1.0 if local.is_topic[slot] else edge_scale
-        for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
-            parent = members.slot[wiring.parent[edge]]
-            local.link_parent[link], local.link_edge[link] = parent, edge
+        for edge in range(wiring.edge_starts[node], wiring.edge_starts[np.uint32(node + 1)]):
+            local.link_parent[link], local.link_edge[link] = members.slot[wiring.parent[edge]], edge
             local.link_weight[link] = scale * tables.weight[edge]
-            link = np.uint32(link + (with_absent or parent != ABSENT))
+            link = np.uint32(link + 1)
         local.link_starts[slot + 1] = link
 
 

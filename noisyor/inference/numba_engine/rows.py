@@ -118,7 +118,7 @@ def _find_state(
     size = gather.place_members(wiring, tables, members, local, first, count)
     for node in members.nodes[:count]:
         members.is_member[node] = 0
-    gather.link_slots(wiring, tables, members, local, size, edge_scale, False)
+    gather.link_members(wiring, tables, members, local, (first, size), edge_scale)
     gather.find_firing(local, size)
 
     if has_initial:
@@ -151,7 +151,7 @@ def _widen(
     count = gather.gather_ancestors(wiring, members, words, everything)
     size = gather.place_members(wiring, tables, members, local, first, count)
     gather.restore_states(members, local, first, size)
-    gather.link_slots(wiring, tables, members, local, size, edge_scale, True)
+    gather.link_parents(wiring, tables, members, local, size, edge_scale)
     return size
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from noisyor.inference.batched import infer_rows
 from noisyor.inference.interface import Engine, Inference
-from noisyor.inference.numba_engine import counting
+from noisyor.inference.numba_engine import counting, links
 from noisyor.inference.numba_engine.counting import Causes, Entries
 from noisyor.inference.statistics import Anchors, Credits, Rule, Weights, credit_sizes
 from noisyor.network.arrays import Ints, grouped, starts_of
@@ -91,6 +91,7 @@ class CpuStatistics:
         self, blocks: Sequence[Block], weights: Weights, has_gaps: bool, scored: bool
     ) -> tuple[Ints, list[Block]]:
         ends = np.cumsum(credit_sizes(weights, has_gaps, scored))
+        weights = weights._replace(parents=links.padded(weights.parents))
         tallies = np.zeros((self.threads.count, ends[-1]), np.int64)
         own = [
             (Credits._make(np.split(tally, ends[:-1])), Causes.for_network(weights))

@@ -20,8 +20,7 @@ from noisyor.inference.numba_engine.layout import ABSENT, Local, MeanField, Tabl
 from noisyor.inference.numba_engine.numerics import CERTAIN, log, most_gain, on_probability
 
 _TINY = 1e-200  # Keeps a node's shares defined when all its weights or probabilities are zero.
-_SATURATED = 37.0  # From here 1 - exp(-x) rounds to 1.
-_SAME_BOOST = 1e-13  # Shares in proportion to the weights give one boost, up to rounding.
+_SATURATED = 40.0  # From here 1 - exp(-x) rounds to 1.
 # As parts of the tolerance:
 _NEGLIGIBLE = 0.03  # A gain that is not worth a refit.
 _DORMANT = 0.003  # A probability that is not worth updating.
@@ -32,19 +31,17 @@ def _set_shares(local: Local, field: MeanField, slot: int, total: float) -> None
     """Divide the node's shares by their `total`, and update what follows from them."""
     leak = local.leak[slot]
     log_alone = local.leak_odds[slot] - leak
-    known, lift, slope = -1.0, 0.0, 0.0
-    for link in range(local.link_starts[slot], local.link_starts[slot + 1]):
-        share = max(field.share[link] / total, MIN_SHARE)
-        boost = local.link_weight[link] / share
-        if boost >= _SATURATED:
-            known, lift, slope = -1.0, -log_alone, 1.0
-        elif abs(boost - known) > _SAME_BOOST * boost:
-            probability = on_probability(leak + boost)
-            known, lift, slope = boost, log(probability) - log_alone, 1 / probability
-        field.share[link] = share
-        field.coupling[link] = local.link_weight[link] + share * lift
-        field.weight_slope[link] = slope
-        field.share_slope[link] = max(lift - boost * (slope - 1), 0.0)
+    first, stop = np.uint64(local.link_starts[slot]), np.uint64(local.link_starts[slot + 1])
+    for link in range(first, stop):
+        share = field.share[link] = max(field.share[link] / total, MIN_SHARE)
+        field.share_slope[link] = min(local.link_weight[link] / share, _SATURATED)
+    for link in range(first, stop):  # Few arrays to a loop, or it would not be vector code.
+        probability = on_probability(leak + field.share_slope[link])
+        field.coupling[link], field.weight_slope[link] = log(probability), 1 / probability
+    for link in range(first, stop):
+        lift, boost = field.coupling[link] - log_alone, field.share_slope[link]
+        field.coupling[link] = local.link_weight[link] + field.share[link] * lift
+        field.share_slope[link] = max(lift - boost * (field.weight_slope[link] - 1), 0.0)
 
 
 @inlined
