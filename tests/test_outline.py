@@ -10,7 +10,8 @@ from sklearn.decomposition import PCA
 
 import noisyor
 from noisyor import NoisyOR
-from noisyor.training.search.outline import principal_components, theme_widths
+from noisyor.training.search.clusters import principal_components
+from noisyor.training.search.outline import theme_widths
 from tests import corpora
 from tests.commands import UNTRACKED, succeed
 

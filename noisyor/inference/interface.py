@@ -204,6 +204,7 @@ class Statistics(Protocol[Block]):
     ) -> Callable[[int, int], sparse.csr_array]:
         """A function from a range of the anchors to their packed cells, by anchor and node.
 
-        Two more columns count the anchor's rows, and add their exposures in `UNIT`. A cell of fewer
-        than `least` rows may be left out. The blocks must be scored.
+        Two more columns count the anchor's rows, and add their exposures in `UNIT`. A cell may be
+        in several parts, and one of fewer than `least` rows may be left out.
+        The blocks must be scored.
         """

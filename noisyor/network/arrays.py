@@ -1,6 +1,7 @@
 """Array types, and checks on the matrices that users pass in."""
 
-from typing import Any, TypeAlias
+from itertools import pairwise
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from noisyor.errors import InputError, require
 Bools: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
+Table = TypeVar("Table", bound=tuple[Any, ...])
 Matrix: TypeAlias = Any  # Dense, sparse or nested lists.
 
 
@@ -57,6 +59,18 @@ def is_read_only(array: Any) -> bool:
 def starts_of(lengths: Ints | Bools) -> Ints:
     """Where each of several runs laid end to end begins, followed by their total length."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def rows_of(table: Table, kept: Bools | Ints) -> Table:
+    """Some rows of a named tuple of columns."""
+    at = np.flatnonzero(kept) if kept.dtype == bool else kept  # A mask costs as much each time.
+    return type(table)(*(column[at] for column in table))
+
+
+def even_runs(starts: Ints, count: int) -> list[tuple[int, int]]:
+    """Up to `count` ranges of the runs that begin at `starts`, each of about the same length."""
+    cuts = np.searchsorted(starts, starts[0] + np.arange(count) * (starts[-1] - starts[0]) // count)
+    return list(pairwise(np.union1d(cuts, [len(starts) - 1]).tolist()))
 
 
 def concatenated_ranges(firsts: Ints, lengths: Ints) -> Ints:

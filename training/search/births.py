@@ -1,15 +1,19 @@
-"""Guesses at topics that are missing. A bad guess costs only time."""
+"""Guesses at topics that are missing. A bad guess costs only time.
 
-from collections.abc import Iterator
+A topic may be missing where a *seed* comes with other nodes more than the network expects.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
-from noisyor.network.arrays import ranks_within, starts_of
+from noisyor.network.arrays import Floats, Ints
+from noisyor.training.ownership import decided
+from noisyor.training.search.drafts import NOWHERE, Guesses, Moves, Topics, one_each, table
 from noisyor.training.search.edges import Candidates, candidates
-from noisyor.training.search.moves import Topic
-from noisyor.training.search.passes import Meetings, draw_salt, sample_shares
-from noisyor.training.search.score import ScoredNetwork
+from noisyor.training.search.passes import Meetings, Samples, draw_salt
+from noisyor.training.search.ranking import best_within
+from noisyor.training.search.score import Nodes, ScoredNetwork
 
 _FIRST_CHILDREN = 8  # Enough to tell a newborn's rows. Its other edges follow from those.
 _SAMPLED_ROWS = (32, 1024)  # Of a seed's: the fewest that tell anything, and plenty.
@@ -17,53 +21,64 @@ _AMPLE_ROWS = 200  # For a seed. A commoner one is no likelier to be a subject.
 _READINGS, _LEAST_READ = 4, 30_000  # The seeds' samples together: for each row, and in all.
 
 
-class Newborn(NamedTuple):
-    """A topic that needs a place."""
-
-    gain: float  # As guessed.
-    layer: int
-    topic: Topic
-    claim: dict[int, float]  # How much it would take from each of its main children.
-    rest: dict[int, Topic]  # For a split, what is left of the topic that it comes from.
+class Seeds(NamedTuple):
+    nodes: Ints
+    samples: Samples
 
 
-def guess_births(net: ScoredNetwork, random: np.random.Generator) -> Iterator[Newborn]:
-    """A topic may be missing where a *seed* comes with other nodes more than the network expects.
-
-    Seeds are drawn by their counts, and so is whether all their rows count, or the unexplained.
-    The most promising comes first.
-    """
-    nodes, n_nodes = net.nodes, net.n_nodes
-    takes_all = random.random(n_nodes) * nodes.times_on > nodes.events
-    counts = np.where(takes_all, nodes.times_on, np.minimum(nodes.events, nodes.times_on))
-    seeds = np.flatnonzero((counts >= 2) & (nodes.layer < nodes.layer[-1]))
-    sizes = np.minimum(counts, _AMPLE_ROWS)
-    seeds = seeds[np.argsort(-np.log(sizes[seeds]) - random.gumbel(size=len(seeds)))]
-    budget = max(_READINGS * net.n_rows, _LEAST_READ)
-    n_rows = np.clip(budget / max(len(seeds), 1), *_SAMPLED_ROWS)
-    seeds = np.sort(seeds[np.cumsum(np.minimum(counts[seeds], n_rows)) <= budget])
-    events, shares = seeds + n_nodes * ~takes_all[seeds], sample_shares(counts[seeds], n_rows)
+def find_companions(net: ScoredNetwork, random: np.random.Generator) -> tuple[Seeds, Candidates]:
+    """Some seeds, and the few edges that would gain most in each one's rows."""
+    own, layer = np.random.default_rng(draw_salt(random)), net.nodes.layer
+    seeds = decided(net.group, _draw_seeds, net.nodes, net.n_rows, own)
 
     def judge(met: Meetings) -> Candidates:
         new = candidates(net, met)
-        own = seeds[new.anchors]
-        new = new.where((new.children != own) & (nodes.layer[new.children] == nodes.layer[own]))
-        return new.where(ranks_within(new.anchors, new.gains) < _FIRST_CHILDREN)
+        nodes = seeds.nodes[new.anchors]
+        new = new.where((new.children != nodes) & (layer[new.children] == layer[nodes]))
+        return new.where(best_within(new.anchors, new.gains, _FIRST_CHILDREN))
 
-    met = net.rows.propose(events, shares, draw_salt(random), range(n_nodes), n_nodes, judge)
+    nodes = range(int(np.searchsorted(layer, layer[-1])))
+    return seeds, net.rows.gathered(net.judged(seeds.samples, draw_salt(random), nodes, judge))
+
+
+def _draw_seeds(nodes: Nodes, n_rows: int, random: np.random.Generator) -> Seeds:
+    """By their counts. So it is drawn whether all of a seed's rows count, or the unexplained."""
+    n_nodes = len(nodes.layer)
+    takes_all = random.random(n_nodes) * nodes.times_on > nodes.events
+    counts = np.where(takes_all, nodes.times_on, np.minimum(nodes.events, nodes.times_on))
+    seeds = np.flatnonzero((counts >= 2) & (nodes.layer < nodes.layer[-1]))
+    sizes = np.minimum(counts[seeds], _AMPLE_ROWS)
+    seeds = seeds[np.argsort(-np.log(sizes) - random.gumbel(size=len(seeds)))]
+    budget = max(_READINGS * n_rows, _LEAST_READ)
+    most = float(np.clip(budget / max(len(seeds), 1), *_SAMPLED_ROWS))
+    seeds = np.sort(seeds[np.cumsum(np.minimum(counts[seeds], most)) <= budget])
+    return Seeds(seeds, Samples(seeds + n_nodes * ~takes_all[seeds], counts[seeds], most))
+
+
+def guess(nodes: Nodes, seeds: Seeds, met: Candidates, random: np.random.Generator) -> Guesses:
+    """The most promising comes first."""
+    count, n_nodes, samples = len(seeds.nodes), len(nodes.layer), seeds.samples
+
+    def by_seed(values: Floats) -> Floats:
+        return np.bincount(met.anchors, values, count).astype(np.float64)
+
     # Only what the luckiest of so many edges would not gain will be there in the other rows too.
     luck = np.log(np.bincount(nodes.layer))[nodes.layer[met.children]]
-    gains = np.bincount(met.anchors, np.logaddexp(met.gains - luck, 0), len(seeds)) / shares
-    starts = starts_of(np.bincount(met.anchors, minlength=len(seeds)))
+    gains = by_seed(np.logaddexp(met.gains - luck, 0)) / samples.shares
+    # Half of them start on all the seed's rows, and half on those with more of its companions.
+    least = by_seed(-np.expm1(-met.weights - nodes.leaks[met.children]))
+    weights, claims = (table(*met[:2], each, count, n_nodes) for each in (met.weights, met.gains))
+    topics = Topics.within(
+        weights + one_each(seeds.nodes, 1.0, n_nodes),
+        samples.events,
+        table(*met[:2], np.ones_like(met.children), count, 2 * n_nodes),
+        least * random.integers(2, size=count),
+    )
+    best = np.zeros(count)
+    np.maximum.at(best, met.anchors, met.gains)
+    moves = Moves.in_one_place(np.full(count, NOWHERE), topics)
+    claims += one_each(seeds.nodes, best, n_nodes)
     # A common seed has many weak companions. Strong ones, in a sample of one size, promise more.
-    promise = np.bincount(met.anchors, met.gains, len(seeds)) * np.sqrt(sizes[seeds])
+    promise = by_seed(met.gains) * np.sqrt(np.minimum(samples.n_rows, _AMPLE_ROWS))
     order = np.argsort(-promise, kind="stable")
-    for at in order[gains[order] > 0].tolist():
-        _, children, weights, own = met.where(np.arange(*starts[at : at + 2]))
-        # Half of them start on all the seed's rows, and half on those with more of its companions.
-        least = -np.expm1(-weights - nodes.leaks[children]).sum() * random.integers(2)
-        seed, votes = int(seeds[at]), np.ones_like(children)
-        topic = Topic.within(events[at], children, votes, least)
-        topic = topic._replace(children=np.r_[children, seed], weights=np.r_[weights, 1])
-        claim = dict(zip(topic.children.tolist(), [*own, own.max()], strict=True))
-        yield Newborn(gains[at], nodes.layer[seed] + 1, topic, claim, {})
+    return Guesses(moves, claims, gains, nodes.layer[seeds.nodes] + 1).where(order[gains[order] > 0])

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from noisyor.network.arrays import Bools, Floats, Ints, ranks_within
+from noisyor.network.arrays import Bools, Floats, Ints, rows_of
 from noisyor.training.priors import SILENT_ROWS
-from noisyor.training.search.passes import Meetings, sample_shares
+from noisyor.training.search.passes import Meetings
+from noisyor.training.search.ranking import best_overall, best_within
 from noisyor.training.search.score import Edges, ScoredNetwork
 from noisyor.training.search.settings import SearchSettings
 
@@ -22,7 +23,7 @@ class Candidates(NamedTuple):
     gains: Floats  # In the anchor's sample.
 
     def where(self, kept: Bools | Ints) -> "Candidates":
-        return Candidates._make(column[kept] for column in self)
+        return rows_of(self, kept)
 
 
 def candidates(net: ScoredNetwork, met: Meetings, least: float = 0.0) -> Candidates:
@@ -43,42 +44,40 @@ def candidates(net: ScoredNetwork, met: Meetings, least: float = 0.0) -> Candida
 
 
 def propose_edges(net: ScoredNetwork, parents: Ints, salt: int) -> Candidates:
-    """New edges from these topics to any node of a lower layer. Their anchors are the topics."""
-    shares, known = sample_shares(net.nodes.times_on[parents], _SAMPLED_ROWS), net.edges.keys
-    layer = net.nodes.layer
+    """New edges from these topics to this rank's nodes of lower layers, sorted as edges are."""
+    samples, layer = net.samples(parents, _SAMPLED_ROWS), net.nodes.layer
+    shares, below = samples.shares, range(int(np.searchsorted(layer, layer[-1])))
 
     def judge(met: Meetings) -> Candidates:
         new = candidates(net, met)
         new = new._replace(anchors=parents[new.anchors], gains=new.gains / shares[new.anchors])
-        keys = Edges.new(*new[:3]).keys
-        is_known = np.searchsorted(known, keys, "right") > np.searchsorted(known, keys)
-        return new.where(~is_known & (layer[new.children] < layer[new.anchors]))
+        return new.where(layer[new.children] < layer[new.anchors])
 
-    return net.rows.propose(parents, shares, salt, range(net.n_nodes), net.n_nodes, judge)
+    found = net.judged(samples, salt, below, judge)
+    found = net.owner.routed(found, found.children)
+    keys, known = found.children << 32 | found.anchors, np.r_[net.edges.keys, -1]
+    order = np.argsort(keys)
+    return found.where(order[known[np.searchsorted(known[:-1], keys[order])] != keys[order]])
 
 
 def revise_edges(net: ScoredNetwork, new: Candidates, limits: SearchSettings) -> ScoredNetwork:
     """Add the candidates, fit, and drop what does not pay. A node keeps that only if it gains."""
-    new = new.where(ranks_within(new.children, new.gains) < _MOST_NEW_PARENTS)
-    room = max(0, limits.max_edges - len(net.edges.parents))
-    new = new.where(np.argsort(-new.gains, kind="stable")[:room])
+    new = new.where(best_within(new.children, new.gains, _MOST_NEW_PARENTS))
+    room = max(0, limits.max_edges - net.group.all_reduce(np.array([len(net.edges.parents)]))[0])
+    new = new.where(best_overall(net.group, new.gains, room))
     trial = replace(net, edges=net.edges.joined(Edges.new(*new[:3]))).fitted()
     is_lost = (trial.edge_gains < 0) & ~trial.edges.is_frozen | over_budget(trial, limits)
     trial = trial.without(is_lost).maximised().measured()
     is_crowded = np.bincount(net.edges.children, minlength=net.n_nodes) > limits.max_parents
-    return net.mixed(trial, (trial.scores > net.scores) | is_crowded)
+    return net.mixed(trial, (trial.scores > net.scores) | net.owner.joined(is_crowded))
 
 
 def over_budget(net: ScoredNetwork, limits: SearchSettings) -> Bools:
     """The edges that gain least, where there are too many."""
     edges = net.edges
-    gains, is_over = (
-        np.where(edges.is_frozen, np.inf, net.edge_gains),
-        np.zeros_like(edges.is_frozen),
-    )
+    gains = np.where(edges.is_frozen, np.inf, net.edge_gains)
+    is_kept = np.ones(len(gains), bool)
     rivals = np.flatnonzero((np.bincount(edges.children) > limits.max_parents)[edges.children])
-    is_over[rivals] = ranks_within(edges.children[rivals], gains[rivals]) >= limits.max_parents
-    if (~is_over).sum() > limits.max_edges:
-        rest = np.flatnonzero(~is_over)
-        is_over[rest[np.argsort(-gains[rest], kind="stable")[limits.max_edges :]]] = True
-    return np.asarray(is_over & ~edges.is_frozen)
+    is_kept[rivals] = best_within(edges.children[rivals], gains[rivals], limits.max_parents)
+    is_kept[is_kept] = best_overall(net.group, gains[is_kept], limits.max_edges)
+    return np.asarray(~is_kept & ~edges.is_frozen)

@@ -6,7 +6,10 @@ import numpy as np
 
 from noisyor.network.arrays import Bools, Floats, Ints, ranks_within
 from noisyor.network.network import Network
+from noisyor.training.ownership import decided
 from noisyor.training.priors import smallness
+from noisyor.training.process_group import ALONE, ProcessGroup
+from noisyor.training.search.ranking import best_within
 
 _WORDS = 10
 _LEAST_CONTRAST = 3.0
@@ -21,6 +24,7 @@ def find_filler(
     n_rows: int,
     count_pairs: Callable[[Ints], Ints],
     floor: int = 0,
+    group: ProcessGroup = ALONE,
 ) -> Bools:
     """By topic of the first layer. `count_pairs` gives the rows, of `n_rows`, with both words.
 
@@ -29,20 +33,43 @@ def find_filler(
     with "common", "FedEx" and "beef". A *handful* of documents is learned by heart. *Luck* is a
     word or two that pay for a topic with many neighbours, none of which they meet beyond chance.
     """
+    words = decided(group, _top_words, network, frequencies)
+    one, other = np.triu_indices(_WORDS - 1)
+    pairs = np.stack([words[:, 1 + one], words[:, 1 + other]], axis=-1)
+    is_real = (pairs >= 0).all(axis=-1)
+    rates = np.zeros(is_real.shape)
+    rates[is_real] = count_pairs(pairs[is_real]) / (n_rows + 1)
+
+    def judge() -> Bools:
+        return _judge(network, frequencies, n_rows, words, _bonds(rates, is_real), floor)
+
+    return decided(group, judge)
+
+
+def _top_words(network: Network, frequencies: Floats) -> Ints:
+    """(topics, words), in order, and then -1."""
     n_words, n_topics = network.n_visible, network.structure.layers[0]
     cells = network.weights[n_words : n_words + n_topics, :n_words].tocoo()
     firing = -np.expm1(-cells.data)
-    lifts = np.log1p(firing / frequencies[cells.col])
-    ranks = ranks_within(cells.row, firing * lifts)
-    words, is_top = np.full((n_topics, _WORDS), -1), ranks < _WORDS
-    words[cells.row[is_top], ranks[is_top]] = cells.col[is_top]
+    merits = firing * np.log1p(firing / frequencies[cells.col])
+    top = np.flatnonzero(best_within(cells.row, merits, _WORDS))
+    words = np.full((n_topics, _WORDS), -1)
+    words[cells.row[top], ranks_within(cells.row[top], merits[top])] = cells.col[top]
+    return words
+
+
+def _judge(
+    network: Network, frequencies: Floats, n_rows: int, words: Ints, bonds: Floats, floor: int
+) -> Bools:
+    n_words, n_topics = network.n_visible, network.structure.layers[0]
+    cells = network.weights[n_words : n_words + n_topics, :n_words].tocoo()
+    firing, is_top = -np.expm1(-cells.data), (words[cells.row] == cells.col[:, None]).any(axis=1)
     n_top = (words >= 0).sum(axis=1)
     shares = network.approximate_marginals()[n_words:][:n_topics].clip(1e-12, 0.99)
     elsewhere = np.maximum(frequencies[cells.col] - shares[cells.row] * firing, 1e-12)
     contrasts = np.bincount(cells.row, np.log1p(firing / elsewhere) * is_top, n_topics)
     # A topic that is nearly always on takes over the leaks, which flatters its contrast.
     is_common = contrasts < n_top * np.log(_LEAST_CONTRAST / (1 - shares))
-    bonds = _bonds(words[:, 1:], n_rows, count_pairs)
     is_hub = (shares < _RARE_SHARE) & (bonds < _LEAST_BOND)
     is_few = (shares * n_rows < _FEWEST_DOCUMENTS) & (shares < _COMMON_SHARE)
     rates = elsewhere + firing
@@ -58,15 +85,10 @@ def find_filler(
     return np.asarray(found)
 
 
-def _bonds(words: Ints, n_rows: int, count_pairs: Callable[[Ints], Ints]) -> Floats:
+def _bonds(both: Floats, is_real: Bools) -> Floats:
     """The mean NPMI of each line's pairs of words, where those that avoid each other count 0."""
-    one, other = np.triu_indices(words.shape[1])
-    pairs = np.stack([words[:, one], words[:, other]], axis=-1)
-    is_real, rates = (pairs >= 0).all(axis=-1), np.zeros((*words.shape, words.shape[1]))
-    counts = np.zeros(is_real.shape)
-    counts[is_real] = count_pairs(pairs[is_real])
-    rates[:, one, other] = counts / (n_rows + 1)
-    alone, both = np.einsum("tii->ti", rates), rates[:, one, other]
+    one, other = np.triu_indices(_WORDS - 1)
+    alone = both[:, one == other]
     is_pair, has_met = is_real & (one < other), both > 0
     npmi = np.zeros_like(both)
     npmi[has_met] = np.log((alone[:, one] * alone[:, other])[has_met]) / np.log(both[has_met]) - 1

@@ -9,6 +9,8 @@ from noisyor.network.documents import Documents
 from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.joint import log_odds
 from noisyor.network.network import Network
+from noisyor.training.ownership import decided
+from noisyor.training.process_group import ProcessGroup
 from noisyor.training.search.score import ScoredNetwork
 
 _SPACINGS = (1.6, 0.8, 0.56, 0.4, 0.28, 0.2, 0.14)  # Between the levels' logarithms.
@@ -16,13 +18,28 @@ _POWER_STEP = 0.25
 
 
 def choose_exposure(
-    network: Network, rows: Documents, pilot: Callable[[Network], ScoredNetwork]
+    network: Network,
+    rows: Documents,
+    pilot: Callable[[Network], ScoredNetwork],
+    group: ProcessGroup,
 ) -> Network:
     """Independent words propose the levels, and a round with and without them decides.
 
     Where topics alone make a document long, as in a table, the network does better without.
     """
-    rates = (np.bincount(rows.words, minlength=network.n_visible) + 0.5) / (len(rows) + 1)
+    proposed = decided(group, _propose_levels, rows, network.n_visible)
+    if proposed.is_plain:
+        return network
+
+    def score(exposure: Exposure) -> float:
+        net = pilot(replace(network, exposure=exposure))
+        return net.score / net.n_rows + decided(group, lambda: exposure.log_priors(rows).mean())
+
+    return replace(network, exposure=max(PLAIN, proposed, key=score))
+
+
+def _propose_levels(rows: Documents, n_words: int) -> Exposure:
+    rates = (np.bincount(rows.words, minlength=n_words) + 0.5) / (len(rows) + 1)
     leaks = -np.log1p(-rates)
 
     def log_likelihood(exposure: Exposure) -> float:
@@ -30,15 +47,8 @@ def choose_exposure(
         present = log_odds(scales.repeat(rows.lengths) * leaks[rows.words]).sum()
         return float(present - scales.sum() * leaks.sum() + exposure.log_priors(rows).sum())
 
-    def score(exposure: Exposure) -> float:
-        net = pilot(replace(network, exposure=exposure))
-        return float(net.score / net.n_rows + exposure.log_priors(rows).mean())
-
     spaced = (replace(Exposure.fitted(rows.lengths, each), power=0.5) for each in _SPACINGS)
-    proposed = max([PLAIN, *spaced], key=log_likelihood)
-    return (
-        network if proposed.is_plain else replace(network, exposure=max(PLAIN, proposed, key=score))
-    )
+    return max([PLAIN, *spaced], key=log_likelihood)
 
 
 def revise_power(net: ScoredNetwork) -> ScoredNetwork:

@@ -11,16 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster import hierarchy
-from scipy.sparse.linalg import LinearOperator, eigsh
-from scipy.spatial.distance import pdist
+from threadpoolctl import threadpool_limits
 
 from noisyor.inference.statistics import Rule
-from noisyor.network.arrays import Floats, Ints, ranks_within
+from noisyor.network.arrays import Floats, Ints
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
+from noisyor.training.ownership import decided
+from noisyor.training.search.clusters import centres_of, cluster, principal_components, unit
 from noisyor.training.search.filler import find_filler
-from noisyor.training.search.passes import Meetings, sample_shares
+from noisyor.training.search.passes import Meetings
+from noisyor.training.search.ranking import best_within
 from noisyor.training.search.score import Edges, ScoredNetwork
 from noisyor.training.search.settings import Freedom
 
@@ -29,10 +30,7 @@ _MOST_LAYERS = 3
 _CHILDREN = (3, 8)  # Of a theme, on average: the fewest, and the most that needs no further layer.
 _SAMPLED_ROWS = 512  # Of a topic's.
 _PROFILE_WORDS = 400
-_DIMENSIONS = 48
 _LEAST_SPREAD = 0.01  # Of the topics. A word in fewer profiles says nothing of what they share.
-_MOST_DENSE = 3000  # Topics. The time of a dense solver grows with their cube.
-_REFINEMENTS = 5
 _THEME_WORDS = 50
 _FIRST_WEIGHT = 0.3
 
@@ -41,10 +39,6 @@ class _Profiles(NamedTuple):
     topics: Ints
     words: Ints
     excess: Floats
-
-
-def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
 
 
 def theme_widths(n_topics: int) -> tuple[int, ...]:
@@ -76,12 +70,12 @@ def add_outline(
     is_leaf = net.has_children[n_words:]
     frequencies = (net.nodes.times_on[:n_words] + 0.5) / (net.n_rows + 1)
     if freedom.is_text:
-        is_filler = find_filler(net.network(), frequencies, net.n_rows, count_pairs, freedom.floor)
-        is_leaf = is_leaf & ~is_filler
+        arguments = (frequencies, net.n_rows, count_pairs, freedom.floor, net.group)
+        is_leaf = is_leaf & ~find_filler(net.network(), *arguments)
     leaves = np.flatnonzero(is_leaf)
     widths = theme_widths(len(leaves)) if freedom.themes is None else freedom.themes
     profiles = _describe(net, n_words + leaves, frequencies, salt)
-    outline = _build(_embed(profiles, frequencies), leaves, n_topics, widths)
+    outline = decided(net.group, _build, profiles, frequencies, leaves, n_topics, widths)
     voters, topics = [np.arange(n_topics)], [np.arange(n_topics)]
     themes: Any = leaves
     while len(themes := outline[themes]) and themes.min() >= 0:
@@ -94,26 +88,27 @@ def add_outline(
     thresholds = np.where(np.arange(len(outline)) < n_topics, 1, 2).astype(np.int32)
     rows, children = net.rows.derive(Rule(votes, thresholds)), np.flatnonzero(outline >= 0)
     weights = np.full(len(children), _FIRST_WEIGHT)
-    edges = net.edges.joined(Edges.new(n_words + outline[children], n_words + children, weights))
+    new = Edges.new(n_words + outline[children], n_words + children, weights)
+    edges = net.edges.joined(new.where(net.owner.owns(new.children)))
     net = net.widened(np.arange(2, 2 + len(widths)).repeat(widths))
-    shared = _shared_words(votes[n_words + leaves][:, n_topics:].T.tocsr(), profiles, frequencies)
+    members = votes[n_words + leaves][:, n_topics:].T.tocsr()
+    shared = decided(net.group, _shared_words, members, profiles, frequencies)
     shared = sparse.vstack([sparse.csr_array((n_topics, n_words)), shared], format="csr")
     return replace(net, rows=rows, edges=edges, outline=outline, theme_words=shared).fitted(2)
 
 
-def _build(vectors: Floats, topics: Ints, first: int, widths: Sequence[int]) -> Ints:
+def _build(
+    profiles: sparse.csr_array, frequencies: Floats, topics: Ints, first: int, widths: Sequence[int]
+) -> Ints:
     outline = np.full(first + sum(widths), -1)
-    for width in widths:
-        if len(topics) < 2:
-            break
-        homes = _cluster(vectors, min(width, len(topics) // 2))
-        outline[topics] = first + homes
-        members = homes == np.arange(homes.max() + 1)[:, None]
-        topics, vectors, first = (
-            first + np.arange(len(members)),
-            unit(members @ vectors),
-            first + width,
-        )
+    with threadpool_limits(1):  # BLAS rounds differently on each number of threads.
+        vectors = _embed(profiles, frequencies)
+        for width in widths:
+            if len(topics) < 2:
+                break
+            homes = cluster(vectors, min(width, len(topics) // 2))
+            outline[topics], vectors = first + homes, unit(centres_of(vectors, homes))
+            topics, first = first + np.arange(len(vectors)), first + width
     return outline
 
 
@@ -124,11 +119,11 @@ def _describe(net: ScoredNetwork, nodes: Ints, frequencies: Floats, salt: int) -
         excess = (met.counts - 1) / met.sampled - frequencies[met.nodes] * met.exposures
         at = np.flatnonzero(excess > 0)
         surprises = excess[at] * -np.log(frequencies[met.nodes[at]])
-        at = at[ranks_within(met.anchors[at], surprises) < _PROFILE_WORDS]
+        at = at[best_within(met.anchors[at], surprises, _PROFILE_WORDS)]
         return _Profiles(met.anchors[at], met.nodes[at], excess[at])
 
-    shares = sample_shares(net.nodes.times_on[nodes], _SAMPLED_ROWS)
-    found = net.rows.propose(nodes, shares, salt, range(net.n_words), net.n_nodes, judge)
+    own = net.judged(net.samples(nodes, _SAMPLED_ROWS), salt, range(net.n_words), judge)
+    found = net.rows.gathered(own)
     return sparse.csr_array((found.excess, found[:2]), (len(nodes), net.n_words))
 
 
@@ -156,49 +151,5 @@ def _shared_words(
     means = (parts @ (sparse.diags_array(1 / peaks) @ profiles).power(1 / 3)).power(3)
     cells = (sparse.diags_array(parts @ peaks) @ means).tocoo()
     merits = cells.data * np.log1p(cells.data / frequencies[cells.col])
-    kept = (ranks_within(cells.row, merits) < _THEME_WORDS) & (cells.data > 0)
+    kept = best_within(cells.row, merits, _THEME_WORDS) & (cells.data > 0)
     return sparse.csr_array((cells.data[kept], (cells.row[kept], cells.col[kept])), cells.shape)
-
-
-def principal_components(rows: sparse.csr_array) -> Floats:
-    """Each row's place along the first few."""
-    count = rows.shape[0]
-    if count <= _MOST_DENSE:
-        likeness = (rows @ rows.T).toarray()
-        likeness += likeness.mean() - likeness.mean(axis=0) - likeness.mean(axis=1, keepdims=True)
-        strengths, directions = np.linalg.eigh(likeness)
-    else:
-
-        def times(vector: Floats) -> Floats:
-            product = rows @ (rows.T @ (vector - vector.mean()))
-            return np.asarray(product - product.mean())
-
-        operator = LinearOperator((count, count), times, dtype=np.float64)
-        strengths, directions = eigsh(operator, _DIMENSIONS, v0=np.cos(np.arange(count)))
-    return np.asarray((directions * np.sqrt(np.maximum(strengths, 0)))[:, -_DIMENSIONS:])
-
-
-def _cluster(vectors: Floats, count: int) -> Ints:
-    """Each vector's cluster, of at most `count` that have two members or more."""
-    tree, members = hierarchy.ward(pdist(vectors)), np.zeros((0, len(vectors)), bool)
-    for n_clusters in range(count, min(len(vectors), 3 * count) + 1):
-        labels = hierarchy.fcluster(tree, n_clusters, "maxclust")
-        groups = np.flatnonzero(np.bincount(labels) >= 2)
-        if len(groups) > len(members):
-            members = labels == groups[:, None]
-        if len(groups) >= count:
-            break
-    centres, sizes = members @ vectors, members.sum(axis=1)
-    homes = np.where(members.any(axis=0), members.argmax(axis=0), -1)
-    # Ward's method gathers whatever is like nothing else. By cosine, those go to their nearest.
-    for _ in range(_REFINEMENTS):
-        for at, vector in enumerate(vectors):
-            if homes[at] >= 0:
-                if sizes[homes[at]] <= 2:
-                    continue
-                centres[homes[at]] -= vector
-                sizes[homes[at]] -= 1
-            homes[at] = np.argmax(unit(centres) @ vector)
-            centres[homes[at]] += vector
-            sizes[homes[at]] += 1
-    return homes

@@ -1,6 +1,6 @@
-"""Passes over the corpus. Each worker reads its own rows, and every rank gets the same answer."""
+"""Passes over the corpus. Each worker reads its own rows, and sums go to whoever needs them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import pairwise
@@ -13,8 +13,9 @@ from scipy import sparse
 from noisyor.inference import statistics
 from noisyor.inference.batched import infer_rows
 from noisyor.inference.interface import Engine, Inference, Statistics
+from noisyor.inference.numba_engine.meetings import Cells, add_up
 from noisyor.inference.statistics import Anchors, Credits, Rule, Weights
-from noisyor.network.arrays import Floats, Ints
+from noisyor.network.arrays import Floats, Ints, even_runs, starts_of
 from noisyor.network.documents import Documents
 from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.network import Network
@@ -25,7 +26,8 @@ from noisyor.training.process_group import ProcessGroup
 
 Verdict = TypeVar("Verdict", bound=tuple[Any, ...])
 
-_CELLS_AT_ONCE = 2**24  # Anchors times nodes. Bounds the meetings that are in memory.
+_CELLS_AT_ONCE = 2**21  # About so many entries of sampled rows are in a rank's memory.
+_BY_EDGE = ("by_edge", "missed_by_edge", "worth")
 _COUNT_MASK = 2**statistics.COUNT_BITS - 1
 
 
@@ -46,9 +48,16 @@ def draw_salt(random: np.random.Generator) -> int:
     return int(random.integers(2**32))
 
 
-def sample_shares(n_rows: Floats, most: float) -> Floats:
-    """The part of each anchor's rows that makes a sample of about `most`, or all of them."""
-    return np.asarray(most / np.maximum(n_rows, most))
+class Samples(NamedTuple):
+    """For each of some events, about `most` of the rows that have it, or all of them."""
+
+    events: Ints
+    n_rows: Floats
+    most: float
+
+    @property
+    def shares(self) -> Floats:
+        return np.asarray(self.most / np.maximum(self.n_rows, self.most))
 
 
 class Blocks:
@@ -88,7 +97,8 @@ class Blocks:
     def count_pairs(self, rows: range, n_words: int, pairs: Ints) -> Ints:
         """How many of the rows have both words of each pair."""
         loaders = (self._loader(first, stop) for first, stop in self._stretches if first in rows)
-        own = sum(count_pairs(load(), n_words, pairs) for load in loaders)
+        each = partial(count_pairs, n_words=n_words, pairs=pairs)
+        own = sum(self._statistics.threads.map(each, (load() for load in loaders)))
         return np.asarray(self._shards.group.all_reduce(own))
 
     def _engine_for(self, network: Network) -> Engine[Any]:
@@ -129,81 +139,90 @@ class KnownRows:
     def derive(self, rule: Rule) -> "KnownRows":
         return replace(self, blocks=self.kernels.derive(self.blocks, self.n_words, rule))
 
-    def credit(self, weights: Weights, scored: bool) -> tuple[Credits, "KnownRows"]:
-        """EM's E step, as floats. Only rows that come back `scored` can be asked for meetings."""
-        own, blocks = self.kernels.credit(self.blocks, weights, self.has_gaps, scored)
-        ends = np.cumsum(statistics.credit_sizes(weights, self.has_gaps, scored))
-        sums = self.group.all_reduce(own) * statistics.UNIT
-        return Credits._make(np.split(sums, ends[:-1])), replace(self, blocks=blocks)
+    def credit(self, weights: Weights, scored: bool, firsts: Ints) -> tuple[Credits, "KnownRows"]:
+        """EM's E step, as floats. Only rows that come back `scored` can be asked for meetings.
 
-    def propose(
+        A rank gets the sums of the edges into its own nodes, which begin at its entry of `firsts`.
+        """
+        own, blocks = self.kernels.credit(self.blocks, weights, self.has_gaps, scored)
+        ends = np.cumsum(statistics.credit_sizes(weights, self.has_gaps, scored))[:-1]
+        sums, cuts = Credits._make(np.split(own, ends))._asdict(), weights.edge_starts[firsts[1:]]
+        by_edge = {name: sums.pop(name) for name in _BY_EDGE}
+        for name, is_kept in zip(_BY_EDGE, (True, self.has_gaps, scored), strict=True):
+            if is_kept:
+                by_edge[name] = reduce(add, self.group.all_to_all(np.split(by_edge[name], cuts)))
+        added = self.group.all_reduce(np.concatenate(list(sums.values())))
+        by_node = np.split(added, np.cumsum(list(map(len, sums.values())))[:-1])
+        found = Credits(**by_edge, **dict(zip(sums, by_node, strict=True)))
+        return Credits._make(part * statistics.UNIT for part in found), replace(self, blocks=blocks)
+
+    def judged(
         self,
-        events: Ints,
-        shares: Floats,
+        samples: Samples,
+        row_length: float,
         salt: int,
         nodes: range,
         n_nodes: int,
         judge: Callable[[Meetings], Verdict],
     ) -> Verdict:
-        """What `judge` makes of each event's meetings with `nodes`, in that share of its rows.
+        """What `judge` makes of the samples' meetings with `nodes`, for this rank's anchors.
 
         The anchors are dealt out among the ranks and their threads, so `judge` must treat each by
-        itself. Its first column must be the anchor, by which the result is sorted.
+        itself. `row_length` is a mean row's entries, by which they are dealt out evenly.
         """
-        limits = np.minimum(shares * 2.0**32, 2**32 - 1).astype(np.uint32)
-        anchors = Anchors(events, limits, salt, self.n_words, n_nodes)
+        limits = np.minimum(samples.shares * 2.0**32, 2**32 - 1).astype(np.uint32)
+        anchors = Anchors(samples.events, limits, salt, self.n_words, n_nodes)
         # Another rank may have the rows that make a cell count, even one that holds only gaps here.
         cells = self.kernels.meetings(self.blocks, anchors, nodes, 2 if self.group.size == 1 else 0)
-        step = max(1, _CELLS_AT_ONCE // len(nodes))
-        verdicts = [
-            judge(_unpacked(sparse.csr_array((0, len(nodes) + 2), dtype=np.int64), 0, nodes))
-        ]
-        for first in range(0, len(events), step):
-            own, offset = self._dealt(cells(first, min(first + step, len(events))))
-            parts = ((own[a:b], first + offset + a) for a, b in _spans(own, 2 * self.threads.count))
-            verdicts += self.threads.map(lambda part: judge(_unpacked(*part, nodes)), parts)
-        kind = type(verdicts[0])
-        found = self.group.all_gather(kind(*map(np.concatenate, zip(*verdicts, strict=True))))
+        loads = starts_of((np.minimum(samples.n_rows, samples.most) * row_length).astype(int) + 2)
+
+        def task(parts: Cells, first: int, run: tuple[int, int]) -> Verdict:
+            starts = parts.starts[:, run[0] : run[1] + 1].copy()
+            added = Cells(*add_up(starts, parts.columns, parts.values, len(nodes) + 2))
+            return judge(_unpacked(added, first + run[0], nodes))
+
+        none = np.zeros(0, np.int64)
+        verdicts = [judge(_unpacked(Cells(starts_of(none), none, none), 0, nodes))]
+        for first, stop in even_runs(loads, 1 + loads[-1] // (_CELLS_AT_ONCE * self.group.size)):
+            parts, offset = self._dealt(cells(first, stop), loads[first : stop + 1])
+            runs = even_runs(parts.starts.sum(axis=0), 2 * self.threads.count)
+            verdicts += self.threads.map(partial(task, parts, first + offset), runs)
+        return type(verdicts[0])(*map(np.concatenate, zip(*verdicts, strict=True)))
+
+    def gathered(self, own: Verdict) -> Verdict:
+        """Every rank's verdicts. Their first column must be the anchor, by which they are sorted."""
+        found = self.group.all_gather(own)
         order = np.argsort(found[0], kind="stable")
-        return kind(*(column[order] for column in found))
+        return type(own)(*(column[order] for column in found))
 
-    def _dealt(self, cells: sparse.csr_array) -> tuple[sparse.csr_array, int]:
-        """This rank's run of the anchors, with every rank's cells added, and where it starts."""
-        size, (n_anchors, width) = self.group.size, cells.shape
-        if size == 1:
-            return cells, 0
-        cuts = np.arange(size + 1) * n_anchors // size
-        runs = (cells[first:stop] for first, stop in pairwise(cuts))
-        sent = [np.concatenate([run.indptr, run.indices, run.data]) for run in runs]
-        n_own = cuts[self.group.rank + 1] - cuts[self.group.rank]
-
-        def received(message: Ints) -> sparse.csr_array:
-            columns, values = np.split(message[n_own + 1 :], 2)
-            return sparse.csr_array((values, columns, message[: n_own + 1]), (n_own, width))
-
-        return reduce(add, map(received, self.group.all_to_all(sent))), int(cuts[self.group.rank])
+    def _dealt(self, cells: sparse.csr_array, loads: Ints) -> tuple[Cells, int]:
+        """Every rank's cells for this one's run of the anchors, and where that run begins."""
+        group, starts = self.group, cells.indptr.astype(np.int64)
+        own = Cells(starts[None], cells.indices.astype(np.int32, copy=False), cells.data)
+        if group.size == 1:
+            return own, 0
+        shares = np.arange(1, group.size) * (loads[-1] - loads[0]) // group.size
+        cuts = np.searchsorted(loads, loads[0] + shares)
+        lengths = np.array(group.all_to_all(np.split(np.diff(starts), cuts)))
+        columns, values = (group.all_to_all(np.split(each, starts[cuts])) for each in own[1:])
+        at = np.arange(group.size)[:, None] * lengths.shape[1] + np.arange(lengths.shape[1] + 1)
+        found = Cells(starts_of(lengths.ravel())[at], *map(np.concatenate, (columns, values)))
+        return found, [0, *cuts.tolist()][group.rank]
 
 
-def _spans(cells: sparse.csr_array, count: int) -> Iterator[tuple[int, int]]:
-    """Runs of anchors with about as many cells each."""
-    cuts = np.searchsorted(cells.indptr, np.arange(1, count) * cells.nnz // count)
-    return pairwise(np.unique([0, *cuts, cells.shape[0]]).tolist())
-
-
-def _unpacked(cells: sparse.csr_array, first_anchor: int, nodes: range) -> Meetings:
-    # An anchor with any cell ends with the two that describe its sample.
-    lengths, lasts = np.diff(cells.indptr), cells.indptr[1:] - 1
-    is_kept = (cells.data & _COUNT_MASK >= 2) & (cells.indices < len(nodes))
-    lines = np.repeat(np.arange(len(lengths)), lengths)[is_kept]
-    values, sampled = cells.data[is_kept], cells.data[lasts[lines] - 1]
+def _unpacked(cells: Cells, first_anchor: int, nodes: range) -> Meetings:
+    # Each anchor ends with the two cells that describe its sample, unless it has no other.
+    lengths, at = np.diff(cells.starts), np.flatnonzero(cells.columns < len(nodes))
+    lengths, lasts = lengths[lines := np.flatnonzero(lengths > 2)] - 2, cells.starts[lines + 1] - 1
+    values, sampled = cells.values[at], cells.values[lasts - 1].repeat(lengths)
     counts = values & _COUNT_MASK
     surprises = (values >> 2 * statistics.COUNT_BITS) * statistics.SURPRISE_UNIT / counts
     return Meetings(
-        anchors=first_anchor + lines,
-        nodes=nodes.start + cells.indices[is_kept].astype(np.int64),
+        anchors=(first_anchor + lines).repeat(lengths),
+        nodes=nodes.start + cells.columns[at].astype(np.int64),
         counts=counts,
         chances=sampled - (values >> statistics.COUNT_BITS & _COUNT_MASK),
         probabilities=np.exp(-statistics.LEAST_SURPRISE - surprises),
-        exposures=cells.data[lasts[lines]] * statistics.UNIT / sampled,
+        exposures=(cells.values[lasts] * statistics.UNIT / cells.values[lasts - 1]).repeat(lengths),
         sampled=sampled,
     )

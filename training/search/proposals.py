@@ -1,69 +1,116 @@
 """Which of the guessed moves are tried together, and where new topics go."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from noisyor.training.search.births import Newborn, guess_births
-from noisyor.training.search.moves import Move, Topic
-from noisyor.training.search.repairs import guess_merges_and_deaths, guess_splits, main_children
+from noisyor.inference.numba_engine.compiler import standalone
+from noisyor.network.arrays import Bools, Floats, Ints
+from noisyor.training.ownership import decided
+from noisyor.training.search import births, repairs
+from noisyor.training.search.drafts import NOWHERE, Guesses, Moves, Topics
+from noisyor.training.search.passes import draw_salt
 from noisyor.training.search.score import ScoredNetwork
 from noisyor.training.search.settings import Freedom
 
 
-def propose_births(net: ScoredNetwork, freedom: Freedom, random: np.random.Generator) -> list[Move]:
-    batch = _Batch(net, freedom)
-    batch.place(guess_births(net, random))
-    return batch.moves
+class _Places(NamedTuple):
+    """By node."""
 
+    layer: Ints
+    gains: Floats  # What a newborn must be guessed to gain, to take it.
+    is_fixed: Bools  # No move touches it.
+    is_safe: Bools  # It does not die.
+    is_open: Bools  # To a newborn.
 
-def propose_repairs(
-    net: ScoredNetwork, freedom: Freedom, random: np.random.Generator
-) -> list[Move]:
-    """Merges, deaths and splits. A birth in the same trial would get credit for what they drop."""
-    batch, main = _Batch(net, freedom), main_children(net)
-    for move, claim in guess_merges_and_deaths(net, main, batch.is_safe, random):
-        batch.add(move, claim)
-    for node in np.flatnonzero(net.is_topic & (net.topic_gains < 0) & ~batch.is_safe).tolist():
-        batch.add(Move({node: Topic()}), {})
-    splits = guess_splits(net, main, ~batch.is_taken, random)
-    batch.place(sorted(splits, key=lambda split: -split.gain))
-    return batch.moves
-
-
-class _Batch:
-    """Moves of which no two touch one topic, or have most of their main children in common."""
-
-    def __init__(self, net: ScoredNetwork, freedom: Freedom) -> None:
-        self.moves: list[Move] = []
-        self._net, self._is_claimed = net, np.zeros(net.n_nodes, bool)
-        self.is_taken = (net.nodes.layer == 0) | (net.by_parent(net.edges.is_frozen) > 0)
-        self.is_safe, first = self.is_taken.copy(), slice(net.n_words, net.n_words + freedom.floor)
-        if (net.topic_gains[net.nodes.layer == 1] > 0).sum() < freedom.floor:
-            self.is_safe[first] |= net.has_children[first]
-        self._is_place = ~self.is_safe & ~(net.is_topic & freedom.widths)
-
-    def add(self, move: Move, claim: dict[int, float]) -> None:
-        children, masses = np.array(list(claim), np.int64), np.array(list(claim.values()))
-        is_apart = 2 * masses[self._is_claimed[children]].sum() <= masses.sum()
-        if is_apart and not self.is_taken[list(move.topics)].any():
-            self.is_taken[[*move.topics, *move.heirs]] = self._is_claimed[children] = True
-            self.moves.append(move)
-
-    def place(self, newborns: Iterable[Newborn]) -> None:
-        """The first get the free places, and then those of topics that gain less."""
-        net, places = self._net, defaultdict[int, list[int]](list)
+    @classmethod
+    def of(cls, net: ScoredNetwork, freedom: Freedom) -> "_Places":
+        layer, first = net.nodes.layer, slice(net.n_words, net.n_words + freedom.floor)
+        is_fixed = (layer == 0) | (net.by_parent(net.edges.is_frozen) > 0)
+        is_safe = is_fixed.copy()
+        if (net.topic_gains[layer == 1] > 0).sum() < freedom.floor:
+            is_safe[first] |= net.has_children[first]
         gains = np.where(net.is_topic, np.maximum(net.topic_gains, 0), -1)
-        order = np.argsort(gains, kind="stable")[::-1]
-        for node in order[self._is_place[order]].tolist():
-            places[net.nodes.layer[node]].append(node)
-        for gain, layer, topic, claim, rest in newborns:
-            for free in places.values():
-                while free and self.is_taken[free[-1]]:
-                    free.pop()
-            if not any(places.values()):
-                break
-            free = places[layer]
-            if free and free[-1] not in rest and gain > gains[free[-1]]:
-                self.add(Move({free[-1]: topic} | rest), claim)
+        return cls(layer, gains, is_fixed, is_safe, ~is_safe & ~(net.is_topic & freedom.widths))
+
+
+def propose_births(net: ScoredNetwork, freedom: Freedom, random: np.random.Generator) -> Moves:
+    places, found = _Places.of(net, freedom), births.find_companions(net, random)
+    own = np.random.default_rng(draw_salt(random))
+    return decided(net.group, lambda: _apart(births.guess(net.nodes, *found, own), places))
+
+
+def propose_repairs(net: ScoredNetwork, freedom: Freedom, random: np.random.Generator) -> Moves:
+    """Merges, deaths and splits. A birth in the same trial would get credit for what they drop."""
+    places, whole = _Places.of(net, freedom), net.whole_weights()
+    main, covers = repairs.main_children(net), repairs.find_covers(net, draw_salt(random))
+    halves = repairs.count_halves(net, main, ~places.is_fixed, random)
+    losers = np.flatnonzero(net.is_topic & (net.topic_gains < 0) & ~places.is_safe)
+
+    def choose(own: np.random.Generator) -> Moves:
+        cells = (whole.weights, whole.parents.astype(int), whole.edge_starts.astype(int))
+        weights = sparse.csc_array(cells, main.shape).tocsr()
+        deaths = Moves.in_one_place(losers, Topics.none(len(losers), net.n_nodes))
+        guesses = [
+            repairs.guess_merges_and_deaths(net.nodes, weights, main, covers, places.is_safe, own),
+            Guesses.in_place(deaths, deaths.heirs),
+            repairs.guess_splits(net.nodes, weights, main, halves, own),
+        ]
+        return _apart(Guesses.stacked(guesses), places)
+
+    return decided(net.group, choose, np.random.default_rng(draw_salt(random)))
+
+
+def _apart(guesses: Guesses, places: _Places) -> Moves:
+    """Moves of which no two touch one topic, or have most of their main children in common.
+
+    The first newborns get the free places, and then those of topics that gain less.
+    """
+    free = np.flatnonzero(places.is_open)
+    free = free[np.lexsort((places.gains[free], places.layer[free]))]
+    layer_starts = np.searchsorted(places.layer[free], np.arange(places.layer[-1] + 2))
+    filled, claims, heirs = guesses.moves.places.astype(np.int64), guesses.claims, guesses.moves.heirs
+    is_chosen = _choose(
+        filled,
+        (guesses.gains.astype(np.float64), guesses.layers.astype(np.int64)),
+        (claims.indptr.astype(np.int64), claims.indices.astype(np.int64), claims.data.astype(float)),
+        (heirs.indptr.astype(np.int64), heirs.indices.astype(np.int64)),
+        (free, layer_starts[:-1].copy(), layer_starts[1:].copy(), places.gains),
+        places.is_fixed.copy(),
+    )
+    return guesses.moves._replace(places=filled).where(is_chosen)
+
+
+@standalone
+def _choose(
+    filled: Ints,
+    newborns: tuple[Floats, Ints],
+    claims: tuple[Ints, Ints, Floats],
+    heirs: tuple[Ints, Ints],
+    places: tuple[Ints, Ints, Ints, Floats],
+    is_taken: Bools,
+) -> Bools:
+    """Go through the moves in order, and write each newborn's place into `filled`."""
+    (gains, layers), (free, nexts, ends, least) = newborns, places
+    is_chosen, is_claimed = np.zeros(len(filled), np.bool_), np.zeros(len(is_taken), np.bool_)
+    for move in range(len(filled)):
+        first, second, layer = filled[move, 0], filled[move, 1], layers[move]
+        if first == NOWHERE:
+            while nexts[layer] < ends[layer] and is_taken[free[nexts[layer]]]:
+                nexts[layer] += 1
+            if nexts[layer] == ends[layer]:
+                continue
+            first = filled[move, 0] = free[nexts[layer]]
+            if first == second or gains[move] <= least[first]:
+                continue
+        second, spare = first if second == NOWHERE else second, 0.0
+        for at in range(claims[0][move], claims[0][move + 1]):
+            spare += -claims[2][at] if is_claimed[claims[1][at]] else claims[2][at]
+        if spare >= 0 and not (is_taken[first] or is_taken[second]):
+            is_chosen[move] = is_taken[first] = is_taken[second] = True
+            for at in range(claims[0][move], claims[0][move + 1]):
+                is_claimed[claims[1][at]] = True
+            for at in range(heirs[0][move], heirs[0][move + 1]):
+                is_taken[heirs[1][at]] = True
+    return is_chosen

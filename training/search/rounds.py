@@ -5,15 +5,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from noisyor.inference.interface import Engine, Inference
 from noisyor.network.network import Network
 from noisyor.seeding import Stream, generator
-from noisyor.training.ownership import OwnedShards
+from noisyor.training.ownership import OwnedShards, decided
+from noisyor.training.search.drafts import Moves
 from noisyor.training.search.edges import over_budget, propose_edges, revise_edges
 from noisyor.training.search.length import choose_exposure, revise_power
-from noisyor.training.search.moves import Move, accept_moves
+from noisyor.training.search.moves import accept_moves
 from noisyor.training.search.outline import add_outline, first_layer
 from noisyor.training.search.passes import Blocks, draw_salt
 from noisyor.training.search.proposals import propose_births, propose_repairs
@@ -23,9 +23,9 @@ from noisyor.training.search.settings import Freedom, SearchSettings
 from noisyor.training.search.state import SearchState
 from noisyor.training.settings import TrainSettings
 
-Proposer = Callable[[ScoredNetwork, Freedom, np.random.Generator], list[Move]]
+Proposer = Callable[[ScoredNetwork, Freedom, np.random.Generator], Moves]
 
-_FEWEST_NEW_PLACES = 16
+_FEWEST_NEW_PLACES, _ROWS_A_NEW_PLACE = 16, 256
 
 
 def search(
@@ -42,9 +42,9 @@ def search(
         return
     outlines = freedom.widths or (freedom.topics and limits.outline)
     learns_length = freedom.topics and freedom.is_text and limits.exposure
-    sample = shards.corpus.read(0)
+    sample, group = shards.corpus.read(0), shards.group
     schedule = Schedule.of(sample, shards.corpus, limits, freedom)
-    prices = Prices.of(sample, shards.n_rows, state.network.n_visible, limits, freedom)
+    prices = decided(group, Prices.of, sample, shards.n_rows, state.network.n_visible, limits, freedom)
     n_held, cuts = schedule.n_held, (schedule.n_held, *schedule.ends)
 
     def read(blocks: Blocks, window: range, network: Network, key: int) -> ScoredNetwork:
@@ -57,8 +57,8 @@ def search(
         return improve(net, (), limits, freedom, generator(seed, Stream.PILOT))
 
     if not state.n_rounds:
-        network = first_layer(state.network) if outlines else state.network
-        network = choose_exposure(network, sample, pilot) if learns_length else network
+        network = decided(group, first_layer, state.network) if outlines else state.network
+        network = choose_exposure(network, sample, pilot, group) if learns_length else network
         state = state._replace(network=network)
     blocks = Blocks(shards, cuts, engine, state.network.exposure)
     while not state.is_final:
@@ -79,8 +79,7 @@ def search(
         history = (*state.elbos, elbo), (*state.ends, end), (*state.scores, net.score)
         if outlines and settles and network.outline is None:
             counted = partial(blocks.count_pairs, window, net.n_words)
-            with threadpool_limits(1):  # BLAS rounds differently on each number of threads.
-                net = add_outline(net, freedom, counted, draw_salt(random))
+            net = add_outline(net, freedom, counted, draw_salt(random))
         state = SearchState(net.network(only_used=freedom.widths), *history, settles, is_last)
         yield state
 
@@ -93,12 +92,14 @@ def improve(
     random: np.random.Generator,
 ) -> ScoredNetwork:
     """One round's moves, given the states: those on edges, and then each proposer's."""
-    if (is_over := over_budget(net, limits)).any():
+    is_over = over_budget(net, limits)
+    if net.group.all_reduce(np.array([is_over.sum()]))[0]:
         net = net.without(is_over).fitted()
     topics = np.flatnonzero(net.is_topic)
     net = revise_edges(net, propose_edges(net, topics, draw_salt(random)), limits)
     if proposers and freedom.widths:
-        net = net.widened(np.ones(max(len(topics), _FEWEST_NEW_PLACES), np.int64))
+        n_places = max(len(topics), net.n_rows // _ROWS_A_NEW_PLACE, _FEWEST_NEW_PLACES)
+        net = net.widened(np.ones(n_places, np.int64))
     for propose in proposers:
         net = accept_moves(net, propose(net, freedom, random), limits, draw_salt(random))
     return net

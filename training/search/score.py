@@ -3,8 +3,10 @@
     score = the rows' log joint + the weights' log prior - a price for each edge and each topic
 
 It is a sum with one term for each node, which depends only on that node's leak and parents.
+So each rank keeps only the edges into its own nodes, and all ranks have every node's figures.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -13,16 +15,19 @@ import numpy as np
 from scipy import sparse
 
 from noisyor.inference.statistics import Weights
-from noisyor.network.arrays import Bools, Floats, Ints
+from noisyor.network.arrays import Bools, Floats, Ints, rows_of
 from noisyor.network.documents import Documents
 from noisyor.network.exposure import Exposure
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
+from noisyor.training.ownership import OwnedNodes
 from noisyor.training.priors import LEAK_BONUS, SILENT_ROWS, edge_discount, smallness
-from noisyor.training.search.passes import KnownRows
+from noisyor.training.process_group import ProcessGroup
+from noisyor.training.search.passes import KnownRows, Meetings, Samples, Verdict
 from noisyor.training.search.settings import Freedom, SearchSettings
 
 _TEXT_EDGE_PRICE, _TABLE_EDGE_PRICE = 1.0, 1.5  # In nats.
+_GRAIN = 2.0**-16  # Of sums over the ranks. One of up to 1e11 nats is exact.
 _LEAST, _MOST_WEIGHT, _MOST_LEAK = 1e-6, 50.0, 5.0  # The first two are Adam's floor and ceiling.
 
 
@@ -72,11 +77,18 @@ class Edges(NamedTuple):
         return np.asarray(self.children << 32 | self.parents)
 
     def where(self, kept: Bools | Ints) -> "Edges":
-        return Edges._make(column[kept] for column in self)
+        return rows_of(self, kept)
 
     def joined(self, other: "Edges") -> "Edges":
         both = Edges._make(map(np.concatenate, zip(self, other, strict=True)))
         return both.where(np.argsort(both.keys, kind="stable"))
+
+
+class _Links(NamedTuple):
+    parents: Ints
+    children: Ints
+    weights: Floats
+    is_frozen: Bools
 
 
 class Nodes(NamedTuple):
@@ -97,9 +109,11 @@ class ScoredNetwork:
     """A topic with no children and no rows is a free place. Tied weights are not supported.
 
     The sums, and so the score and the gains, hold only for a result of `measured` or `fitted`.
+    Most methods and properties talk to the other ranks, so all must use them in the same order.
     """
 
     rows: KnownRows
+    owner: OwnedNodes
     n_rows: int
     prices: Prices
     edges: Edges
@@ -115,17 +129,14 @@ class ScoredNetwork:
         is_frozen = np.split(structure.frozen[structure.ties], [len(weights)])
         edges = Edges.new(structure.parents, structure.children, weights)
         edges, layer = edges._replace(is_frozen=is_frozen[0]), np.arange(len(sizes)).repeat(sizes)
+        owner = OwnedNodes(structure.edge_starts, rows.group)
         nodes = Nodes(layer, leaks, is_frozen[1], *np.zeros((5, len(leaks))))
-        return cls(
-            rows,
-            n_rows,
-            prices,
-            edges,
-            nodes,
-            network.exposure,
-            network.outline,
-            network.theme_words,
-        )
+        edges, rest = edges.where(owner.owns(edges.children)), (network.outline, network.theme_words)
+        return cls(rows, owner, n_rows, prices, edges, nodes, network.exposure, *rest)
+
+    @property
+    def group(self) -> ProcessGroup:
+        return self.rows.group
 
     @property
     def n_words(self) -> int:
@@ -135,15 +146,32 @@ class ScoredNetwork:
     def n_nodes(self) -> int:
         return len(self.nodes.layer)
 
+    def summed(self, keys: Ints, values: Floats | Bools, length: int) -> Floats:
+        """All the ranks' values, by key. They are rounded so that their order does not matter."""
+        own = np.bincount(keys, np.rint(values / _GRAIN), length).astype(np.int64)
+        return np.asarray(self.group.all_reduce(own) * _GRAIN)
+
     def by_parent(self, values: Floats | Bools) -> Floats:
-        return np.bincount(self.edges.parents, values, self.n_nodes).astype(np.float64)
+        n_words, n_topics = self.n_words, self.n_nodes - self.n_words
+        return np.r_[np.zeros(n_words), self.summed(self.edges.parents - n_words, values, n_topics)]
 
     def by_child(self, values: Floats | Bools) -> Floats:
+        """For this rank's nodes. The others get 0."""
         return np.bincount(self.edges.children, values, self.n_nodes).astype(np.float64)
 
     @cached_property
     def has_children(self) -> Bools:
-        return np.bincount(self.edges.parents, minlength=self.n_nodes) > 0
+        own = np.bincount(self.edges.parents, minlength=self.n_nodes) > 0
+        return np.asarray(self.group.all_reduce(own))
+
+    def samples(self, topics: Ints, most: int) -> Samples:
+        return Samples(topics, self.nodes.times_on[topics], most)
+
+    def judged(
+        self, samples: Samples, salt: int, nodes: range, judge: Callable[[Meetings], Verdict]
+    ) -> Verdict:
+        row_length = float(self.nodes.times_on[nodes.start : nodes.stop].sum()) / self.n_rows
+        return self.rows.judged(samples, row_length + 1, salt, nodes, self.n_nodes, judge)
 
     @cached_property
     def is_topic(self) -> Bools:
@@ -169,11 +197,11 @@ class ScoredNetwork:
         lengths = self.prices.length * nodes.exposure_on / np.maximum(nodes.times_on, 1)
         own = np.where(is_word, LEAK_BONUS * np.log(nodes.leaks), -self.prices.topic - lengths)
         terms = nodes.log_odds - nodes.chances * nodes.leaks + own
-        return np.asarray(terms * (is_word | self.is_topic) - self.by_child(self._charges))
+        return self.owner.joined(terms * (is_word | self.is_topic) - self.by_child(self._charges))
 
     @property
     def score(self) -> float:
-        return float(self.scores.sum())
+        return float(np.rint(self.scores / _GRAIN).astype(np.int64).sum() * _GRAIN)
 
     @cached_property
     def explained(self) -> Floats:
@@ -201,13 +229,16 @@ class ScoredNetwork:
         """The same for each topic, by node."""
         return np.asarray(self.by_parent(self.edge_gains) + self.scores)
 
+    def whole_weights(self) -> Weights:
+        """With every rank's edges."""
+        wiring = self.owner.wiring(self.edges.parents, self.edges.children, self.n_nodes)
+        weights = self.group.join_ranges(self.edges.weights, len(wiring[1]))
+        return Weights(self.n_words, *wiring, weights, self.nodes.leaks, self.exposure.power)
+
     def measured(self, is_scored: bool = True) -> Self:
         """EM's E step, which is one pass over the rows. The M step needs no scores."""
         edges, nodes = self.edges, self.nodes
-        starts = np.searchsorted(edges.children, np.arange(self.n_nodes + 1)).astype(np.uint32)
-        shape = (self.n_words, starts, edges.parents.astype(np.uint32))
-        weights = Weights(*shape, edges.weights, nodes.leaks, self.exposure.power)
-        sums, rows = self.rows.credit(weights, is_scored)
+        sums, rows = self.rows.credit(self.whole_weights(), is_scored, self.owner.firsts)
         on_edge = (sums.exposure_on[edges.parents], sums.times_on[edges.parents])
         chances = np.where(edges.children < self.n_words, *on_edge)
         leak_chances = np.where(nodes.layer == 0, sums.exposure_on[-1], sums.times_on[-1])
@@ -238,7 +269,7 @@ class ScoredNetwork:
             weights = np.where(edges.is_frozen, weights, fitted.clip(_LEAST, _MOST_WEIGHT))
             fitted = leaked / np.maximum(nodes.chances + self.by_child(slopes), _LEAST)
             leaks = np.where(nodes.is_frozen, leaks, fitted.clip(_LEAST, _MOST_LEAK))
-        edges, nodes = edges._replace(weights=weights), nodes._replace(leaks=leaks)
+        edges, nodes = edges._replace(weights=weights), nodes._replace(leaks=self.owner.joined(leaks))
         return replace(self, edges=edges, nodes=nodes)
 
     def fitted(self, n_steps: int = 1) -> Self:
@@ -249,7 +280,7 @@ class ScoredNetwork:
 
     def without(self, is_lost: Bools) -> Self:
         """The leaks take over what these edges explained."""
-        nodes, freed = self.nodes, self.by_child(self.explained * is_lost)
+        nodes, freed = self.nodes, self.owner.joined(self.by_child(self.explained * is_lost))
         leaks = nodes.leaks + ~nodes.is_frozen * freed / np.maximum(nodes.chances, 1)
         nodes = nodes._replace(leaks=leaks, events=nodes.events + freed)
         return replace(self, edges=self.edges.where(~is_lost), nodes=nodes)
@@ -270,7 +301,8 @@ class ScoredNetwork:
 
     def network(self, only_used: bool = False) -> Network:
         """If `only_used`, without the topics that have no children. One always stays."""
-        edges, nodes, outline, n_words = self.edges, self.nodes, self.outline, self.n_words
+        edges, nodes = self.group.all_gather(_Links(*self.edges[:4])), self.nodes
+        outline, n_words = self.outline, self.n_words
         kept = self.has_children | (nodes.layer == 0) | (not only_used)
         kept[edges.children] = True
         if outline is not None:

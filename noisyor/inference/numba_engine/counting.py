@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from noisyor.inference import noise
 from noisyor.inference.numba_engine.compiler import (
     LANES,
     atomic_add,
@@ -14,10 +13,8 @@ from noisyor.inference.numba_engine.compiler import (
     trailing_zeros,
 )
 from noisyor.inference.numba_engine.links import edges_from
-from noisyor.inference.numba_engine.local import hash_id
 from noisyor.inference.numba_engine.numerics import log, log_odds, on_probability
 from noisyor.inference.statistics import (
-    COUNT_BITS,
     LEAST_SURPRISE,
     MOST_SURPRISE_STEPS,
     SURPRISE_UNIT,
@@ -29,7 +26,6 @@ from noisyor.network.arrays import Floats, Ints
 
 _ROWS_PER_TASK = 128
 _FULL = 256  # Entries or links that are worked through together.
-_scramble = inlined(noise.scramble)
 
 
 class Entries(NamedTuple):
@@ -75,19 +71,19 @@ class Causes(NamedTuple):
 
 
 @inlined
-def _fixed(value: float) -> int:
+def fixed(value: float) -> int:
     return int(np.rint(value * (1 / UNIT)))
 
 
 @inlined
-def _span(rows: Entries, row: int) -> tuple[int, int]:
+def row_span(rows: Entries, row: int) -> tuple[int, int]:
     """The row's first entry, and the one after its last."""
     first = rows.word_starts[row] + rows.topic_starts[row]
     return first, rows.word_starts[row + 1] + rows.topic_starts[row + 1]
 
 
 @inlined
-def _node(rows: Entries, row: int, entry: Any) -> Any:
+def entry_node(rows: Entries, row: int, entry: Any) -> Any:
     word = entry - rows.topic_starts[row]
     if word < rows.word_starts[row + 1]:
         return np.uint32(rows.words[np.uint64(word)])
@@ -95,7 +91,7 @@ def _node(rows: Entries, row: int, entry: Any) -> Any:
 
 
 @inlined
-def _is_unexplained(rows: Entries, entry: int) -> bool:
+def is_unexplained(rows: Entries, entry: int) -> bool:
     return len(rows.marks) > 0 and rows.marks[np.uint64(entry)] & 1 == 1
 
 
@@ -106,8 +102,8 @@ def _gather_causes(
     """List the row's entries from `first` on, and its links from `count` on. Returns both ends."""
     exposure = rows.exposures[row]
     edge_scale = exposure if net.power == 1 else exposure**net.power
-    sums.times_on[len(net.leaks)] += _fixed(1.0)
-    sums.exposure_on[len(net.leaks)] += _fixed(exposure)
+    sums.times_on[len(net.leaks)] += fixed(1.0)
+    sums.exposure_on[len(net.leaks)] += fixed(exposure)
     stop = first
     for at in range(np.uint64(rows.word_starts[row]), np.uint64(rows.word_starts[row + 1])):
         causes.node[stop] = rows.words[at]
@@ -115,7 +111,7 @@ def _gather_causes(
     topics = stop
     for at in range(np.uint64(rows.topic_starts[row]), np.uint64(rows.topic_starts[row + 1])):
         node = causes.node[stop] = np.uint32(net.n_words + rows.topics[at])
-        sums.exposure_on[node] += _fixed(edge_scale)
+        sums.exposure_on[node] += fixed(edge_scale)
         stop += np.uint64(1)
     for entry in range(first, stop):
         node = causes.node[entry]
@@ -132,12 +128,12 @@ def _gather_causes(
             edge += LANES
     for at in range(rows.gap_starts[row], rows.gap_starts[row + 1]):
         word = rows.gaps[at]
-        sums.missed_by_leak[word] += _fixed(exposure)
+        sums.missed_by_leak[word] += fixed(exposure)
         edge, end = np.int64(net.edge_starts[word]), np.int64(net.edge_starts[word + 1])
         while edge < end:
             bits = edges_from(net.parents, edge, end, causes.node, topics, stop)
             while bits:
-                sums.missed_by_edge[edge + trailing_zeros(bits)] += _fixed(edge_scale)
+                sums.missed_by_edge[edge + trailing_zeros(bits)] += fixed(edge_scale)
                 bits &= bits - 1
             edge += LANES
     return stop, count
@@ -152,11 +148,11 @@ def _share_events(net: Weights, sums: Credits, causes: Causes, n_entries: int, n
     for entry in range(np.uint64(n_entries)):
         causes.credit[entry] = 1 / on_probability(causes.drive[entry])
     for entry in range(np.uint64(n_entries)):
-        sums.times_on[causes.node[entry]] += _fixed(1.0)
-        sums.by_leak[causes.node[entry]] += _fixed(causes.credit[entry] * causes.leak[entry])
+        sums.times_on[causes.node[entry]] += fixed(1.0)
+        sums.by_leak[causes.node[entry]] += fixed(causes.credit[entry] * causes.leak[entry])
     for link in range(np.uint64(n_links)):
         credit = causes.credit[causes.child[link]]
-        sums.by_edge[causes.edge[link]] += _fixed(credit * causes.weight[link])
+        sums.by_edge[causes.edge[link]] += fixed(credit * causes.weight[link])
 
 
 @inlined
@@ -164,7 +160,7 @@ def _score_causes(sums: Credits, causes: Causes, n_entries: int, n_links: int) -
     for entry in range(np.uint64(n_entries)):
         causes.log_odds[entry] = causes.drive[entry] - log(causes.credit[entry])
     for entry in range(np.uint64(n_entries)):
-        sums.log_odds[causes.node[entry]] += _fixed(causes.log_odds[entry])
+        sums.log_odds[causes.node[entry]] += fixed(causes.log_odds[entry])
     for link in range(np.uint64(n_links)):
         child = causes.child[link]
         causes.without[link] = max(causes.drive[child] - causes.weight[link], causes.leak[child])
@@ -172,7 +168,7 @@ def _score_causes(sums: Credits, causes: Causes, n_entries: int, n_links: int) -
         causes.without[link] = log_odds(causes.without[link])
     for link in range(np.uint64(n_links)):
         loss = causes.log_odds[causes.child[link]] - causes.without[link]
-        sums.worth[causes.edge[link]] += _fixed(loss)
+        sums.worth[causes.edge[link]] += fixed(loss)
 
 
 @inlined
@@ -180,8 +176,8 @@ def _mark_entries(causes: Causes, marks: Ints) -> None:
     for entry in range(np.uint64(len(marks))):
         surprise = log(causes.credit[entry] * causes.scale[entry])
         steps: Any = np.int32((surprise - LEAST_SURPRISE) * (1 / SURPRISE_UNIT) + 0.5)
-        is_unexplained = 2 * causes.leak[entry] > causes.drive[entry]
-        marks[entry] = 2 * min(max(steps, 0), MOST_SURPRISE_STEPS) + is_unexplained
+        is_leaked = 2 * causes.leak[entry] > causes.drive[entry]
+        marks[entry] = 2 * min(max(steps, 0), MOST_SURPRISE_STEPS) + is_leaked
 
 
 @inlined
@@ -189,7 +185,7 @@ def _credit_rows(
     rows: Entries, row: int, stop: int, net: Weights, sums: Credits, causes: Causes
 ) -> int:
     """As many from `row` on as fill the scratch. Returns the next."""
-    first, n_entries, n_links = _span(rows, row)[0], np.uint64(0), np.uint64(0)
+    first, n_entries, n_links = row_span(rows, row)[0], np.uint64(0), np.uint64(0)
     while row < stop and max(n_entries, n_links) < _FULL:
         n_entries, n_links = _gather_causes(rows, row, net, sums, causes, n_entries, n_links)
         row += 1
@@ -209,24 +205,6 @@ def _vote(rule: tuple[Ints, Ints, Ints], event: int, tally: Ints, voted: Ints, c
         tally[topics[at]] += votes[at]
         count += 1
     return count
-
-
-@inlined
-def _add_row(rows: Entries, row: int, first: int, stop: int, cells: Ints) -> None:
-    """To one anchor's cells, which are for the nodes from `first` to `stop`."""
-    begin, end = _span(rows, row)
-    words, shift = rows.word_starts[row + 1] - rows.word_starts[row], 2 * COUNT_BITS
-    for entry in range(begin + words * (first >= rows.n_words), end):
-        node = _node(rows, row, entry)
-        if first <= node < stop:
-            cells[np.uint32(node - first)] += 1 + (
-                np.int64(rows.marks[np.uint64(entry)] >> 1) << shift
-            )
-    for word in rows.gaps[rows.gap_starts[row] : rows.gap_starts[row + 1]]:
-        if first <= word < stop:
-            cells[word - first] += 1 << COUNT_BITS
-    cells[stop - first] += 1
-    cells[stop - first + 1] += _fixed(rows.exposures[row])
 
 
 @entry_point
@@ -250,10 +228,10 @@ def derive(
     found, size = np.empty(len(thresholds), np.int32), 0
     for row in range(first, stop):
         n_voted = 0
-        for entry in range(*_span(rows, row)):
-            node = _node(rows, row, entry)
+        for entry in range(*row_span(rows, row)):
+            node = entry_node(rows, row, entry)
             n_voted = _vote(rule, node, tally, voted, n_voted)
-            if _is_unexplained(rows, entry):
+            if is_unexplained(rows, entry):
                 n_voted = _vote(rule, n_nodes + node, tally, voted, n_voted)
         if size + len(thresholds) > len(found):
             found = np.concatenate((found, found))
@@ -265,52 +243,3 @@ def derive(
             tally[topic] = 0
         counts[row - first] = size - before
     return counts, found[:size]
-
-
-@standalone
-def list_samples(
-    rows: Entries, first: int, stop: int, anchor_of: Ints, limits: Ints, salt: int
-) -> Ints:
-    """An (anchor, row) for each row in each anchor's sample. `limits` is by event."""
-    n_nodes, found, size = len(limits) // 2, np.empty((1024, 2), np.int32), 0
-    for row in range(first, stop):
-        row_hash = np.int64(_scramble(np.uint32(hash_id(rows.ids[row]) ^ salt)))
-        begin, end = _span(rows, row)
-        while size + 2 * (end - begin) > len(found):
-            found = np.concatenate((found, found))
-        for entry in range(begin, end):
-            node = _node(rows, row, entry)
-            if row_hash <= limits[node]:
-                found[size, 0], found[size, 1] = anchor_of[node], row
-                size += 1
-            if row_hash <= limits[n_nodes + node] and _is_unexplained(rows, entry):
-                found[size, 0], found[size, 1] = anchor_of[n_nodes + node], row
-                size += 1
-    return found[:size]
-
-
-@entry_point
-def meet(rows: Entries, starts: Ints, sampled: Ints, nodes: tuple[int, int], table: Ints) -> None:
-    """Add each anchor's `sampled` rows to its line of the table."""
-    for anchor in range(len(table)):
-        for row in sampled[starts[anchor] : starts[anchor + 1]]:
-            _add_row(rows, row, nodes[0], nodes[1], table[anchor])
-
-
-@standalone
-def drain(table: Ints, least: int) -> tuple[Ints, Ints, Ints]:
-    """The cells, their columns, and how many each line has. It leaves the table at zero."""
-    width, size = table.shape[1], 0
-    cells, columns = np.empty(2 * width, np.int64), np.empty(2 * width, np.int32)
-    counts = np.zeros(len(table), np.int64)
-    for anchor in range(len(table)):
-        if size + width >= len(cells):
-            cells, columns = np.concatenate((cells, cells)), np.concatenate((columns, columns))
-        before, line = size, table[anchor]
-        for column in range(np.uint32(width)):
-            cell = line[column]
-            if cell:
-                cells[size], columns[size], line[column] = cell, column, 0
-                size += cell & (2**COUNT_BITS - 1) >= least or column >= width - 2
-        counts[anchor] = size - before
-    return cells[:size], columns[:size], counts

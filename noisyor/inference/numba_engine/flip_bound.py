@@ -43,15 +43,15 @@ def find_wordless_support(
     """The upward pass for a row with no words."""
     for node in wiring.topic_node:
         pruning.wordless_worth[node] = members.noise[node] - members.cost[node]
-    for block in range(wiring.n_leaves >> 6, len(pruning.wordless_roots)):
-        pruning.wordless_roots[block] = 0
+    pruning.wordless_roots[0] = 0
     for node in wiring.topics_upward:
         worth = pruning.wordless_worth[node]
         bound = tables.top_odds[node] + worth
         pruning.needed[node] = 2 * _SLACK - bound
         if bound >= _SLACK:
             if tables.leak_odds[node] + worth >= _SLACK:
-                bitsets.add(pruning.wordless_roots, node)
+                pruning.wordless_roots[0] += 1
+                pruning.wordless_roots[pruning.wordless_roots[0]] = node
             against = _odds_against(tables, node, worth)
             for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
                 support = min(most_gain(tables.weight[edge], against), bound)
@@ -84,8 +84,8 @@ def _support_from_leaves(
 @kernel
 def _ascend(wiring: Wiring, tables: Tables, members: Members, pruning: Pruning) -> int:
     """Pass support up from the queued nodes, mark the roots, and return how many have any."""
-    n_supported = 0
-    for block in range(wiring.n_leaves >> 6, len(members.queued)):
+    n_supported, block = 0, bitsets.lowest_block(members.queued, wiring.n_leaves >> 6)
+    while block >= 0:
         while members.queued[block]:
             node = bitsets.pop_lowest(members.queued, block)
             wordless = pruning.wordless_worth[node]
@@ -105,6 +105,7 @@ def _ascend(wiring: Wiring, tables: Tables, members: Members, pruning: Pruning) 
                 bitsets.add(members.queued, parent)
                 support = min(most_gain(tables.weight[edge], against), bound)
                 pruning.support[parent] += support - counted * pruning.wordless_support[edge]
+        block = bitsets.lowest_block(members.queued, block)
     return n_supported
 
 
@@ -116,9 +117,10 @@ def _odds_at(tables: Tables, node: int, caused: float) -> float:
 @kernel
 def _descend(wiring: Wiring, tables: Tables, members: Members, pruning: Pruning) -> int:
     """List the members: the roots, and the topics that their edges can bring on."""
-    size = 0
-    for block in range(len(pruning.roots) - 1, (wiring.n_leaves >> 6) - 1, -1):
-        pruning.roots[block] |= pruning.wordless_roots[block]
+    for node in pruning.wordless_roots[1 : 1 + pruning.wordless_roots[0]]:
+        bitsets.add(pruning.roots, node)
+    size, block = 0, bitsets.highest_block(pruning.roots, len(pruning.roots))
+    while block >= 0:
         while pruning.roots[block]:
             node = bitsets.pop_highest(pruning.roots, block)
             caused, pruning.caused[node] = pruning.caused[node], 0
@@ -135,6 +137,7 @@ def _descend(wiring: Wiring, tables: Tables, members: Members, pruning: Pruning)
                     edge = wiring.outgoing[index]
                     bitsets.add(pruning.roots, wiring.child[edge])
                     pruning.caused[wiring.child[edge]] += tables.weight[edge]
+        block = bitsets.highest_block(pruning.roots, block)
     for place in range(size // 2):
         mirror = size - 1 - place
         members.nodes[place], members.nodes[mirror] = members.nodes[mirror], members.nodes[place]

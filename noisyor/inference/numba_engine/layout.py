@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from noisyor.inference.noise import hash_ids
-from noisyor.inference.numba_engine import links
+from noisyor.inference.numba_engine import bitsets, links
 from noisyor.inference.numba_engine.numerics import CERTAIN
 from noisyor.network.arrays import Bools, Floats, Ints, concatenated_ranges, grouped, starts_of
 from noisyor.network.structure import Structure
@@ -62,7 +62,7 @@ class Members(NamedTuple):
 class Pruning(NamedTuple):
     wordless_worth: Floats  # (nodes,), which for a word rules it out
     wordless_support: Floats  # (edges,)
-    wordless_roots: Ints  # bits
+    wordless_roots: Ints  # How many there are, and then the nodes.
     roots: Ints  # A bit for each node that may be on with no parent, or that has one.
     from_leaves: Floats  # (nodes,), what the row's leaves say for the node's being on
     needed: Floats  # (nodes,), the least of that with which a topic may be on
@@ -180,7 +180,7 @@ def new_scratch(wiring: Wiring) -> Scratch:
     n_nodes, n_edges = len(wiring.topic), len(wiring.parent)
 
     def bits() -> np.ndarray:
-        return np.zeros(n_nodes // 64 + 1, np.int64)
+        return np.zeros(bitsets.size_for.py_func(n_nodes), np.int64)  # type: ignore[attr-defined]
 
     # Entries to spare: for the absent slot, and since compaction writes before it decides.
     def by_node(dtype: type = np.float64) -> np.ndarray:
@@ -195,7 +195,7 @@ def new_scratch(wiring: Wiring) -> Scratch:
         Pruning(
             wordless_worth=np.full(n_nodes, -CERTAIN),
             wordless_support=by_edge(),
-            wordless_roots=bits(),
+            wordless_roots=by_node(index),
             roots=bits(),
             from_leaves=by_node(),
             needed=np.full(n_nodes, CERTAIN),

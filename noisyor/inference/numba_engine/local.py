@@ -126,8 +126,8 @@ def gather_ancestors(wiring: Wiring, members: Members, words: Ints, everything: 
                 bitsets.add(members.queued, wiring.parent[edge])
     for node in wiring.topic_node if everything else wiring.topic_node[:0]:
         bitsets.add(members.queued, node)
-    count = 0
-    for block in range(wiring.n_leaves >> 6, len(members.queued)):
+    count, block = 0, bitsets.lowest_block(members.queued, wiring.n_leaves >> 6)
+    while block >= 0:
         while members.queued[block]:
             node = bitsets.pop_lowest(members.queued, block)
             if wiring.topic[node] >= 0 or members.is_member[node]:
@@ -135,6 +135,7 @@ def gather_ancestors(wiring: Wiring, members: Members, words: Ints, everything: 
                 count += 1
                 for edge in range(wiring.edge_starts[node], wiring.edge_starts[node + 1]):
                     bitsets.add(members.queued, wiring.parent[edge])
+        block = bitsets.lowest_block(members.queued, block)
     return count
 
 

@@ -10,18 +10,17 @@ from scipy import sparse
 
 from noisyor.inference.batched import infer_rows
 from noisyor.inference.interface import Engine, Inference
-from noisyor.inference.numba_engine import counting, links
+from noisyor.inference.numba_engine import counting, links, meetings
 from noisyor.inference.numba_engine.counting import Causes, Entries
+from noisyor.inference.numba_engine.meetings import Cells
 from noisyor.inference.statistics import Anchors, Credits, Rule, Weights, credit_sizes
-from noisyor.network.arrays import Ints, grouped, starts_of
+from noisyor.network.arrays import Ints, even_runs, starts_of
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.spool import Arrays, Budget, Spool
 from noisyor.threads import Threads
 
 _ROWS_PER_TASK = 4096
-_CELLS_PER_TASK = 2**20  # Of a table of meetings, which each thread holds one of.
-_TASKS_PER_THREAD = 4  # So that a slow one does not hold up the rest.
 _STATES_BYTES = 48 * 2**20
 
 
@@ -109,43 +108,47 @@ class CpuStatistics:
     def meetings(
         self, blocks: Sequence[Block], anchors: Anchors, nodes: range, least: int
     ) -> Callable[[int, int], sparse.csr_array]:
-        samples = [(block, *self._samples(block, anchors)) for block in blocks]
-        width = len(nodes) + 2
-
-        def task(ends: tuple[int, int]) -> tuple[Ints, Ints, Ints]:
-            table = np.zeros((ends[1] - ends[0], width), np.int64)
-            for block, starts, rows in samples:
-                if starts[ends[0]] < starts[ends[1]]:
-                    entries, span = block.entries(anchors.n_words), (nodes.start, nodes.stop)
-                    counting.meet(entries, starts[ends[0] :], rows, span, table)
-            drained: tuple[Ints, Ints, Ints] = counting.drain(table, least)
-            return drained
+        """The cells are not added up, and none is left out."""
+        span, (sampled, sizes) = (nodes.start, nodes.stop), self._sampled(blocks, anchors, nodes)
 
         def cells(first: int, stop: int) -> sparse.csr_array:
-            share = -(-(stop - first) // (_TASKS_PER_THREAD * self.threads.count))
-            step = max(1, min(share, _CELLS_PER_TASK // width))
-            parts = self.threads.map(task, pairwise([*range(first, stop, step), stop]))
-            values, columns, counts = map(np.concatenate, zip(*parts, strict=True))
-            return sparse.csr_array((values, columns, starts_of(counts)), (stop - first, width))
+            starts = starts_of(sizes[first:stop] + 2)
+            found = Cells(starts, np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int64))
+            lasts, ends = starts[1:, None] - [2, 1], starts[:-1].copy()
+            found.columns[lasts], found.values[lasts] = [len(nodes), len(nodes) + 1], 0
+
+            def task(run: tuple[int, int]) -> None:
+                bounds = np.array(run, np.int32) + np.int32(first)
+                for rows, own, numbers in sampled:
+                    pairs = slice(*own.searchsorted(bounds))
+                    if pairs.start < pairs.stop:
+                        lines = own[pairs] - np.int32(first)
+                        meetings.gather(rows, lines, numbers[pairs], span, found, ends)
+
+            list(self.threads.map(task, even_runs(starts, self.threads.count)))
+            shape = (stop - first, len(nodes) + 2)
+            return sparse.csr_array((found.values, found.columns, starts.astype(np.int32)), shape)
 
         return cells
 
-    def _samples(self, block: Block, anchors: Anchors) -> tuple[Ints, Ints]:
-        """Where each anchor's rows of this block start, and the rows."""
-        anchor_of, limits = (
-            np.zeros(2 * anchors.n_nodes, np.int32),
-            np.full(2 * anchors.n_nodes, -1),
-        )
-        anchor_of[anchors.events], limits[anchors.events] = (
-            range(len(anchors.events)),
-            anchors.limits,
-        )
-        rows = block.entries(anchors.n_words)
-        pairs = np.concatenate(
-            self._by_rows(counting.list_samples, rows, anchor_of, limits, anchors.salt)
-        )
-        starts, order = grouped(pairs[:, 0], len(anchors.events))
-        return starts.astype(np.int64), pairs[order, 1]
+    def _sampled(
+        self, blocks: Sequence[Block], anchors: Anchors, nodes: range
+    ) -> tuple[list[tuple[Entries, Ints, Ints]], Ints]:
+        """For each block: its entries, and the sampled anchors and rows. Then each one's cells."""
+        count, n_events = len(anchors.events), 2 * anchors.n_nodes
+        anchor_of, limits = np.zeros(n_events, np.int32), np.full(n_events, -1)
+        anchor_of[anchors.events], limits[anchors.events] = np.arange(count), anchors.limits
+
+        def task(block: Block) -> tuple[Any, Ints]:
+            rows, own = block.entries(anchors.n_words), np.zeros(count, np.int64)
+            span = nodes.start, nodes.stop
+            return (rows, *meetings.sample(rows, anchor_of, limits, anchors.salt, span, own)), own
+
+        found, sizes = [], np.zeros(count, np.int64)
+        for sampled, own in self.threads.map(task, blocks):
+            found.append(sampled)
+            sizes += own
+        return found, sizes
 
     def _by_rows(self, kernel: Callable[..., Any], rows: Entries, *arguments: object) -> list[Any]:
         cuts = pairwise([0, *range(_ROWS_PER_TASK, len(rows.ids), _ROWS_PER_TASK), len(rows.ids)])
