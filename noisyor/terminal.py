@@ -1,5 +1,6 @@
 """Progress on standard error: bars on a terminal, and plain lines in a log."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -56,7 +57,7 @@ class Terminal(Progress):
             ]
         # Drawing takes the interpreter from the training loop, so it is kept rare.
         with bars.Progress(
-            *columns, console=self._console, transient=True, refresh_per_second=4
+            *columns, console=self._console, transient=True, refresh_per_second=4, speed_estimate_period=math.inf
         ) as display:
             task = display.add_task(title, total=total, completed=done, status="")
             yield lambda amount, status="": display.update(task, advance=amount, status=status)

@@ -13,8 +13,9 @@ from noisyor.inference.interface import Inference
 from noisyor.network.exposure import Exposure
 from noisyor.training import priors
 from noisyor.training.ownership import OwnedShards
+from noisyor.training.search.drafts import Moves, Topics
 from noisyor.training.search.length import revise_power
-from noisyor.training.search.moves import Move, Topic, accept_moves
+from noisyor.training.search.moves import accept_moves
 from noisyor.training.search.passes import Blocks
 from noisyor.training.search.proposals import propose_births, propose_repairs
 from noisyor.training.search.rounds import improve
@@ -113,8 +114,10 @@ def test_a_topic_that_only_repeats_a_common_word_gains_nothing(rate):
 
 def test_of_moves_tried_together_only_the_one_that_gains_is_kept(sound):
     net = sound.without(sound.edges.parents == 11).fitted(5)
-    born = Topic(np.arange(5, 10), np.ones(5), np.arange(5, 10), np.ones(5, int), 2)
-    found = accept_moves(net, [Move({10: Topic()}), Move({11: born})], LIMITS, 0)
+    weights, votes = np.zeros((2, 12)), np.zeros((2, 24), int)
+    weights[1, 5:10] = votes[1, 5:10] = 1
+    topics = Topics(sparse.csr_array(weights), sparse.csr_array(votes), np.array([1, 2]))
+    found = accept_moves(net, Moves.in_one_place(np.array([10, 11]), topics), LIMITS, 0)
     assert strong_children(found.network()) == [[0, 1, 2, 3, 4], [5, 6, 7, 8, 9]]
 
 

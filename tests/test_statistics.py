@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,8 +13,9 @@ from noisyor.inference.statistics import Rule, Weights
 from noisyor.network.documents import Documents
 from noisyor.spool import Budget, Spool
 from noisyor.training.process_group import ALONE
-from noisyor.training.search.passes import KnownRows
-from tests import oracles
+from noisyor.training.search import passes
+from noisyor.training.search.passes import KnownRows, Samples
+from tests import oracles, ranks
 
 NETWORK = oracles.layered_network(1, (30, 6, 2))
 STRUCTURE, N_WORDS, N_NODES = NETWORK.structure, 30, 38
@@ -25,6 +25,12 @@ WEIGHTS = Weights(
     STRUCTURE.parents.astype(np.uint32),
     *STRUCTURE.expand(NETWORK.parameters),
 )
+FIRSTS = np.zeros(1, int)
+
+
+def meetings(rows, events, share, salt=0, nodes=range(N_NODES)):
+    samples = Samples(events, np.full(len(events), 1 / share), 1)
+    return rows.judged(samples, 5, salt, nodes, N_NODES, lambda met: met)
 
 
 class Case:
@@ -70,7 +76,7 @@ def log_odds(drives):
 
 
 def test_the_credits_are_ems(case):
-    sums, _ = case.rows.credit(case.weights, True)
+    sums, _ = case.rows.credit(case.weights, True, FIRSTS)
     on, (parents, children), weights = (
         case.on,
         (STRUCTURE.parents, STRUCTURE.children),
@@ -99,9 +105,9 @@ def test_derived_states_follow_the_votes(case):
     random = np.random.default_rng(1)
     votes = random.integers(-2, 4, (2 * N_NODES, 8)) * (random.random((2 * N_NODES, 8)) < 0.3)
     rule = Rule(sparse.csr_array(votes.astype(np.int32)), random.integers(1, 4, 8, np.int32))
-    derived = case.rows.credit(case.weights, True)[1].derive(rule)
+    derived = case.rows.credit(case.weights, True, FIRSTS)[1].derive(rule)
     expected = np.c_[case.on, case.unexplained] @ votes >= rule.thresholds
-    sums, _ = derived.credit(case.weights, False)
+    sums, _ = derived.credit(case.weights, False, FIRSTS)
     np.testing.assert_array_equal(sums.times_on[N_WORDS:-1], expected.sum(axis=0))
     np.testing.assert_allclose(sums.exposure_on[N_WORDS:-1], case.edge_scale[:, 0] @ expected)
     assert expected.any(axis=0).all()
@@ -111,9 +117,9 @@ def test_derived_states_follow_the_votes(case):
 def test_meetings_are_counted_with_their_probabilities(case, nodes):
     events, rows = (
         np.array([33, 2, N_NODES + 5, 37, N_NODES + 31]),
-        case.rows.credit(case.weights, True)[1],
+        case.rows.credit(case.weights, True, FIRSTS)[1],
     )
-    met = rows.propose(events, np.ones(5), 0, nodes, N_NODES, lambda found: found)
+    met = meetings(rows, events, 1, 0, nodes)
     anchored = np.c_[case.on, case.unexplained][:, events].T * 1
     counts, cells = anchored @ case.on, (met.anchors, met.nodes)
     np.testing.assert_array_equal(
@@ -130,35 +136,24 @@ def test_meetings_are_counted_with_their_probabilities(case, nodes):
     )
 
 
-def test_the_cells_of_two_workers_add_up_even_where_one_has_only_gaps(case):
-    rows, events = case.rows.credit(case.weights, True)[1], np.arange(N_NODES)
-    sent = []
+@pytest.mark.parametrize("share", [0.05, 1])
+def test_the_cells_of_workers_add_up_even_where_one_has_only_gaps(case, share, monkeypatch):
+    monkeypatch.setattr(passes, "_CELLS_AT_ONCE", 20)
+    rows, events = case.rows.credit(case.weights, True, FIRSTS)[1], np.arange(N_NODES)
 
-    def dealt(parts):
-        sent.append(parts[0])
-        return [parts[0]]
+    def met(group):
+        own = replace(rows, blocks=[rows.blocks[group.rank]], group=group)
+        return own.gathered(meetings(own, events, share))
 
-    def cells(blocks):
-        group = SimpleNamespace(size=2, rank=0, all_to_all=dealt, all_gather=lambda table: table)
-        own = replace(rows, blocks=blocks, group=group)
-        own.propose(events, np.full(N_NODES, 0.05), 0, range(N_NODES), N_NODES, lambda met: met)
-        starts, rest = np.split(sent[-1], [N_NODES // 2 + 1])
-        columns, values = np.split(rest, 2)
-        return sparse.csr_array((values, columns, starts), (N_NODES // 2, N_NODES + 2)).toarray()
-
-    np.testing.assert_array_equal(
-        cells(rows.blocks[:1]) + cells(rows.blocks[1:]), cells(rows.blocks)
-    )
+    expected = meetings(rows, events, share)
+    assert len(expected.counts) > 20
+    for found in ranks.run(3, met):
+        np.testing.assert_equal(found, expected)
 
 
 def test_a_sample_is_its_share_of_the_rows_and_follows_the_salt(case):
-    rows, event = case.rows.credit(case.weights, True)[1], case.on.sum(axis=0).argmax()
-    sizes = [
-        rows.propose(
-            np.array([event]), np.array([0.5]), salt, range(N_NODES), N_NODES, lambda m: m
-        ).sampled[0]
-        for salt in range(20)
-    ]
+    rows, event = case.rows.credit(case.weights, True, FIRSTS)[1], case.on.sum(axis=0).argmax()
+    sizes = [meetings(rows, np.array([event]), 0.5, salt).sampled[0] for salt in range(20)]
     assert np.mean(sizes) == pytest.approx(case.on[:, event].sum() / 2, rel=0.1)
     assert len(set(sizes)) > 5
 

@@ -12,6 +12,7 @@ from noisyor.training.search.state import SearchState
 from noisyor.training.settings import TrainSettings
 from noisyor.training.steps import Step
 
+_PERCENT = 100
 _MOST_BAR_UPDATES = 200  # Each waits for a device.
 
 
@@ -66,11 +67,14 @@ class ProgressBars(Callback):
         if most and not search.is_final:
             if search.n_rounds:
                 self._note(f"Resuming the search after round {search.n_rounds}.")
-            self._begin("Searching for the structure (it may settle early)", most, search.n_rounds)
+            self._begin("Searching for the structure", _PERCENT, 0)
 
     def after_round(self, state: FitState) -> None:
         search = state.search
-        self._advance(1, f"{search.n_rows:,} documents, Elbo {search.elbos[-1]:.2f}")
+        step = max(0, int(_PERCENT * search.progress) - self._shown)
+        self._shown += step
+        where = f"round {search.n_rounds}, {search.n_rows:,} documents"
+        self._advance(step, f"{where}, Elbo {search.elbos[-1]:.2f}")
         if search.is_final:
             self._open.close()
             n_edges = search.network.structure.n_edges

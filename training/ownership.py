@@ -1,7 +1,7 @@
 """Which worker holds which rows, and which nodes.
 
-Each holds every `workers`th stripe of each shard, for good. So any first part of the corpus, and any
-batch, is shared about evenly, and no row ever travels.
+Each holds every `workers`th stripe of each shard, for good. So any first part of the corpus, and
+any batch, is shared about evenly, and no row ever travels.
 """
 
 import pickle
@@ -122,7 +122,7 @@ def decided(group: ProcessGroup, decide: Callable[..., Result], *arguments: obje
     """
     if group.rank < group.size - 1:
         message = group.all_to_all([np.zeros(0, np.uint8)] * group.size)[-1]
-        return cast(Result, pickle.loads(message.data))  # noqa: S301  Only the group can send.
+        return cast(Result, pickle.loads(message.data))  # Only the group can send.
     found = decide(*arguments)
     if group.size > 1:
         group.all_to_all([np.frombuffer(pickle.dumps(found), np.uint8)] * group.size)

@@ -81,4 +81,6 @@ def guess(nodes: Nodes, seeds: Seeds, met: Candidates, random: np.random.Generat
     # A common seed has many weak companions. Strong ones, in a sample of one size, promise more.
     promise = by_seed(met.gains) * np.sqrt(np.minimum(samples.n_rows, _AMPLE_ROWS))
     order = np.argsort(-promise, kind="stable")
-    return Guesses(moves, claims, gains, nodes.layer[seeds.nodes] + 1).where(order[gains[order] > 0])
+    return Guesses(moves, claims, gains, nodes.layer[seeds.nodes] + 1).where(
+        order[gains[order] > 0]
+    )

@@ -15,7 +15,7 @@ from noisyor.inference.batched import infer_rows
 from noisyor.inference.interface import Engine, Inference, Statistics
 from noisyor.inference.numba_engine.meetings import Cells, add_up
 from noisyor.inference.statistics import Anchors, Credits, Rule, Weights
-from noisyor.network.arrays import Floats, Ints, even_runs, starts_of
+from noisyor.network.arrays import Floats, Ints, even_runs, rows_of, starts_of
 from noisyor.network.documents import Documents
 from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.network import Network
@@ -190,10 +190,9 @@ class KnownRows:
         return type(verdicts[0])(*map(np.concatenate, zip(*verdicts, strict=True)))
 
     def gathered(self, own: Verdict) -> Verdict:
-        """Every rank's verdicts. Their first column must be the anchor, by which they are sorted."""
+        """Every rank's verdicts, sorted by their first column, which must be the anchor."""
         found = self.group.all_gather(own)
-        order = np.argsort(found[0], kind="stable")
-        return type(own)(*(column[order] for column in found))
+        return rows_of(found, np.argsort(found[0], kind="stable"))
 
     def _dealt(self, cells: sparse.csr_array, loads: Ints) -> tuple[Cells, int]:
         """Every rank's cells for this one's run of the anchors, and where that run begins."""

@@ -70,11 +70,19 @@ def _apart(guesses: Guesses, places: _Places) -> Moves:
     free = np.flatnonzero(places.is_open)
     free = free[np.lexsort((places.gains[free], places.layer[free]))]
     layer_starts = np.searchsorted(places.layer[free], np.arange(places.layer[-1] + 2))
-    filled, claims, heirs = guesses.moves.places.astype(np.int64), guesses.claims, guesses.moves.heirs
+    filled, claims, heirs = (
+        guesses.moves.places.astype(np.int64),
+        guesses.claims,
+        guesses.moves.heirs,
+    )
     is_chosen = _choose(
         filled,
         (guesses.gains.astype(np.float64), guesses.layers.astype(np.int64)),
-        (claims.indptr.astype(np.int64), claims.indices.astype(np.int64), claims.data.astype(float)),
+        (
+            claims.indptr.astype(np.int64),
+            claims.indices.astype(np.int64),
+            claims.data.astype(float),
+        ),
         (heirs.indptr.astype(np.int64), heirs.indices.astype(np.int64)),
         (free, layer_starts[:-1].copy(), layer_starts[1:].copy(), places.gains),
         places.is_fixed.copy(),

@@ -51,7 +51,9 @@ def _best_within(groups: Ints, scores: Floats, n_groups: int, count: int) -> Boo
         elif is_worse(heaps[root], item):
             at, below = 0, 1
             while below < count:
-                below += below + 1 < count and is_worse(heaps[root + below + 1], heaps[root + below])
+                below += below + 1 < count and is_worse(
+                    heaps[root + below + 1], heaps[root + below]
+                )
                 if is_worse(item, heaps[root + below]):
                     break
                 heaps[root + at], at, below = heaps[root + below], below, 2 * below + 1

@@ -169,7 +169,10 @@ def guess_splits(
     evidence = special.rel_entr(rates, pooled) + special.rel_entr(1 - rates, 1 - pooled)
     gains = by_topic(np.where(is_other, (evidence * n_rows).sum(axis=0), 0))
     gains -= np.bincount(lines, minlength=count) * random.uniform(0.5, 1, count)
-    contrasts, highest = np.rint(_VOTES * (rates[0] - rates[1])).astype(np.int64), np.zeros(count, int)
+    contrasts, highest = (
+        np.rint(_VOTES * (rates[0] - rates[1])).astype(np.int64),
+        np.zeros(count, int),
+    )
     np.maximum.at(highest, lines, contrasts * is_other)
     contrasts = np.where(is_other, contrasts, highest[lines])
 
@@ -182,7 +185,9 @@ def guess_splits(
 
     places = np.c_[np.full(count, NOWHERE), topics]
     moves = Moves.in_two_places(places, half(0, contrasts.clip(0)), half(1, (-contrasts).clip(0)))
-    is_split = (sizes.min(axis=0) >= 1) & (gains > 0) & (highest > 0) & (by_topic(contrasts < 0) > 0)
+    is_split = (
+        (sizes.min(axis=0) >= 1) & (gains > 0) & (highest > 0) & (by_topic(contrasts < 0) > 0)
+    )
     guesses = Guesses(moves, main[topics], gains / halves.samples.shares, nodes.layer[topics])
     order = np.argsort(-guesses.gains, kind="stable")
     return guesses.where(order[is_split[order]])

@@ -44,7 +44,9 @@ def search(
     learns_length = freedom.topics and freedom.is_text and limits.exposure
     sample, group = shards.corpus.read(0), shards.group
     schedule = Schedule.of(sample, shards.corpus, limits, freedom)
-    prices = decided(group, Prices.of, sample, shards.n_rows, state.network.n_visible, limits, freedom)
+    prices = decided(
+        group, Prices.of, sample, shards.n_rows, state.network.n_visible, limits, freedom
+    )
     n_held, cuts = schedule.n_held, (schedule.n_held, *schedule.ends)
 
     def read(blocks: Blocks, window: range, network: Network, key: int) -> ScoredNetwork:
@@ -68,20 +70,21 @@ def search(
         is_last = state.is_settled or state.n_rounds + 1 >= limits.rounds
         is_first_window, proposers = end == schedule.ends[0], list[Proposer]()
         if freedom.topics and not state.is_settled:
-            # Repairs gain less than births, so only the cheap rounds have them every time.
-            proposers += [propose_repairs] * (settles or is_first_window or state.n_rounds % 3 == 0)
+            proposers += [propose_repairs] * (settles or schedule.has_repairs(state, end))
             proposers += [propose_births] * (not settles)
         elbo = blocks.mean_elbo(range(n_held or end), network)
         window = range(0 if is_last else n_held, end)
         net = read(blocks, window, network, draw_salt(random))
         net = revise_power(net) if learns_length and is_first_window else net.measured()
+        if end != state.n_rows:
+            state = state._replace(ends=(*state.ends, end), scores=(*state.scores, net.score))
         net = improve(net, proposers, limits, freedom, random)
         history = (*state.elbos, elbo), (*state.ends, end), (*state.scores, net.score)
         if outlines and settles and network.outline is None:
             counted = partial(blocks.count_pairs, window, net.n_words)
             net = add_outline(net, freedom, counted, draw_salt(random))
         state = SearchState(net.network(only_used=freedom.widths), *history, settles, is_last)
-        yield state
+        yield state._replace(progress=schedule.progress(state, limits))
 
 
 def improve(

@@ -131,7 +131,10 @@ class ScoredNetwork:
         edges, layer = edges._replace(is_frozen=is_frozen[0]), np.arange(len(sizes)).repeat(sizes)
         owner = OwnedNodes(structure.edge_starts, rows.group)
         nodes = Nodes(layer, leaks, is_frozen[1], *np.zeros((5, len(leaks))))
-        edges, rest = edges.where(owner.owns(edges.children)), (network.outline, network.theme_words)
+        edges, rest = (
+            edges.where(owner.owns(edges.children)),
+            (network.outline, network.theme_words),
+        )
         return cls(rows, owner, n_rows, prices, edges, nodes, network.exposure, *rest)
 
     @property
@@ -269,7 +272,10 @@ class ScoredNetwork:
             weights = np.where(edges.is_frozen, weights, fitted.clip(_LEAST, _MOST_WEIGHT))
             fitted = leaked / np.maximum(nodes.chances + self.by_child(slopes), _LEAST)
             leaks = np.where(nodes.is_frozen, leaks, fitted.clip(_LEAST, _MOST_LEAK))
-        edges, nodes = edges._replace(weights=weights), nodes._replace(leaks=self.owner.joined(leaks))
+        edges, nodes = (
+            edges._replace(weights=weights),
+            nodes._replace(leaks=self.owner.joined(leaks)),
+        )
         return replace(self, edges=edges, nodes=nodes)
 
     def fitted(self, n_steps: int = 1) -> Self:

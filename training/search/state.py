@@ -8,10 +8,11 @@ from noisyor.network.network import Network
 class SearchState(NamedTuple):
     network: Network
     elbos: tuple[float, ...] = ()  # On the validation rows, as each finished round began.
-    ends: tuple[int, ...] = ()  # Of the rows that the last few rounds read.
-    scores: tuple[float, ...] = ()  # As each of those ended.
+    ends: tuple[int, ...] = ()  # Of the rows on which each of `scores` was measured.
+    scores: tuple[float, ...] = ()  # As each window was opened, and as each round ended.
     is_settled: bool = False  # Whether the topics are, so that one round is left.
     is_final: bool = False
+    progress: float = 0.0  # The part of its likely work that is done. It is not stored.
 
     @property
     def n_rounds(self) -> int:
@@ -23,7 +24,7 @@ class SearchState(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         """All but the network."""
-        return {name: getattr(self, name) for name in self._fields[1:]}
+        return {name: getattr(self, name) for name in self._fields[1:-1]}
 
     @classmethod
     def from_json(cls, network: Network, stored: dict[str, Any]) -> "SearchState":

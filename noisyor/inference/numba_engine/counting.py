@@ -140,7 +140,9 @@ def _gather_causes(
 
 
 @inlined
-def _share_events(net: Weights, sums: Credits, causes: Causes, n_entries: int, n_links: int) -> None:
+def _share_events(
+    net: Weights, sums: Credits, causes: Causes, n_entries: int, n_links: int
+) -> None:
     """Each entry is a Poisson count of at least one, which its causes share by their drives."""
     for link in range(np.uint64(n_links)):
         causes.weight[link] *= net.weights[causes.edge[link]]

@@ -17,7 +17,7 @@ def padded(parents: Ints) -> Ints:
 
 @inlined
 def edges_from(parents: Ints, first: int, stop: int, nodes: Ints, begin: int, end: int) -> int:
-    """A bit for each of up to `LANES` edges from `first` on, if `nodes[begin:end]` has its parent."""
+    """A bit for each of up to `LANES` edges from `first`, if its parent is among these nodes."""
     bits = 0
     for at in range(np.uint64(begin), np.uint64(end)):
         bits |= places_of(parents, np.uint64(first), nodes[at])

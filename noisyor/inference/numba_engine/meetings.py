@@ -118,7 +118,7 @@ def gather(
 
 @standalone
 def add_up(starts: Ints, columns: Ints, values: Ints, width: int) -> tuple[Ints, Ints, Ints]:
-    """`Cells` with each column once and in order, from runs whose `starts` are (parts, anchors + 1).
+    """`Cells` with each column once and in order. `starts` is (parts, anchors + 1).
 
     A cell of under two rows is left out, but for the last two columns, which describe the sample.
     """
@@ -126,14 +126,18 @@ def add_up(starts: Ints, columns: Ints, values: Ints, width: int) -> tuple[Ints,
     n_anchors, room = starts.shape[1] - 1, 0
     for part in starts:
         room += part[-1] - part[0]
-    found = Cells(np.zeros(n_anchors + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int64))
+    found = Cells(
+        np.zeros(n_anchors + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.int64)
+    )
     count = 0
     for anchor in range(n_anchors):
         for part in starts:
             for at in range(np.uint64(part[anchor]), np.uint64(part[anchor + 1])):
                 column = np.uint32(columns[at])
                 cell = line[column] = line[column] + values[at]
-                bitsets.add_if(met, column, (cell & (2**COUNT_BITS - 2) != 0) | (column >= width - 2))
+                bitsets.add_if(
+                    met, column, (cell & (2**COUNT_BITS - 2) != 0) | (column >= width - 2)
+                )
         block = bitsets.lowest_block(met, 0)
         while block >= 0:
             while met[block]:
