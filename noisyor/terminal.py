@@ -57,7 +57,11 @@ class Terminal(Progress):
             ]
         # Drawing takes the interpreter from the training loop, so it is kept rare.
         with bars.Progress(
-            *columns, console=self._console, transient=True, refresh_per_second=4, speed_estimate_period=math.inf
+            *columns,
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            speed_estimate_period=math.inf,
         ) as display:
             task = display.add_task(title, total=total, completed=done, status="")
             yield lambda amount, status="": display.update(task, advance=amount, status=status)

@@ -9,6 +9,7 @@ from noisyor.training.search.settings import SearchSettings
 
 _BATCHES_IN_A_CORPUS = 200  # After the search, reading more than half of it gains nothing.
 _FEWEST_AUTOMATIC_ROWS = 128
+_MOST_AFTER_A_SEARCH = 1024  # EM on so large a corpus leaves Adam under 0.01 nats to gain.
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,10 @@ class TrainSettings:
 
     def rows_per_batch(self, n_rows: int, full_batch: int, least_batch: int = 1) -> int:
         """`full_batch` is that of all the workers' engines together, and `least_batch` of one."""
-        wanted = max(n_rows // _BATCHES_IN_A_CORPUS, _FEWEST_AUTOMATIC_ROWS, least_batch)
-        automatic = min(wanted, full_batch)
+        wanted = min(
+            n_rows // _BATCHES_IN_A_CORPUS, _MOST_AFTER_A_SEARCH if self.search.rounds else n_rows
+        )
+        automatic = min(max(wanted, _FEWEST_AUTOMATIC_ROWS, least_batch), full_batch)
         return min(self.batch_size or automatic, n_rows)
 
     @property

@@ -6,7 +6,7 @@ from noisyor.inference.interface import Engine, Inference, MaxProduct, Posterior
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 
-_CELLS_AT_ONCE = 2**24  # Rows times topics. An engine may set that much aside for its answer.
+_CELLS_AT_ONCE = 2**24  # Rows times topics. Unless an engine `lists_sparsely`, it holds them all.
 _MOST_ROWS_AT_ONCE = 32_768
 
 # Whatever trained a model, it is scored the same way: polished, then local VI from that state.
@@ -23,7 +23,8 @@ def infer_rows(
     key: int = 0,
 ) -> Posterior:
     """Probabilities under `threshold` are left out."""
-    size = min(_MOST_ROWS_AT_ONCE, _CELLS_AT_ONCE // max(network.structure.n_hidden, 1) + 1)
+    width = 1 if getattr(engine, "lists_sparsely", False) else max(network.structure.n_hidden, 1)
+    size = min(_MOST_ROWS_AT_ONCE, _CELLS_AT_ONCE // width + 1)
     documents = network.exposure.applied(documents)
     batches = documents.batches(size) if len(documents) else [documents]
     found = Posterior.concatenate(

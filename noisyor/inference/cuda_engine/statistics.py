@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from noisyor.network.network import Network
 from noisyor.spool import Budget, Spool
 from noisyor.threads import Threads
 
+_CELLS_AT_ONCE = 2**24  # Anchors times nodes, in a table of meetings.
 Kept = Callable[[], Sequence[DeviceArray]]
 
 
@@ -134,6 +136,10 @@ class CudaStatistics:
         device, width, n_words = self._device, len(nodes) + 2, anchors.n_words
 
         def cells(first: int, stop: int) -> sparse.csr_array:
+            cuts = pairwise([*range(first, stop, max(1, _CELLS_AT_ONCE // width)), stop])
+            return sparse.csr_array(sparse.vstack([table(*cut) for cut in cuts], format="csr"))
+
+        def table(first: int, stop: int) -> sparse.csr_array:
             lines = np.full(2 * anchors.n_nodes, -1)
             lines[anchors.events[first:stop]] = range(stop - first)
             job = {

@@ -30,6 +30,7 @@ _SWEEPS = 10
 _DAMPING = 0.0
 _THETAS_PER_CHUNK = 4096
 _FULL_BATCH = 4096
+_FIRST_ROOM = 2**24  # For the topics that a batch's rows list.
 _SMALLEST_PROBABILITY = float(np.finfo(np.float32).smallest_normal)
 _UNUSED = Variational()
 
@@ -55,9 +56,11 @@ class NumbaEngine:
         self._times_on = np.zeros(2 * n_nodes)
         self._by_incoming = _even_chunks(wiring.edge_starts, 0)
         self._by_outgoing = _even_chunks(wiring.outgoing_starts, wiring.n_leaves)
+        self._room = _FIRST_ROOM
         self._lock = threading.Lock()
         self._in_parallel = paper_schedule
         self._is_dense = paper_schedule or dense.suits(structure)
+        self.lists_sparsely = not self._is_dense
 
     @cached_property
     def _dense(self) -> dense.DensePath:
@@ -97,6 +100,9 @@ class NumbaEngine:
                     return Posterior.from_dense((solved.topics > 0, solved.elbos, None, None), 0)
                 return Posterior.from_dense((None, None, solved.topics, solved.elbos), threshold)
             found = self._run(parameters, documents, plan, states).answers
+            if (needed := max(each.used[0] for each in found[:2])) > self._room:
+                self._room = 2 * needed
+                found = self._run(parameters, documents, plan, states).answers
         has_state, has_vi = inference.needs_state, inference.variational is not None
         return Posterior(
             self._as_matrix(found.states, bool) if has_state else None,
@@ -186,9 +192,9 @@ class NumbaEngine:
 
     def _new_answers(self, n_rows: int, plan: Plan) -> Answers:
         def listing(is_wanted: bool) -> Listing:
-            """With room for every topic of every row, of which little is ever paged in."""
+            """Little of its room is ever paged in. A batch that needs more is run again."""
             n_listed = n_rows * (is_wanted and not plan.want_gradient)
-            room = n_listed * self.structure.n_hidden
+            room = min(n_listed * self.structure.n_hidden, self._room)
             used, firsts, counts = (np.zeros(size, np.int64) for size in (1, n_listed, n_listed))
             return Listing(
                 used, firsts, counts, np.empty(room, np.int32), np.empty(room, np.float32)

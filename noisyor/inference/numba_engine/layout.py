@@ -131,6 +131,26 @@ class MeanField(NamedTuple):
     weight_slope: Floats  # (links,), the derivative of the coupling in the weight
 
 
+class Lanes(NamedTuple):
+    """Some slots, and their links end to end, so that one vector loop does for them all."""
+
+    slots: Ints  # (slots,), like the next four
+    chosen: Ints  # For a refit.
+    odds: Floats
+    rarer: Floats  # The probability of the less likely state.
+    entropy: Floats
+    weight: Floats  # (links,), like the rest
+    leak: Floats
+    log_alone: Floats  # Of the probability that the leak gives.
+    cause: Floats  # The parent's value.
+    share: Floats
+    total: Floats  # Of the shares of the link's child.
+    boost: Floats
+    lift: Floats
+    weight_slope: Floats
+    share_slope: Floats
+
+
 class Scratch(NamedTuple):
     """One thread's memory. Only the parts that rows touch are ever paged in."""
 
@@ -140,6 +160,7 @@ class Scratch(NamedTuple):
     messages: Messages
     flips: Flips
     mean_field: MeanField
+    lanes: Lanes
     costed_at: Floats  # (1,), the edge scale that `members.cost` is for, or 0
 
 
@@ -231,6 +252,12 @@ def new_scratch(wiring: Wiring) -> Scratch:
         Flips(by_node(), by_node(), by_node(), by_node(index), by_edge(index), by_edge(index)),
         MeanField(
             by_node(np.bool_), *(by_node() for _ in range(3)), *(by_edge() for _ in range(4))
+        ),
+        Lanes(
+            by_node(index),
+            by_node(index),
+            *(by_node() for _ in range(3)),
+            *(by_edge() for _ in range(10)),
         ),
         np.zeros(1),
     )

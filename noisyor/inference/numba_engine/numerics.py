@@ -11,6 +11,7 @@ from noisyor.inference.numba_engine.compiler import bits_float, float_bits, inli
 CERTAIN = 1e30  # The log odds of an observed node. Finite, so that differences are never NaN.
 _TINY = 1e-300  # Stands in for a weight of zero.
 _CERTAIN_DRIVE = 64.0  # From here 1 - exp(-x) is 1, whatever the rounding.
+_MOST_EXPONENT = 690.0
 _LOG_2 = math.log(2)
 _ROUNDER = 1.5 * 2**52  # Adding it leaves the nearest whole number in a float's low bits.
 _ONE_BITS = 0x3FF0000000000000
@@ -19,16 +20,29 @@ _FRACTION_MASK = 2**52 - 1
 
 
 @inlined
-def on_probability(drive: float) -> float:
-    """`1 - exp(-drive)`, from `exp(-drive) = 2^-k exp(r)` with a small `r`."""
-    drive = min(drive, _CERTAIN_DRIVE)
-    shifted = drive * (1 / _LOG_2) + _ROUNDER
-    r = (shifted - _ROUNDER) * _LOG_2 - drive
+def _decay(value: float) -> tuple[float, float]:
+    """Two numbers whose sum is `exp(-value)`: `2^-k`, and `2^-k (exp(r) - 1)` with a small `r`."""
+    shifted = value * (1 / _LOG_2) + _ROUNDER
+    r = (shifted - _ROUNDER) * _LOG_2 - value
     scale: float = bits_float(_ONE_BITS - (float_bits(shifted) << 52))
     r2 = r * r
     low = 1 / 2 + r * (1 / 6) + r2 * (1 / 24 + r * (1 / 120))
     high = 1 / 720 + r * (1 / 5040) + r2 * (1 / 40_320 + r * (1 / 362_880) + r2 * (1 / 3_628_800))
-    return max(1 - scale - scale * (r + r2 * (low + r2 * r2 * high)), _TINY)
+    return scale, scale * (r + r2 * (low + r2 * r2 * high))
+
+
+@inlined
+def on_probability(drive: float) -> float:
+    """`1 - exp(-drive)`."""
+    scale, rest = _decay(min(drive, _CERTAIN_DRIVE))
+    return max(1 - scale - rest, _TINY)
+
+
+@inlined
+def exp_minus(value: float) -> float:
+    """`exp(-value)`, of a value that is not negative. It is never under 1e-300."""
+    scale, rest = _decay(min(value, _MOST_EXPONENT))
+    return scale + rest
 
 
 @inlined

@@ -71,6 +71,8 @@ def _list_topics(
         count += local.is_topic[slot] and local.value[slot] >= least
     at = atomic_add(listing.used, 0, count)
     listing.firsts[row], listing.counts[row] = at, count
+    if at + count > len(listing.topics):
+        return
     for slot in range(*slots):
         if local.is_topic[slot] and local.value[slot] >= least:
             listing.topics[at], listing.values[at] = (
@@ -185,9 +187,10 @@ def solve_row(
     if plan.vi_rounds:
         everything = plan.vi_everywhere or len(gaps) > 0
         size = _widen(wiring, tables, scratch, words, (first, size), scales.edge, everything)
-        variational.start_mean_field(tables, local, field, size, not plan.find_state)
+        variational.start_mean_field(tables, local, field, scratch.lanes, size, not plan.find_state)
         schedule = (plan.vi_rounds, plan.vi_sweeps, plan.vi_refits, plan.vi_tolerance)
-        answers.bound[row] = spared + variational.fit_mean_field(local, field, size, *schedule)
+        bound = variational.fit_mean_field(local, field, scratch.lanes, size, *schedule)
+        answers.bound[row] = spared + bound
         if plan.want_gradient:
             gradients.credit_mean_field(tables, local, field, size, scales, tallies, thread)
         else:
