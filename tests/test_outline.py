@@ -6,10 +6,13 @@ import json
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import pdist
 from sklearn.decomposition import PCA
+from sklearn.metrics import normalized_mutual_info_score
 
 import noisyor
 from noisyor import NoisyOR
+from noisyor.training.search import clusters
 from noisyor.training.search.clusters import principal_components
 from noisyor.training.search.outline import theme_widths
 from tests import corpora
@@ -97,6 +100,18 @@ def test_with_no_topic_to_spare_four_plain_themes_are_found():
     for seed in range(3):
         found = NoisyOR([4], random_state=seed).fit(texts).top_words(6)
         assert sorted(map(sorted, found)) == sorted(map(sorted, corpora.THEMES))
+
+
+def test_many_vectors_are_grouped_without_the_distance_of_each_pair(monkeypatch):
+    monkeypatch.setattr(clusters, "_MOST_COMPARED", 400)
+    monkeypatch.setattr(clusters, "pdist", lambda part: sizes.append(len(part)) or pdist(part))
+    random, sizes, labels = np.random.default_rng(0), [], np.arange(3000) % 150
+    vectors = clusters.unit(
+        random.normal(size=(150, 48))[labels] + random.normal(0, 0.1, (3000, 48))
+    )
+    homes = clusters.cluster(vectors, 150)
+    assert (max(sizes) <= 400, homes.max() < 150, np.bincount(homes).min() >= 2) == (True,) * 3
+    assert normalized_mutual_info_score(labels, homes) > 0.95
 
 
 def test_filler_is_put_aside_until_it_is_asked_for_or_named(tmp_path):

@@ -1,5 +1,6 @@
 """The search's score against the exact log joint, and the rule that no round lowers it."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -10,26 +11,29 @@ import noisyor
 from noisyor import Network
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import Inference
+from noisyor.network.arrays import ranks_within
 from noisyor.network.exposure import Exposure
 from noisyor.training import priors
 from noisyor.training.ownership import OwnedShards
+from noisyor.training.process_group import ALONE
 from noisyor.training.search.drafts import Moves, Topics
 from noisyor.training.search.length import revise_power
 from noisyor.training.search.moves import accept_moves
 from noisyor.training.search.passes import Blocks
 from noisyor.training.search.proposals import propose_births, propose_repairs
+from noisyor.training.search.ranking import best_within
 from noisyor.training.search.rounds import improve
 from noisyor.training.search.score import Prices, ScoredNetwork
 from noisyor.training.search.settings import Freedom, SearchSettings
-from tests import corpora, oracles
+from tests import corpora, oracles, ranks
 from tests.test_search import strong_children, two_causes
 
 PRICES, LIMITS = Prices(edge=1.0, topic=8.0, discount=0.5), SearchSettings()
 
 
-def scored(network, words, prices=PRICES):
+def scored(network, words, prices=PRICES, group=ALONE):
     engine, n_rows = EngineChoice().make(network.structure), words.shape[0]
-    blocks = Blocks(OwnedShards(corpora.held(words)), [0], engine, network.exposure)
+    blocks = Blocks(OwnedShards(corpora.held(words), group), [0], engine, network.exposure)
     rows = blocks.infer(range(n_rows), network, Inference(), 0)
     return ScoredNetwork.of(network, rows, n_rows, prices).measured()
 
@@ -75,6 +79,38 @@ def test_given_the_states_no_round_lowers_the_score(seed):
         assert net.score == pytest.approx(scores[-1], abs=0.01)
     assert np.diff(scores).min() > -0.01
     assert scores[-1] > scores[0] + 10
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_ranks_that_own_the_nodes_make_the_round_of_one(seed, monkeypatch):
+    """With upper layers, ranks that have no rows, and budgets that bind."""
+    for each in vars(ScoredNetwork).values():
+        if hasattr(each, "lock"):  # Before Python 3.12, all threads share a cached property's.
+            monkeypatch.setattr(each, "lock", nullcontext())
+    words = oracles.layered_network(seed, (30, 6, 2)).sample(900, seed)[0]
+    network = oracles.layered_network(100 + seed, (30, 6, 2))
+    network = replace(network, structure=replace(network.structure, layers=(6, 2)))
+    limits = SearchSettings(max_edges=[40, 1000][seed % 2], max_parents=[2, 64][seed // 3])
+
+    def searched(group):
+        net, random = scored(network, words, group=group), np.random.default_rng(seed)
+        for _ in range(3):
+            net = improve(net, [propose_repairs, propose_births], limits, Freedom(), random)
+        return net.network(), net.score, len(net.edges.parents)
+
+    (alone, score, n_edges), found = searched(ALONE), ranks.run(3 + seed, searched)
+    for each, own_score, _ in found:
+        np.testing.assert_array_equal(each.parameters, alone.parameters)
+        assert own_score == score
+    assert max(own for *_, own in found) < sum(own for *_, own in found) == n_edges
+
+
+def test_the_best_of_each_group_are_those_that_a_sort_finds():
+    random = np.random.default_rng(0)
+    for count in (1, 2, 7, 40):
+        groups, scores = random.integers(5, 30, 600), random.integers(9, size=600) / 2
+        expected = ranks_within(groups, scores) < count
+        np.testing.assert_array_equal(best_within(groups, scores, count), expected)
 
 
 def test_each_step_of_em_raises_the_score():

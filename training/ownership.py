@@ -104,8 +104,8 @@ class OwnedNodes:
         if any(map(len, news)):
             pairs = zip(news, self._wirings, strict=True)
             self._wirings = [new if len(new) else old for new, old in pairs]
-            pairs = zip(self._wirings, np.diff([*self.firsts, n_nodes]), strict=True)
-            all_degrees, all_parents = zip(*(np.split(w, [n]) for w, n in pairs), strict=True)
+            runs = zip(self._wirings, np.diff([*self.firsts, n_nodes]), strict=True)
+            all_degrees, all_parents = zip(*(np.split(w, [n]) for w, n in runs), strict=True)
             starts = starts_of(np.concatenate(all_degrees)).astype(np.uint32)
             self._whole = starts, np.concatenate(all_parents)
         return self._whole

@@ -114,7 +114,9 @@ class Guesses(NamedTuple):
         return cls(Moves.stacked(moves), _stacked(claims), *map(np.concatenate, rest))
 
     def where(self, kept: Bools | Ints) -> "Guesses":
-        return Guesses(self.moves.where(kept), *(column[kept] for column in self[1:]))
+        return Guesses(
+            self.moves.where(kept), self.claims[kept], self.gains[kept], self.layers[kept]
+        )
 
 
 def _stacked(parts: Sequence[sparse.csr_array]) -> sparse.csr_array:

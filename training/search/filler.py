@@ -36,7 +36,7 @@ def find_filler(
     words = decided(group, _top_words, network, frequencies)
     one, other = np.triu_indices(_WORDS - 1)
     pairs = np.stack([words[:, 1 + one], words[:, 1 + other]], axis=-1)
-    is_real = (pairs >= 0).all(axis=-1)
+    is_real = pairs.min(axis=-1) >= 0
     rates = np.zeros(is_real.shape)
     rates[is_real] = count_pairs(pairs[is_real]) / (n_rows + 1)
 
@@ -67,7 +67,9 @@ def _judge(
     n_top = (words >= 0).sum(axis=1)
     shares = network.approximate_marginals()[n_words:][:n_topics].clip(1e-12, 0.99)
     elsewhere = np.maximum(frequencies[cells.col] - shares[cells.row] * firing, 1e-12)
-    contrasts = np.bincount(cells.row, np.log1p(firing / elsewhere) * is_top, n_topics)
+    # One word that the topic has all to itself must not outweigh the other nine.
+    without = np.maximum(elsewhere, frequencies[cells.col] * (1 - shares[cells.row]) / _WORDS)
+    contrasts = np.bincount(cells.row, np.log1p(firing / without) * is_top, n_topics)
     # A topic that is nearly always on takes over the leaks, which flatters its contrast.
     is_common = contrasts < n_top * np.log(_LEAST_CONTRAST / (1 - shares))
     is_hub = (shares < _RARE_SHARE) & (bonds < _LEAST_BOND)

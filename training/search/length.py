@@ -33,7 +33,8 @@ def choose_exposure(
 
     def score(exposure: Exposure) -> float:
         net = pilot(replace(network, exposure=exposure))
-        return net.score / net.n_rows + decided(group, lambda: exposure.log_priors(rows).mean())
+        prior = decided(group, lambda: float(exposure.log_priors(rows).mean()))
+        return net.score / net.n_rows + prior
 
     return replace(network, exposure=max(PLAIN, proposed, key=score))
 

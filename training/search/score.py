@@ -156,7 +156,7 @@ class ScoredNetwork:
 
     def by_parent(self, values: Floats | Bools) -> Floats:
         n_words, n_topics = self.n_words, self.n_nodes - self.n_words
-        return np.r_[np.zeros(n_words), self.summed(self.edges.parents - n_words, values, n_topics)]
+        return np.pad(self.summed(self.edges.parents - n_words, values, n_topics), (n_words, 0))
 
     def by_child(self, values: Floats | Bools) -> Floats:
         """For this rank's nodes. The others get 0."""
@@ -200,7 +200,8 @@ class ScoredNetwork:
         lengths = self.prices.length * nodes.exposure_on / np.maximum(nodes.times_on, 1)
         own = np.where(is_word, LEAK_BONUS * np.log(nodes.leaks), -self.prices.topic - lengths)
         terms = nodes.log_odds - nodes.chances * nodes.leaks + own
-        return self.owner.joined(terms * (is_word | self.is_topic) - self.by_child(self._charges))
+        scores: Floats = terms * (is_word | self.is_topic) - self.by_child(self._charges)
+        return self.owner.joined(scores)
 
     @property
     def score(self) -> float:
@@ -224,7 +225,8 @@ class ScoredNetwork:
         leaked = others * nodes.chances[edges.children] + _LEAST
         regained = (explained + leaked) * np.log1p(explained / leaked) - explained
         # That is for counts. A node is on once at most, or a topic of one common word would gain.
-        regained += explained**2 / (2 * nodes.chances[edges.children] + _LEAST)
+        of_leak = nodes.leaks[edges.children] / others
+        regained += of_leak * explained**2 / (2 * nodes.chances[edges.children] + _LEAST)
         return np.asarray(edges.worth - self._charges - regained)
 
     @cached_property

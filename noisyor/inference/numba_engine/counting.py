@@ -63,11 +63,9 @@ class Causes(NamedTuple):
     @classmethod
     def for_network(cls, net: Weights) -> "Causes":
         n_entries, n_links = len(net.leaks) + _FULL, len(net.parents) + _FULL
-        return cls(
-            np.empty(n_entries, np.uint32),
-            *(np.empty(n_entries) for _ in range(5)),
-            *(np.empty(n_links, kind) for kind in (np.uint32, np.uint32, float, float)),
-        )
+        arrays: list[Any] = [np.empty(n_entries, kind) for kind in (np.uint32, *[float] * 5)]
+        arrays += [np.empty(n_links, kind) for kind in (np.uint32, np.uint32, float, float)]
+        return cls._make(arrays)
 
 
 @inlined
@@ -141,7 +139,7 @@ def _gather_causes(
 
 @inlined
 def _share_events(
-    net: Weights, sums: Credits, causes: Causes, n_entries: int, n_links: int
+    net: Weights, sums: Credits, causes: Causes, n_entries: Any, n_links: Any
 ) -> None:
     """Each entry is a Poisson count of at least one, which its causes share by their drives."""
     for link in range(np.uint64(n_links)):
@@ -158,7 +156,7 @@ def _share_events(
 
 
 @inlined
-def _score_causes(sums: Credits, causes: Causes, n_entries: int, n_links: int) -> None:
+def _score_causes(sums: Credits, causes: Causes, n_entries: Any, n_links: Any) -> None:
     for entry in range(np.uint64(n_entries)):
         causes.log_odds[entry] = causes.drive[entry] - log(causes.credit[entry])
     for entry in range(np.uint64(n_entries)):

@@ -4,6 +4,8 @@ A common word has dozens of parents, and a row has two or three topics. One vect
 each topic costs a tenth of a look at each parent.
 """
 
+from typing import Any
+
 import numpy as np
 
 from noisyor.inference.numba_engine.compiler import LANES, inlined, places_of
@@ -16,10 +18,10 @@ def padded(parents: Ints) -> Ints:
 
 
 @inlined
-def edges_from(parents: Ints, first: int, stop: int, nodes: Ints, begin: int, end: int) -> int:
+def edges_from(parents: Ints, first: Any, stop: Any, nodes: Ints, begin: Any, end: Any) -> Any:
     """A bit for each of up to `LANES` edges from `first`, if its parent is among these nodes."""
     bits = 0
     for at in range(np.uint64(begin), np.uint64(end)):
         bits |= places_of(parents, np.uint64(first), nodes[at])
-    spare = np.uint64(max(LANES - np.int64(stop - first), 0))
-    return int(np.int64(np.uint64(bits) << spare >> spare))
+    spare = np.uint64(max(LANES - stop + first, 0))
+    return np.int64(np.uint64(bits) << spare >> spare)

@@ -1,6 +1,7 @@
 """A row's local network: its noise and costs, its slots, and the links between them."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -148,9 +149,10 @@ def link_members(
     for slot in range(np.uint32(ABSENT + 1), np.uint32(size)):
         node = local.node[slot]
         scale = 1.0 if local.is_topic[slot] else edge_scale
-        begin, end = np.int64(wiring.edge_starts[node]), np.int64(wiring.edge_starts[node + 1])
+        begin: Any = np.int64(wiring.edge_starts[node])
+        end: Any = np.int64(wiring.edge_starts[node + 1])
         while begin < end:
-            bits = 0
+            bits: Any = 0
             if 4 * (size - first) < end - begin:
                 bits = edges_from(wiring.parent, begin, end, local.node, first, size)
             else:

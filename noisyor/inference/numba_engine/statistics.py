@@ -114,7 +114,7 @@ class CpuStatistics:
         def cells(first: int, stop: int) -> sparse.csr_array:
             starts = starts_of(sizes[first:stop] + 2)
             found = Cells(starts, np.empty(starts[-1], np.int32), np.empty(starts[-1], np.int64))
-            lasts, ends = starts[1:, None] - [2, 1], starts[:-1].copy()
+            lasts, ends = starts[1:, None] - np.array([2, 1], int), starts[:-1].copy()
             found.columns[lasts], found.values[lasts] = [len(nodes), len(nodes) + 1], 0
 
             def task(run: tuple[int, int]) -> None:

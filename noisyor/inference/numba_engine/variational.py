@@ -174,7 +174,7 @@ def _sweep(local: Local, field: MeanField, lanes: Lanes, size: int, dormant: flo
         elif from_below + field.from_parents[slot] > dormant_odds or local.value[slot] > dormant:
             from_parents = 0.0
             for link in _links(local, slot):
-                parent = np.int64(local.link_parent[link])
+                parent: Any = np.int64(local.link_parent[link])
                 from_parents += local.value[local.link_parent[link]] * field.coupling[link]
                 first_parent = min(first_parent, size if parent == ABSENT else parent)
             field.from_parents[slot] = from_parents
@@ -218,10 +218,10 @@ def _refit_shares(
     count = np.uint64(0)
     for place in range(n_slots):
         slot = lanes.slots[place] = chosen[place]
-        at, count = count, _enlist(local, lanes, slot, count)
+        to, count = count, _enlist(local, lanes, slot, count)
         for link in _links(local, slot):
-            lanes.share[at], lanes.share_slope[at] = field.share[link], field.share_slope[link]
-            at += np.uint64(1)
+            lanes.share[to], lanes.share_slope[to] = field.share[link], field.share_slope[link]
+            to += np.uint64(1)
     for _ in range(refits):
         for at in range(count):
             lanes.share[at] *= math.sqrt(lanes.cause[at] * lanes.share_slope[at] + _TINY)
