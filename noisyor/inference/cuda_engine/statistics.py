@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from noisyor.network.network import Network
 from noisyor.spool import Budget, Spool
 from noisyor.threads import Threads
 
-_CELLS_AT_ONCE = 2**24  # Anchors times nodes, in a table of meetings.
+_SLOTS_A_CELL = 1.5  # At the least. A fuller hash table has long runs to search.
 Kept = Callable[[], Sequence[DeviceArray]]
 
 
@@ -136,41 +135,41 @@ class CudaStatistics:
         device, width, n_words = self._device, len(nodes) + 2, anchors.n_words
 
         def cells(first: int, stop: int) -> sparse.csr_array:
-            cuts = pairwise([*range(first, stop, max(1, _CELLS_AT_ONCE // width)), stop])
-            return sparse.csr_array(sparse.vstack([table(*cut) for cut in cuts], format="csr"))
-
-        def table(first: int, stop: int) -> sparse.csr_array:
             lines = np.full(2 * anchors.n_nodes, -1)
             lines[anchors.events[first:stop]] = range(stop - first)
-            job = {
-                "lines": device.upload(lines, np.int32),
-                "limits": device.upload(anchors.limits[first:stop], np.uint32),
-                "salt": anchors.salt,
-                "first_node": nodes.start,
-                "stop_node": nodes.stop,
-                "table": device.zeros((stop - first) * width, np.int64),
-            }
+            job = {"salt": anchors.salt, "first_node": nodes.start, "stop_node": nodes.stop}
+            job |= device.upload_all(
+                lines=(lines, np.int32), limits=(anchors.limits[first:stop], np.uint32)
+            )
+            # With no slots, the kernel only counts the cells that it might need.
+            most = min(meet(0, job)[1], (stop - first) * width)
+            table, n_cells = meet(int(_SLOTS_A_CELL * most) + 1, job)
+            return self._drained(table, n_cells, (stop - first, width), least)
+
+        def meet(n_slots: int, job: Fields) -> tuple[Fields, int]:
+            sizes = {"keys": n_slots, "values": n_slots, "count": 1}
+            table = {name: device.zeros(size, np.int64) for name, size in sizes.items()}
+            table["n_slots"] = n_slots
             for known in map(Uploaded.of, blocks):
                 entries = self._entries(known, n_words, anchors.n_nodes - n_words)
-                device.launch(
-                    "meet_rows", self._grid(known, 8 * MOST_LANES), entries=entries, **job
-                )
-            return self._drained(job["table"], (stop - first, width), least)
+                grid = self._grid(known, 8 * MOST_LANES)
+                device.launch("meet_rows", grid, entries=entries, table=table, **job)
+            return table, int(device.download(table["count"])[0])
 
         return cells
 
-    def _drained(self, table: DeviceArray, shape: tuple[int, int], least: int) -> sparse.csr_array:
-        device, (n_lines, width) = self._device, shape
-
-        def launch(room: int) -> tuple[list[Listing], tuple[Listing, DeviceArray]]:
-            found, cells = Listing.empty(device, n_lines, room), device.empty(room, np.int64)
-            job = {"n_lines": n_lines, "width": width, "least": least, "table": table}
-            grid = device.grid(n_lines, width, 4 * MOST_LANES)
-            device.launch("drain_table", grid, found=found._asdict(), cells=cells, **job)
-            return [found], (found, cells)
-
-        found, cells = with_room(device, launch, n_lines * width // 4)()
-        return found.to_matrix(device, shape, cells)
+    def _drained(
+        self, table: Fields, n_cells: int, shape: tuple[int, int], least: int
+    ) -> sparse.csr_array:
+        device, count = self._device, self._device.zeros(1, np.int32)
+        kinds = {"values": np.int64, "lines": np.int32, "columns": np.int32}
+        found = {name: device.empty(n_cells, kind) for name, kind in kinds.items()}
+        grid = device.grid(-(-table["n_slots"] // MOST_LANES), 2 * MOST_LANES)
+        job = {"table": table, "n_nodes": shape[1] - 2, "least": least, "count": count}
+        device.launch("drain_table", grid, **job, **found)
+        size = int(device.download(count)[0])
+        values, *places = (device.download(device.head(a, size))[:size] for a in found.values())
+        return sparse.csr_array((values, tuple(places)), shape)
 
     def _grid(self, known: Uploaded, shared_bytes: int) -> Grid:
         return self._device.grid(known.rows.n_rows, known.rows.mean_length, shared_bytes)

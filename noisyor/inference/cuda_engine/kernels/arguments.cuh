@@ -158,6 +158,14 @@ struct RuleJob {
   Listing found;
 };
 
+// The cells that are not zero, in a hash table with open addressing.
+struct CellTable {
+  int n_slots;
+  long long* keys;  // 0 for a free slot, or else the line plus one, above the column's 32 bits.
+  long long* values;
+  long long* count;  // Of the slots taken. With no slots, of the cells that the rows could make.
+};
+
 struct MeetingJob {
   Entries entries;
   const int* lines;        // Each event's line of the table, or -1.
@@ -165,14 +173,15 @@ struct MeetingJob {
   unsigned salt;
   int first_node;
   int stop_node;
-  long long* table;
+  CellTable table;
 };
 
 struct DrainJob {
-  int n_lines;
-  int width;
+  CellTable table;
+  int n_nodes;  // The two columns after theirs are always kept.
   int least;
-  const long long* table;
-  Listing found;
-  long long* cells;
+  int* count;
+  int* lines;
+  int* columns;
+  long long* values;
 };

@@ -118,25 +118,41 @@ KERNEL(derive_rows, RuleJob) {
   }
 }
 
-HELPER void add_to_line(const MeetingJob& job, const KnownRow& known, int line) {
+// Returns whether the cell is new. The table has room for all that the rows could make.
+HELPER bool add_to_cell(const CellTable& table, int line, int column, long long value) {
+  if (!table.n_slots) return true;
+  const long long key = (line + 1ll) << 32 | column;
+  int slot = scramble(scramble(line) + column) * (long long)table.n_slots >> 32;
+  long long found;
+  while ((found = claim(table.keys + slot, key)) && found != key) slot = (slot + 1) % table.n_slots;
+  add(table.values + slot, value);
+  return !found;
+}
+
+// Returns how many cells this lane has made.
+HELPER int add_to_line(const MeetingJob& job, const KnownRow& known, int line) {
   const int first = job.first_node, stop = job.stop_node;
-  long long* cells = job.table + (long long)line * (stop - first + 2);
+  int n_new = 0;
+  auto count = [&](int node, long long value) {
+    n_new += add_to_cell(job.table, line, node - first, value);
+  };
   EACH(entry, first < job.entries.n_words ? 0 : known.row.n_words, known.n_entries) {
     int node = known.node(entry);
     if (first <= node && node < stop)
-      add(cells + node - first, 1 + ((long long)(known.mark(entry) >> 1) << 2 * COUNT_BITS));
+      count(node, 1 + ((long long)(known.mark(entry) >> 1) << 2 * COUNT_BITS));
   }
   EACH(at, 0, known.row.n_gaps) {
     int word = known.row.gaps[at];
-    if (first <= word && word < stop) add(cells + word - first, 1ll << COUNT_BITS);
+    if (first <= word && word < stop) count(word, 1ll << COUNT_BITS);
   }
-  if (lane() == 0)
-    add(cells + stop - first, 1ll), add(cells + stop - first + 1, wide(known.row.exposure));
+  if (lane() == 0) count(stop, 1), count(stop + 1, wide(known.row.exposure));
+  return n_new;
 }
 
 // Each lane looks at one entry, and then all of them add the row to each anchor that samples it.
 KERNEL(meet_rows, MeetingJob) {
   int* lines = shared_ints();  // Two for each lane.
+  long long n_new = 0;
   for (int index; (index = draw_row(job.entries.next_row)) < job.entries.rows.count;) {
     const KnownRow known = known_row(job.entries, index);
     const unsigned hash = scramble(hash_id(job.entries.rows.ids[index]) ^ job.salt);
@@ -147,35 +163,22 @@ KERNEL(meet_rows, MeetingJob) {
           if (line >= 0 && hash <= job.limits[line]) lines[add(&header().n_listed, 1)] = line;
         });
       barrier();
-      for (int at = 0; at < header().n_listed; at++) add_to_line(job, known, lines[at]);
+      for (int at = 0; at < header().n_listed; at++) n_new += add_to_line(job, known, lines[at]);
       barrier();
       if (lane() == 0) header().n_listed = 0;
       barrier();
     }
   }
+  if (n_new) add(job.table.count, n_new);
 }
 
-// Each lane takes a run of a line's columns, so they come out in order.
+// The cells come out in no order.
 KERNEL(drain_table, DrainJob) {
-  int* counts = shared_ints();  // One for each lane.
-  const int first = (long long)job.width * lane() / n_lanes();
-  const int stop = (long long)job.width * (lane() + 1) / n_lanes();
-  for (int line = block(); line < job.n_lines; line += n_blocks()) {
-    const long long* cells = job.table + (long long)line * job.width;
-    auto is_kept = [&](int column) {
-      int n_rows = cells[column] & ((1 << COUNT_BITS) - 1);
-      return cells[column] && (n_rows >= job.least || column >= job.width - 2);
-    };
-    int own = 0, before = 0, total = 0;
-    for (int column = first; column < stop; column++) own += is_kept(column);
-    counts[lane()] = own;
-    barrier();
-    for (int other = 0; other < n_lanes(); other++)
-      total += counts[other], before += other < lane() ? counts[other] : 0;
-    long long at = reserve(job.found, line, total);
-    if (at < 0) continue;
-    at += before;
-    for (int column = first; column < stop; column++)
-      if (is_kept(column)) job.found.items[at] = column, job.cells[at++] = cells[column];
+  EACH_IN_GRID(slot, job.table.n_slots) {
+    const long long key = job.table.keys[slot], value = job.table.values[slot];
+    const int column = key & 0x7FFFFFFF, n_rows = value & ((1 << COUNT_BITS) - 1);
+    if (!value || (n_rows < job.least && column < job.n_nodes)) continue;
+    const int at = add(job.count, 1);
+    job.lines[at] = (key >> 32) - 1, job.columns[at] = column, job.values[at] = value;
   }
 }

@@ -27,5 +27,9 @@ HELPER long long add(long long* sum, long long value) {
   return atomicAdd((unsigned long long*)sum, (unsigned long long)value);
 }
 HELPER int take(int* sum) { return atomicExch(sum, 0); }
+// Sets the slot if it is 0, and returns what it held.
+HELPER long long claim(long long* slot, long long value) {
+  return atomicCAS((unsigned long long*)slot, 0ull, (unsigned long long)value);
+}
 HELPER void clear(long long* sum) { atomicExch((unsigned long long*)sum, 0ull); }
 HELPER void raise_to(long long* most, long long value) { atomicMax(most, value); }

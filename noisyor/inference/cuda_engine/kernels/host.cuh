@@ -78,6 +78,11 @@ HELPER long long add(long long* sum, long long value) {
   return __atomic_fetch_add(sum, value, __ATOMIC_RELAXED);
 }
 HELPER int take(int* sum) { return __atomic_exchange_n(sum, 0, __ATOMIC_RELAXED); }
+HELPER long long claim(long long* slot, long long value) {
+  long long seen = 0;
+  __atomic_compare_exchange_n(slot, &seen, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return seen;
+}
 HELPER void clear(long long* sum) { __atomic_store_n(sum, 0, __ATOMIC_RELAXED); }
 HELPER void raise_to(long long* most, long long value) {
   long long seen = __atomic_load_n(most, __ATOMIC_RELAXED);
