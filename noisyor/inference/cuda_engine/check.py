@@ -106,12 +106,13 @@ def _sums(engine: Engine[Any], network: Network, rows: Documents) -> dict[str, F
     credits, blocks = kernels.credit(blocks, weights, False, True)
     anchors = Anchors(np.arange(_WORDS, _NODES), np.full(_TOPICS, 2**31), 1, _WORDS, _NODES)
     cells = kernels.meetings(blocks, anchors, range(_NODES), 2)(0, _TOPICS).toarray()
+    counts = cells[:, :-1] % 2**COUNT_BITS
     votes = network.weights.T.astype(np.int32)[:, _WORDS:].tocsr()
     votes.resize((2 * _NODES, _TOPICS))
     derived = kernels.derive(blocks, _WORDS, Rule(votes, np.full(_TOPICS, 2, np.int32)))
     return {
         "credits": credits * UNIT,
-        "meetings": cells[:, :-1] % 2**COUNT_BITS,
+        "meetings": counts * (counts >= 2),  # An engine may keep the others, or leave them out.
         "derived states": kernels.credit(derived, weights, False, False)[0] * UNIT,
     }
 
