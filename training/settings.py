@@ -9,7 +9,7 @@ from noisyor.training.search.settings import SearchSettings
 
 _BATCHES_IN_A_CORPUS = 200  # After the search, reading more than half of it gains nothing.
 _FEWEST_AUTOMATIC_ROWS = 128
-_MOST_AFTER_A_SEARCH = 1024  # EM on so large a corpus leaves Adam under 0.01 nats to gain.
+_MOST_AFTER_A_SEARCH = 1024  # EM on so large a corpus leaves Adam about 0.01 nats to gain.
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,14 @@ class TrainSettings:
         )
         automatic = min(max(wanted, _FEWEST_AUTOMATIC_ROWS, least_batch), full_batch)
         return min(self.batch_size or automatic, n_rows)
+
+    def rate_for(self, batch_rows: int, n_rows: int) -> float:
+        """Where the batch stops growing with the corpus, its noise would undo the search's fit."""
+        is_capped = (
+            self.search.rounds and self.batch_size is None and batch_rows >= _MOST_AFTER_A_SEARCH
+        )
+        part = min(1.0, _BATCHES_IN_A_CORPUS * batch_rows / n_rows) if is_capped else 1.0
+        return self.learning_rate * part
 
     @property
     def steps(self) -> int:

@@ -1,6 +1,7 @@
 """Adam's phases, for every engine and any number of workers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from importlib import import_module
 from itertools import islice
 from typing import Any, NamedTuple
@@ -57,13 +58,14 @@ def take_steps(
     own = Moments(*(xp.array(whole[owned]) for whole in state.moments))
     for phase in settings.phases:
         decay_steps = settings.decay * (phase.stop_step - phase.first_step)
-        rate, floor = settings.learning_rate, settings.floor
+        rate, floor = settings.rate_for(state.batch_rows, shards.n_rows), settings.floor
         update = Update(state.batch_rows, rate, settings.log_weights, floor, decay_steps, epsilon)
         ascend = ascent_on(engine.arrays, update, engine.statistics.threads.count)
+        inference = replace(phase.inference, least_odds=network.least_odds)
         if state.step == phase.first_step:
             own = at_rest(own.parameters, xp)
         while state.step < phase.stop_step:
-            found = engine.gradient(parameters, batch, phase.inference, state.noise_key)
+            found = engine.gradient(parameters, batch, inference, state.noise_key)
             sums = group.add_gradients(found)
             own = ascend(own, sums.parameters, state.step - phase.first_step, frozen, prior)
             parameters = group.join_ranges(own.parameters, structure.n_parameters)

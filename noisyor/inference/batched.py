@@ -1,5 +1,6 @@
 """The one loop that runs an engine over any number of rows."""
 
+from dataclasses import replace
 from typing import Any
 
 from noisyor.inference.interface import Engine, Inference, MaxProduct, Posterior, Variational
@@ -26,6 +27,7 @@ def infer_rows(
     width = 1 if getattr(engine, "lists_sparsely", False) else max(network.structure.n_hidden, 1)
     size = min(_MOST_ROWS_AT_ONCE, _CELLS_AT_ONCE // width + 1)
     documents = network.exposure.applied(documents)
+    inference = replace(inference, least_odds=network.least_odds)
     batches = documents.batches(size) if len(documents) else [documents]
     found = Posterior.concatenate(
         [

@@ -75,6 +75,7 @@ class Inference:
 
     max_product: MaxProduct = MaxProduct()
     variational: Variational | None = None
+    least_odds: float = 0.0  # The network's. An engine that does not prune may ignore it.
 
     @property
     def needs_state(self) -> bool:

@@ -40,6 +40,7 @@ class _Header:
     n_visible: Positive
     layers: tuple[Positive, ...]
     exposure: _StoredExposure | None = None  # Format 1 has none.
+    least_odds: float = 0.0  # Nor has format 2.
     seconds: float = 0.0
     floor: Count = 0
     topic_names: tuple[str, ...] | None = None
@@ -53,6 +54,7 @@ def network_parts(network: Network) -> tuple[dict[str, NDArray[Any]], Manifest]:
         "n_visible": structure.n_visible,
         "layers": list(structure.layers),
         "exposure": network.exposure.to_json(),
+        "least_odds": network.least_odds,
     }
     if network.outline is not None:
         arrays["outline"] = network.outline
@@ -84,7 +86,8 @@ def network_from(arrays: dict[str, NDArray[Any]], manifest: Manifest, folder: An
         shared, shape = None, (structure.n_hidden, n_visible)
         if _THEME_WORDS[0] in arrays:
             shared = sparse.csr_array(tuple(arrays[name] for name in _THEME_WORDS), shape)
-        return Network(structure, arrays["parameters"], exposure, arrays.get("outline"), shared)
+        rest = exposure, arrays.get("outline"), shared, header.least_odds
+        return Network(structure, arrays["parameters"], *rest)
     except (InputError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise storage.damaged(folder, cause) from error

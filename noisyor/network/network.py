@@ -39,6 +39,8 @@ class Network:
     outline: Ints | None = None  # Each topic's theme, or -1. It has no part in the probabilities.
     # (topics, words): how much likelier a word is in a theme's documents. It only names the theme.
     theme_words: sparse.csr_array | None = None
+    # VI leaves a topic at 0 if max-product rules it out, and a row's words give it lower odds.
+    least_odds: float = 0.0
 
     def __post_init__(self) -> None:
         values = np.array(self.parameters, dtype=np.float64)
@@ -53,6 +55,9 @@ class Network:
             require(
                 False, f"Node {node} has a leak of {leaks[node]}; make it at least {MIN_LEAK:g}."
             )
+        require(
+            0 <= self.least_odds <= 1, f"least_odds must be from 0 to 1, not {self.least_odds}."
+        )
         if self.outline is not None:
             themes, topics = self.outline, np.arange(self.structure.n_hidden)
             require(

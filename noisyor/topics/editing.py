@@ -206,7 +206,8 @@ def assembled(
     weights.eliminate_zeros()
     edges = weights.T.tocsr().sorted_indices().tocoo()
     structure = Structure.build(len(leaks) - sum(layers), layers, edges.col, edges.row)
-    return Network(structure, np.r_[edges.data, leaks], like.exposure, outline, theme_words)
+    rest = like.exposure, outline, theme_words, like.least_odds
+    return Network(structure, np.r_[edges.data, leaks], *rest)
 
 
 def descendant(

@@ -1,6 +1,7 @@
 """The search's loop. It has the same bits for any number of threads and workers."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from noisyor.training.settings import TrainSettings
 Proposer = Callable[[ScoredNetwork, Freedom, np.random.Generator], Moves]
 
 _FEWEST_NEW_PLACES, _ROWS_A_NEW_PLACE = 16, 256
+_LEAST_ODDS = 0.003  # A text's words have hundreds of parents. VI without the rest loses 0.01 nats.
 
 
 def search(
@@ -42,6 +44,7 @@ def search(
         return
     outlines = freedom.widths or (freedom.topics and limits.outline)
     learns_length = freedom.topics and freedom.is_text and limits.exposure
+    least_odds = _LEAST_ODDS if freedom.topics and freedom.is_text else state.network.least_odds
     sample, group = shards.corpus.read(0), shards.group
     schedule = Schedule.of(sample, shards.corpus, limits, freedom)
     prices = decided(
@@ -83,7 +86,8 @@ def search(
         if outlines and settles and network.outline is None:
             counted = partial(blocks.count_pairs, window, net.n_words)
             net = add_outline(net, freedom, counted, draw_salt(random))
-        state = SearchState(net.network(only_used=freedom.widths), *history, settles, is_last)
+        found = replace(net.network(only_used=freedom.widths), least_odds=least_odds)
+        state = SearchState(found, *history, settles, is_last)
         yield state._replace(progress=schedule.progress(state, limits))
 
 

@@ -15,7 +15,6 @@ _FIRST_WORDS = 300_000  # The first window has from so many to twice as many.
 _FIRST_ROUNDS = 3  # In which the start's topics take shape, before the window begins to double.
 _FEWEST_LAST_ROUNDS = 2
 _STALL = 4  # In tolerances. Each round gains a little over half of what the one before did.
-_DEAR_WORDS = 1_500_000  # A round that reads more must gain more, by the root of the ratio.
 _LAST_ROUND = 0.6  # Of the work of another.
 
 
@@ -23,7 +22,6 @@ class Schedule(NamedTuple):
     n_held: int  # The validation rows come first.
     ends: tuple[int, ...]  # Of the windows, each twice as wide as the one before.
     patience: int  # Proposals are random, so where rounds are cheap, several must gain little.
-    least_gain: float  # For which the search goes on, as a part of the score.
 
     @classmethod
     def of(
@@ -38,8 +36,7 @@ class Schedule(NamedTuple):
         n_windows = max(1, int(n_read * length // _FIRST_WORDS).bit_length() * freedom.topics)
         ends = tuple(n_held + max(1, n_read >> times) for times in reversed(range(n_windows)))
         patience = min(math.ceil(_FIRST_WORDS / (n_read * length)), max(1, limits.rounds // 6))
-        dearness = math.sqrt(max(1, n_read * length / _DEAR_WORDS))
-        return cls(n_held, ends, patience, _STALL * limits.tolerance * dearness)
+        return cls(n_held, ends, patience)
 
     def plan(self, state: SearchState, limits: SearchSettings) -> tuple[int, bool]:
         """Where the next round's rows end, and whether the topics have settled."""
@@ -47,9 +44,11 @@ class Schedule(NamedTuple):
         level = int(np.searchsorted(self.ends, state.n_rows, "right"))
         level = max(level * (state.n_rounds >= _FIRST_ROUNDS), top + _FEWEST_LAST_ROUNDS - n_left)
         scores = state.scores[max(0, len(state.scores) - state.ends.count(self.ends[-1])) :]
-        has_stalled = len(scores) > self.patience and (
-            scores[-1] - scores[-1 - self.patience] <= self.least_gain * abs(scores[-1])
-        )
+        has_stalled = False
+        if len(scores) > self.patience:
+            # A round of very many rows is dear, so each of them must gain more.
+            least = limits.tolerance * max(_STALL * abs(scores[-1]), self.ends[-1] ** 1.5)
+            has_stalled = scores[-1] - scores[-1 - self.patience] <= least
         is_late = n_left <= (limits.rounds > 2)
         return self.ends[min(level, top)], has_stalled or state.is_settled or is_late
 
@@ -67,5 +66,5 @@ class Schedule(NamedTuple):
         ahead = _LAST_ROUND * top + (not state.is_settled) * top
         if not settles:
             ahead += sum(each for each in self.ends if each >= end)
-            ahead += top * (self.patience - (state.n_rows == top))
+            ahead += top * (self.patience - 1)
         return done / (done + ahead)

@@ -236,6 +236,7 @@ def _plan(inference: Inference, key: int, want_gradient: bool, threshold: float)
         polish=search.polish,
         vi_rounds=fit.rounds if inference.variational else 0,
         vi_everywhere=not fit.local,
+        vi_least_odds=float(inference.least_odds * (search.prune and inference.needs_state)),
         vi_sweeps=fit.sweeps,
         vi_refits=fit.refits,
         vi_tolerance=float(fit.tolerance),

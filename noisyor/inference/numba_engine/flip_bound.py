@@ -194,6 +194,21 @@ def _prune_downward(
 
 
 @kernel
+def queue_plausible(tables: Tables, members: Members, pruning: Pruning, least: float) -> None:
+    """Queue the topics whose log odds the row's leaves alone may raise to `least`."""
+    for node in pruning.above_leaves[: pruning.n_above[0]]:
+        if tables.leak_odds[node] - members.cost[node] + pruning.from_leaves[node] >= least:
+            bitsets.add(members.queued, node)
+
+
+@kernel
+def forget_leaves(pruning: Pruning) -> None:
+    for node in pruning.above_leaves[: pruning.n_above[0]]:
+        pruning.from_leaves[node] = 0
+    pruning.n_above[0] = 0
+
+
+@kernel
 def gather_candidates(
     wiring: Wiring,
     tables: Tables,
@@ -221,6 +236,4 @@ def gather_candidates(
         _prune_downward(wiring, tables, members, pruning, size)
     for node in members.nodes[:size]:
         pruning.support[node] = members.is_member[node] = 0
-    for node in pruning.above_leaves[: pruning.n_above[0]]:
-        pruning.from_leaves[node] = 0
     return size

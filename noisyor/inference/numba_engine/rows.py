@@ -1,8 +1,9 @@
 """One row's inference, from its words to its answer."""
 
+import math
 from typing import NamedTuple
 
-from noisyor.inference.numba_engine import flip_bound, gradients, polish, variational
+from noisyor.inference.numba_engine import bitsets, flip_bound, gradients, polish, variational
 from noisyor.inference.numba_engine import local as gather
 from noisyor.inference.numba_engine.compiler import atomic_add, kernel
 from noisyor.inference.numba_engine.gradients import Scales, Tallies
@@ -24,6 +25,7 @@ class Plan(NamedTuple):
     polish: bool
     vi_rounds: int  # 0 for no VI
     vi_everywhere: bool
+    vi_least_odds: float  # 0 leaves out no ancestor of a word.
     vi_sweeps: int
     vi_refits: int
     vi_tolerance: float
@@ -158,6 +160,30 @@ def _widen(
 
 
 @kernel
+def _widen_to_plausible(
+    wiring: Wiring,
+    tables: Tables,
+    scratch: Scratch,
+    words: Ints,
+    slots: tuple[int, int],
+    edge_scale: float,
+    least: float,
+) -> int:
+    """The same, but with only the candidates, the topics with `least` odds, and their ancestors."""
+    members, local, (first, size) = scratch.members, scratch.local, slots
+    for node in local.node[first:size]:
+        bitsets.add(members.queued, node)
+    gather.mark_states(members, local, first, size)
+    gather.release_members(members, local, first, size)
+    flip_bound.queue_plausible(tables, members, scratch.pruning, math.log(least))
+    count = gather.gather_ancestors(wiring, members, words[:0], False)
+    size = gather.place_members(wiring, tables, members, local, first, count)
+    gather.restore_states(members, local, first, size)
+    gather.link_members(wiring, tables, members, local, (first, size), edge_scale)
+    return size
+
+
+@kernel
 def solve_row(
     wiring: Wiring,
     tables: Tables,
@@ -186,7 +212,12 @@ def solve_row(
             _list_topics(wiring, local, (first, size), 1.0, answers.states, row)
     if plan.vi_rounds:
         everything = plan.vi_everywhere or len(gaps) > 0
-        size = _widen(wiring, tables, scratch, words, (first, size), scales.edge, everything)
+        if plan.vi_least_odds and not (everything or len(rows.initial_states)):
+            size = _widen_to_plausible(
+                wiring, tables, scratch, words, (first, size), scales.edge, plan.vi_least_odds
+            )
+        else:
+            size = _widen(wiring, tables, scratch, words, (first, size), scales.edge, everything)
         variational.start_mean_field(tables, local, field, scratch.lanes, size, not plan.find_state)
         schedule = (plan.vi_rounds, plan.vi_sweeps, plan.vi_refits, plan.vi_tolerance)
         bound = variational.fit_mean_field(local, field, scratch.lanes, size, *schedule)
@@ -202,3 +233,4 @@ def solve_row(
         gradients.count_on(local, first, size, scales.edge, tallies, thread)
         gradients.credit_unobserved(wiring, scratch.members, local, gaps, scales, tallies, thread)
     gather.release_members(scratch.members, local, first, size)
+    flip_bound.forget_leaves(scratch.pruning)
