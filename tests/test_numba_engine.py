@@ -2,16 +2,20 @@
 
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from scipy.special import logsumexp
 from scipy.stats import kstest
 
 import noisyor
+from noisyor import Network
+from noisyor.inference.batched import infer_rows
 from noisyor.inference.interface import Inference, MaxProduct, Variational
 from noisyor.inference.noise import hash_ids, logistic_noise
 from noisyor.inference.numba_engine import flip_bound, local, numerics
@@ -312,3 +316,44 @@ def test_an_engine_works_after_a_fork(workload):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_vi_without_implausible_topics_keeps_a_bound_and_the_likely_ones():
+    network = oracles.layered_network(4, (200, 60, 6), n_parents=8)
+    weights, leaks = network.structure.expand(network.parameters)
+    network = replace(network, parameters=np.r_[weights, leaks / 10])
+    rows, engine = oracles.as_documents(network.sample(400, 0)[0]), NumbaEngine(network.structure)
+    whole, pruned = (
+        infer_rows(engine, replace(network, least_odds=least), rows) for least in (0, 0.003)
+    )
+    assert pruned.probabilities.nnz < whole.probabilities.nnz / 2
+    assert abs(pruned.probabilities - whole.probabilities).max(axis=1).mean() < 0.02
+    assert abs(pruned.bound.mean() - whole.bound.mean()) < 0.05
+    np.testing.assert_array_equal(pruned.log_joint, whole.log_joint)
+
+
+def test_a_batch_that_outgrows_its_room_is_listed_whole(monkeypatch):
+    network = oracles.layered_network(0)
+    rows = oracles.as_documents(network.sample(50, 0)[0])
+    expected = infer_rows(NumbaEngine(network.structure), network, rows)
+    monkeypatch.setattr("noisyor.inference.numba_engine.engine._FIRST_ROOM", 7)
+    found = infer_rows(NumbaEngine(network.structure), network, rows)
+    assert (found.probabilities != expected.probabilities).nnz == 0 < found.states.nnz
+
+
+def test_topics_far_apart_in_a_wide_layer_are_inferred_as_if_they_were_alone():
+    """A set of nodes has a summary for each 4,096."""
+    small = oracles.layered_network(0)
+    places, edges = np.r_[np.arange(60), 60 + 700 * np.arange(28)], small.weights.tocoo()
+    leaks = np.full(places[-1] + 1, 1e-30)
+    leaks[places] = small.leaks
+    weights = sparse.coo_array(
+        (edges.data, (places[edges.row], places[edges.col])), 2 * leaks.shape
+    )
+    wide, rows = (
+        Network.from_arrays(weights, leaks, 60),
+        oracles.as_documents(small.sample(200, 0)[0]),
+    )
+    expected, found = (infer_rows(NumbaEngine(n.structure), n, rows) for n in (small, wide))
+    np.testing.assert_allclose(found.bound, expected.bound, atol=1e-9)
+    assert (found.states[:, places[60:] - 60] != expected.states).nnz == 0 < expected.states.nnz

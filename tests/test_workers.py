@@ -15,6 +15,8 @@ from scipy import sparse
 
 from noisyor.inference.engines import EngineChoice
 from noisyor.inference.interface import MaxProduct
+from noisyor.network.exposure import Exposure
+from noisyor.network.files import network_parts
 from noisyor.preprocessing.graph.build import GraphSettings, build_graph
 from noisyor.preprocessing.shards import Shards
 from noisyor.threads import Threads
@@ -24,9 +26,10 @@ from noisyor.training.fit import fit
 from noisyor.training.jax_group import JaxGroup
 from noisyor.training.ownership import OwnedShards
 from noisyor.training.process_group import ALONE
+from noisyor.training.search.settings import Freedom
 from noisyor.training.settings import DEFAULT_TRAINING, TrainSettings
 from noisyor.training.steps import gathered
-from tests import commands, corpora
+from tests import commands, corpora, oracles
 
 
 def shares(n_rows, shard_rows, workers, size, first_step, count):
@@ -131,9 +134,42 @@ def test_workers_learn_what_one_would(tmp_path, themed_shards, cuda_device, size
     assert np.abs(alone["jax"][:-1]).mean() > 1e-4
 
 
+def learned_freely(group):
+    """From texts of many lengths, with a growing first layer and an outline."""
+    true = replace(
+        oracles.layered_network(2, (200, 24)), exposure=Exposure.fitted(np.arange(80), 0.8)
+    )
+    start = oracles.layered_network(3, (200, 4))
+    rows, freedom = corpora.held(true.sample(3000, 0)[0]), Freedom(widths=True, is_text=True)
+    found = fit(
+        rows, start, DEFAULT_TRAINING, 0, EngineChoice("numba", 1), freedom=freedom, group=group
+    )
+    return network_parts(found)[0] | {"levels": found.exposure.levels}
+
+
+def test_ranks_on_different_processors_hold_the_same_network(tmp_path):
+    """The second has another BLAS kernel, and NumPy's logarithms without their vector code."""
+    port, features = commands.free_port(), np.show_config("dicts")["SIMD Extensions"]["found"]
+    older = {"OPENBLAS_CORETYPE": "Nehalem", "NPY_DISABLE_CPU_FEATURES": " ".join(features)}
+    with ExitStack() as stack:
+        command = [sys.executable, "-m", "tests.test_workers", "", tmp_path, port, 2]
+        ranks = [
+            commands.started([*command, rank], {"JAX_PLATFORMS": "cpu"} | own, stderr=PIPE)
+            for rank, own in enumerate([{}, older])
+        ]
+        for process in list(map(stack.enter_context, ranks)):
+            commands.finish(process)
+    first, second = (dict(np.load(tmp_path / f"{rank}.npz")) for rank in range(2))
+    np.testing.assert_equal(first, second)
+    assert ((first["outline"] >= 0).sum() > 4, len(first["levels"]) > 1) == (True, True)
+
+
 if __name__ == "__main__":
     folder, out, port, size, rank = sys.argv[1:]
     group = JaxGroup(f"127.0.0.1:{port}", "127.0.0.1", int(rank), int(size))
     assert group.gather_texts(f"é{rank}") == [f"é{each}" for each in range(int(size))]
-    np.savez(Path(out) / f"{rank}.npz", **learned(Path(folder), group))
+    np.savez(
+        Path(out) / f"{rank}.npz",
+        **(learned(Path(folder), group) if folder else learned_freely(group)),
+    )
     group.leave()

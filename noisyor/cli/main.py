@@ -1,5 +1,6 @@
 """The `noisyor` command: its parts, and how it reports a fault."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -9,6 +10,8 @@ import typer
 from noisyor import __version__
 from noisyor.cli import compare, edit, experiments, find, mbest, report, runs, topics, transform
 from noisyor.errors import InputError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # The libraries' own make a full collection take 0.2 s.
 
 app = typer.Typer(
     help="Learn deep noisy-OR topic models. Try `noisyor demo` first.",
@@ -39,6 +42,7 @@ def _root(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A word may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app(prog_name="noisyor")
     except InputError as error:

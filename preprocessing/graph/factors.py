@@ -9,6 +9,7 @@ from noisyor.network.arrays import Floats
 from noisyor.preprocessing.graph.spectrum import leading_directions, tf_idf
 
 _SWEEPS = 12  # Of the rotation, and of the factorisation.
+_BLOCK = 8  # Factors.
 _MOST_COLUMNS = 4000  # The commonest. The rest get their edges from the states that these give.
 _LEAST_GAIN, _LEAST_GAIN_A_ROW = 2.0, 0.04  # Of an edge, in nats. The lesser of the two counts.
 
@@ -69,9 +70,13 @@ def _varimax(directions: Floats) -> Floats:
 def _improve(factor: Floats, other: Floats, targets: Floats) -> None:
     """One sweep of hierarchical alternating least squares, in place."""
     products = other @ other.T
-    for at, line in enumerate(factor):
-        step = (targets[at] - products[at] @ factor) / max(products[at, at], 1e-12)
-        np.maximum(line + step, 0, out=line)
+    for first in range(0, len(factor), _BLOCK):  # So the whole factor is read once for a block.
+        block = slice(first, first + _BLOCK)
+        lines, within = factor[block], products[block, block]
+        wanted = targets[block] - products[block] @ factor + within @ lines
+        for at, line in enumerate(lines):
+            step = (wanted[at] - within[at] @ lines) / max(within[at, at], 1e-12)
+            np.maximum(line + step, 0, out=line)
 
 
 def fit_to_states(rows: sparse.csr_array, states: sparse.csr_array, exposures: Floats) -> Start:

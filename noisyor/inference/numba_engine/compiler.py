@@ -9,11 +9,12 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-LANES = 64
+LANES, FEW_LANES = 64, 16
 _SHARED_SOURCES = ("noise.py", "interface.py", "statistics.py")
 _OPTIONS = {
     "nogil": True,
@@ -93,20 +94,38 @@ def _atomic_add(typing_context: Any, counters: Any, index: Any, amount: Any) -> 
     return types.int64(counters, types.int64, types.int64), generate
 
 
-def _places_of(typing_context: Any, values: Any, first: Any, wanted: Any) -> Any:
-    def generate(context: Any, builder: Any, typed: Any, arguments: Any) -> Any:
-        data = context.make_array(values)(context, builder, arguments[0]).data
-        vector, zero = ir.VectorType(ir.IntType(32), LANES), ir.IntType(32)(0)
+def _places_of(lanes: int) -> Any:
+    def typed(typing_context: Any, values: Any, first: Any, wanted: Any) -> Any:
+        return types.int64(values, types.uint64, types.uint32), generate
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        vector, zero = ir.VectorType(ir.IntType(32), lanes), ir.IntType(32)(0)
         address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
         one = builder.insert_element(vector(None), arguments[2], zero)
         everywhere = builder.shuffle_vector(one, one, vector(None))
         are_equal = builder.icmp_unsigned("==", builder.load(address, align=4), everywhere)
-        return builder.bitcast(are_equal, ir.IntType(LANES))
+        bits = builder.bitcast(are_equal, ir.IntType(lanes))
+        return bits if lanes == LANES else builder.zext(bits, ir.IntType(LANES))
 
-    return types.int64(values, types.uint64, types.uint32), generate
+    return intrinsic(typed)
 
 
-# A bit for each of the `LANES` uint32 from `first` on that equals `wanted`. All must exist.
-places_of = intrinsic(_places_of)
+def _prefetch(typing_context: Any, values: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, typed: Any, arguments: Any) -> Any:
+        data = context.make_array(values)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        to_read = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # As data, into every cache.
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *to_read)])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *to_read])
+        return context.get_dummy_value()
+
+    return types.void(values, types.uint64), generate
+
+
+# A bit for each of so many uint32 from `first` on that equals `wanted`. All must exist.
+places_of, few_places_of = _places_of(LANES), _places_of(FEW_LANES)
+prefetch = intrinsic(_prefetch)  # Asks for an entry that will soon be read. It need not exist.
 atomic_add = intrinsic(_atomic_add)  # Adds to an int64 array's entry, and returns the old value.
 yield_core = types.ExternalFunction("sched_yield", types.int32())

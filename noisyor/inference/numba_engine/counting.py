@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from noisyor.inference.numba_engine.compiler import (
+    FEW_LANES,
     LANES,
     atomic_add,
     entry_point,
     inlined,
+    prefetch,
     standalone,
     trailing_zeros,
 )
@@ -25,6 +27,7 @@ from noisyor.inference.statistics import (
 from noisyor.network.arrays import Floats, Ints
 
 _ROWS_PER_TASK = 128
+_AHEAD = 12  # Words.
 _FULL = 256  # Entries or links that are worked through together.
 
 
@@ -94,6 +97,18 @@ def is_unexplained(rows: Entries, entry: int) -> bool:
 
 
 @inlined
+def _look_ahead(rows: Entries, at: Any, net: Weights) -> None:
+    """A large network fits no cache, so each word would wait for its figures and its edges."""
+    if at + np.uint64(2 * _AHEAD) < np.uint64(len(rows.words)):
+        word = np.uint64(rows.words[at + np.uint64(2 * _AHEAD)])
+        prefetch(net.edge_starts, word)
+        prefetch(net.leaks, word)
+        edge = np.uint64(net.edge_starts[np.uint32(rows.words[at + np.uint64(_AHEAD)])])
+        prefetch(net.parents, edge)
+        prefetch(net.parents, edge + np.uint64(FEW_LANES - 1))
+
+
+@inlined
 def _gather_causes(
     rows: Entries, row: int, net: Weights, sums: Credits, causes: Causes, first: Any, count: Any
 ) -> tuple[Any, Any]:
@@ -105,6 +120,7 @@ def _gather_causes(
     stop = first
     for at in range(np.uint64(rows.word_starts[row]), np.uint64(rows.word_starts[row + 1])):
         causes.node[stop] = rows.words[at]
+        _look_ahead(rows, at, net)
         stop += np.uint64(1)
     topics = stop
     for at in range(np.uint64(rows.topic_starts[row]), np.uint64(rows.topic_starts[row + 1])):
@@ -116,12 +132,16 @@ def _gather_causes(
         scale, of_edges = (exposure, edge_scale) if entry < topics else (1.0, 1.0)
         causes.scale[entry], causes.leak[entry] = scale, scale * net.leaks[node]
         causes.drive[entry] = causes.leak[entry]
+        prefetch(sums.times_on, np.uint64(node))
+        prefetch(sums.by_leak, np.uint64(node))
         edge, end = np.int64(net.edge_starts[node]), np.int64(net.edge_starts[np.uint32(node + 1)])
         while edge < end:
             bits = edges_from(net.parents, edge, end, causes.node, topics, stop)
             while bits:
                 causes.edge[count], causes.child[count] = edge + trailing_zeros(bits), entry
                 causes.weight[count] = of_edges
+                prefetch(net.weights, np.uint64(causes.edge[count]))
+                prefetch(sums.by_edge, np.uint64(causes.edge[count]))
                 bits, count = bits & (bits - 1), count + np.uint64(1)
             edge += LANES
     for at in range(rows.gap_starts[row], rows.gap_starts[row + 1]):

@@ -8,7 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from noisyor.inference.numba_engine.compiler import LANES, inlined, places_of
+from noisyor.inference.numba_engine.compiler import (
+    FEW_LANES,
+    LANES,
+    few_places_of,
+    inlined,
+    places_of,
+)
 from noisyor.network.arrays import Ints
 
 
@@ -21,7 +27,11 @@ def padded(parents: Ints) -> Ints:
 def edges_from(parents: Ints, first: Any, stop: Any, nodes: Ints, begin: Any, end: Any) -> Any:
     """A bit for each of up to `LANES` edges from `first`, if its parent is among these nodes."""
     bits = 0
-    for at in range(np.uint64(begin), np.uint64(end)):
-        bits |= places_of(parents, np.uint64(first), nodes[at])
+    if stop - first <= FEW_LANES:
+        for at in range(np.uint64(begin), np.uint64(end)):
+            bits |= few_places_of(parents, np.uint64(first), nodes[at])
+    else:
+        for at in range(np.uint64(begin), np.uint64(end)):
+            bits |= places_of(parents, np.uint64(first), nodes[at])
     spare = np.uint64(max(LANES - stop + first, 0))
     return np.int64(np.uint64(bits) << spare >> spare)

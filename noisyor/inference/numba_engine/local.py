@@ -7,7 +7,7 @@ import numpy as np
 
 from noisyor.inference import noise
 from noisyor.inference.numba_engine import bitsets
-from noisyor.inference.numba_engine.compiler import LANES, inlined, kernel, trailing_zeros
+from noisyor.inference.numba_engine.compiler import LANES, inlined, kernel, prefetch, trailing_zeros
 from noisyor.inference.numba_engine.layout import ABSENT, Local, Members, Tables, Wiring
 from noisyor.inference.numba_engine.links import edges_from
 from noisyor.inference.numba_engine.numerics import log, on_probability
@@ -66,6 +66,9 @@ def place_leaves(wiring: Wiring, tables: Tables, local: Local, words: Ints, expo
     for word in words:
         node = wiring.word_node[word]
         if node < wiring.n_leaves:
+            # A large network fits no cache. So all the words' edges are on their way at once.
+            prefetch(wiring.parent, np.uint64(wiring.edge_starts[node]))
+            prefetch(tables.weight, np.uint64(wiring.edge_starts[node]))
             local.node[slot], local.is_topic[slot], local.value[slot] = node, False, 1
             local.leak[slot] = exposure * tables.leak[node]
             local.cost[slot] = local.noise[slot] = 0

@@ -10,7 +10,7 @@ import numpy as np
 
 from noisyor.inference import noise
 from noisyor.inference.numba_engine import bitsets
-from noisyor.inference.numba_engine.compiler import entry_point, inlined, standalone
+from noisyor.inference.numba_engine.compiler import entry_point, inlined, prefetch, standalone
 from noisyor.inference.numba_engine.counting import (
     Entries,
     entry_node,
@@ -22,6 +22,7 @@ from noisyor.inference.numba_engine.local import hash_id
 from noisyor.inference.statistics import COUNT_BITS
 from noisyor.network.arrays import Ints
 
+_AHEAD = 6  # Rows.
 _scramble = inlined(noise.scramble)
 
 
@@ -92,6 +93,19 @@ def _packed(rows: Entries, entry: Any) -> int:
     return int(1 + (np.int64(rows.marks[np.uint64(entry)] >> 1) << 2 * COUNT_BITS))
 
 
+@inlined
+def _look_ahead(rows: Entries, sampled: Ints, pair: int) -> None:
+    """The sampled rows lie far apart."""
+    if pair + 2 * _AHEAD < len(sampled):
+        later, sooner = np.uint64(sampled[pair + 2 * _AHEAD]), sampled[pair + _AHEAD]
+        prefetch(rows.word_starts, later)
+        prefetch(rows.topic_starts, later)
+        prefetch(rows.gap_starts, later)
+        prefetch(rows.exposures, later)
+        prefetch(rows.words, np.uint64(rows.word_starts[sooner]))
+        prefetch(rows.marks, np.uint64(row_span(rows, sooner)[0]))
+
+
 @entry_point
 def gather(
     rows: Entries, anchors: Ints, sampled: Ints, nodes: tuple[int, int], cells: Cells, ends: Ints
@@ -99,6 +113,7 @@ def gather(
     """Write each row's cells at its anchor's end so far, and count it in the run's last two."""
     for pair in range(len(anchors)):
         anchor, row = anchors[pair], sampled[pair]
+        _look_ahead(rows, sampled, pair)
         n_words, n_topics, n_gaps = _wanted(rows, row, nodes)
         at, (first, stop) = ends[anchor], row_span(rows, row)
         for step in range(n_words):
