@@ -5,6 +5,7 @@ import tempfile
 import time
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -52,13 +53,13 @@ def write_planted(path: Path, n_topics: int, random: np.random.Generator) -> Int
             order = np.lexsort((random.random(len(rows)), rows))
             texts = np.split(names[words[order]], np.bincount(rows, minlength=n_rows).cumsum()[:-1])
             file.writelines(" ".join(text) + "\n" for text in texts)
-    return topics
+    return np.asarray(topics)
 
 
 def count_found(model: noisyor.NoisyOR, planted: Ints) -> int:
     n_words, n_learned = _OWN_WORDS * len(planted), model.network_.structure.layers[0]
     numbers = {word: at for at, word in enumerate(spellings(n_words))}
-    tops = model.top_words(planted.shape[1])[:n_learned]
+    tops: Any = model.top_words(planted.shape[1])[:n_learned]
     cells = [(at, numbers[word]) for at, top in enumerate(tops) for word in top if word in numbers]
     learned = sparse.csr_array((np.ones(len(cells)), np.array(cells).T), (n_learned, n_words))
     lines = np.arange(len(planted)).repeat(planted.shape[1])

@@ -7,7 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-_ROOT = Path(__file__).parents[1]
+from benchmarks import commands
+
 # Each runs from a version's own folder, and uses only what both have released.
 _FIT = """
 import sys, time
@@ -55,13 +56,12 @@ def main() -> None:
     parser.add_argument("--prepare", action="store_true", help="each with its default tokenizer")
     options = parser.parse_args()
     script = _PREPARE if options.prepare else _FIT
-    with tempfile.TemporaryDirectory() as earlier:
-        archive = subprocess.check_output(["git", "archive", options.commit], cwd=_ROOT)
-        subprocess.run(["tar", "-x", "-C", earlier], input=archive, check=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        earlier = commands.check_out(options.commit, Path(scratch) / "source")
         for name in options.corpora:
-            corpus = Path(os.environ["NOISYOR_DATA"]).resolve() / name
+            corpus = commands.data_folder(name)
             (before, was), (now, is_now) = (
-                _measure(script, v, corpus) for v in (Path(earlier), _ROOT)
+                _measure(script, v, corpus) for v in (earlier, commands.ROOT)
             )
             print(
                 f"{name}: {now:.1f} CPU s and {is_now}; {options.commit} has {before:.1f} and "
