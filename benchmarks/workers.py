@@ -20,7 +20,7 @@ def _run(source: Path, out: Path, threads: int = 1, workers: int = 1) -> dict[st
     """The run's metrics, with the whole command's wall time."""
     arguments = ("--text-column=text", "--engine=numba", f"--workers={workers}", f"--out={out}")
     cost = commands.run(source, *arguments, threads=threads)
-    return storage.read_json(out / "metrics.json") | {"whole": cost.seconds}
+    return {**storage.read_json(out / "metrics.json"), "whole": cost.seconds}
 
 
 def _show(title: str, found: dict[str, Any], unrelated: list[dict[str, Any]]) -> None:
