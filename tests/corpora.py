@@ -115,6 +115,8 @@ class Informed:
 
     description, statistics = "informed", CpuStatistics(Threads(1))
 
+    arrays = "numpy"
+
     def __init__(self, states):
         self.states = sparse.csr_array(states)
 

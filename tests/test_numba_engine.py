@@ -237,7 +237,7 @@ def test_the_bound_and_its_gradient_are_autodiffs(network, schedule):
     arguments = (network.parameters, oracles.as_documents(rows), Inference(variational=schedule))
     answer, sums = oracles.infer(engine, *arguments), engine.gradient(*arguments)
     # The kernels number edges their own way, and keep shares only where they moved.
-    wiring, (_, _, slots, _, _, field, _) = engine._wiring, engine._scratch[0]
+    wiring, slots, field = engine._wiring, engine._scratch[0].local, engine._scratch[0].mean_field
     node, shares = wiring.topic + network.n_visible, oracles.weight_shares(network)
     edge_of = np.argsort(np.lexsort((node[wiring.parent], node[wiring.child])))
     for slot in np.flatnonzero(field.refitted):
