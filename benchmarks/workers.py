@@ -1,10 +1,13 @@
 """What two threads and two workers gain, what eight ranks each do, and what more might."""
 
 import argparse
+import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import pyarrow.parquet as pq
 
@@ -69,9 +72,11 @@ def main() -> None:
             return
         two = _run(source, scratch / "two", 1, 2)
         _show("two workers", two, unrelated)
-        costs = [
-            each["training"] for each in (unrelated[0], two, _run(source, scratch / "eight", 1, 8))
-        ]
+        # Ray is told of cores that the machine may lack, since only CPU time counts here.
+        starting = import_module("tests.servers").ray_head({}, "--num-cpus=8")
+        with starting as head, mock.patch.dict(os.environ, head.variables):
+            eight = _run(source, scratch / "eight", 1, 8)
+        costs = [each["training"] for each in (unrelated[0], two, eight)]
     for count, cost in zip((1, 2, 8), costs, strict=True):
         seconds = cost["busiest_rank_cpu_seconds"]
         print(

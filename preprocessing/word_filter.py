@@ -1,5 +1,6 @@
 """Which tokens may be words of the vocabulary, and which are forms of one word."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -16,6 +17,7 @@ from noisyor.preprocessing.unicode_words import is_unspaced
 
 _LONGEST = 60  # Characters of a word, for the standard tokenizer.
 _WORDS_AT_ONCE = 8192
+_TURN = threading.Lock()  # Threads that took turns word by word would be four times as slow.
 
 
 class WordFilter:
@@ -50,7 +52,8 @@ class WordFilter:
         return pa.chunked_array(stems, pa.string()).combine_chunks()
 
     def _stems(self, is_usable: Callable[[str], bool], words: list[str]) -> pa.Array:
-        return pa.array([self.stem(w) if is_usable(w) else None for w in words], pa.string())
+        with _TURN:
+            return pa.array([self.stem(w) if is_usable(w) else None for w in words], pa.string())
 
     def may_join(self, word: str) -> bool:
         """Whether it may be part of a phrase."""

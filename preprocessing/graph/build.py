@@ -21,6 +21,7 @@ from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import SILENT, Progress
 from noisyor.seeding import Stream, generator
+from noisyor.threads import Threads
 
 _PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE = 0.5, 0.9
 # The paper's graph may start from frequencies: the parts of a node's rate that come from its leak,
@@ -141,11 +142,12 @@ def build_graph(
         graph = Graph(_clustered(shards, widths, settings.parents, progress, pool))
     else:
         seeds = _seed_columns(settings, shards.vocabulary, widths, progress)
+        threads = pool if isinstance(pool, Threads) else Threads(1)  # It is too brief for tasks.
         # BLAS rounds differently on each number of threads.
         with threadpool_limits(1), progress.task("Finding the first topics"):
             is_auto, random = settings.topics == "auto", generator(seed, Stream.GRAPH)
             network, floor = start.first_network(
-                shards, widths, is_auto, settings.parents, seeds, random
+                shards, widths, is_auto, settings.parents, seeds, random, threads
             )
         graph = Graph(_pinned(network, seeds) if seeds else network, floor)
     if settings.start == "frequencies":

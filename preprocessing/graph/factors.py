@@ -1,5 +1,6 @@
 """Topics' states from a non-negative factorisation of some rows, and weights that fit them."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,10 @@ from scipy import sparse
 
 from noisyor.network.arrays import Floats
 from noisyor.preprocessing.graph.spectrum import leading_directions, tf_idf
+from noisyor.threads import Threads
 
 _SWEEPS = 12  # Of the rotation, and of the factorisation.
-_BLOCK = 8  # Factors.
+_BLOCK, _ROWS_AT_ONCE = 8, 8192  # The first is of factors.
 _MOST_COLUMNS = 4000  # The commonest. The rest get their edges from the states that these give.
 _LEAST_GAIN, _LEAST_GAIN_A_ROW = 2.0, 0.04  # Of an edge, in nats. The lesser of the two counts.
 
@@ -27,7 +29,9 @@ class Start(NamedTuple):
         return np.bincount(cells.row, terms, cells.shape[0]).astype(np.float64)
 
 
-def factor_states(rows: sparse.csr_array, count: int) -> tuple[sparse.csr_array, Floats]:
+def factor_states(
+    rows: sparse.csr_array, count: int, threads: Threads
+) -> tuple[sparse.csr_array, Floats]:
     """Where each factor of the tf-idf rows is on, and how much its columns meet beyond chance.
 
     The strongest comes first.
@@ -36,10 +40,13 @@ def factor_states(rows: sparse.csr_array, count: int) -> tuple[sparse.csr_array,
     loadings = _varimax(leading_directions(weighted, count)[1].astype(np.float32)).T
     skews = (loadings * np.square(loadings)).sum(axis=1, keepdims=True)
     loadings = np.ascontiguousarray(np.maximum(loadings * np.sign(skews), 0))
-    uses = np.ascontiguousarray((weighted @ loadings.T).T)
+    parts = [weighted[at : at + _ROWS_AT_ONCE] for at in range(0, rows.shape[0], _ROWS_AT_ONCE)]
+    pairs = [(part, np.ascontiguousarray((part @ loadings.T).T)) for part in parts]
     for _ in range(_SWEEPS):
-        _improve(uses, loadings, np.ascontiguousarray((weighted @ loadings.T).T))
-        _improve(loadings, uses, np.ascontiguousarray(uses @ weighted))
+        step = partial(_improve_uses, np.ascontiguousarray(loadings.T), loadings @ loadings.T)
+        products, targets = map(sum, zip(*threads.map(step, pairs), strict=True))
+        _improve(loadings, products, np.ascontiguousarray(targets))
+    uses = np.hstack([own for _, own in pairs])
     # Over half of a factor's typical use, where each row counts by its use.
     is_on = 2 * uses * uses.sum(axis=1, keepdims=True) > np.square(uses).sum(axis=1, keepdims=True)
     loadings /= np.maximum(np.linalg.norm(loadings, axis=1, keepdims=True), 1e-12)
@@ -67,9 +74,17 @@ def _varimax(directions: Floats) -> Floats:
     return rotated
 
 
-def _improve(factor: Floats, other: Floats, targets: Floats) -> None:
+def _improve_uses(
+    by_column: Floats, products: Floats, pair: tuple[sparse.csr_array, Floats]
+) -> tuple[Floats, Floats]:
+    """Those of some rows. Returns their part of what the loadings' sweep needs."""
+    rows, uses = pair
+    _improve(uses, products, np.ascontiguousarray((rows @ by_column).T))
+    return uses @ uses.T, uses @ rows
+
+
+def _improve(factor: Floats, products: Floats, targets: Floats) -> None:
     """One sweep of hierarchical alternating least squares, in place."""
-    products = other @ other.T
     for first in range(0, len(factor), _BLOCK):  # So the whole factor is read once for a block.
         block = slice(first, first + _BLOCK)
         lines, within = factor[block], products[block, block]

@@ -11,6 +11,7 @@ from noisyor.network.structure import Structure
 from noisyor.preprocessing.graph import factors, spectrum
 from noisyor.preprocessing.shards import Shards, Split
 from noisyor.preprocessing.validation import count_validation_rows
+from noisyor.threads import Threads
 
 _MOST_FACTORS = 256  # Their cost grows with their square. The search adds any further topics.
 _MOST_COUNTED = 64  # Where there are more subjects, the score finds them without a floor.
@@ -33,6 +34,7 @@ def first_network(
     n_parents: int | None,
     seeds: Sequence[Ints],
     random: np.random.Generator,
+    threads: Threads,
 ) -> tuple[Network, int]:
     """Each layer's states are factors of the layer below. Also gives the floor under the topics."""
     is_text, n_words = shards.vocabulary.tokenizer != "table", shards.train.n_words
@@ -44,7 +46,7 @@ def first_network(
     exposures = lengths / lengths.mean() if is_text else np.ones(len(lengths))
     blocks, leaks = [], []
     for layer, width in enumerate(widths):
-        states, strengths = factors.factor_states(rows, min(width, _MOST_FACTORS))
+        states, strengths = factors.factor_states(rows, min(width, _MOST_FACTORS), threads)
         states.resize(rows.shape[0], width)
         if seeds and not layer:
             states = _with_seeds(states, rows, seeds)

@@ -239,14 +239,12 @@ def credit(rows: Entries, net: Weights, sums: Credits, counter: Ints, causes: Ca
 
 
 @standalone
-def derive(
-    rows: Entries, first: int, stop: int, rule: tuple[Ints, Ints, Ints], thresholds: Ints
-) -> tuple[Ints, Ints]:
+def derive(rows: Entries, rule: tuple[Ints, Ints, Ints], thresholds: Ints) -> tuple[Ints, Ints]:
     """Each row's number of topics, and the topics."""
     n_nodes, tally = (len(rule[0]) - 1) // 2, np.zeros(len(thresholds), np.int64)
-    voted, counts = np.empty(len(rule[1]), np.int32), np.zeros(stop - first, np.int64)
+    voted, counts = np.empty(len(rule[1]), np.int32), np.zeros(len(rows.ids), np.int64)
     found, size = np.empty(len(thresholds), np.int32), 0
-    for row in range(first, stop):
+    for row in range(len(rows.ids)):
         n_voted = 0
         for entry in range(*row_span(rows, row)):
             node = entry_node(rows, row, entry)
@@ -261,5 +259,5 @@ def derive(
                 found[size] = topic
                 size += 1
             tally[topic] = 0
-        counts[row - first] = size - before
+        counts[row] = size - before
     return counts, found[:size]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from noisyor.network.network import Network
 from noisyor.spool import Arrays, Budget, Spool
 from noisyor.threads import Threads
 
-_ROWS_PER_TASK = 4096
+_BLOCKS_AT_ONCE = 16
 _STATES_BYTES = 48 * 2**20
 
 
@@ -77,13 +76,15 @@ class CpuStatistics:
         votes = tuple(
             a.astype(np.int32) for a in (rule.votes.indptr, rule.votes.indices, rule.votes.data)
         )
-        for block in blocks:
+        thresholds = rule.thresholds.astype(np.int32)
+
+        def task(block: Block) -> Arrays:
             rows = block.entries(n_words)
-            parts = self._by_rows(counting.derive, rows, votes, rule.thresholds.astype(np.int32))
-            counts, topics = map(np.concatenate, zip(*parts, strict=True))
-            found.append(
-                Block(block.rows, spool.keep(starts_of(counts), topics, rows.exposures.copy()))
-            )
+            counts, topics = counting.derive(rows, votes, thresholds)
+            return starts_of(counts), topics.copy(), rows.exposures.copy()
+
+        for block, states in zip(blocks, self.threads.map(task, blocks), strict=True):
+            found.append(Block(block.rows, spool.keep(*states)))
         return found
 
     def credit(
@@ -97,12 +98,14 @@ class CpuStatistics:
             for tally in tallies
         ]
         spool, found = Spool(self._budget), []
-        for block in blocks:
-            rows = block._replace(marks=_unscored).entries(weights.n_words)
-            if scored:
-                rows = rows._replace(marks=np.empty(len(rows.words) + len(rows.topics), np.uint16))
-            self.threads.together(partial(_credit, rows, weights, own, np.zeros(1, np.int64)))
-            found.append(block._replace(marks=spool.keep(rows.marks)) if scored else block)
+        for first in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            some = blocks[first : first + _BLOCKS_AT_ONCE]
+            tasks = [
+                (_to_mark(block, weights.n_words, scored), np.zeros(1, np.int64)) for block in some
+            ]
+            self.threads.together(partial(_credit, tasks, weights, own))
+            for block, (rows, _) in zip(some, tasks, strict=True):
+                found.append(block._replace(marks=spool.keep(rows.marks)) if scored else block)
         return tallies.sum(axis=0) if len(tallies) > 1 else tallies[0], found
 
     def meetings(
@@ -150,12 +153,19 @@ class CpuStatistics:
             sizes += own
         return found, sizes
 
-    def _by_rows(self, kernel: Callable[..., Any], rows: Entries, *arguments: object) -> list[Any]:
-        cuts = pairwise([0, *range(_ROWS_PER_TASK, len(rows.ids), _ROWS_PER_TASK), len(rows.ids)])
-        return list(self.threads.map(lambda ends: kernel(rows, *ends, *arguments), cuts))
+
+def _to_mark(block: Block, n_words: int, scored: bool) -> Entries:
+    rows = block._replace(marks=_unscored).entries(n_words)
+    return rows._replace(marks=np.empty((len(rows.words) + len(rows.topics)) * scored, np.uint16))
 
 
 def _credit(
-    rows: Entries, weights: Weights, own: list[tuple[Credits, Causes]], counter: Ints, thread: int
+    tasks: list[tuple[Entries, Ints]],
+    weights: Weights,
+    own: list[tuple[Credits, Causes]],
+    thread: int,
 ) -> None:
-    counting.credit(rows, weights, own[thread][0], counter, own[thread][1])
+    """Each thread begins with a block of its own, and then helps with the others'."""
+    first = thread * len(tasks) // len(own)
+    for rows, counter in tasks[first:] + tasks[:first]:
+        counting.credit(rows, weights, own[thread][0], counter, own[thread][1])
