@@ -1,6 +1,6 @@
 """Topics' states from a non-negative factorisation of some rows, and weights that fit them."""
 
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +44,8 @@ def factor_states(
     pairs = [(part, np.ascontiguousarray((part @ loadings.T).T)) for part in parts]
     for _ in range(_SWEEPS):
         step = partial(_improve_uses, np.ascontiguousarray(loadings.T), loadings @ loadings.T)
-        products, targets = map(sum, zip(*threads.map(step, pairs), strict=True))
+        found = zip(*threads.map(step, pairs), strict=True)
+        products, targets = (reduce(np.add, each) for each in found)
         _improve(loadings, products, np.ascontiguousarray(targets))
     uses = np.hstack([own for _, own in pairs])
     # Over half of a factor's typical use, where each row counts by its use.

@@ -100,7 +100,7 @@ class CpuStatistics:
         spool, found = Spool(self._budget), []
         for first in range(0, len(blocks), _BLOCKS_AT_ONCE):
             some = blocks[first : first + _BLOCKS_AT_ONCE]
-            tasks = [
+            tasks: list[tuple[Entries, Ints]] = [
                 (_to_mark(block, weights.n_words, scored), np.zeros(1, np.int64)) for block in some
             ]
             self.threads.together(partial(_credit, tasks, weights, own))
