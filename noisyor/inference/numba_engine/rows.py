@@ -147,39 +147,26 @@ def _widen(
     slots: tuple[int, int],
     edge_scale: float,
     everything: bool,
+    least_odds: float,
 ) -> int:
-    """Replace the members by those that VI updates, each at its state. Returns the new size."""
+    """Replace the members by those that VI updates, each at its state. Returns the new size.
+
+    With `least_odds`, those are the members, the topics with such odds, and their ancestors.
+    """
     members, local, (first, size) = scratch.members, scratch.local, slots
     gather.mark_states(members, local, first, size)
     gather.release_members(members, local, first, size)
-    count = gather.gather_ancestors(wiring, members, words, everything)
+    if least_odds:
+        for node in local.node[first:size]:
+            bitsets.add(members.queued, node)
+        flip_bound.queue_plausible(tables, members, scratch.pruning, math.log(least_odds))
+    count = gather.gather_ancestors(wiring, members, words[:0] if least_odds else words, everything)
     size = gather.place_members(wiring, tables, members, local, first, count)
     gather.restore_states(members, local, first, size)
-    gather.link_parents(wiring, tables, members, local, size, edge_scale)
-    return size
-
-
-@kernel
-def _widen_to_plausible(
-    wiring: Wiring,
-    tables: Tables,
-    scratch: Scratch,
-    words: Ints,
-    slots: tuple[int, int],
-    edge_scale: float,
-    least: float,
-) -> int:
-    """The same, but with only the candidates, the topics with `least` odds, and their ancestors."""
-    members, local, (first, size) = scratch.members, scratch.local, slots
-    for node in local.node[first:size]:
-        bitsets.add(members.queued, node)
-    gather.mark_states(members, local, first, size)
-    gather.release_members(members, local, first, size)
-    flip_bound.queue_plausible(tables, members, scratch.pruning, math.log(least))
-    count = gather.gather_ancestors(wiring, members, words[:0], False)
-    size = gather.place_members(wiring, tables, members, local, first, count)
-    gather.restore_states(members, local, first, size)
-    gather.link_members(wiring, tables, members, local, (first, size), edge_scale)
+    if least_odds:
+        gather.link_members(wiring, tables, members, local, (first, size), edge_scale)
+    else:
+        gather.link_parents(wiring, tables, members, local, size, edge_scale)
     return size
 
 
@@ -212,12 +199,9 @@ def solve_row(
             _list_topics(wiring, local, (first, size), 1.0, answers.states, row)
     if plan.vi_rounds:
         everything = plan.vi_everywhere or len(gaps) > 0
-        if plan.vi_least_odds and not (everything or len(rows.initial_states)):
-            size = _widen_to_plausible(
-                wiring, tables, scratch, words, (first, size), scales.edge, plan.vi_least_odds
-            )
-        else:
-            size = _widen(wiring, tables, scratch, words, (first, size), scales.edge, everything)
+        least_odds = 0.0 if everything or len(rows.initial_states) else plan.vi_least_odds
+        slots = (first, size)
+        size = _widen(wiring, tables, scratch, words, slots, scales.edge, everything, least_odds)
         variational.start_mean_field(tables, local, field, scratch.lanes, size, not plan.find_state)
         schedule = (plan.vi_rounds, plan.vi_sweeps, plan.vi_refits, plan.vi_tolerance)
         bound = variational.fit_mean_field(local, field, scratch.lanes, size, *schedule)
