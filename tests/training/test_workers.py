@@ -116,7 +116,15 @@ def test_workers_learn_what_one_would(tmp_path, themed_shards, cuda_device, size
     folder, port = themed_shards.train.paths[0].parents[1], commands.free_port()
     alone = learned(folder, ALONE)
     with ExitStack() as stack:
-        command = [sys.executable, "-m", "tests.test_workers", folder, tmp_path, port, size]
+        command = [
+            sys.executable,
+            "-m",
+            __name__,
+            folder,
+            tmp_path,
+            port,
+            size,
+        ]
         options = {"variables": {"JAX_PLATFORMS": "cpu"}, "stderr": PIPE}
         ranks = [
             stack.enter_context(commands.started([*command, r], **options)) for r in range(size)
@@ -152,7 +160,7 @@ def test_ranks_on_different_processors_hold_the_same_network(tmp_path):
     port, features = commands.free_port(), np.show_config("dicts")["SIMD Extensions"]["found"]
     older = {"OPENBLAS_CORETYPE": "Nehalem", "NPY_DISABLE_CPU_FEATURES": " ".join(features)}
     with ExitStack() as stack:
-        command = [sys.executable, "-m", "tests.test_workers", "", tmp_path, port, 2]
+        command = [sys.executable, "-m", __name__, "", tmp_path, port, 2]
         ranks = [
             commands.started([*command, rank], {"JAX_PLATFORMS": "cpu"} | own, stderr=PIPE)
             for rank, own in enumerate([{}, older])

@@ -11,7 +11,7 @@ from noisyor.mbest.model import GraphicalModel
 from noisyor.mbest.solve import best_assignments, needed_triplets
 from tests import oracles
 from tests.commands import refused, succeed
-from tests.test_mbest import random_forest, spin_glass
+from tests.mbest.test_mbest import random_forest, spin_glass
 
 
 @pytest.mark.parametrize("weakest", [0, pytest.param(-0.5, marks=pytest.mark.slow)])

@@ -20,7 +20,7 @@ from noisyor.preprocessing.vocabulary import choose_vocabulary
 from tests import archives, corpora
 from tests.commands import SHORT, UNTRACKED, refused, sets, succeed
 
-CONFIGS = Path(__file__).parent.parent / "configs"
+CONFIGS = Path(__file__).parents[2] / "configs"
 TRAIN, TEST = corpora.themed(120), corpora.themed(30, seed=1)
 
 

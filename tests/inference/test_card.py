@@ -93,7 +93,7 @@ def test_the_cards_path_over_a_mock_driver(tmp_path):
     if not (mock_driver.CUPY.is_dir() or os.environ.get("CI")):
         pytest.skip("`make setup` installs CuPy for this")
     variables = os.environ | {"CUPY_CACHE_DIR": str(tmp_path), "JAX_PLATFORMS": "cpu"}
-    command = [sys.executable, "-m", "tests.test_card"]
+    command = [sys.executable, "-m", "tests.inference.test_card"]
     result = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=600)
     assert (result.returncode, result.stderr) == (0, ""), result.stderr
     assert result.stdout.split() == [check.__name__ for check in CHECKS]

@@ -16,7 +16,7 @@ from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.topics.grouping import group_rows, label_of
 from noisyor.topics.long_columns import LongColumn
 from tests.commands import SHORT, UNTRACKED, refused, succeed
-from tests.test_report_reading import private_part
+from tests.evaluation.report.test_report_reading import private_part
 
 MARCH = [f"2024-03-{day:02}" for day in range(1, 13)]
 YEAR = [f"2024-{month:02}-{day:02}" for month in range(1, 13) for day in (3, 20)]

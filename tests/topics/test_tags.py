@@ -19,8 +19,8 @@ from noisyor.topics import tagging
 from noisyor.topics.tagging import Tagger
 from tests import corpora, oracles
 from tests.commands import SHORT, UNTRACKED, call, metrics_of, refused, sets, succeed
-from tests.test_copies import prose
-from tests.test_report_stage import part_of
+from tests.pipeline.test_report_stage import part_of
+from tests.preprocessing.test_copies import prose
 
 QUICK = [*SHORT, *UNTRACKED, "--topics", "4,2", "--text-column", "text", "--keep", "year"]
 

@@ -21,7 +21,7 @@ from noisyor.training.search.passes import Blocks
 from tests import corpora
 from tests.commands import UNTRACKED, refused, sets, succeed
 from tests.corpora import write_lines
-from tests.test_copies import prose
+from tests.preprocessing.test_copies import prose
 
 
 def sides(shards, homes):

@@ -14,7 +14,7 @@ from benchmarks.analyst import coverage
 from noisyor import InputError
 from noisyor.topics.prevalence import Detection, estimate_shares
 from tests.commands import refused, succeed
-from tests.test_report_reading import private_part
+from tests.evaluation.report.test_report_reading import private_part
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from noisyor.preprocessing.kept_columns import read_columns
 from noisyor.preprocessing.tokenizers import joined_tokens
 from tests import corpora
 from tests.commands import UNTRACKED, call, refused, succeed
-from tests.test_reading import as_csv, reader_in, texts_of
+from tests.preprocessing.reading.test_reading import as_csv, reader_in, texts_of
 
 WORDS = sorted(set().union(*corpora.THEMES))
 TEXTS = [

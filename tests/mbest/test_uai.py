@@ -15,7 +15,7 @@ from noisyor.mbest import solve, tokens
 from noisyor.mbest.model import GraphicalModel
 from noisyor.mbest.toulbar import write_uai
 from tests.commands import refused, succeed
-from tests.test_mbest import spin_glass, ticking
+from tests.mbest.test_mbest import spin_glass, ticking
 
 # The second scope is not sorted, and its last variable changes fastest.
 MODEL = """MARKOV

@@ -15,7 +15,7 @@ from noisyor.evaluation.report.page import without_documents
 from noisyor.topics.excerpts import with_relative_paths
 from tests import corpora
 from tests.commands import SHORT, UNTRACKED, sets, succeed
-from tests.test_copies import SECRET, prose
+from tests.preprocessing.test_copies import SECRET, prose
 
 QUICK = [*SHORT, *UNTRACKED, "--topics", "4,2"]
 KEPT = ["--text-column", "text", "--keep", "year", "--keep", "shop", "--keep", "address"]

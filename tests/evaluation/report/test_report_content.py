@@ -21,7 +21,7 @@ from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.survey import survey_corpus
 from noisyor.preprocessing.text_settings import GIVEN_TEXT
 from tests import corpora
-from tests.test_text import tokens
+from tests.preprocessing.test_text import tokens
 
 
 def test_a_words_cause_is_the_clock_that_most_often_fires_first():

@@ -19,7 +19,7 @@ from noisyor.preprocessing.shards import Shards
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.topics.model import TopicModel
 from tests.commands import UNTRACKED, succeed
-from tests.test_report_reading import private_part
+from tests.evaluation.report.test_report_reading import private_part
 
 N_WORDS, LAYERS, WORDS_A_TOPIC, N_ROWS = 200_000, (20_000, 1000, 50), 100, 20_000
 

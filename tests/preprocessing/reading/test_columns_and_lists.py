@@ -7,7 +7,7 @@ import pytest
 from noisyor import InputError
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH
 from noisyor.preprocessing.reading.word_lists import MOST_LISTED_WORDS, read_word_list
-from tests.test_reading import as_csv, as_parquet, texts_of
+from tests.preprocessing.reading.test_reading import as_csv, as_parquet, texts_of
 
 TITLES = ["Bears", None, "Leeks", None]
 BODIES = ["they eat fish", "no title here", None, None]

@@ -26,7 +26,7 @@ from noisyor.training.search.rounds import improve
 from noisyor.training.search.score import Prices, ScoredNetwork
 from noisyor.training.search.settings import Freedom, SearchSettings
 from tests import corpora, oracles, ranks
-from tests.test_search import strong_children, two_causes
+from tests.training.search.test_search import strong_children, two_causes
 
 PRICES, LIMITS = Prices(edge=1.0, topic=8.0, discount=0.5), SearchSettings()
 

@@ -16,7 +16,7 @@ from noisyor.mbest.posterior import LogPosterior
 from noisyor.mbest.search import Deadline, Leaders, Solution
 from noisyor.network.joint import log_odds
 from tests import oracles
-from tests.test_mbest import check_honest, seeds, ticking
+from tests.mbest.test_mbest import check_honest, seeds, ticking
 
 # Small networks would go straight to STRIPES. A lower limit sends them through the narrowing.
 table_limits = st.sampled_from([0, 40, narrowing.SMALL_TABLES])
