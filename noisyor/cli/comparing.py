@@ -7,9 +7,10 @@ from noisyor.errors import require
 from noisyor.preprocessing.reading.pieces import Piece
 from noisyor.progress import Progress
 from noisyor.terminal import printable
+from noisyor.topics.comparison import compare_groups
 from noisyor.topics.grouping import Groups, check_bins, group_rows, label_of
 from noisyor.topics.model import TopicModel
-from noisyor.topics.prevalence import as_frame, estimate_prevalence
+from noisyor.topics.prevalence import as_frame
 from noisyor.topics.read_as import kinds_by_column
 from noisyor.topics.tagged_input import tag_input
 from noisyor.topics.tagging import Tagger
@@ -31,11 +32,12 @@ def compare(
     kind = kinds_by_column(read_as, [name]).get(name)
     check_bins(bins)
     found = tag_input(tagger, batches_of(model, piece, progress), not model.is_table)
-    require(len(found.lengths), f"{piece.settings.train} has no rows.")
+    require(found.counts.n_documents, f"{piece.settings.train} has no rows.")
     groups = group_rows(found.columns.iloc[:, 0], f"The column {name}", bins, kind)
     _note_groups(groups, name, progress)
-    estimate = estimate_prevalence(tagger, found, groups, found.witnesses(piece.settings.document))
-    return as_frame(estimate, groups, model), groups
+    witnesses = found.witnesses(piece.settings.document)
+    (counted,) = compare_groups(model, found.rows, witnesses, [groups])
+    return as_frame(counted, groups, model), groups
 
 
 def _note_groups(groups: Groups, name: str, progress: Progress) -> None:
@@ -85,7 +87,7 @@ def _of_a_group(own: pd.DataFrame, by: str, count: int) -> list[str]:
     lines = [
         f"{row.share:6.1%}  {f'{row.low:.1%} to {row.high:.1%}':>14}  {row.others:6.1%}  "
         f"{row.topic:5}  {row.name}"
-        for row in own[own["excess"] >= _LEAST_Z].nlargest(count, "excess").itertuples()
+        for row in own[own["listed"] & (own["excess"] > 0)].nlargest(count, "excess").itertuples()
     ]
     header = " share    95% interval  others  topic"
     return _listed(f"Commoner where {by} is {label} ({size:,} documents)", header, lines)

@@ -1,16 +1,17 @@
 """A report's charts: the groups that its columns make, and each topic's share of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from noisyor.errors import InputError
 from noisyor.network.arrays import Ints
+from noisyor.topics.comparison import Comparison, compare_groups
 from noisyor.topics.grouping import Coded, Groups, group_rows, label_of
-from noisyor.topics.prevalence import Estimate, estimate_shares
+from noisyor.topics.model import TopicModel
+from noisyor.topics.tagged_rows import TaggedRows
 
 _MOST_GROUPS = 60
 _LONGEST_LABEL = 200  # In characters.
@@ -89,37 +90,37 @@ def _without_rare_values(groups: Groups, documents: Ints, name: str) -> tuple[Gr
 
 
 def draw_charts(
-    on: sparse.csr_array, rows: Ints, grouping: Grouping
+    model: TopicModel, batches: Iterable[TaggedRows], grouping: Grouping
 ) -> tuple[list[dict[str, Any]], list[str]]:
-    """Also gives warnings. `on` has the topics of the input's `rows`, which are in any order."""
-    charts, warnings, room = [], [], _MOST_CELLS
+    """Also gives warnings. The batches hold each row of the input once."""
+    columns, warnings, room = [], [], _MOST_CELLS
     for column in grouping.columns:
-        n_cells = len(column.labels) * on.shape[1]
+        n_cells = len(column.labels) * model.network_.structure.n_hidden
         if n_cells > room:
             warnings.append(
                 f"The report has no room for charts of {column.name}; keep fewer columns."
             )
             continue
         room -= n_cells
-        # A sample's groups end in a row of no group, which stands for all later ones.
-        codes, documents = (a.take(rows, mode="clip") for a in (column.codes, grouping.witnesses))
-        charts.append(_chart(estimate_shares(on, codes, len(column.labels), documents), column))
-    return charts, warnings
+        columns.append(column)
+    found = compare_groups(model, batches, grouping.witnesses, columns) if columns else []
+    return list(map(_chart, found, columns)), warnings
 
 
-def _chart(estimate: Estimate, column: Column) -> dict[str, Any]:
+def _chart(found: Comparison, column: Column) -> dict[str, Any]:
     """The tables are by topic and then group, in thousandths, and fine enough to show one row."""
-    others, excess = estimate.others()
+    estimate, differences = found.tags.estimate, found.against_rest()
+    others, excess = differences.others, differences.excess
+    trend = np.zeros(excess.shape[1]) if column.positions is None else found.trend().excess
     tables = {"share": estimate.shares, "low": estimate.lows, "high": estimate.highs}
-    positions = None if column.positions is None else np.array(column.positions)
-    decimals = max(0, len(str(estimate.n_rows.max())) - 3)
+    decimals = max(0, len(str(found.n_rows.max())) - 3)
     return {
         "name": column.name,
         "labels": column.labels,
         "positions": column.positions,
         "step": column.step,
-        "sizes": estimate.n_rows.tolist(),
-        "trend": estimate.contrasts(positions)[1].round(1).tolist(),
+        "sizes": found.n_rows.tolist(),
+        "trend": trend.round(1).tolist(),
         "excess": np.rint(10 * excess.T).astype(int).tolist(),  # In tenths.
     } | {
         name: (1000 * table.T).round(decimals).astype(float if decimals else int).tolist()

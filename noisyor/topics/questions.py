@@ -17,6 +17,7 @@ from noisyor.network.documents import Documents
 from noisyor.paths import as_path
 from noisyor.preprocessing.tokenizers import joined_tokens
 from noisyor.topics import finding, prevalence, reporting
+from noisyor.topics.comparison import compare_groups
 from noisyor.topics.fitted import Fitted
 from noisyor.topics.grouping import as_series, group_rows
 from noisyor.topics.inputs import Texts, row_batches
@@ -169,13 +170,13 @@ class Questions(Fitted):
         tagger, is_text = self._tagger(), not self._fitted().is_table
         found = tag_input(tagger, self._input(texts, None, None, is_text), is_text)
         require(
-            len(found.lengths) == len(codes),
-            f"There are {len(found.lengths):,} texts and {len(codes):,} values to group them by; "
-            "give one for each.",
+            found.counts.n_documents == len(codes),
+            f"There are {found.counts.n_documents:,} texts and {len(codes):,} values to group "
+            "them by; give one for each.",
         )
         witnesses = found._replace(documents=codes).witnesses()
-        estimate = prevalence.estimate_prevalence(tagger, found, groups, witnesses, confidence)
-        return prevalence.as_frame(estimate, groups, self._fitted())
+        (counted,) = compare_groups(self._fitted(), found.rows, witnesses, [groups], confidence)
+        return prevalence.as_frame(counted, groups, self._fitted())
 
     def novelty(self, texts: Any) -> Floats:
         """Say how unlike the training texts each text is, whatever its length.

@@ -84,7 +84,7 @@ def report_on(
     first = list(islice(stream, 1))
     has_charts = any(len(batch.columns.columns) for batch in first)
     found = tag_input(tagger, chain(first, stream), has_charts and not model.is_table, reservoir)
-    require(len(found.lengths), "There are no documents to report on.")
+    require(found.counts.n_documents, "There are no documents to report on.")
     grouping, doubts = NO_GROUPING, list[str]()
     if has_charts:
         try:
@@ -94,10 +94,9 @@ def report_on(
         else:
             columns, witnesses = dict(found.columns.items()), found.witnesses(data.document)
             grouping, doubts = group_columns(columns, witnesses, kinds, not examples)
-    charts, warnings = draw_charts(found.on, np.arange(len(found.lengths)), grouping)
+    charts, warnings = draw_charts(model, found.rows, grouping)
     for warning in doubts + warnings:
         progress.warn(warning)
-    counts = Counts.of(model.network_, found.on)
     excerpt = reservoir.excerpt() if reservoir else None
-    content, private = describe(model, counts, charts, excerpt, title, bool(data.split))
+    content, private = describe(model, found.counts, charts, excerpt, title, bool(data.split))
     return page.render(content | {"title": title}, private, "0").encode(errors="replace")

@@ -27,6 +27,7 @@ from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.shards import SPLITS, Shards, Split
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Count, DamageError, Manifest, Positive
+from noisyor.topics.tagged_rows import TaggedRows
 from noisyor.topics.tagging import ON, THRESHOLD, Tagger, Tags
 
 _TASKS_PER_PLACE = 4  # In the pool. Each starts an engine.
@@ -51,6 +52,10 @@ class Counts(NamedTuple):
     n_documents: int
     having: Ints  # (topics,): the documents that have each.
     within: Ints  # Those that have it, or one beneath it in the tree.
+
+    @classmethod
+    def empty(cls, n_topics: int) -> "Counts":
+        return cls(0, *np.zeros((2, n_topics), np.int64))
 
     @classmethod
     def of(cls, network: Network, on: sparse.csr_array) -> "Counts":
@@ -155,11 +160,9 @@ class TagSet:
     counts: Counts  # Of those rows.
     seconds: float  # What tagging took.
 
-    def on(self) -> tuple[sparse.csr_array, Ints]:
-        """The topics that each row of the input has, and those rows' ids."""
-        parts = [(topics >= ON, ids) for ids, topics in (each.topics() for each in self.of_input)]
-        on, ids = zip(*parts, strict=True)
-        return sparse.vstack(on, "csr"), np.concatenate(ids)
+    def rows(self) -> Iterator[TaggedRows]:
+        """Each row of the input once, a shard at a time."""
+        return (TaggedRows(each.rows.read(0), each.topics()[1] >= ON) for each in self.of_input)
 
     def test_scores(self) -> Scores:
         sums = np.sum([shard.score_sums() for shard in self.test], axis=0)
@@ -197,7 +200,7 @@ def tag_shards(
     else:
         if folder and (TAGS.is_complete(folder) or not TAGS.own_files(folder)):
             TAGS.begin(folder)
-        began, counts = time.perf_counter(), Counts(0, *np.zeros((2, n_topics), np.int64))
+        began, counts = time.perf_counter(), Counts.empty(n_topics)
         results = _tag_all(Tagger(network, THRESHOLD, engine), tagged, pool, progress)
         for at, (shard, own) in enumerate(results):
             tagged[at], counts = shard, counts.plus(own) if names[at] in counted else counts

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy import sparse
 
 from noisyor.evaluation.report.documents import Sample
 from noisyor.network.arrays import Ints
@@ -15,6 +14,8 @@ from noisyor.network.documents import Documents
 from noisyor.preprocessing.copies.in_stream import witnesses
 from noisyor.spool import Arrays, Budget, Spool
 from noisyor.topics.excerpts import Excerpt, Reservoir, documents_by_name
+from noisyor.topics.tag_set import Counts
+from noisyor.topics.tagged_rows import StoredRows, TaggedRows
 from noisyor.topics.tagging import ON, Tagger
 
 _HELD_BYTES = 32 * 2**20
@@ -28,8 +29,8 @@ class Batch(NamedTuple):
 
 
 class TaggedInput(NamedTuple):
-    on: sparse.csr_array  # (rows, topics), of bool
-    lengths: Ints
+    rows: StoredRows
+    counts: Counts
     columns: pd.DataFrame
     documents: Ints
     # Copies can be found only once the number of rows is known, so the texts wait, packed.
@@ -46,14 +47,14 @@ def tag_input(
     tagger: Tagger, batches: Iterable[Batch], has_copies: bool, reservoir: Reservoir | None = None
 ) -> TaggedInput:
     """`has_copies` is false where rows are never copies, as in a table, or none are looked for."""
-    on = [sparse.csr_array((0, tagger.network.structure.n_hidden), dtype=bool)]
-    lengths, documents = [np.zeros(0, np.int32)], list[Ints]([np.zeros(0, np.int64)])
+    stored, documents = StoredRows(), list[Ints]([np.zeros(0, np.int64)])
+    counts = Counts.empty(tagger.network.structure.n_hidden)
     spool, texts, columns, first = Spool(Budget(_HELD_BYTES)), [], [], 0
     for batch in batches:
         rows = replace(batch.rows, ids=first + np.arange(len(batch.rows)))
         topics, first = tagger.tag(rows, ON).probabilities, first + len(rows)
-        on.append(topics > 0)
-        lengths.append(rows.lengths.astype(np.int32))
+        stored.add(TaggedRows(rows, on := topics > 0))
+        counts = counts.plus(Counts.of(tagger.network, on))
         columns.append(batch.columns)
         documents.append(batch.documents)
         if has_copies:
@@ -62,8 +63,8 @@ def tag_input(
             quotes = batch.texts.to_pylist()
             reservoir.add(Excerpt(Sample(rows, topics), quotes, batch.columns, batch.documents))
     return TaggedInput(
-        sparse.vstack(on, "csr"),
-        np.concatenate(lengths),
+        stored,
+        counts,
         pd.concat(columns or [pd.DataFrame()], ignore_index=True),
         np.concatenate(documents),
         texts,

@@ -37,7 +37,7 @@ def write_report(run: Run, model: TopicModel, engine: EngineChoice, pool: Pool) 
     with run.progress.task("Writing the report"):
         excerpt = texts.excerpt_of(run, tags) if quotes else None
         # As tasks, so that a cluster's head does not do the work.
-        draw = partial(_charts, replace(run, progress=SILENT, pool=SERIAL), tags)
+        draw = partial(_charts, replace(run, progress=SILENT, pool=SERIAL), model, tags)
         ((charts, warnings),) = run.pool.map(draw, [None if quotes else read_groups(run)])
         for warning in warnings:
             run.progress.warn(warning)
@@ -99,7 +99,7 @@ def _about_the_run(run: Run) -> dict[str, Any]:
 
 
 def _charts(
-    run: Run, tags: TagSet, grouping: Grouping | None
+    run: Run, model: TopicModel, tags: TagSet, grouping: Grouping | None
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """With no `grouping`, the kept columns make one. Also gives warnings."""
     doubts = list[str]()
@@ -107,5 +107,5 @@ def _charts(
         grouping, doubts = group_kept(run.folder.columns, run.originals(), run.config, False)
     if not grouping.columns:
         return [], doubts
-    charts, warnings = draw_charts(*tags.on(), grouping)
+    charts, warnings = draw_charts(model, tags.rows(), grouping)
     return charts, doubts + warnings

@@ -8,25 +8,11 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import sparse, stats
+from scipy import stats
 
-from benchmarks.analyst import coverage
 from noisyor import InputError
-from noisyor.topics.prevalence import Detection, estimate_shares
 from tests.commands import refused, succeed
 from tests.evaluation.report.test_report_reading import private_part
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("ratio", [1, 10])
-def test_intervals_hold_the_planted_rate_as_often_as_they_say(ratio):
-    held, count = np.sum([coverage(ratio, seed, 15) for seed in range(3)], axis=0)
-    assert 0.92 <= held / count <= 0.98
-
-
-def test_ten_times_the_length_gives_a_group_no_more_of_a_topic():
-    held, count = coverage(10, 0, 15)
-    assert held / count > 0.88
 
 
 def test_the_planted_trend_comes_first_and_no_other_shows(dated):
@@ -154,23 +140,3 @@ def test_the_command_prints_what_differs_and_its_sheets_hold_no_formula(dated, t
     assert "--overwrite" in refused(*command, "--by", "era", "--out", tmp_path / "b.csv")
     assert "part of the input" in refused(*command, "--by", "era", "--out", source, "--overwrite")
     assert "'era'" in refused(*command, "--by", "party")
-
-
-def test_the_sparse_sums_are_those_of_each_rows_corrected_evidence(monkeypatch):
-    monkeypatch.setattr("noisyor.topics.prevalence._DOCUMENTS_AT_ONCE", 37)
-    random = np.random.default_rng(0)
-    documents = random.integers(-50, 150, 900)
-    groups, levels = documents % 4 - 1, random.integers(3, size=900)
-    seen = random.random((900, 5)) < random.uniform(0.1, 0.9, (200, 5))[documents]
-    detection = Detection(random.uniform(0, 0.1, (3, 5)), random.uniform(0.7, 1, (3, 5)))
-    found = estimate_shares(sparse.csr_array(seen), groups, 3, documents, 0.95, (detection, levels))
-    evidence = (seen - detection.false_rate[levels]) / detection.gain[levels]
-    for group in range(3):
-        own = pd.DataFrame(evidence[groups == group])
-        sums = (own - own.mean()).groupby(documents[groups == group]).sum()
-        variances = (sums**2).sum() / len(own) ** 2 * len(sums) / (len(sums) - 1)
-        shares, t = own.mean(), stats.t.ppf(0.975, len(sums) - 1)
-        n = np.minimum(shares * (1 - shares) / variances, len(own))
-        wilson = 2 * t * np.sqrt(shares * (1 - shares) / n + (t / (2 * n)) ** 2) / (1 + t**2 / n)
-        np.testing.assert_allclose(found.shares[group], shares)
-        np.testing.assert_allclose(found.highs[group] - found.lows[group], wilson)

@@ -124,7 +124,6 @@ def test_another_input_is_read_and_tagged_once(finished, frame, tmp_path, monkey
     monkeypatch.setattr(
         model_input, "read_rows", lambda piece: readings.append(piece) or read_rows(piece)
     )
-    monkeypatch.setattr("noisyor.topics.prevalence._DRAWN_ROWS", (50, 50))
     monkeypatch.setattr(
         Tagger,
         "tag",
@@ -132,7 +131,7 @@ def test_another_input_is_read_and_tagged_once(finished, frame, tmp_path, monkey
     )
     out = tmp_path / ("a.html" if "report" in command else "a.csv")
     succeed(*command, finished, finished.parent / "a.csv", "--out", out)
-    assert (len(readings), sum(sizes)) == (1, len(frame) + 50 * ("compare" in command))
+    assert (len(readings), sum(sizes)) == (1, len(frame))
 
 
 def test_the_groups_that_an_earlier_release_kept_of_a_sample_are_charted(run):

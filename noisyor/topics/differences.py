@@ -1,0 +1,99 @@
+"""Which differences between groups are listed. The commands and the report share this one rule."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from noisyor.network.arrays import Bools, Floats, Ints
+
+LEAST_Z = 3.0  # Of the shares.
+LEAST_SUPPORT = 1.96  # The z of the words, which only have to confirm a difference.
+FALSE_DISCOVERIES = 0.05
+MOST_OVERSTATEMENT = 2.0  # The shares' ratio, over that of the mentions.
+PLAIN_RATIO = 10.0  # Beyond this ratio of mentions, a few documents would halve or double it.
+
+
+class Evidence(IntEnum):
+    """The first check that a difference fails, or `LISTED`."""
+
+    CHANCE = 0
+    LENGTH = 1  # Length explains it.
+    WORDS = 2  # The topic's words do not show it.
+    OVERSTATED = 3  # They show it, but at under half the ratio.
+    LISTED = 4
+
+
+class Contrast(NamedTuple):
+    """Two sides' rates of something, and how sure it is that the first is the higher."""
+
+    own: Floats
+    others: Floats
+    z: Floats
+    z_at_equal_length: Floats
+
+
+class Differences(NamedTuple):
+    """One side against another. Each field is (topics,), or (groups, topics)."""
+
+    shares: Floats
+    others: Floats
+    mentions: Floats
+    other_mentions: Floats
+    excess: Floats  # A z score, which is no higher than the check that failed allows.
+    evidence: Ints
+
+    @property
+    def commoner(self) -> Bools:
+        return np.asarray((self.evidence == Evidence.LISTED) & (self.excess > 0))
+
+    @property
+    def rarer(self) -> Bools:
+        return np.asarray((self.evidence == Evidence.LISTED) & (self.excess < 0))
+
+    def of_group(self, group: int) -> "Differences":
+        return Differences._make(each[group] for each in self)
+
+    def ranked(self, sign: int, among: Bools, evidence: Evidence = Evidence.LISTED) -> Ints:
+        """Of one side's topics, the commoner (1) or the rarer (-1), with the surest first."""
+        topics = np.flatnonzero(among & (self.evidence == evidence) & (sign * self.excess > 0))
+        return topics[np.argsort(-sign * self.excess[topics], kind="stable")]
+
+
+def judge(tags: Contrast, mentions: Contrast, z_per_word: Floats) -> Differences:
+    """`z_per_word` is of the part that a topic's first words make up of all the words.
+
+    Texts of equal length may still be of two sorts, such as whole reviews and the openings of
+    longer ones. Cutting or joining texts leaves that part as it was.
+    """
+    sign = np.sign(tags.z)
+    plain = sign * tags.z
+    controlled = np.minimum(plain, sign * tags.z_at_equal_length)
+    words = np.minimum.reduce([sign * mentions.z, sign * mentions.z_at_equal_length])
+    words = np.minimum(words, sign * z_per_word)
+    high, low, most, fewest = (
+        np.where(sign > 0, *pair)
+        for each in (tags, mentions)
+        for pair in ((each.own, each.others), (each.others, each.own))
+    )
+    is_in_proportion = high * fewest <= MOST_OVERSTATEMENT * low * most
+    failed = [
+        ~_is_sure(plain),
+        ~_is_sure(controlled),
+        words < LEAST_SUPPORT,
+        ~is_in_proportion & (most < PLAIN_RATIO * fewest),
+    ]
+    evidence = np.select(failed, list(Evidence)[:-1], Evidence.LISTED).astype(np.int8)
+    excess = np.where((controlled >= LEAST_Z) & failed[2], words, controlled).clip(min=0)
+    return Differences(*tags[:2], *mentions[:2], sign * excess + 0.0, evidence)
+
+
+def _is_sure(z: Floats) -> Bools:
+    """With thousands of topics and groups even a 3 comes by chance, hence Benjamini-Hochberg."""
+    is_sure = z >= LEAST_Z
+    if is_sure.any():
+        chances = 2 * special.ndtr(-z[is_sure])
+        rates = stats.false_discovery_control(chances) * z.size / len(chances)
+        is_sure[is_sure] = rates <= FALSE_DISCOVERIES
+    return is_sure
