@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from noisyor.network.arrays import Bools, Floats, Ints
+from noisyor.network.arrays import Bools, Floats, Ints, concatenated_ranges
 from noisyor.topics.differences import Contrast, Differences, judge
 from noisyor.topics.group_words import WordCounts
 from noisyor.topics.mentions import MentionFinder, Mentions
@@ -52,8 +52,8 @@ class _Sides(NamedTuple):
     """Each line of `scores` gives the chosen groups a number, and asks what rises with it."""
 
     groups: Ints
-    scores: sparse.csr_array  # (contrasts, those groups)
-    upper: sparse.csr_array  # The same, with 1 for the groups on the high side.
+    scores: sparse.csr_array | Floats  # (contrasts, those groups)
+    upper: sparse.csr_array | Floats  # The same, with 1 for the groups on the high side.
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Comparison:
 
     def between(self, first: int, second: int) -> Differences:
         """(topics,): one group against another."""
-        scores = sparse.csr_array([[1.0, 0.0]])
+        scores = np.array([[1.0, 0.0]])  # Dense, since a report asks for a thousand pairs.
         return self._differences(_Sides(np.array([first, second]), scores, scores)).of_group(0)
 
     @property
@@ -98,7 +98,7 @@ class Comparison:
         mentions, inflation = _contrast(self.mentions, sizes, sides)
         found, words = self.first_words[sides.groups], self.all_words[sides.groups, None]
         gap, spread = _against_expectation(
-            found, sparse.csr_array(found.sum(axis=0)[None]), words, sides.scores, False
+            found, found.sum(axis=0)[None], words, sides.scores, False
         )
         return judge(tags, mentions, ratio(gap, np.sqrt(spread * self.burstiness * inflation)))
 
@@ -120,33 +120,47 @@ def _contrast(counted: Counted, sizes: Floats, sides: _Sides) -> tuple[Contrast,
     mean = ratio(scores @ n, n.sum())
 
     def by_squared_score(values: Floats) -> Floats:
-        sums = scores.power(2) @ values - 2 * mean * (scores @ values)
+        sums = (scores * scores) @ values - 2 * mean * (scores @ values)
         return np.asarray(np.maximum(sums + mean**2 * values.sum(axis=0), 0))
 
     noise = by_squared_score(n**2 * counted.estimate.variances[groups])
     z = ratio(scores @ cases - mean * cases.sum(axis=0), np.sqrt(noise))
     inflation = ratio(by_squared_score(n * counted.estimate.inflation[groups]), by_squared_score(n))
-    lines = (groups[:, None] * N_LENGTHS + np.arange(N_LENGTHS)).ravel()
-    by_length = membership(lines % N_LENGTHS, N_LENGTHS) @ counted.by_length[lines]
-    gap, spread = _against_expectation(cases, by_length, sizes, scores, True)
+    lengths = np.flatnonzero(sizes.any(axis=0))
+    by_length = _summed(counted.by_length, groups, lengths)
+    gap, spread = _against_expectation(cases, by_length, sizes[:, lengths], scores, True)
     own = ratio(upper @ cases, upper @ n)
     others = ratio(cases.sum(axis=0) - upper @ cases, n.sum() - upper @ n)
     return Contrast(own, others, z, ratio(gap, np.sqrt(spread * inflation))), inflation
 
 
+def _summed(by_length: sparse.csr_array, groups: Ints, lengths: Ints) -> Floats:
+    """(those lengths, topics), over those groups."""
+    lines, n_topics = (groups[:, None] * N_LENGTHS + lengths).ravel(), by_length.shape[1]
+    counts = by_length.indptr[lines + 1] - by_length.indptr[lines]
+    cells = concatenated_ranges(by_length.indptr[lines], counts)
+    strata = np.tile(np.arange(len(lengths)), len(groups)).repeat(counts)
+    places, size = strata * n_topics + by_length.indices[cells], len(lengths) * n_topics
+    return np.bincount(places, by_length.data[cells], size).reshape(len(lengths), n_topics)
+
+
 def _against_expectation(
     cases: Floats,
-    by_stratum: sparse.csr_array,
+    by_stratum: Floats,
     sizes: Floats,
-    scores: sparse.csr_array,
+    scores: sparse.csr_array | Floats,
     is_binary: bool,
 ) -> tuple[Floats, Floats]:
     """The numerator and the variance of Mantel's test. `sizes` is (groups, strata)."""
     totals, sums = sizes.sum(axis=0), scores @ sizes
-    rates = sparse.diags_array(ratio(np.ones(1), totals)) @ by_stratum
-    spread = ratio(totals * (scores.power(2) @ sizes) - sums**2, totals - 1).clip(min=0)
-    variances = rates - rates.power(2) if is_binary else rates
-    return scores @ cases - sums @ rates, (spread @ variances).clip(min=0)
+    rates = ratio(np.ones(1), totals)[:, None] * by_stratum
+    spread = ratio(totals * ((scores * scores) @ sizes) - sums**2, totals - 1).clip(min=0)
+    variances = rates - rates**2 if is_binary else rates
+    # Not by BLAS, which rounds differently on each number of threads.
+    expected, noise = (
+        np.einsum("cs,st->ct", *each) for each in ((sums, rates), (spread, variances))
+    )
+    return scores @ cases - expected, noise.clip(min=0)
 
 
 class _Tally:
