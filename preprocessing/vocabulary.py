@@ -80,6 +80,17 @@ class Vocabulary:
                 terms[column] = word
         return list(terms.values())
 
+    def respelt(self, term: str) -> str:
+        """A term that a user has typed, as a text would hold it: "who" may be "WHO"."""
+        is_word = term.islower() and term in self.columns
+        return term if is_word else self._in_capitals.get(term.strip().lower(), term)
+
+    @cached_property
+    def _in_capitals(self) -> dict[str, str]:
+        spellings = self.columns if self.rules and self.rules.capitals else ()
+        # Each word gets its own line, or "US UN" would be taken for shouting.
+        return {each.lower(): each.replace(" ", "\n") for each in spellings if not each.islower()}
+
     def learned(self) -> dict[str, Any]:
         """What is stored beside the words."""
         if not self.rules:

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -31,13 +30,18 @@ class WordFilter:
         if not isinstance(settings.stop_words, str):
             listed += settings.stop_words
         if rules:
-            from noisyor.preprocessing.standard import languages  # Only training needs them.
+            # Only training needs them.
+            from noisyor.preprocessing.standard import languages, stop_lists
 
             if settings.word_forms:
-                self.stem = languages.stemmer(rules.languages)
+                self.stem = languages.stemmer(rules.languages, rules.negation is not None)
             if settings.stop_words == "auto":
-                self._stopped = frozenset().union(*map(languages.function_words, rules.languages))
-        reader = replace(rules, repeats=(), phrases=()) if rules else settings.tokenizer
+                self._stopped = (
+                    frozenset().union(*map(stop_lists.public_words, rules.languages))
+                    if rules.function_words is None
+                    else frozenset(rules.function_words)
+                )
+        reader = rules.plain if rules else settings.tokenizer
         tokens = tokens_of(pa.array(listed, pa.string()), reader).words if listed else ()
         self._listed = {self.stem(token.as_py()) for token in tokens}
 
@@ -57,9 +61,9 @@ class WordFilter:
 
     def may_join(self, word: str) -> bool:
         """Whether it may be part of a phrase."""
-        is_number = word.isnumeric() and not (self._languages and is_unspaced(word))
-        is_letter = len(word) == 1 and not is_unspaced(word)
-        return not (is_number or is_letter or len(word) > _LONGEST or self._is_stopped(word))
+        if (len(word) == 1 or word.isnumeric()) and not is_unspaced(word):
+            return False
+        return len(word) <= _LONGEST and not self._is_stopped(word)
 
     def keeps(self, word: str) -> bool:
         settings = self._settings
@@ -77,5 +81,9 @@ class WordFilter:
         )
         return is_long and not is_fragment and not self._is_stopped(word)
 
+    def is_listed(self, word: str) -> bool:
+        """Whether the user has named it as a stop word."""
+        return self.stem(word.lower() if self._rules else word) in self._listed
+
     def _is_stopped(self, word: str) -> bool:
-        return word in self._stopped or bool(self._listed and self.stem(word) in self._listed)
+        return word in self._stopped or bool(self._listed and self.is_listed(word))

@@ -35,7 +35,7 @@ def check_topic(model: TopicModel, topic: object) -> int:
 
 def _query_row(model: TopicModel, query: object) -> Documents:
     require(isinstance(query, str), f"The query must be a text, not a {type(query).__name__}.")
-    return model.encode(Texts([as_text(query, 0)], False))[0]
+    return model.encode(Texts([model.encoder.respelt(as_text(query, 0))], False))[0]
 
 
 def find_topics(model: TopicModel, query: str, count: int | None = None) -> Ints:
@@ -44,8 +44,10 @@ def find_topics(model: TopicModel, query: str, count: int | None = None) -> Ints
     asked = (
         set(query.casefold().split()) if len(words := _query_row(model, query).words) < 4 else set()
     )
+    if model.encoder.rules and model.encoder.rules.negation:  # Every negated term holds one.
+        asked -= dict(model.encoder.rules.negation.signs).keys()
     for phrase, column in model.encoder.columns.items():
-        if " " in phrase and not asked.isdisjoint(phrase.split()):
+        if " " in phrase and not asked.isdisjoint(phrase.casefold().split()):
             wanted[column] = _OF_A_PHRASE
     wanted[words] = 1
     merit = word_reach(network)

@@ -116,7 +116,7 @@ def _seed_columns(
     )
     seeds = []
     for words in settings.seed_words:
-        found = vocabulary.encode(pa.array(words, pa.string()))
+        found = vocabulary.encode(pa.array(map(vocabulary.respelt, words), pa.string()))
         absent = listed(
             [word for word, length in zip(words, found.lengths, strict=True) if not length]
         )

@@ -61,12 +61,22 @@ _LETTER_ENTITY = (
     r"&(?:amp;)?(?:[A-Za-z]{1,2}(?:acute|grave|uml|circ|tilde|cedil|ring|slash|lig|caron)|shy|apos"
     r"|rsquo|#0?39|#[0-9]{3,5}|#[xX][0-9A-Fa-f]{2,4});"
 )
+# As in "R&amp;D". Only Python can look behind, so RE2 is given the rest to pick the texts by.
+_BEFORE_INITIAL = r"&amp;[A-Z]{1,2}\b"
+_AMPERSAND = r"(?<=[A-Z])&amp;(?=[A-Z]{1,2}\b)"
 
 
 def _patterns(markup: bool, links: bool) -> list[str]:
     """In turn. All at once would outgrow RE2's automaton, and take twenty times as long."""
     # Attachments go before markup, since some of their bytes look like tags.
     return [*[_MAIL] * links, *["|".join(_MARKUP)] * markup, *["|".join(_LINKS)] * links]
+
+
+def _entities(ampersands: bool) -> tuple[str, str]:
+    """The entities that belong to a word: their sign for RE2, and their pattern for Python."""
+    if not ampersands:
+        return _LETTER_ENTITY, _LETTER_ENTITY
+    return f"{_LETTER_ENTITY}|{_BEFORE_INITIAL}", f"{_LETTER_ENTITY}|{_AMPERSAND}"
 
 
 def _unsigned(text: str) -> str:
@@ -87,22 +97,23 @@ def _edited(texts: pa.Array, sign: str, edit: Callable[[str], str]) -> pa.Array:
     return pc.replace_with_mask(texts, is_due, pa.array(map(edit, found))) if found else texts
 
 
-def without_debris(texts: pa.Array, markup: bool, links: bool) -> pa.Array:
+def without_debris(texts: pa.Array, markup: bool, links: bool, ampersands: bool) -> pa.Array:
     if links:
         texts = _edited(texts, f"{_MARK}|{_RULE}", _unsigned)
     if markup:
-        texts = _edited(texts, _LETTER_ENTITY, partial(re.sub, _LETTER_ENTITY, _decoded))
+        sign, entity = _entities(ampersands)
+        texts = _edited(texts, sign, partial(re.sub, entity, _decoded, flags=re.ASCII))
     for pattern in _patterns(markup, links):
         texts = pc.replace_substring_regex(texts, pattern, _BREAK)
     return texts
 
 
-def trace(text: str, markup: bool, links: bool) -> tuple[str, Ints]:
+def trace(text: str, markup: bool, links: bool, ampersands: bool) -> tuple[str, Ints]:
     """`without_debris` for a short text, with where each character and the end stood before."""
     text = _unsigned(text) if links else text
     origins: Ints = np.arange(len(text) + 1)
     if markup:
-        text, origins = _replaced(text, origins, _LETTER_ENTITY, _decoded)
+        text, origins = _replaced(text, origins, _entities(ampersands)[1], _decoded)
     for pattern in _patterns(markup, links):
         text, origins = _replaced(text, origins, pattern, lambda _: _BREAK)
     return text, origins

@@ -12,6 +12,9 @@ MORE_STOP_WORDS = frozenset(_MORE_STOP_WORDS.split())
 # These may be part of a phrase, and are no words alone.
 _FRAGMENTS = "anti non pre co ex semi multi inter sub mid un de al el la le van von st mr mrs ms dr"
 FRAGMENTS = frozenset(_FRAGMENTS.split())
+# These are stop words, except that "didn't like" and "not well" say something.
+NEGATABLE = frozenset({"like", "well"})
+NO_INITIALS = frozenset({"ok"})  # It is the same word in capitals.
 
 _PLURALS = """
 children:child feet:foot teeth:tooth mice:mouse geese:goose wives:wife lives:life knives:knife

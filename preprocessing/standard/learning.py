@@ -8,10 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisyor.pool import SERIAL, Pool
-from noisyor.preprocessing.standard import languages
+from noisyor.preprocessing.standard import detection, languages, stop_lists
+from noisyor.preprocessing.standard.capitals import find_capitals, with_capitals
+from noisyor.preprocessing.standard.negation import Negation, find_negated
 from noisyor.preprocessing.standard.phrases import find_phrases, spelt
 from noisyor.preprocessing.standard.repeats import Repeat, find_repeats, without_repeats
 from noisyor.preprocessing.standard.rules import Rules
+from noisyor.preprocessing.standard.spelling import USUAL
 from noisyor.preprocessing.standard.stream import Stream
 from noisyor.preprocessing.text_parts import in_parts
 from noisyor.preprocessing.text_settings import TextSettings
@@ -21,7 +24,7 @@ from noisyor.progress import Progress
 
 LONGEST_SAMPLED = 500_000  # Characters of one text.
 _SAMPLE_BYTES, _MOST_SAMPLED = 24_000_000, 2**17
-_FEWEST_PHRASE_DOCUMENTS = 8
+_FEWEST_PHRASE_DOCUMENTS, _FEWEST_NEGATED_DOCUMENTS = 8, 5
 _SHOWN = 3
 _BYTES_AT_ONCE = 2**20
 
@@ -37,24 +40,60 @@ def learn_rules(
 ) -> Rules:
     """`n_rows` is the number of training texts, of which `sample` is a part."""
     texts = pc.unique(sample)
-    rules = Rules(settings.drop_markup, settings.drop_links, settings.segment)
-    parts = list(in_parts(texts, _BYTES_AT_ONCE))
-    stream = Stream.concatenate(list(pool.map(rules.read, parts)), list(map(len, parts)))
-    if settings.drop_repeats:
-        repeats = find_repeats(stream, len(texts))
-        rules = replace(rules, repeats=tuple(sorted({each.key for each in repeats})))
-        stream = without_repeats(stream, pa.array(rules.repeats, pa.uint64()))
-        _report_repeats(repeats, len(texts), progress)
-    rules = replace(rules, languages=_languages(stream, settings, progress))
+    rules = Rules(settings.drop_markup, settings.drop_links, settings.segment, spelling=USUAL)
+    stream, repeats = _read(texts, rules, settings, pool)
+    found = _languages(stream, len(texts), settings, progress)
+    _report_repeats(repeats, len(texts), progress)
+    keys = tuple(sorted({each.key for each in repeats}))
+    stopped = detection.function_words_of(stream, found)
+    rules = replace(rules, languages=found, repeats=keys, function_words=stopped)
+    signs = set(stop_lists.negations(found))
+    rules = replace(rules, capitals=find_capitals(stream, WordFilter(settings, rules), signs))
+    if rules.capitals:
+        some = _some([word.upper() for word in rules.capitals])
+        progress.note(f"Words in capitals: {len(rules.capitals):,}, such as {some}.")
     if not settings.phrases:
         return rules
+    stream = with_capitals(stream, rules.capitals)
+    rarest = _rarest_kept(stream, n_rows / len(sample), settings)
+    return _with_terms(rules, stream, settings, rarest, progress, pool)
+
+
+def _read(
+    texts: pa.Array, rules: Rules, settings: TextSettings, pool: Pool
+) -> tuple[Stream, list[Repeat]]:
+    """The sample's words without its repeated passages, and those."""
+    parts = list(in_parts(texts, _BYTES_AT_ONCE))
+    stream = Stream.concatenate(list(pool.map(rules.read, parts)), list(map(len, parts)))
+    repeats = find_repeats(stream, len(texts)) if settings.drop_repeats else []
+    return without_repeats(stream, pa.array([each.key for each in repeats], pa.uint64())), repeats
+
+
+def _with_terms(
+    rules: Rules,
+    stream: Stream,
+    settings: TextSettings,
+    rarest: int,
+    progress: Progress,
+    pool: Pool,
+) -> Rules:
+    """The rules with the terms of several words: phrases, and then negated words."""
     words = WordFilter(settings, rules)
-    fewest = max(_FEWEST_PHRASE_DOCUMENTS, _rarest_kept(stream, n_rows / len(sample), settings))
-    phrases, collocations = find_phrases(stream, words, fewest, pool)
-    if phrases:
-        some = ", ".join(map(repr, map(spelt, phrases[:: len(phrases) // _SHOWN + 1])))
-        progress.note(f"Phrases: {len(phrases):,}, such as {some}.")
-    return replace(rules, phrases=tuple(phrases), collocations=tuple(collocations))
+    found, stream = find_phrases(stream, words, max(_FEWEST_PHRASE_DOCUMENTS, rarest), pool)
+    if found.phrases:
+        some = _some(list(map(spelt, found.phrases)))
+        progress.note(f"Phrases: {len(found.phrases):,}, such as {some}.")
+    signs, between = stop_lists.negations(rules.languages), stop_lists.between(rules.languages)
+    fewest = max(_FEWEST_NEGATED_DOCUMENTS, rarest)
+    negation, terms = find_negated(stream, Negation(tuple(signs.items()), between), words, fewest)
+    if terms:
+        progress.note(f"Negated words: {len(terms):,}, such as {_some(terms[:_SHOWN])}.")
+    phrases, collocations = map(tuple, found)
+    return replace(rules, phrases=phrases, collocations=collocations, negation=negation)
+
+
+def _some(terms: list[str]) -> str:
+    return ", ".join(map(repr, terms[:: -(-len(terms) // _SHOWN)]))
 
 
 def _rarest_kept(stream: Stream, scale: float, settings: TextSettings) -> int:
@@ -64,14 +103,21 @@ def _rarest_kept(stream: Stream, scale: float, settings: TextSettings) -> int:
     return max(int(counts[-size]) if size <= len(counts) else 0, settings.min_documents)
 
 
-def _languages(stream: Stream, settings: TextSettings, progress: Progress) -> tuple[str, ...]:
+def _languages(
+    stream: Stream, n_documents: int, settings: TextSettings, progress: Progress
+) -> tuple[str, ...]:
     if settings.language is not None:
         return languages.parse_languages(settings.language)
-    counts = np.bincount(stream.codes, minlength=len(stream.words)).tolist()
-    found = languages.detect_languages(dict(zip(stream.words.to_pylist(), counts, strict=True)))
+    found = detection.common_languages(stream)
     reason = "by the commonest words" if found else "since the commonest words tell none"
     found = found or (languages.FALLBACK,)
-    progress.note(f"Language: {','.join(found)}, {reason}. --language names another.")
+    rarer = detection.rarer_languages(stream, found, n_documents)
+    also = "".join(
+        f" At least {share:.1%} of the texts are in {languages.name_of(code)}."
+        for code, share in rarer.items()
+    )
+    found += tuple(rarer)
+    progress.note(f"Language: {','.join(found)}, {reason}.{also} --language names another.")
     return found
 
 

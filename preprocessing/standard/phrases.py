@@ -23,9 +23,13 @@ _LEAST_BINDING = 0.7  # For each word of a phrase, and for the two of a collocat
 
 
 class Words(Protocol):
+    stem: Callable[[str], str]
+
     def stems_of(
         self, words: pa.Array, is_usable: Callable[[str], bool], pool: Pool
     ) -> pa.Array: ...
+
+    def is_listed(self, word: str) -> bool: ...
 
     def may_join(self, word: str) -> bool: ...
 
@@ -54,7 +58,7 @@ class Phrases(NamedTuple):
     def join(self, stream: Stream) -> Stream:
         """One round."""
         n_words = len(stream.words)
-        places = np.asarray(pc.index_in(stream.words, self.words).fill_null(-1))
+        places = stream.places_in(self.words)
         here = np.full(len(self.words) + 1, -1)
         here[places] = np.arange(n_words)
         lefts, rights = here[self.pairs]
@@ -74,12 +78,13 @@ class Phrases(NamedTuple):
         is_beaten[1:] = overlaps & (ranks[:-1] <= ranks[1:])
         is_beaten[:-1] |= overlaps & (ranks[1:] < ranks[:-1])
         at, ranks = at[~is_beaten], ranks[~is_beaten]
-        encoded = pc.dictionary_encode(pa.concat_arrays([stream.words, self.terms.take(present)]))
-        codes, is_kept = stream.codes.copy(), np.ones(len(stream.codes), bool)
-        codes[at], is_kept[at + 1] = np.asarray(encoded.indices)[n_words + ranks], False
+        terms, is_kept = pc.dictionary_encode(self.terms.take(present)), np.ones(len(roles), bool)
+        is_kept[at + 1] = False
         if stream.spans is not None:
             stream.spans[at, 1] = stream.spans[at + 1, 1]
-        return stream._replace(words=encoded.dictionary, codes=codes).where(is_kept)
+        return stream.with_terms(at, terms.dictionary, np.asarray(terms.indices)[ranks]).where(
+            is_kept
+        )
 
 
 class Found(NamedTuple):
@@ -87,24 +92,42 @@ class Found(NamedTuple):
     collocations: list[Pair]  # Less tightly bound, so they stay two words.
 
 
-def find_phrases(stream: Stream, words: Words, fewest: int, pool: Pool) -> Found:
-    """Those in `fewest` documents or more. They are judged by their stems, and listed as spelt."""
+class _Stems:
+    """The stems of words that may be part of a phrase, kept from one round to the next."""
+
+    def __init__(self, words: Words, pool: Pool) -> None:
+        self.words, self.pool = words, pool
+        self._spellings = self._stems = pa.array([], pa.string())
+
+    def of(self, spellings: pa.Array) -> pa.Array:
+        new = spellings.filter(pc.invert(pc.is_in(spellings, self._spellings)))
+        stems = self.words.stems_of(new, self.words.may_join, self.pool)
+        self._spellings = pa.concat_arrays([self._spellings, new])
+        self._stems = pa.concat_arrays([self._stems, stems])
+        return self._stems.take(pc.index_in(spellings, self._spellings))
+
+
+def find_phrases(stream: Stream, words: Words, fewest: int, pool: Pool) -> tuple[Found, Stream]:
+    """Those in `fewest` documents or more, and the stream with them joined.
+
+    They are judged by their stems, and listed as spelt.
+    """
     phrases: dict[Pair, None] = {}
-    collocations, n_judged = list[Pair](), 0
+    collocations, n_judged, known = list[Pair](), 0, _Stems(words, pool)
     for _ in range(ROUNDS):
-        found = _find_pairs(stream, words, fewest, n_judged, pool)
+        found = _find_pairs(stream, known, fewest, n_judged)
         phrases |= dict.fromkeys(found.phrases)
         collocations += found.collocations
         if not found.phrases:
             break
         stream, n_judged = Phrases.of(list(phrases)).join(stream), len(stream.words)
-    return Found(list(phrases), collocations)
+    return Found(list(phrases), collocations), stream
 
 
-def _find_pairs(stream: Stream, words: Words, fewest: int, n_judged: int, pool: Pool) -> Found:
+def _find_pairs(stream: Stream, known: _Stems, fewest: int, n_judged: int) -> Found:
     """Pairs of the stream's first `n_judged` words are passed over."""
-    spellings = stream.words.to_pylist()
-    stems = _common_stems(stream, words, fewest, pool)
+    spellings, words, pool = stream.words.to_pylist(), known.words, known.pool
+    stems = _common_stems(stream, known, fewest)
     ids, n_stems = stems[stream.codes], int(stems.max(initial=0)) + 1
     is_pair = (ids[:-1] >= 0) & (ids[1:] >= 0) & (stream.gaps[1:] & PUNCTUATION == 0)
     is_pair &= np.maximum(stream.codes[:-1], stream.codes[1:]) >= n_judged
@@ -137,10 +160,10 @@ def _find_pairs(stream: Stream, words: Words, fewest: int, n_judged: int, pool: 
     )
 
 
-def _common_stems(stream: Stream, words: Words, fewest: int, pool: Pool) -> Ints:
+def _common_stems(stream: Stream, known: _Stems, fewest: int) -> Ints:
     """Each spelling's stem by number, or -1 if it is too rare or may not be part of a phrase."""
     counts = np.bincount(stream.codes, minlength=len(stream.words))
-    stems = words.stems_of(stream.words.filter(counts > 1), words.may_join, pool)
+    stems = known.of(stream.words.filter(counts > 1))
     ids = np.zeros(len(counts), np.int64)
     ids[counts > 1] = np.asarray(pc.dictionary_encode(stems).indices.fill_null(-1)) + 1
     is_common = np.bincount(ids, counts, minlength=1) >= fewest

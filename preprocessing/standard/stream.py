@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from noisyor.network.arrays import Bools, Ints, starts_of
 from noisyor.preprocessing.standard.scanner import scan
+from noisyor.preprocessing.standard.spelling import Spelling
 from noisyor.preprocessing.unicode_words import segmented_words_of, words_of
 
 
@@ -44,9 +45,27 @@ class Stream(NamedTuple):
         spans = None if self.spans is None else self.spans[kept]
         return Stream(self.words, self.codes[kept], self.rows[kept], self.gaps[kept], spans)
 
+    def places_in(self, known: pa.Array) -> Ints:
+        """Where each of the stream's words is among the `known`, or -1."""
+        return np.asarray(pc.index_in(self.words, known).fill_null(-1))
 
-def read_stream(texts: pa.Array, segment: bool, with_spans: bool = False) -> Stream:
-    runs = scan(texts)
+    def with_terms(self, at: Ints, terms: pa.Array, which: Ints) -> "Stream":
+        """The tokens `at` become `terms[which]`. The terms must differ."""
+        places, found = self.places_in(terms), np.full(len(terms), -1, np.int32)
+        found[places[places >= 0]] = np.flatnonzero(places >= 0)
+        is_new = found < 0
+        found[is_new] = len(self.words) + np.arange(is_new.sum())
+        codes = self.codes.copy()
+        codes[at] = found[which]
+        return self._replace(
+            words=pa.concat_arrays([self.words, terms.filter(is_new)]), codes=codes
+        )
+
+
+def read_stream(
+    texts: pa.Array, segment: bool, spelling: Spelling, with_spans: bool = False
+) -> Stream:
+    runs = scan(texts, spelling.ampersands, spelling.contractions)
     encoded = pc.dictionary_encode(runs.texts)
     spans = runs.spans if with_spans else None
     stream = Stream(encoded.dictionary, np.asarray(encoded.indices), runs.rows, runs.gaps, spans)

@@ -3,7 +3,8 @@
 const MOST_RESULTS = 30;
 const LEAST_SCORE = 0.04; // Of the best. Most words have faint edges from many topics.
 const OF_A_THEME = 0.6; // What a theme, or background, counts beside a topic.
-const folded = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+const folded = (text) =>
+  text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase().replaceAll("\u0131", "i");
 const bare = (text) => folded(text).replace(/[^\p{L}\p{M}\p{N}]+/gu, " ").trim();
 let searchable = null; // Made at the first search.
 let results = [];
@@ -51,7 +52,8 @@ function matchesOf(term) {
 // The query as it stands, as a phrase and as one word, and then its words.
 function termsOf(query) {
   const parts = bare(query).split(" ").filter(Boolean).slice(0, 12);
-  const wholes = [folded(query), parts.join(" "), parts.join("")];
+  const negated = folded(query).replace(/^\S+n['\u2019]t /, "not ");
+  const wholes = [folded(query), negated, parts.join(" "), parts.join("")];
   const known = wholes.find((term) => searchable.spellings.some(([exact]) => exact === term));
   if (known) return [known];
   return parts.length > 1 ? parts.filter((part) => part.length > 1 || part > "\u2e7f") : parts;
