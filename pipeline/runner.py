@@ -22,11 +22,12 @@ from noisyor.preprocessing.graph.build import check_graph
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.reading.files import SourceFile, find_files
 from noisyor.preprocessing.reading.formats import check_applicable, input_files
-from noisyor.preprocessing.reading.pieces import Piece, with_columns
+from noisyor.preprocessing.reading.pieces import Piece, holds_tokens, with_columns
 from noisyor.preprocessing.reading.rows import with_kept_names
 from noisyor.preprocessing.reading.settings import COUNT_FORMATS, DataSettings
 from noisyor.preprocessing.reading.tables import settle_table
 from noisyor.preprocessing.survey import keep_only_rows, survey_corpus
+from noisyor.preprocessing.text_settings import GIVEN_TEXT, STANDARD_TEXT
 from noisyor.preprocessing.tokenizers import check_tokenizer
 from noisyor.progress import SILENT, Progress
 from noisyor.topics.model import TopicModel, load
@@ -52,7 +53,7 @@ def run_from_texts(
     with folder.locked(progress):
         data = tfds_source.as_files(config.data, progress)
         # A slip in a name should not wait for Ray.
-        files = [file for source in data.sources for file in input_files(source, data)]
+        files = [file for source in data.sources for file in input_files(source, data, progress)]
         _check_apart(folder, files, config)
         for seed in config.seeds or ():
             folder.member(seed).check_names()
@@ -60,7 +61,7 @@ def run_from_texts(
         check_applicable(files, data)
         if data.keep or data.document:
             with_kept_names(Piece(tuple(files), with_columns(files, data)))
-        config = _with_fitting_tokenizer(config, files[0], data)
+        config = _with_fitting_tokenizer(config, files, data)
         if own:
             own.build(data.text_columns)  # Nor should a slip in the network.
         with open_executor(config, progress) as executor:
@@ -97,13 +98,16 @@ def _check_apart(folder: RunFolder, files: list[SourceFile], config: Config) -> 
         )
 
 
-def _with_fitting_tokenizer(config: Config, file: SourceFile, data: DataSettings) -> Config:
+def _with_fitting_tokenizer(config: Config, files: list[SourceFile], data: DataSettings) -> Config:
     """Counts and tables are tokens already."""
     text = config.text
-    if file.format in COUNT_FORMATS and text.tokenizer != "given":
+    if files[0].format in COUNT_FORMATS and text.tokenizer != "given":
         text = replace(text, stop_words="none") if isinstance(text.stop_words, str) else text
         given = replace(text, tokenizer="given", max_tokens=None)
         return replace(config, text=replace(given, min_length=1, keep_numbers=True))
+    if text.tokenizer == "standard" and not config.continue_from and holds_tokens(files, data):
+        own = {k: v for k, v in vars(text).items() if v != getattr(STANDARD_TEXT, k)}
+        return replace(config, text=replace(GIVEN_TEXT, **own))
     require(not (data.table and text.language), "A table has no language; leave out --language.")
     return config
 

@@ -20,14 +20,15 @@ from noisyor.preprocessing.corpus import Batch, Corpus, Input
 from noisyor.preprocessing.digest import Digest
 from noisyor.preprocessing.kept_columns import KeptColumns, KeptPart, as_kept
 from noisyor.preprocessing.reading import records
+from noisyor.preprocessing.reading.omissions import Omissions
+from noisyor.preprocessing.reading.path_columns import FILE_COLUMN
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES, Piece, plan_pieces
 from noisyor.preprocessing.reading.rows import (
-    FILE_COLUMN,
     DocumentNumbers,
     read_rows,
     with_kept_names,
 )
-from noisyor.preprocessing.reading.settings import DataSettings
+from noisyor.preprocessing.reading.settings import DOCUMENT_FORMATS, DataSettings
 from noisyor.preprocessing.reading.spans import with_line_numbers
 from noisyor.preprocessing.spills import Segment, spill
 from noisyor.preprocessing.tokenizers import TOKEN_END
@@ -54,6 +55,7 @@ class _Part(NamedTuple):
     # Each row's, if rows are passages: a number in the piece, or a negative hash of its name.
     documents: Ints
     kept: list[Segment]
+    omissions: Omissions
 
 
 def survey_corpus(
@@ -111,8 +113,8 @@ def _plan(settings: DataSettings, piece_bytes: int) -> list[Piece]:
     """The training input's pieces. Where each file is a document, its name is kept."""
     pieces = plan_pieces(settings.train, settings, piece_bytes)
     named = with_kept_names(pieces[0]).settings
-    if pieces[0].files[0].format == "documents":
-        named = replace(named, keep=(FILE_COLUMN,))
+    if pieces[0].files[0].format in DOCUMENT_FORMATS:
+        named = replace(named, keep=tuple(dict.fromkeys((*named.keep, FILE_COLUMN))))
     return [replace(piece, settings=named) for piece in pieces]
 
 
@@ -132,8 +134,9 @@ def _read_numbered(numbered: tuple[int, Piece], scratch: AnyPath, source: int) -
 def _read(piece: Piece, scratch: AnyPath, name: str, keeps: bool) -> _Part:
     settings, digest, opening = piece.settings, Digest(), ""
     batches, kept, documents = list[Batch](), list[Segment](), list[Ints]([np.zeros(0, np.int64)])
-    neighbours = DocumentNumbers(settings.document)
-    for rows in read_rows(replace(piece, settings=replace(settings, document=None)), _BATCH_ROWS):
+    neighbours, omissions = DocumentNumbers(settings.document), Omissions()
+    piece = replace(piece, settings=replace(settings, document=None))
+    for rows in read_rows(piece, _BATCH_ROWS, omissions):
         contents, stem = rows.texts.cast(pa.binary()).to_pylist(), f"{name}.{digest.n_rows}"
         digest = digest.followed_by(Digest.of(contents))
         opening = opening or next(filter(bytes.strip, contents), b"")[:_OPENING].decode(
@@ -147,7 +150,7 @@ def _read(piece: Piece, scratch: AnyPath, name: str, keeps: bool) -> _Part:
             kept += spill(scratch, f"{stem}.kept", [table])
         if settings.holds_out_documents:
             documents.append(_keys(rows.documents, rows.columns, settings.document))
-    return _Part(batches, digest, opening, np.concatenate(documents), kept)
+    return _Part(batches, digest, opening, np.concatenate(documents), kept, omissions)
 
 
 def _keys(numbers: Ints, columns: pa.Table, named: str | None) -> Ints:
@@ -190,11 +193,14 @@ def _documents(parts: list[_Part]) -> Ints:
 def _describe(
     source: str, piece: Piece, parts: list[_Part], needed: int, progress: Progress
 ) -> None:
-    n_rows = sum(part.digest.n_rows for part in parts)
+    n_rows, omissions = sum(part.digest.n_rows for part in parts), Omissions()
+    for part in parts:
+        omissions.update(part.omissions)
+    omissions.report(progress)
     require(
         n_rows >= needed,
         f"{source} holds {n_rows} document{'s' * (n_rows != 1)}, and at least {needed} are "
-        "needed; add documents, or see data.format for how files are split.",
+        "needed; add documents, cut long ones with --split paragraphs, or see data.format.",
     )
     what = "documents" if piece.settings.split is None else "passages of documents"
     start = " ".join(_opening_of(parts).replace(TOKEN_END, " ").split())

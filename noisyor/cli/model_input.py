@@ -20,7 +20,7 @@ from noisyor.pool import Pool
 from noisyor.preprocessing.reading import records, tables
 from noisyor.preprocessing.reading.columns import listed, normalised
 from noisyor.preprocessing.reading.formats import check_applicable, input_files
-from noisyor.preprocessing.reading.pieces import Piece, sample_of, with_columns
+from noisyor.preprocessing.reading.pieces import Piece, holds_tokens, sample_of, with_columns
 from noisyor.preprocessing.reading.rows import Rows, read_rows, with_kept_names
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.progress import Progress
@@ -41,12 +41,15 @@ def open_input(model: TopicModel, source: str, flags: dict[str, Any], progress: 
     named = {f"data.{name}": flags[name] for name in _FLAGS if flags.get(name)}
     usual = {"data.train": source, "data.unobserved": model.origin.get("unobserved", False)}
     data = resolve(usual | named | changes).data
-    return plan_input(model, tfds_source.as_files(data, progress), progress)
+    grouped = dict.fromkeys(flags.get("adjust") or (), "--adjust") | {flags.get("by", ""): "--by"}
+    return plan_input(model, tfds_source.as_files(data, progress), progress, grouped)
 
 
-def plan_input(model: TopicModel, data: DataSettings, progress: Progress) -> Piece:
+def plan_input(
+    model: TopicModel, data: DataSettings, progress: Progress, flags: dict[str, str] | None = None
+) -> Piece:
     """The input's files, with the columns that the model was trained on unless others are named."""
-    files = input_files(data.train, data)
+    files = input_files(data.train, data, progress)
     require(model.is_table or not data.unobserved, "--unobserved needs a model of a table.")
     check_applicable(files, data)
     if model.is_table:
@@ -74,7 +77,11 @@ def plan_input(model: TopicModel, data: DataSettings, progress: Progress) -> Pie
             progress.warn(
                 f"The model was trained on {listed(model.text_columns)}, which is not all here."
             )
-    return with_kept_names(Piece(tuple(files), with_columns(files, data)))
+    data = with_columns(files, data)
+    as_text = (
+        not model.is_table and model.encoder.tokenizer != "given" and holds_tokens(files, data)
+    )
+    return with_kept_names(Piece(tuple(files), data, progress, as_text), flags)
 
 
 def check_apart(target: AnyPath, piece: Piece) -> None:

@@ -17,7 +17,7 @@ from noisyor.paths import local_path
 from noisyor.preprocessing.examples import MOST_EXAMPLES, shortened
 from noisyor.preprocessing.reading import records
 from noisyor.preprocessing.reading.columns import find_column
-from noisyor.preprocessing.reading.rows import FILE_COLUMN
+from noisyor.preprocessing.reading.path_columns import FILE_COLUMN
 from noisyor.topics.grouping import label_of
 from noisyor.topics.tag_set import TaggedShard
 from noisyor.topics.tagging import ON

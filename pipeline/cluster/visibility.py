@@ -28,7 +28,8 @@ def _first_unseen(tests: dict[str, Callable[[], bool]]) -> str | None:
 
 
 def _is_there(file: SourceFile) -> bool:
-    return bool(file.filesystem.get_file_info(file.path).size == file.size)
+    path, size = file.stored
+    return bool(file.filesystem.get_file_info(path).size == size)
 
 
 def check_visible(folder: AnyPath, data: DataSettings | None) -> None:

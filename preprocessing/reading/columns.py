@@ -9,11 +9,13 @@ from noisyor.preprocessing.unicode_words import is_unspaced
 
 SAMPLE_ROWS = 200
 USUAL_NAME = "text"
+SPACES_IN_A_SENTENCE = 2  # A list whose items have so many, on average, is not of tokens.
 _FEW_VALUES = 0.1  # Distinct ones, as a share of the cells.
 _TEXT_NAME = re.compile(
     r"(?:\w+[ _])?(?:text|review|comment|body|response|answer|abstract|message|content|description"
     r"|tweet|feedback|document|post|sentence|remark|verbatim)s?"
 )
+_TOKENS_NAME = re.compile(r"tokens|words|lemmas|terms")
 _DATE = re.compile(
     r"(?=.*\d\d:\d\d|.*\d{4})(?:[\d\s,:./+-]|(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun"
     r"|jul|aug|sep|oct|nov|dec)[a-z]*+|utc|gmt|[ecmp][sd]t|[ap]m|at|th|[tz])++",
@@ -35,7 +37,9 @@ def normalised(name: str) -> str:
     return " ".join(name.lstrip("\ufeff").split()).casefold()
 
 
-def find_column(names: Sequence[str], wanted: str, path: str, flag: str = "--text-column") -> int:
+def find_column(
+    names: Sequence[str], wanted: str, path: str, flag: str | None = "--text-column"
+) -> int:
     """The position of a column, whatever its case and the spaces around it.
 
     Failing that, it is the end of a nested field's name, or a number that counts from 1.
@@ -50,9 +54,8 @@ def find_column(names: Sequence[str], wanted: str, path: str, flag: str = "--tex
     if len(matches) > 1:
         raise InputError(f"{path} has {len(matches)} columns named {wanted!r}; rename all but one.")
     if not matches:
-        raise InputError(
-            f"{path} has no column {wanted!r}; choose one of {listed(names)} with {flag}."
-        )
+        how = f" with {flag}" if flag else ""
+        raise InputError(f"{path} has no column {wanted!r}; choose one of {listed(names)}{how}.")
     return matches[0]
 
 
@@ -115,13 +118,28 @@ def choose_column(sample: Mapping[str, Sequence[object]], path: str) -> str | tu
         return (named or list(sample))[0]
     empty = [name for name, values in sample.items() if name.strip() and not any(values)]
     called = [name for name in [*wordy, *empty] if is_text_name(name)]
-    candidates = prose or ([] if empty else wordy)
+    lists = [name for name, values in sample.items() if _are_long_lists(values)]
+    if lists and not prose and not called:
+        lists = [name for name in lists if _TOKENS_NAME.fullmatch(_last_part(name))] or lists
+    candidates = prose or (lists if lists and not called else [] if empty else wordy)
     if len(candidates) == 1 and (not called or candidates[0] in called):
         return candidates[0]
     raise InputError(
         f"{path} has no clear column of text; choose one of {listed(list(sample))} "
         "with --text-column."
     )
+
+
+def are_tokens(value: object) -> bool:
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        return False
+    return sum(item.count(" ") for item in value) < SPACES_IN_A_SENTENCE * len(value)
+
+
+def _are_long_lists(values: Sequence[object]) -> bool:
+    """Of tokens or sentences, and not of a tag or two."""
+    lists = (value[:50] for value in values if isinstance(value, list))
+    return is_prose([" ".join(item for item in items if isinstance(item, str)) for items in lists])
 
 
 def _last_part(name: str) -> str:

@@ -7,6 +7,7 @@ from noisyor.preprocessing.reading.columns import texts_joined
 from noisyor.preprocessing.reading.dialects import HEAD_LENGTH, Dialect, StrayQuotes, sniff
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.grids import Grid
+from noisyor.preprocessing.reading.omissions import Omissions
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.reading.streams import read_head, read_lines
 
@@ -15,7 +16,7 @@ def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
     return _layout(file, settings)[1].sample()
 
 
-def read(file: SourceFile, settings: DataSettings) -> Iterator[list[str]]:
+def read(file: SourceFile, settings: DataSettings, omissions: Omissions) -> Iterator[list[str]]:
     rows = read_cells(file, settings, settings.text_columns, settings.keep)
     return texts_joined(rows, len(settings.keep))
 

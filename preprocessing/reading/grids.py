@@ -50,7 +50,7 @@ class Grid(NamedTuple):
             return
         last = max(find_columns(names, settings.text_columns, self.path))
         indices, width = find_columns(names, wanted, self.path), len(names)
-        indices += [find_column(names, name, self.path, "--keep") for name in kept]
+        indices += [find_column(names, name, self.path, None) for name in kept]
         has_footer = settings.skip_footer and width > 1
         n_blank = 0  # A spreadsheet may end in rows of empty cells, which are no cases of a table.
         for count, (line, row) in enumerate(_without_footer(rows) if has_footer else rows):

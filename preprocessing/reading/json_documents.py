@@ -6,12 +6,14 @@ string, and do not know the line of a fault.
 
 import json
 import re
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Collection, Generator, Iterator, Mapping
+from contextlib import closing, suppress
 from itertools import islice
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from noisyor.errors import InputError
+from noisyor.preprocessing.reading.columns import are_tokens
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
 from noisyor.preprocessing.reading.streams import read_lines
@@ -28,6 +30,7 @@ class Item(NamedTuple):
     line: int
     array: str | None  # Its dotted name. None for a whole value, whose long arrays are emptied.
     value: Any
+    holder: Mapping[str, Any] = MappingProxyType({})  # The fields before its array, in one object.
 
 
 def is_document(file: SourceFile, encoding: str) -> bool:
@@ -38,14 +41,25 @@ def is_document(file: SourceFile, encoding: str) -> bool:
         head = [line.rstrip() for line in islice(filter(str.strip, lines), 2)]
     if not head or head[0].lstrip()[0] not in "[{":
         return False
+    if len(head) == 2 and all(map(_is_list_of_tokens, head)):
+        return False
     return head[0].lstrip()[0] == "[" or len(head) == 1 or not head[0].endswith("}")
 
 
-def items(file: SourceFile, encoding: str) -> Generator[Item, None, None]:
+def _is_list_of_tokens(line: str) -> bool:
+    with suppress(ValueError, RecursionError):
+        return line.strip() == "[]" or (len(line) < 2**20 and are_tokens(json.loads(line)))
+    return False
+
+
+def items(
+    file: SourceFile, encoding: str, entered: Collection[str] = ()
+) -> Generator[Item, None, None]:
+    """The objects in the arrays `entered` are not items, but hold further arrays of items."""
     with closing(read_lines(file, encoding, _BLOCK)) as blocks:
-        text = _Window(blocks, file.path)
+        text = _Window(blocks, file.path, entered)
         if text.peek() == "[":
-            yield from _array(text, "")
+            yield from _array(text, "", {})
             if text.peek():
                 raise text.fault("more follows the array")
         while text.peek():
@@ -53,14 +67,18 @@ def items(file: SourceFile, encoding: str) -> Generator[Item, None, None]:
             yield Item(line, None, (yield from _object(text, "", 1)))
 
 
-def _array(text: "_Window", name: str) -> Generator[Item, None, list[Any]]:
+def _array(text: "_Window", name: str, holder: dict[str, Any]) -> Generator[Item, None, list[Any]]:
     text.take("[")
     held, before = [], text.n_held
     while text.peek() != "]":
-        item = Item(text.line, name, text.value())
-        yield item
-        if text.n_held - before <= _HELD_OF_AN_ARRAY:
-            held.append(item.value)
+        if name in text.entered and text.peek() == "{":
+            yield from _object(text, f"{name}.", _DEEPEST)
+            text.n_held = before
+        else:
+            item = Item(text.line, name, text.value(), holder)
+            yield item
+            if text.n_held - before <= _HELD_OF_AN_ARRAY:
+                held.append(item.value)
         if text.peek() != "]":
             text.take(",")
     text.take("]")
@@ -78,7 +96,7 @@ def _object(text: "_Window", prefix: str, depth: int) -> Generator[Item, None, d
         key = text.value()
         text.take(":")
         if text.peek() == "[":
-            fields[key] = yield from _array(text, prefix + key)
+            fields[key] = yield from _array(text, prefix + key, fields)
         elif text.peek() == "{" and depth < _DEEPEST:
             fields[key] = yield from _object(text, f"{prefix}{key}.", depth + 1)
         else:
@@ -94,8 +112,8 @@ def _object(text: "_Window", prefix: str, depth: int) -> Generator[Item, None, d
 class _Window:
     """The part of a file that is being parsed."""
 
-    def __init__(self, blocks: Iterator[str], path: str) -> None:
-        self._blocks, self.path = blocks, path
+    def __init__(self, blocks: Iterator[str], path: str, entered: Collection[str]) -> None:
+        self._blocks, self.path, self.entered = blocks, path, entered
         self._text, self._at, self.line = "", 0, 1
         self.n_held = 0  # The cost of the values that were read, in characters.
 

@@ -12,6 +12,7 @@ from noisyor.preprocessing.reading import json_documents
 from noisyor.preprocessing.reading.columns import (
     SAMPLE_ROWS,
     USUAL_NAME,
+    are_tokens,
     find_column,
     is_prose,
     joined,
@@ -19,12 +20,15 @@ from noisyor.preprocessing.reading.columns import (
 )
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.json_documents import Item
+from noisyor.preprocessing.reading.json_texts import text_of_list
+from noisyor.preprocessing.reading.omissions import Omissions
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.reading.streams import read_lines
 
 _DEEPEST = 8
 _MOST_SAMPLED = 50 * SAMPLE_ROWS  # Items, of all of a file's arrays.
 _ABSENT = object()
+Flags = dict[str, str | None]
 
 
 def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
@@ -66,22 +70,25 @@ def read_cells(
     file: SourceFile, settings: DataSettings, names: Sequence[str]
 ) -> Iterator[list[str]]:
     """Each value spelt as JSON."""
-    flags = {name: "--keep" for name in names if name not in settings.text_columns}
+    flags: Flags = {name: None for name in names if name not in settings.text_columns}
     for _, values in _values(file, settings, names, flags):
         yield list(map(json.dumps, values))
 
 
-def read(file: SourceFile, settings: DataSettings) -> Iterator[list[str]]:
+def read(file: SourceFile, settings: DataSettings, omissions: Omissions) -> Iterator[list[str]]:
     """The kept values are spelt as JSON."""
     names = tuple({normalised(name): name for name in settings.text_columns or ("",)}.values())
-    flags = dict.fromkeys(settings.keep, "--keep") | dict.fromkeys(names, "--text-column")
+    flags: Flags = dict.fromkeys(settings.keep) | dict.fromkeys(names, "--text-column")
+    with_strings = set[str]()
     for line, values in _values(file, settings, (*names, *settings.keep), flags):
-        text = joined([_text_of(*each, file, line) for each in zip(values, names, strict=False)])
+        named = list(zip(values, names, strict=False))
+        with_strings.update(name for value, name in named if isinstance(value, str) and value)
+        text = joined([_text_of(v, name, name in with_strings, file, line) for v, name in named])
         yield [text, *map(json.dumps, values[len(names) :])]
 
 
 def _values(
-    file: SourceFile, settings: DataSettings, names: Sequence[str], flags: dict[str, str]
+    file: SourceFile, settings: DataSettings, names: Sequence[str], flags: Flags
 ) -> Iterator[tuple[int, list[Any]]]:
     """`flags` has the names that must be there, and what named each.
 
@@ -113,7 +120,10 @@ def _field(record: dict[str, Any], name: str) -> Any:
     return _ABSENT
 
 
-def _text_of(value: object, name: str, file: SourceFile, line: int) -> str:
+def _text_of(value: object, name: str, has_strings: bool, file: SourceFile, line: int) -> str:
+    """Among strings, a list of tokens is a slip."""
+    if isinstance(value, list) and not (has_strings and are_tokens(value)):
+        value = value if (text := text_of_list(value)) is None else text
     if isinstance(value, str):
         return value.encode(errors="replace").decode()  # JSON can spell half a surrogate pair.
     if value is None or (isinstance(value, float) and math.isnan(value)):
@@ -151,7 +161,7 @@ def _wraps_nothing(value: object, column: str) -> bool:
 def _as_record(item: Item, file: SourceFile, settings: DataSettings) -> dict[str, Any]:
     if item.array:
         return {item.array: item.value}
-    if isinstance(item.value, list):
+    if isinstance(item.value, list) and item.value and not are_tokens(item.value):
         raise _not_a_record(file, item.line, "it is a list")
     is_object = isinstance(item.value, dict)
     return item.value if is_object else {(*settings.text_columns, USUAL_NAME)[0]: item.value}

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from noisyor.errors import require
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.reading import delimited, json_records, parquet, sheets, tagged
+from noisyor.preprocessing.reading import arrow, delimited, json_records, parquet, sheets, tagged
 from noisyor.preprocessing.reading.columns import require_one_each
 from noisyor.preprocessing.reading.files import SourceFile
-from noisyor.preprocessing.reading.settings import DataSettings, FileFormat
+from noisyor.preprocessing.reading.settings import DataSettings
 
 READERS = {
     "csv": delimited,
@@ -19,8 +19,10 @@ READERS = {
     "sheet": sheets,
     "jsonl": json_records,
     "parquet": parquet,
+    "arrow": arrow,
     "tagged": tagged,
 }
+COLUMNAR_FORMATS = ("parquet", "arrow")  # Their readers give arrays, and the others rows of text.
 _AS_JSON = {b"spelling": b"json"}
 _CELLS_AT_ONCE, _MOST_ROWS_AT_ONCE = 2**21, 4096
 LENGTH_AT_ONCE = 4_000_000
@@ -50,8 +52,8 @@ def read_columns(
 ) -> Iterator[pa.Table]:
     """The rows that the file's reader gives for `settings`. JSON's values come spelt as JSON."""
     n_rows = min(_MOST_ROWS_AT_ONCE, _CELLS_AT_ONCE // len(names) + 1)
-    if file.format == "parquet":
-        yield from parquet.read_columns(file, names, n_rows)
+    if file.format in COLUMNAR_FORMATS:
+        yield from READERS[file.format].read_columns(file, names, n_rows)
         return
     rows = READERS[file.format].read_cells(file, settings, names)
     for batch in batched(rows, lambda row: sum(map(len, row)), n_rows):
@@ -59,7 +61,7 @@ def read_columns(
         yield as_table(zip(*batch, strict=True), names, file.format)
 
 
-def as_table(columns: Iterable[Sequence[str]], names: Sequence[str], kind: FileFormat) -> pa.Table:
+def as_table(columns: Iterable[Sequence[str]], names: Sequence[str], kind: str) -> pa.Table:
     """Of the cells that a reader of that format gave."""
     spelling = _AS_JSON if kind == "jsonl" else None
     schema = pa.schema([pa.field(name, pa.string(), metadata=spelling) for name in names])

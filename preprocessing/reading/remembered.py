@@ -13,7 +13,7 @@ _samples: dict[tuple[object, ...], Any] = {}
 
 def remembered(file: SourceFile, part: str | None, read: Callable[[], Sample]) -> Sample:
     """What `read` gave for this part of the file, unless the file has changed since."""
-    key = (file.identity, file.size, file.modified, file.format, part)
+    key = (file.identity, file.path, file.size, file.modified, file.format, part)
     found: Sample | None = _samples.get(key)
     if found is None:
         found = read()

@@ -1,22 +1,25 @@
 """A piece's texts with the columns that travel beside them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from noisyor.errors import require
 from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
 from noisyor.preprocessing.reading import records
-from noisyor.preprocessing.reading.columns import find_column
+from noisyor.preprocessing.reading.columns import find_column, normalised
+from noisyor.preprocessing.reading.omissions import Omissions
 from noisyor.preprocessing.reading.passages import split_text
-from noisyor.preprocessing.reading.pieces import Piece, in_full, read_records
+from noisyor.preprocessing.reading.path_columns import path_columns
+from noisyor.preprocessing.reading.pieces import Piece, in_full, read_records, sample_of
+from noisyor.preprocessing.tokenizers import TOKEN_END
 
-FILE_COLUMN = "file"  # What can be kept where each file is a document.
 _ROWS_AT_ONCE = 8192
 
 
@@ -27,23 +30,27 @@ class Rows(NamedTuple):
     cells: Documents | None = None  # A binary table's rows, of which `texts` lists the names.
 
 
-def with_kept_names(piece: Piece) -> Piece:
-    """Check the names of the columns to keep, and spell them as the first file does."""
+def with_kept_names(piece: Piece, flags: Mapping[str, str] | None = None) -> Piece:
+    """Check the names of the columns to keep, and spell them as the first file does.
+
+    `flags` says what gave a name, if that was not --keep or --document.
+    """
     settings, first = piece.settings, piece.files[0]
     names = (*settings.keep, *filter(None, [settings.document]))
-    if names and first.format == "documents":
-        require(
-            set(names) == {FILE_COLUMN},
-            f"Of a folder of documents, only {FILE_COLUMN} can be kept.",
-        )
-    elif names:
-        sample = records.sample(first, replace(settings, keep=names))
+    if names:
+        flags = dict.fromkeys(names[len(settings.keep) :], "--document") | dict(flags or {})
+        sample = sample_of(first, replace(settings, keep=names))
+        own = set(map(normalised, sample))
+        added = [name for name in path_columns(first) if normalised(name) not in own]
+        found = [*sample, *added]
         if first.format in ("jsonl", "tagged"):  # There, any record may bring a new name.
-            names = in_full(names, sample, first)
-        elif found := list(sample):
-            names = tuple(
-                found[find_column(found, name, first.path, "--keep")].strip() for name in names
+            names = in_full(names, dict.fromkeys(found), first)
+        elif sample or first.format not in records.READERS:  # A table's first file may be empty.
+            require(
+                found, f"{first.path} has no columns; use a CSV, spreadsheet, JSON or Parquet file."
             )
+            places = (find_column(found, n, first.path, flags.get(n, "--keep")) for n in names)
+            names = tuple(found[place].strip() for place in places)
     document = settings.document and names[-1]
     return replace(
         piece, settings=replace(settings, keep=tuple(dict.fromkeys(names)), document=document)
@@ -56,11 +63,19 @@ def read_piece(piece: Piece) -> Iterator[pa.Array]:
     return (rows.texts for rows in read_rows(bare))
 
 
-def read_rows(piece: Piece, most_rows: int | None = None) -> Iterator[Rows]:
-    """The piece's texts, or their passages, in order and in batches of bounded size."""
+def read_rows(
+    piece: Piece, most_rows: int | None = None, omissions: Omissions | None = None
+) -> Iterator[Rows]:
+    """The piece's texts, or their passages, in order and in batches of bounded size.
+
+    What is left out is counted in `omissions`, or else the piece's `progress` is told at the end.
+    """
+    counted = omissions or Omissions()
     most_rows = most_rows or _ROWS_AT_ONCE
     split, numbers = piece.settings.split, DocumentNumbers(piece.settings.document)
-    for texts, columns, cells in read_records(piece, most_rows):
+    for texts, columns, cells in read_records(piece, most_rows, counted):
+        if piece.as_text:
+            texts = pc.replace_substring(texts, TOKEN_END, " ")
         documents = numbers.of(columns, len(texts))
         if split is None:
             yield Rows(texts, documents, columns, cells)
@@ -75,6 +90,8 @@ def read_rows(piece: Piece, most_rows: int | None = None) -> Iterator[Rows]:
             passages = pa.array([text for _, text in batch], pa.string())
             kept = columns.take(homes) if columns.num_columns else columns
             yield Rows(passages, documents[homes], kept)
+    if omissions is None:
+        counted.report(piece.progress)
 
 
 class DocumentNumbers:

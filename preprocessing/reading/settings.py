@@ -8,9 +8,11 @@ from noisyor.errors import InputError, require
 
 FileFormat = Literal[
     "lines", "documents", "csv", "tsv", "sheet", "jsonl", "parquet", "tagged", "ldac", "mm", "uci",
-    "tfrecord", "array_record",
+    "tfrecord", "array_record", "arrow", "mail", "whatsapp", "telegram", "subtitles", "docx", "pdf",
 ]  # fmt: skip
 COUNT_FORMATS = ("ldac", "mm", "uci")
+COLLECTION_FORMATS = ("mail", "whatsapp", "telegram", "subtitles")
+DOCUMENT_FORMATS = ("documents", "docx", "pdf")  # A file is one document.
 
 MAX_DOCUMENT_LENGTH = 16_000_000  # In characters; Parquet cells are measured in bytes.
 

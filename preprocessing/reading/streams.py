@@ -4,13 +4,16 @@ import codecs
 import io
 import lzma
 import re
+import tempfile
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from noisyor.errors import InputError, require
+from noisyor.preprocessing.reading import archives
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
 
@@ -23,13 +26,18 @@ _COMPRESSIONS = {
     rb"\xfd7zXZ\x00": "xz",
 }
 _NOT_TEXT = {
-    b"PK\x03\x04": "a zip archive or an Office file; unpack it, or for a spreadsheet add --set "
-    "data.format=sheet",
-    b"\xd0\xcf\x11\xe0": "an Office file; save it as text, or for a spreadsheet add --set "
-    "data.format=sheet",
-    b"%PDF-": "a PDF; extract its text first",
-    b"PAR1\x15": "a Parquet file; add --set data.format=parquet",
+    rb"PK\x03\x04": "a zip archive or an Office file; let its name end in .zip, .docx or .xlsx, or "
+    "save it as one of those or as a PDF",
+    rb"\xd0\xcf\x11\xe0": "an old Office file or an Outlook message; save it as .docx, .xlsx, .eml "
+    "or PDF",
+    rb"!BDN": "an Outlook data file; convert it to mbox, as `readpst` does",
+    rb"%PDF-": "a PDF; let its name end in .pdf",
+    rb"PAR1\x15": "a Parquet file; add --set data.format=parquet",
+    rb"ARROW1\0|\xff{4}": "an Arrow file; add --set data.format=arrow",
+    rb"SQLite format 3\0": "a database; export its table as CSV",
+    rb"(?s:.{257})ustar[ \0]": "a tar archive; unpack it, and name the folder",
 }
+MOST_COPIED = 4 * 10**9  # Bytes of a packed file that can be read only once it is unpacked.
 _BYTE_ORDER_MARKS = {  # UTF-32's mark starts with UTF-16's, so it comes first.
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -43,34 +51,97 @@ codecs.register_error("noisyor.mark", lambda error: (_UNDECODABLE, error.end))
 
 
 @contextmanager
-def open_raw(file: SourceFile) -> Iterator[pa.NativeFile]:
-    """The whole file as it is stored. A failure to read it becomes advice."""
+def _advising(file: SourceFile) -> Iterator[None]:
+    """A failure to read the file becomes advice."""
     try:
-        with file.filesystem.open_input_file(file.path) as raw:
-            yield raw
-    except (OSError, EOFError, lzma.LZMAError, pa.ArrowException) as error:
+        yield
+    except (OSError, EOFError, lzma.LZMAError, pa.ArrowException, *archives.FAULTS) as error:
         raise InputError(
             f"{file.path} cannot be read as {file.format} ({str(error).strip()}); "
             "check that it is whole, readable and in that format."
         ) from error
 
 
-def compression_of(raw: pa.NativeFile) -> str | None:
-    head = raw.read_at(10, 0) if raw.size() else b""
+@contextmanager
+def open_raw(file: SourceFile) -> Iterator[pa.NativeFile]:
+    """The whole file as it is stored, if it lies in no archive."""
+    with _advising(file), file.filesystem.open_input_file(file.path) as raw:
+        yield raw
+
+
+def _compression(head: bytes) -> str | None:
     return next((name for magic, name in _COMPRESSIONS.items() if re.match(magic, head)), None)
+
+
+def is_packed(file: SourceFile) -> bool:
+    """Then it can be read only from its start."""
+    if file.archive:
+        return True
+    with open_raw(file) as raw:
+        return bool(raw.size() and _compression(raw.read_at(10, 0)))
 
 
 @contextmanager
 def open_bytes(file: SourceFile) -> Iterator[io.BufferedReader]:
     """The content of the file or its span, unpacked if its first bytes say that it is packed."""
-    with open_raw(file) as raw:
-        span = range(raw.size()) if file.span is None else file.span
-        size = min(len(span) + 1, _BUFFER_BYTES)
-        stream: Any = pa.BufferedInputStream(raw.get_stream(span.start, len(span)), size)
-        if codec := compression_of(raw):
+    stream: Any
+    with _advising(file), ExitStack() as stack:
+        if file.archive:
+            archive = archives.opened(file.filesystem, file.archive)
+            stream = archives.open_member(archive, archive.infolist()[file.member], file.path)
+            head = stack.enter_context(stream).peek(10)
+        else:
+            raw = stack.enter_context(open_raw(file))
+            span = range(raw.size()) if file.span is None else file.span
+            size = min(len(span) + 1, _BUFFER_BYTES)
+            stream = pa.BufferedInputStream(raw.get_stream(span.start, len(span)), size)
+            head = raw.read_at(10, 0) if raw.size() else b""
+        if codec := _compression(head):
             stream = lzma.open(stream) if codec == "xz" else pa.CompressedInputStream(stream, codec)  # noqa: SIM115
         with io.BufferedReader(stream) as buffered:
             yield buffered
+
+
+@contextmanager
+def open_seekable(file: SourceFile) -> Iterator[Any]:
+    """For a format that is read from its end."""
+    with _advising(file), ExitStack() as stack:
+        if is_packed(file):
+            yield stack.enter_context(pa.OSFile(stack.enter_context(on_disk(file))))
+        else:
+            yield stack.enter_context(open_raw(file))
+
+
+@contextmanager
+def on_disk(file: SourceFile) -> Iterator[str]:
+    """The path of the whole file on this machine, unpacked."""
+    packed = is_packed(file)
+    if not packed and file.filesystem.type_name == "local":
+        yield file.path
+        return
+    with tempfile.NamedTemporaryFile() as copy:
+        with open_bytes(replace(file, span=None)) as stream:
+            while block := stream.read(_BUFFER_BYTES):
+                copy.write(block)
+                require(
+                    not packed or copy.tell() <= MOST_COPIED,
+                    f"{file.path} unpacks past the limit of {MOST_COPIED // 10**9} GB for a packed "
+                    f"{file.format} file; unpack it first.",
+                )
+        copy.flush()
+        yield copy.name
+
+
+def marked_encoding(head: bytes) -> str | None:
+    return next((name for mark, name in _BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
+
+
+def read_start(file: SourceFile, encoding: str, n_bytes: int) -> str:
+    """Enough to recognise a format by, whatever its encoding. Its lines end in LF."""
+    with open_bytes(file) as stream:
+        head = stream.read(n_bytes)
+    text = head.decode(marked_encoding(head) or encoding, "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_lines(
@@ -81,10 +152,10 @@ def read_lines(
     With a smaller `longest`, a long line comes in parts and is not refused.
     """
     with open_bytes(file) as buffered:
-        head = b"" if file.span and file.span.start else buffered.peek(8)
+        head = b"" if file.span and file.span.start else buffered.peek(300)
         for magic, advice in _NOT_TEXT.items():
-            require(not head.startswith(magic), f"{file.path} is {advice}.")
-        encoding = next((e for m, e in _BYTE_ORDER_MARKS.items() if head.startswith(m)), encoding)
+            require(not re.match(magic, head), f"{file.path} is {advice}.")
+        encoding = marked_encoding(head) or encoding
         with io.TextIOWrapper(buffered, encoding, "noisyor.mark", newline="") as text:
             number = file.first_line
             while line := text.readline(longest):

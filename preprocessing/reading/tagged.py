@@ -7,6 +7,7 @@ from itertools import islice
 from noisyor.errors import InputError
 from noisyor.preprocessing.reading.columns import SAMPLE_ROWS, listed, texts_joined
 from noisyor.preprocessing.reading.files import SourceFile
+from noisyor.preprocessing.reading.omissions import Omissions
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSettings, too_long
 from noisyor.preprocessing.reading.streams import read_lines
 
@@ -29,7 +30,7 @@ def sample(file: SourceFile, settings: DataSettings) -> dict[str, list[object]]:
     return {tag: [record.get(tag, "") for record in records] for tag in tags}
 
 
-def read(file: SourceFile, settings: DataSettings) -> Iterator[list[str]]:
+def read(file: SourceFile, settings: DataSettings, omissions: Omissions) -> Iterator[list[str]]:
     rows = read_cells(file, settings, (*settings.text_columns, *settings.keep))
     return texts_joined(rows, len(settings.keep))
 

@@ -206,7 +206,7 @@ def test_a_chosen_column_settles_a_doubt(read):
         ("a.csv", 'id,text\n1,a b c\n2,"never closed\n3,d e f\n', "line 3, has a stray"),
         ("a.csv", "id,text\n1,a b c\n2,d, e f\n3,g h i\n", "line 3, has 3 cells"),
         ("a.csv", b"PK\x03\x04rest", "Office file"),
-        ("a.parquet", as_parquet(text=[["a"]]), "row 1, has list"),
+        ("a.parquet", as_parquet(text=[[1]]), "row 1, has list"),
         ("a.parquet", CLEAN["a.parquet"][:-20], "cannot be read as parquet"),
         ("a.txt.gz", gzip.compress(b"words\n" * 999, mtime=0)[:-12], "cannot be read"),
     ],
