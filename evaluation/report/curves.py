@@ -4,6 +4,7 @@ Documents differ in length, so two samples' Elbos can lie further apart than tra
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from noisyor.evaluation.elbo import independent_words
 from noisyor.preprocessing.shards import Shards
@@ -17,7 +18,7 @@ def has_validation(shards: Shards) -> bool:
     return count_validation_rows(shards.train.shard_rows[0], shards.train.n_validation) > 0
 
 
-def gains(curves: Mapping[str, Curve], shards: Shards, test_rows: int) -> dict[str, Curve]:
+def describe_curves(curves: Mapping[str, Curve], shards: Shards, test_rows: int) -> dict[str, Any]:
     first = shards.train.read(0)
     n_held = count_validation_rows(len(first), shards.train.n_validation)
     documents = {
@@ -31,4 +32,5 @@ def gains(curves: Mapping[str, Curve], shards: Shards, test_rows: int) -> dict[s
     for name, rows in documents.items():
         baseline = independent_words(shards.frequencies, [rows])
         found[name] = [(step, round(elbo - baseline, 3)) for step, elbo in curves.get(name, [])]
-    return found
+    sizes = {name: len(rows) for name, rows in documents.items()}
+    return {"curves": found, "curveRows": sizes, "validated": has_validation(shards)}

@@ -12,7 +12,8 @@ from scipy import sparse
 
 from noisyor.evaluation.report.causes import Causes
 from noisyor.evaluation.report.marking import mark_words
-from noisyor.evaluation.top_words import top_columns, word_reach
+from noisyor.evaluation.report.word_index import WordIndex
+from noisyor.evaluation.top_words import top_columns
 from noisyor.network.arrays import Bools, Floats, Ints, starts_of
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
@@ -49,6 +50,7 @@ def quote_examples(
     sample: Sample,
     texts: list[str],
     is_listed: Bools,
+    index: WordIndex,
 ) -> dict[str, Any]:
     """The documents to show, and each topic's among them. No other document is in the page.
 
@@ -61,17 +63,16 @@ def quote_examples(
     shown = vocabulary.encode(pa.array(texts, pa.string()))
     words = shown.to_matrix(network.n_visible)
     on = sparse.csr_array(sample.topics.multiply(is_listed[None]))
+    on.eliminate_zeros()
+    on.sort_indices()
     ranked = _best_rows(merits(network, frequencies, shown, on).tocsc(), words)
     places, causes = _within_budget(ranked, texts), Causes(network)
     ranked = [[row for row in rows if row in places] for rows in ranked]
-    for topic, row in _cover_words(list(places), texts, words, on, word_reach(network)):
+    for topic, row in _cover_words(list(places), texts, words, on, index):
         ranked[topic].append(row)
         places.setdefault(row, len(places))
     lengths = sample.documents.lengths.tolist()
-    found = (
-        causes.of(_indices(words, row), _indices(sample.topics, row), lengths[row])
-        for row in places
-    )
+    found = (causes.of(_indices(words, row), _indices(on, row), lengths[row]) for row in places)
     spellings = defaultdict(list)
     for spelling, column in vocabulary.columns.items():
         spellings[column].append(spelling)
@@ -84,7 +85,7 @@ def quote_examples(
         "documents": [
             {
                 "row": ids[row],
-                "topics": [(topic, round(p, 2)) for topic, p in _entries(sample.topics, row)],
+                "topics": [(topic, round(p, 2)) for topic, p in _entries(on, row)],
                 "parts": marked,
                 "words": _indices(words, row).tolist(),
             }
@@ -160,20 +161,25 @@ def _cover_words(
     texts: list[str],
     words: sparse.csr_array,
     topics: sparse.csr_array,
-    reach: sparse.csr_array,
+    index: WordIndex,
 ) -> Iterator[tuple[int, int]]:
-    """Further (topic, row), so that a search can show a word in the topic likeliest to cause it."""
-    owners, n_topics = np.asarray(reach.argmax(axis=0)).ravel(), topics.shape[1]
-    cells = words.tocoo()
-    is_shown = topics[cells.row, owners[cells.col]] > 0 if cells.nnz else np.zeros(0, bool)
-    columns = cells.col[is_shown]
-    pairs, codes = np.unique(
-        cells.row[is_shown].astype(np.int64) * n_topics + owners[columns], return_inverse=True
-    )
-    rows, homes = np.divmod(pairs, n_topics)
-    shows = sparse.csr_array((np.ones(len(codes)), (codes, columns)), (len(pairs), len(owners)))
-    strengths = np.sqrt(reach.max(axis=0).toarray().ravel())
-    worth, times = strengths.copy(), np.zeros(len(strengths), np.int64)
+    """Further (topic, row), so that the topics that a search finds can show its word."""
+    n_topics, n_entries = topics.shape[1], len(index.words)
+    rows, homes = (each.astype(np.int64) for each in topics.nonzero())
+    if not len(rows):
+        return
+    places = np.arange(1, n_entries + 1), (index.topics, index.words)
+    entries = sparse.csr_array(places, (n_topics, words.shape[1]))
+    parts = (slice(at, at + _CELLS_AT_ONCE) for at in range(0, len(rows), _CELLS_AT_ONCE))
+    found = sparse.vstack([entries[homes[at]].multiply(words[rows[at]] > 0) for at in parts], "csr")
+    cells = np.ones(found.nnz), found.data - 1, found.indptr
+    shows = sparse.csr_array(cells, (len(rows), n_entries))  # The entries that each pair shows.
+    # A word's first topic matters most, and so does a word that is in many of a topic's documents.
+    most = np.ones(n_topics)
+    np.maximum.at(most, index.topics, index.documents)
+    firsts = np.maximum(index.documents[np.searchsorted(index.words, index.words)], 1)
+    strengths = index.documents / firsts * np.sqrt(index.documents / most[index.topics])
+    worth, times = strengths.copy(), np.zeros(n_entries, np.int64)
     is_quoted, room = np.isin(np.arange(len(texts)), quoted), np.full(n_topics, _EXAMPLES_A_TOPIC)
 
     def show(row: int) -> None:

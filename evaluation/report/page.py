@@ -12,8 +12,8 @@ from noisyor.errors import require
 from noisyor.outputs import Mark
 
 _SCRIPTS = [
-    *("base", "layout", "map", "charts", "topic", "examples"),
-    *("groups", "search", "training", "history", "main"),
+    *("base", "tree", "lettering", "layout", "map", "charts", "topic", "examples"),
+    *("across", "differences", "query", "search", "training", "history", "main"),
 ]
 _DOCUMENTS = re.compile(r'(<script type="application/json" id="documents">)[^<]*(</script>)')
 _STAMP = re.compile(rb'<meta name="noisyor-report" content="1 (\w+)">')
@@ -30,7 +30,7 @@ def render(content: dict[str, Any], documents: dict[str, Any] | None, stamp: str
         style_hash=_hash(style),
         script=script,
         script_hash=_hash(script),
-        content=_embedded(content),
+        content=_embedded(content | {"hasPrivatePart": documents is not None}),
         documents=_embedded(documents),
     )
 

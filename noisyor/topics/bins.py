@@ -34,6 +34,14 @@ def binned_numbers(values: pd.Series, most: int) -> tuple[pd.Series, str]:
     return values.astype("Int64") if is_whole else values, f"{step:g}" if step else ""
 
 
+def outliers_of(values: pd.Series, starts: pd.Series, step: str) -> tuple[bool, bool]:
+    """Whether any number lies below the bin that it joined, and whether any lies above."""
+    if not step or values.dtype.kind == "M":
+        return False, False
+    places = (values.astype(float) - starts.astype(float)) / float(step)
+    return bool(places.min() < -1e-6), bool(places.max() >= 1)
+
+
 def _round_step(least: float, is_whole: bool) -> float:
     power = 10.0 ** np.floor(np.log10(max(least, 1e-300)))
     return max(

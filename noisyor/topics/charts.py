@@ -1,128 +1,172 @@
-"""A report's charts: the groups that its columns make, and each topic's share of them."""
+"""A report's charts: each topic's counts in each group, and the differences that are listed."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from noisyor.errors import InputError
-from noisyor.network.arrays import Ints
-from noisyor.topics.comparison import Comparison, compare_groups
-from noisyor.topics.grouping import Coded, Groups, group_rows, label_of
+from noisyor.network.arrays import Bools, Floats, Ints
+from noisyor.topics.bin_names import is_period, name_range, width_of
+from noisyor.topics.chart_groups import MOST_CHARTED, Column, Grouping
+from noisyor.topics.comparison import Comparison, compare_groups, upper_groups
+from noisyor.topics.differences import Differences, Evidence
 from noisyor.topics.model import TopicModel
 from noisyor.topics.tagged_rows import TaggedRows
 
-_MOST_GROUPS = 60
-_LONGEST_LABEL = 200  # In characters.
 _MOST_CELLS = 600_000  # Topics times groups, over all columns: up to 15 MB.
-_FEWEST_DOCUMENTS = 3  # The usual threshold of published tables. A rarer value is somebody's own.
+_MOST_PAIRED = 1_000_000  # Topics times pairs of groups, in one column.
+_YEARS = range(1500, 2200)
+_TIME = re.compile(r"(?<![a-z])(year|quarter|month|week|day|date|time|wave)", re.IGNORECASE)
 
 
-class Column(NamedTuple):
-    name: str
-    labels: list[str]
-    positions: list[float] | None
-    step: str
-    codes: Ints  # Each row's group, or -1.
+class Charts(NamedTuple):
+    groups: list[dict[str, Any]]
+    uncharted: list[tuple[str, str]]  # Each other column, and the reason.
 
 
-class Grouping(NamedTuple):
-    """All that charts need of an input's columns, with a value for each of its rows."""
+class _Plan(NamedTuple):
+    """The ways in which one column's rows are counted."""
 
-    witnesses: Ints  # Each row's document or, for a copy, its original's.
-    columns: list[Column]
+    shown: Column  # With its bins named.
+    halves: Column | None  # The two sides of a trend.
+    whole: Column | None  # All its groups, where only some are shown,
+    kept: Ints | None  # and which those are.
 
-
-NO_GROUPING = Grouping(np.zeros(0, np.int64), [])
-
-
-def as_label(value: object) -> str:
-    return label_of(value)[:_LONGEST_LABEL]
-
-
-def group_columns(
-    table: Mapping[str, pd.Series | Coded],
-    documents: Ints,
-    kinds: Mapping[str, str],
-    is_private: bool,
-) -> tuple[Grouping, list[str]]:
-    """Those that can be charted, and warnings. If `is_private`, no label is a rare value.
-
-    `documents` are the rows' witnesses, and `kinds` say how to read some of the columns.
-    """
-    columns, warnings = [], []
-    for name, values in table.items():
-        try:
-            groups = group_rows(values, f"The column {name}", read_as=kinds.get(name))
-        except InputError as error:
-            warnings.append(f"{error} The report has no chart of it.")
-            continue
-        if is_private and not groups.step:  # A bin is nobody's value.
-            groups, left_out = _without_rare_values(groups, documents, str(name))
-            warnings += left_out
-        if 1 < len(groups.labels) <= _MOST_GROUPS:  # An id only says where an example came from.
-            warnings += groups.warnings
-            labels = list(map(as_label, groups.labels))
-            positions = None if groups.positions is None else groups.positions.tolist()
-            codes = groups.codes.astype(np.int8)
-            columns.append(Column(as_label(name), labels, positions, groups.step, codes))
-    return Grouping(documents, columns), warnings
-
-
-def _without_rare_values(groups: Groups, documents: Ints, name: str) -> tuple[Groups, list[str]]:
-    n_groups, is_grouped = len(groups.labels), groups.codes >= 0
-    pairs = pd.unique(documents[is_grouped].astype(np.int64) * n_groups + groups.codes[is_grouped])
-    sizes = np.bincount(pairs % n_groups, minlength=n_groups)
-    kept, recoded = np.flatnonzero(sizes >= _FEWEST_DOCUMENTS), np.full(len(sizes) + 1, -1)
-    recoded[kept], n_rare = np.arange(len(kept)), len(sizes) - len(kept)
-    warning = (
-        f"The column {name} has {n_rare:,} value{'s' * (n_rare > 1)} that fewer than "
-        f"{_FEWEST_DOCUMENTS} documents share, which a report without examples leaves out."
-    )
-    common = groups._replace(
-        codes=recoded[groups.codes],
-        labels=[groups.labels[at] for at in kept],
-        positions=None if groups.positions is None else groups.positions[kept],
-    )
-    is_missed = n_rare and sizes.max() > 1 and len(kept) <= _MOST_GROUPS
-    return common, [warning] if is_missed else []
+    @property
+    def counted(self) -> list[Column]:
+        return [each for each in (self.shown, self.halves, self.whole) if each is not None]
 
 
 def draw_charts(
     model: TopicModel, batches: Iterable[TaggedRows], grouping: Grouping
-) -> tuple[list[dict[str, Any]], list[str]]:
+) -> tuple[Charts, list[str]]:
     """Also gives warnings. The batches hold each row of the input once."""
-    columns, warnings, room = [], [], _MOST_CELLS
+    plans, uncharted, warnings = list[_Plan](), list(grouping.uncharted), []
+    n_topics, room = model.network_.structure.n_hidden, _MOST_CELLS
     for column in grouping.columns:
-        n_cells = len(column.labels) * model.network_.structure.n_hidden
-        if n_cells > room:
+        plan = _plan(column, n_topics)
+        if len(plan.shown.labels) * n_topics > room:
             warnings.append(
                 f"The report has no room for charts of {column.name}; keep fewer columns."
             )
+            uncharted.append((column.name, "the page has no room for so many groups and topics"))
             continue
-        room -= n_cells
-        columns.append(column)
-    found = compare_groups(model, batches, grouping.witnesses, columns) if columns else []
-    return list(map(_chart, found, columns)), warnings
+        room -= len(plan.shown.labels) * n_topics
+        plans.append(plan)
+    counted = [column for plan in plans for column in plan.counted]
+    found = iter(compare_groups(model, batches, grouping.witnesses, counted) if plans else [])
+    # Background too: "bad, waste" may be the very answer.
+    among = np.array(model.kinds) != "unused"
+    among[model.network_.structure.layers[0] :] = False
+    charts = [_chart(plan, [next(found) for _ in plan.counted], among) for plan in plans]
+    return Charts(charts, uncharted), warnings
 
 
-def _chart(found: Comparison, column: Column) -> dict[str, Any]:
-    """The tables are by topic and then group, in thousandths, and fine enough to show one row."""
-    estimate, differences = found.tags.estimate, found.against_rest()
-    others, excess = differences.others, differences.excess
-    trend = np.zeros(excess.shape[1]) if column.positions is None else found.trend().excess
-    tables = {"share": estimate.shares, "low": estimate.lows, "high": estimate.highs}
-    decimals = max(0, len(str(found.n_rows.max())) - 3)
-    return {
+def _plan(column: Column, n_topics: int) -> _Plan:
+    n_groups = len(column.labels)
+    sizes = np.bincount(column.codes[column.codes >= 0], minlength=n_groups)
+
+    def recoded(groups: Ints, labels: list[str]) -> Column:
+        codes = np.r_[groups, -1].astype(np.int16)[column.codes]
+        return Column(column.name, labels, None, "", codes)
+
+    if n_groups > MOST_CHARTED:
+        kept = np.sort(np.argsort(-sizes, kind="stable")[: MOST_CHARTED - 1])
+        groups = np.full(n_groups, len(kept))
+        groups[kept] = np.arange(len(kept))
+        labels = [*(column.labels[at] for at in kept), f"the other {n_groups - len(kept):,} values"]
+        # The list of differences allows for the number of groups, so it is made among them all.
+        whole = column if n_groups * n_topics <= _MOST_CELLS else None
+        return _Plan(recoded(groups, labels), None, whole, kept)
+    if column.positions is None:
+        return _Plan(column, None, None, None)
+
+    def name(first: int, last: int) -> str:
+        is_open = column.open_ends[0] and not first, column.open_ends[1] and last == n_groups - 1
+        return name_range(column.labels[first], column.labels[last], column.step, *is_open)
+
+    is_upper = upper_groups(np.array(column.positions), sizes)
+    n_lower, halves = int((~is_upper).sum()), None
+    if n_groups > 2 and 0 < n_lower < n_groups:
+        halves = recoded(is_upper.astype(int), [name(0, n_lower - 1), name(n_lower, n_groups - 1)])
+    named = column._replace(labels=[name(at, at) for at in range(n_groups)])
+    return _Plan(named, halves, None, None)
+
+
+def _chart(plan: _Plan, found: list[Comparison], among: Bools) -> dict[str, Any]:
+    column, shown = plan.shown, found[0]
+    each = shown.against_rest()
+    against_rest = [each.of_group(at) for at in range(len(column.labels))]
+    if plan.whole is not None and plan.kept is not None:
+        against_rest[:-1] = map(found[-1].against_rest().of_group, plan.kept.tolist())
+    return _tables(shown, column) | {
         "name": column.name,
-        "labels": column.labels,
         "positions": column.positions,
         "step": column.step,
-        "sizes": found.n_rows.tolist(),
-        "trend": trend.round(1).tolist(),
-        "excess": np.rint(10 * excess.T).astype(int).tolist(),  # In tenths.
-    } | {
-        name: (1000 * table.T).round(decimals).astype(float if decimals else int).tolist()
-        for name, table in (tables | {"others": others}).items()
+        "width": _width(column),
+        "isTime": column.positions is not None and _is_time(column),
+        "rest": None if plan.kept is None else len(plan.kept),
+        "againstRest": [_lists(differences, among) for differences in against_rest],
+        "pairs": _pairs(shown, among),
+        "trend": plan.halves and _lists(shown.trend(), among),
+        "halves": plan.halves and _tables(found[1], plan.halves),
     }
+
+
+def _tables(found: Comparison, column: Column) -> dict[str, Any]:
+    """By topic and then group."""
+    return {
+        "labels": column.labels,
+        "sizes": found.n_rows.tolist(),
+        "counts": found.tags.cases.T.astype(np.int64).tolist(),
+        "mentions": found.mentions.cases.T.astype(np.int64).tolist(),
+        "low": _percents(found.tags.estimate.lows.T),
+        "high": _percents(found.tags.estimate.highs.T),
+    }
+
+
+def _percents(shares: Floats) -> list[list[float]]:
+    """With just the digits that the page shows, so that they are rounded once."""
+    values = 100 * shares
+    values[values < 1e-7] = 0
+    scales = 10.0 ** np.maximum(1 - np.floor(np.log10(values + (values == 0))), 1)
+    return list((np.rint(values * scales) / scales).tolist())
+
+
+def _lists(found: Differences, among: Bools) -> list[list[int]]:
+    """The commoner and the rarer, and then those of each kind whose tags overstate their words."""
+    kinds = Evidence.LISTED, Evidence.OVERSTATED
+    return [found.ranked(sign, among, kind).tolist() for kind in kinds for sign in (1, -1)]
+
+
+def _pairs(found: Comparison, among: Bools) -> list[list[Any]]:
+    """Each group against each earlier one. If they are too many, only the largest are paired."""
+    sizes = found.n_rows
+    most = max(int((2 * _MOST_PAIRED / len(among)) ** 0.5), 2)
+    is_paired = np.isin(np.arange(len(sizes)), np.argsort(-sizes, kind="stable")[:most])
+    return [
+        [
+            _lists(found.between(first, second), among)
+            if is_paired[[first, second]].all()
+            else None
+            for second in range(first)
+        ]
+        for first in range(len(sizes))
+    ]
+
+
+def _width(column: Column) -> float | None:
+    """Of a bin or, where the groups are plain values, the usual distance between them."""
+    if column.positions is None:
+        return None
+    if column.step:
+        return width_of(column.step)
+    return float(np.quantile(np.diff(column.positions), 0.5, method="lower"))
+
+
+def _is_time(column: Column) -> bool:
+    """Only then does a topic rise or fall. Along ratings or prices it does neither."""
+    are_years = all(label[:4].isdigit() and int(label[:4]) in _YEARS for label in column.labels)
+    is_year = are_years and not any(label[4:5].isdigit() for label in column.labels)
+    return is_period(column.step) or is_year or bool(_TIME.search(column.name))

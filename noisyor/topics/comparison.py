@@ -141,7 +141,8 @@ def _summed(by_length: sparse.csr_array, groups: Ints, lengths: Ints) -> Floats:
     cells = concatenated_ranges(by_length.indptr[lines], counts)
     strata = np.tile(np.arange(len(lengths)), len(groups)).repeat(counts)
     places, size = strata * n_topics + by_length.indices[cells], len(lengths) * n_topics
-    return np.bincount(places, by_length.data[cells], size).reshape(len(lengths), n_topics)
+    sums = np.bincount(places, by_length.data[cells], size)
+    return np.asarray(sums, np.float64).reshape(len(lengths), n_topics)
 
 
 def _against_expectation(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from noisyor.errors import InputError, require
 from noisyor.network.arrays import Bools, Floats, Ints
-from noisyor.topics.bins import binned_dates, binned_numbers, far_dates
+from noisyor.topics.bins import binned_dates, binned_numbers, far_dates, outliers_of
 from noisyor.topics.read_as import DATE_ORDERS, DECIMAL_MARKS
 from noisyor.topics.spelt_dates import SpeltDates, counted_dates, may_spell_dates
 from noisyor.topics.spelt_numbers import SpeltNumbers
@@ -23,6 +23,10 @@ _FEW = 0.1  # Of the rows. Fewer that are no numbers or dates are strays, and no
 _SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 
 
+class TooManyGroups(InputError):
+    """A column has more than `MOST_GROUPS` labels."""
+
+
 class Groups(NamedTuple):
     codes: Ints  # Each row's group, or -1 if it is left out.
     labels: list[Any]  # Of bins, where each starts.
@@ -30,6 +34,7 @@ class Groups(NamedTuple):
     step: str = ""  # What a bin spans.
     n_blank: int = 0  # The rows with no value.
     warnings: tuple[str, ...] = ()  # They count the rows that have one, and are left out.
+    open_ends: tuple[bool, bool] = (False, False)  # Whether far numbers joined those bins.
 
 
 class Coded(NamedTuple):
@@ -58,23 +63,24 @@ def group_rows(
     codes = codes[values.codes] if isinstance(values, Coded) else codes
     given = pd.Series(np.asarray(distinct, object) if is_category else distinct)
     counts = np.bincount(codes[codes >= 0], minlength=len(given))
-    found, step, warnings = given, None, tuple[str, ...]()
+    found, step, warnings, open_ends = given, None, tuple[str, ...](), (False, False)
     if not is_ranked and len(given):
         found, has_order = _typed(given, counts, name, read_as, is_category)
         if has_order:
             found = found if read_as in DECIMAL_MARKS else counted_dates(found, str(column.name))
-            found, step, warnings = _binned(found, given, counts, name, bins or _MOST_BINS)
+            starts, step, warnings = _binned(found, given, counts, name, bins or _MOST_BINS)
+            found, open_ends = starts, outliers_of(found, starts, step)
     present = found.dropna().drop_duplicates()
     if not is_ranked:
         is_text = pd.api.types.infer_dtype(present) == "string"
         present = present.sort_values(kind="stable", key=_natural if is_text else None)
     labels = pd.Index(present)
     require(len(labels), f"{name} is empty in every row; choose another.")
-    require(
-        len(labels) <= MOST_GROUPS,
-        f"{name} has {len(labels):,} different values, and the limit is {MOST_GROUPS:,}; group "
-        "them.",
-    )
+    if len(labels) > MOST_GROUPS:
+        raise TooManyGroups(
+            f"{name} has {len(labels):,} different values, and the limit is {MOST_GROUPS:,}; group "
+            "them."
+        )
     positions = None
     if step is not None:
         unit = pd.Timedelta(days=365.25).as_unit("s") if labels.dtype.kind == "M" else 1
@@ -82,7 +88,8 @@ def group_rows(
     is_blank = np.r_[found.isna() & _is_missing(given), True]
     recoded = np.r_[labels.get_indexer(found), -1].astype(np.int32)
     n_blank = int(is_blank[codes].sum())
-    return Groups(recoded[codes], labels.tolist(), positions, step or "", n_blank, warnings)
+    facts = step or "", n_blank, warnings, open_ends
+    return Groups(recoded[codes], labels.tolist(), positions, *facts)
 
 
 def is_scale(values: pd.Series, read_as: str | None) -> bool:

@@ -6,9 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyor.errors import InputError
 from noisyor.network.arrays import Ints
-from noisyor.topics.grouping import MOST_GROUPS, Coded, is_scale
+from noisyor.topics.grouping import MOST_GROUPS, Coded, TooManyGroups, is_scale
 
 # No bin is shorter than an hour, and without minutes a decade has under 100,000 times.
 _MINUTES = r"(\d):[0-5]\d(?::\d\d(?:[.,]\d+)?)?"
@@ -40,7 +39,7 @@ class LongColumn:
 
     def coded(self) -> Coded:
         if self._is_scale is False:
-            raise InputError(
+            raise TooManyGroups(
                 f"The column {self._name} has over {MOST_GROUPS:,} different values; group them."
             )
         values, codes = _without_repeats(

@@ -104,6 +104,9 @@ class TaggedShard:
             probabilities.check_format(full_check=True)
         return table["row"].to_numpy(), probabilities
 
+    def tagged_rows(self) -> TaggedRows:
+        return TaggedRows(self.rows.read(0), self.topics()[1] >= ON)
+
     def score_sums(self) -> Floats:
         if self.held is not None:
             return np.array([getattr(self.held, name).sum() for name in Scores._fields])
@@ -162,7 +165,7 @@ class TagSet:
 
     def rows(self) -> Iterator[TaggedRows]:
         """Each row of the input once, a shard at a time."""
-        return (TaggedRows(each.rows.read(0), each.topics()[1] >= ON) for each in self.of_input)
+        return map(TaggedShard.tagged_rows, self.of_input)
 
     def test_scores(self) -> Scores:
         sums = np.sum([shard.score_sums() for shard in self.test], axis=0)

@@ -20,13 +20,14 @@ from noisyor.pipeline.stages.context import Run
 from noisyor.preprocessing.kept_columns import COLUMNS, column_names, read_batches
 from noisyor.preprocessing.reading.columns import find_column
 from noisyor.storage import Count, DamageError
-from noisyor.topics.charts import NO_GROUPING, Column, Grouping, group_columns
+from noisyor.topics.bin_names import name_range
+from noisyor.topics.chart_groups import NO_GROUPING, Column, Grouping, group_columns
 from noisyor.topics.excerpts import with_relative_paths
 from noisyor.topics.grouping import Coded
 from noisyor.topics.long_columns import LongColumn
 from noisyor.topics.read_as import kinds_by_column
 
-_HEADER = {"format": "chart groups", "format_version": 2}
+_HEADER = {"format": "chart groups", "format_version": 3}
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,22 @@ class _StoredColumn:
     positions: list[float] | None
     step: str
     codes: str | list[int]
+    open_ends: tuple[bool, bool] = (False, False)
 
 
 @dataclass(frozen=True)
 class _Stored:
-    """Format 1 has lists, for a sample of `rows`. Format 2 has packed arrays, for every row."""
+    """Format 1 has lists, for a sample of `rows`. Format 2 has packed arrays, for every row.
+
+    Format 3 also has columns of over 60 groups, the bins' open ends and the uncharted columns.
+    """
 
     format_version: int
     witnesses: str | list[int]
     columns: list[_StoredColumn]
     read_as: tuple[str, ...]
     rows: list[Count] | None = None
+    uncharted: tuple[tuple[str, str], ...] = ()
 
 
 def group_kept(
@@ -68,7 +74,7 @@ def group_kept(
         for name, column in columns.items():
             column.add(batch[f"kept.{name}"])
     documents = _by_name(pa.chunked_array(parts)) if named else np.concatenate(parts)
-    table, doubts = dict[str, pd.Series | Coded](), []
+    table = dict[str, pd.Series | Coded | InputError]()
     for name, column in columns.items():
         try:
             values, codes = column.coded()
@@ -76,10 +82,9 @@ def group_kept(
                 with_relative_paths(values.to_frame(), config.data.train)[name], codes
             )
         except InputError as error:
-            doubts.append(f"{error} The report has no chart of it.")
+            table[name] = error
     witnesses = documents if originals is None else documents[originals]
-    grouping, warnings = group_columns(table, witnesses, kinds, is_private)
-    return grouping, doubts + warnings
+    return group_columns(table, witnesses, kinds, is_private)
 
 
 def _by_name(names: pa.ChunkedArray) -> Ints:
@@ -92,13 +97,14 @@ def keep_groups(run: Run, kept: AnyPath, originals: Ints | None) -> None:
     grouping, warnings = group_kept(kept, originals, run.config, True)
     for warning in warnings:
         run.progress.warn(warning)
-    if not grouping.columns:
+    if not grouping.columns and not grouping.uncharted:
         CHART_GROUPS.discard(run.folder.chart_groups)
         return
     fields = {
         "read_as": run.config.report.read_as,
         "columns": [each._asdict() | {"codes": _packed(each.codes)} for each in grouping.columns],
         "witnesses": _packed(grouping.witnesses),
+        "uncharted": grouping.uncharted,
     }
     CHART_GROUPS.write(run.folder.chart_groups, storage.as_json(_HEADER | fields))
 
@@ -111,7 +117,7 @@ def read_groups(run: Run) -> Grouping:
     try:
         stored = storage.checked(storage.read_json(path), _Stored, path)
         grouping = _grouping_of(stored, sum(split.n_rows for split in run.shards.of_input()))
-    except (DamageError, ValueError, zlib.error):
+    except (DamageError, ValueError, ArithmeticError, zlib.error):
         run.progress.warn(f"{path} cannot be read, so the report has no charts; {again}.")
         return NO_GROUPING
     if stored.read_as != run.config.report.read_as:
@@ -129,10 +135,10 @@ def _grouping_of(stored: _Stored, n_rows: int) -> Grouping:
 
     witnesses = for_all_rows(stored.witnesses)
     columns = [
-        Column(each.name, each.labels, each.positions, each.step, for_all_rows(each.codes))
-        for each in stored.columns
+        Column(c.name, c.labels, c.positions, c.step, for_all_rows(c.codes), c.open_ends)
+        for c in stored.columns
     ]
-    is_sound = stored.format_version in (1, 2) and len(witnesses) >= n_rows
+    is_sound = stored.format_version in (1, 2, 3) and len(witnesses) >= n_rows
     if not is_sound or not all(
         len(each.codes) == len(witnesses)
         and -1 <= each.codes.min() <= each.codes.max() < len(each.labels)
@@ -140,7 +146,9 @@ def _grouping_of(stored: _Stored, n_rows: int) -> Grouping:
         for each in columns
     ):
         raise ValueError("its groups do not match its labels and rows")
-    return Grouping(witnesses, columns)
+    for each in columns:  # So that a damaged label fails here.
+        name_range(each.labels[0], each.labels[-1], each.step)
+    return Grouping(witnesses, columns, stored.uncharted)
 
 
 def _packed(values: Ints) -> str:

@@ -2,15 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import asdict, replace
-from functools import partial
+from functools import partial, reduce
 from hashlib import sha256
 from pathlib import PurePath
 from typing import Any
 
 from noisyor import __version__, storage
 from noisyor.evaluation.report import page
-from noisyor.evaluation.report.curves import gains, has_validation
+from noisyor.evaluation.report.curves import describe_curves
 from noisyor.inference.engines import EngineChoice
+from noisyor.network.network import Network
 from noisyor.pipeline.stages import texts
 from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.stages.groups import group_kept, read_groups
@@ -19,10 +20,12 @@ from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.examples import EXAMPLES
 from noisyor.preprocessing.kept_columns import digest_of
 from noisyor.progress import SILENT
-from noisyor.topics.charts import Grouping, draw_charts
+from noisyor.topics.chart_groups import Grouping
+from noisyor.topics.charts import Charts, draw_charts
+from noisyor.topics.mentions import MentionFinder
 from noisyor.topics.model import TopicModel, load
-from noisyor.topics.reporting import describe
-from noisyor.topics.tag_set import TagSet
+from noisyor.topics.reporting import Wording, describe
+from noisyor.topics.tag_set import TaggedShard, TagSet
 
 
 def write_report(run: Run, model: TopicModel, engine: EngineChoice, pool: Pool) -> None:
@@ -43,9 +46,9 @@ def write_report(run: Run, model: TopicModel, engine: EngineChoice, pool: Pool) 
             run.progress.warn(warning)
         data, about, stamp = run.config.data, _about_the_run(run), _stamp(run, model)
         source, are_passages = PurePath(data.train).name, bool(data.split)
-        task = partial(
-            describe, model, tags.counts, charts, source=source, are_passages=are_passages
-        )
+        count = partial(_wording, model.network_, MentionFinder.of(model))
+        counts = tags.counts, reduce(Wording.plus, run.pool.map(count, tags.of_input))
+        task = partial(describe, model, *counts, charts, source=source, are_passages=are_passages)
         ((content, documents),) = run.pool.map(task, [excerpt])
         text = page.render(content | about, documents, stamp)
         page.REPORT.write(run.folder.report, text.encode())
@@ -93,19 +96,19 @@ def _about_the_run(run: Run) -> dict[str, Any]:
     return {
         "title": folder.name if sweep == folder.path else f"{sweep.name}, seed {folder.name}",
         "metrics": storage.read_json(folder.metrics),
-        "curves": gains(curves, run.shards, run.config.tracking.test_rows),
-        "validated": has_validation(run.shards),
-    }
+    } | describe_curves(curves, run.shards, run.config.tracking.test_rows)
+
+
+def _wording(network: Network, finder: MentionFinder, shard: TaggedShard) -> Wording:
+    return Wording.of(network, finder, shard.tagged_rows())
 
 
 def _charts(
     run: Run, model: TopicModel, tags: TagSet, grouping: Grouping | None
-) -> tuple[list[dict[str, Any]], list[str]]:
+) -> tuple[Charts, list[str]]:
     """With no `grouping`, the kept columns make one. Also gives warnings."""
     doubts = list[str]()
     if grouping is None:
         grouping, doubts = group_kept(run.folder.columns, run.originals(), run.config, False)
-    if not grouping.columns:
-        return [], doubts
     charts, warnings = draw_charts(model, tags.rows(), grouping)
     return charts, doubts + warnings

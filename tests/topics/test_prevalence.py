@@ -70,7 +70,7 @@ def test_copies_are_one_witness_by_every_route(dated, tmp_path):
     shares, n = sides.mean().to_numpy().T, sides.size().to_numpy() - 1
     t = stats.t.ppf(0.975, n)
     wilson = 2 * t * np.sqrt(shares * (1 - shares) / n + (t / (2 * n)) ** 2) / (1 + t**2 / n)
-    np.testing.assert_allclose(np.subtract(chart["high"], chart["low"]) / 1000, wilson, atol=2e-3)
+    np.testing.assert_allclose(np.subtract(chart["high"], chart["low"]) / 100, wilson, atol=2e-3)
 
 
 def test_a_documents_rows_need_not_be_neighbours(dated, tmp_path):

@@ -96,7 +96,7 @@ def test_the_report_counts_every_row_and_tags_none(run, frame, inferred):
     assert [topic["having"] for topic in content["topics"]] == has.sum().tolist()
     bins = has.groupby(frame["year"] // 2)
     assert chart["sizes"] == bins.size().tolist()
-    np.testing.assert_allclose(chart["share"], 1000 * bins.mean().T, atol=0.501)
+    assert chart["counts"] == bins.sum().T.to_numpy().tolist()
 
 
 def test_a_topic_that_the_sample_lacks_has_examples(finished, frame, tmp_path, monkeypatch):

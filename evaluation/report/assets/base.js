@@ -11,9 +11,8 @@ const nQuoted = quoted?.documents.length ?? 0;
 const view = {
   chosen: null,
   zoom: everything,
-  matches: null,
+  search: null, // What the box's text found. It lasts until the box is emptied.
   withBackground: false,
-  word: null, // That which was searched for, and which the examples should have.
   allQuotes: false,
 };
 
@@ -39,18 +38,51 @@ function element(tag, attributes = {}, ...children) {
 const whole = (number) => number.toLocaleString("en-US");
 const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 const signed = (number, digits) => number.toFixed(digits).replace("-", "−");
-const quiet = (text) => element("span", { class: "quiet" }, text);
-const clipped = (text) => element("span", { class: "clip", dir: "auto" }, text);
-const dot = (topic) => element("span", { class: "dot", style: { "--hue": topic.hue } });
-const wordsOf = (topic) => topic.words.map(([word]) => words[word]);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+const wordsOf = (topic) => topic.words.map(([word]) => words[word]);
 
-const twoDigits = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
-
+// With one decimal, as the commands print it, and at least two digits. They round an exact tie to
+// the even digit, and `toFixed` does not.
 function percent(share) {
-  if (share > 0 && share < 0.00995) return `${twoDigits.format(100 * share)}%`;
-  return `${(100 * share).toFixed(share > 0 && share < 0.0995 ? 1 : 0)}%`;
+  const value = 100 * share;
+  if (value > 0 && value < 1) return `${value.toPrecision(2)}%`;
+  return `${(value % 1 === 0.25 ? value - 0.01 : value).toFixed(1)}%`;
 }
+
+// The chance of a word or a link needs no decimals.
+const roughly = (chance) => (chance < 0.0095 ? "<1%" : `${Math.round(100 * chance)}%`);
+
+// The documents' language chooses the shapes of Han characters, and a screen reader's voice.
+const theirs = { dir: "auto", lang: content.language };
+const quiet = (...parts) => element("span", { class: "quiet" }, ...parts);
+const named = (text) => element("span", { class: "name" }, element("bdi", theirs, text));
+const dot = (topic) => element("span", { class: "dot", style: { "--hue": topic.hue } });
+const heading = (title, ...note) => element("h3", {}, ...[title].flat(), " ", quiet(...note));
+
+// A sentence, as nodes. Each value is isolated, lest right-to-left text reorder what is around it.
+function say(pieces, ...values) {
+  const isolated = (value) => (typeof value === "string" ? element("bdi", {}, value) : value);
+  return pieces.flatMap((piece, at) => [piece, ...[isolated(values[at] ?? [])].flat()]);
+}
+
+function listed(sentences, conjunction = "and") {
+  const last = `${sentences.length > 2 ? "," : ""} ${conjunction} `;
+  return sentences.flatMap((each, at) => [at ? (at + 1 < sentences.length ? ", " : last) : "", ...each]);
+}
+
+const twoLines = (...lines) => element("div", { class: "figures quiet" }, ...lines.map((line) => element("div", {}, ...line)));
+const isBackground = (topic) => topic.kind === "background";
+
+// Every list names a topic with this, so that none passes background off as a subject.
+function nameOf(topic) {
+  const name = named(topic.name);
+  if (!isBackground(topic)) return name;
+  const title = "Style or filler: words that come together, but are no subject";
+  return element("span", { class: "tagged" }, name, " ", element("span", { class: "tag", title }, "background"));
+}
+
+// The same, for a tooltip.
+const plainNameOf = (topic) => `\u2068${topic.name}\u2069${isBackground(topic) ? " (background)" : ""}`;
 
 function bar(size, hue, parts, action) {
   const style = { "--size": `${100 * size}%`, "--hue": hue };
@@ -60,43 +92,14 @@ function bar(size, hue, parts, action) {
   return element("li", {}, row);
 }
 
-function connectTopics() {
-  topics.forEach((topic, id) => Object.assign(topic, { id, parents: [], children: [], hue: 250 }));
-  for (const topic of topics) [topic.share, topic.nested] = [topic.having, topic.within].map((n) => n / content.total);
-  for (const id of content.named) topics[id].isNamed = true; // Other names are the first words.
-  for (const [parent, child, chance] of [...content.links].sort((a, b) => b[2] - a[2])) {
-    topics[child].parents.push({ topic: topics[parent], chance });
-    topics[parent].children.push({ topic: topics[child], chance });
-  }
-  nestTopics();
-}
-
-function nestTopics() {
-  const kinds = ["topic", ...(view.withBackground ? ["background"] : [])];
-  const wanted = topics.filter((topic) => kinds.includes(topic.kind));
-  view.shown = new Set(wanted.length ? wanted : topics);
-  for (const node of [everything, ...topics]) node.inside = [];
-  for (const topic of view.shown) {
-    topic.holder = view.shown.has(topics[topic.home]) ? topics[topic.home] : everything;
-    topic.holder.inside.push(topic);
-  }
-  measure(everything);
-  // Steps of the golden angle keep neighbouring families apart.
-  everything.inside.forEach((topic, place) => paint(topic, 250 + 137.5 * place, 50));
-}
-
-// The square root keeps rare topics large enough to read.
-function measure(node) {
-  node.inside.forEach(measure);
-  node.size = Math.sqrt((node.nested ?? 1) + 0.001);
-  node.count = sum(node.inside.map((each) => each.count + 1));
-  node.inside.sort((a, b) => b.size - a.size);
-}
-
-function paint(topic, hue, spread) {
-  topic.hue = Math.round(hue) % 360;
-  topic.inside.forEach((each, place) => {
-    const offset = each.inside.length ? ((place * 0.618 + 0.5) % 1) - 0.5 : 0;
-    paint(each, hue + spread * offset, spread / 2);
-  });
+// A list that starts with `count` of its items, and has a button for the others.
+function longList(attributes, items, count, row, text) {
+  const list = element("ul", attributes, ...items.slice(0, count).map(row));
+  const showAll = () => {
+    list.replaceChildren(...items.map(row));
+    list.children[count].querySelector("button")?.focus();
+  };
+  const button = element("button", { class: "more", on: { click: showAll } }, text);
+  if (count < items.length) list.append(element("li", {}, button));
+  return list;
 }

@@ -1,5 +1,7 @@
 // Axes and lines, for the charts of shares and of training.
 
+const PLOT = { left: 58, right: 24, height: 230 }; // Its margins and height, in pixels.
+
 function ticks(low, high, count, least = 0) {
   const rough = Math.max((high - low) / count, least);
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -13,11 +15,17 @@ const path = (style, points) =>
   element("path", { class: style, d: `M${points.map((point) => point.join(",")).join("L")}` });
 const label = (x, y, anchor, text) => element("text", { x, y, "text-anchor": anchor }, text);
 
+// The entries are pairs of a line's style and its meaning.
+function key(entries) {
+  const sample = (style) => element("svg", { width: 20, height: 12 }, path(`series ${style}`, [[1, 6], [19, 6]]));
+  return element("ul", { class: "key" }, ...entries.map(([style, text]) => element("li", {}, sample(style), text)));
+}
+
 // Each axis has a `title`, a `low` and a `high`, and `marks` as pairs of a value and its text.
 // `draw` is given the functions from values to pixels, and returns what lies on the axes.
 function plot(width, across, up, description, draw) {
-  const height = 230;
-  const [left, right, top, bottom] = [58, width - 24, 10, height - 42];
+  const { left, height } = PLOT;
+  const [right, top, bottom] = [width - PLOT.right, 10, height - 42];
   const part = ({ low, high }, value) => (Math.max(value, low) - low) / (high - low || 1);
   const x = (value) => left + part(across, value) * (right - left);
   const y = (value) => bottom - part(up, value) * (bottom - top);
@@ -30,7 +38,8 @@ function plot(width, across, up, description, draw) {
       path("rule", [[left, y(value)], [right, y(value)]]),
       label(left - 6, y(value) + 4, "end", text),
     ]),
-    ...across.marks.map(([value, text]) => label(Math.min(x(value), width - 4 * text.length), bottom + 17, "middle", text)),
+    ...across.marks.map(([value, text]) => label(x(value), bottom + 17, "middle", text)),
+    ...across.marks.map(([value]) => path("tick", [[x(value), bottom], [x(value), bottom + 4]])),
     label((left + right) / 2, bottom + 37, "middle", across.title),
     upright,
     ...draw(x, y),

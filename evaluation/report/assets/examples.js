@@ -15,8 +15,8 @@ function familyOf(topic, on, family = new Set()) {
 }
 
 // A document's first few topics each get a hue: the one that they had before, if it is free.
-function coloursOf(listed, steps) {
-  const coloured = listed.slice(0, HUE_STEPS.length);
+function coloursOf(ranked, steps) {
+  const coloured = ranked.slice(0, HUE_STEPS.length);
   const taken = new Map();
   const take = (topic, step) => {
     if (step !== undefined && ![...taken.values()].includes(step)) taken.set(topic, step);
@@ -34,85 +34,127 @@ function coloursOf(listed, steps) {
 }
 
 function sourceOf({ document: place, values }) {
-  const facts = values.map((value, at) => value && `${quoted.columns[at]}: ${value}`);
-  const where = `Document ${whole(place + 1)} of ${quoted.source}`;
-  return element("footer", { class: "source quiet" }, [where, ...facts].filter(Boolean).join(" · "));
+  const facts = values.flatMap((value, at) => (value ? say` · ${quoted.columns[at]}: ${value}` : []));
+  return element("footer", { class: "source quiet" }, ...say`Document ${whole(place + 1)} of ${quoted.source}`, ...facts);
 }
 
-function drawQuote(quote, steps) {
+// For each of the text's characters, whether it belongs to one of the bare phrases.
+function soughtIn(text, phrases) {
+  const isSought = new Array(text.length).fill(false);
+  let [plain, origins, at] = ["", [], 0];
+  for (const letter of phrases.length ? text : "") {
+    const piece = spaced(letter).replace(plain.endsWith(" ") ? /^ / : "", "");
+    plain += piece;
+    origins.push(...new Array(piece.length).fill(at));
+    at += letter.length;
+  }
+  for (const phrase of phrases) {
+    for (const first of placesOf(phrase, plain)) {
+      isSought.fill(true, origins[first], origins[first + phrase.length] ?? text.length);
+    }
+  }
+  return isSought;
+}
+
+// A part of a text, with what was searched for in bold.
+function withSought(text, isSought) {
+  const nodes = [];
+  for (let first = 0, stop; first < text.length; first = stop) {
+    stop = (isSought.indexOf(!isSought[first], first) + 1 || text.length + 1) - 1;
+    nodes.push(isSought[first] ? element("b", { class: "sought" }, text.slice(first, stop)) : text.slice(first, stop));
+  }
+  return nodes;
+}
+
+function drawQuote(quote, steps, phrases) {
   const { topics: found, parts } = quote;
+  const isSought = soughtIn(textOf(quote), phrases);
   const on = new Map(found.map(([id, chance]) => [topics[id], chance]));
-  const caused = (topic) => parts.filter((part) => part[1] === topic.id).length;
+  const caused = (topic) => causedBy(topic, quote).length;
   const rank = (topic) => (topic === view.chosen ? parts.length + 1 : caused(topic));
-  const listed = [...on.keys()].filter(rank).sort((a, b) => rank(b) - rank(a));
-  const colour = coloursOf(listed, steps);
+  const ranked = [...on.keys()].filter(rank).sort((a, b) => rank(b) - rank(a));
+  const colour = coloursOf(ranked, steps);
   const marks = [];
-  const text = parts.map((part) => {
-    if (typeof part === "string") return part;
+  const text = parts.flatMap((part) => {
+    const own = typeof part === "string" ? part : part[0];
+    const nodes = withSought(own, isSought.splice(0, own.length));
+    if (own === part) return nodes;
     const topic = topics[part[1]];
     const attributes = {
       class: topic === view.chosen ? "own" : "",
       style: colour(topic),
-      title: `${topic.name} (topic ${topic.id})`,
+      title: `${plainNameOf(topic)}: topic ${topic.id}`,
       on: { click: () => follow(topic) },
     };
-    marks.push({ topic, node: element("mark", attributes, part[0]) });
+    marks.push({ topic, node: element("mark", attributes, ...nodes) });
     return marks.at(-1).node;
   });
   const isolate = (topic) => {
     const shown = topic && familyOf(topic, on);
     for (const mark of marks) mark.node.classList.toggle("dim", shown?.has(mark.topic) === false);
   };
-  const chips = listed.map((topic) => {
+  const chips = ranked.map((topic) => {
     const [enter, leave] = [() => isolate(topic), () => isolate(null)];
     const attributes = {
       class: `chip${caused(topic) ? "" : " plain"}${topic === view.chosen ? " own" : ""}`,
       style: colour(topic),
-      title: `The chance that this document has topic ${topic.id} is ${percent(on.get(topic))}`,
+      title: `The chance that this document has topic ${topic.id} is ${roughly(on.get(topic))}`,
       on: { click: () => follow(topic), focus: enter, mouseenter: enter, blur: leave, mouseleave: leave },
     };
-    return element("li", {}, element("button", attributes, clipped(topic.name)));
+    return element("li", {}, element("button", attributes, nameOf(topic)));
   });
   return element(
     "article",
     { class: "card quote", tabindex: -1 },
-    element("p", { dir: "auto" }, ...text),
+    element("p", theirs, ...text),
     element("ul", {}, ...chips),
     sourceOf(quote),
   );
 }
 
-// The topic's best. After a search, those that have the word come first.
-function examplesOf(topic, word) {
+// The words of the search that the topic was found by, or that the topics inside it were.
+function soughtWords(topic) {
+  const own = view.search?.matches.get(topic)?.words.map(({ word }) => word) ?? [];
+  return [...new Set([...own, ...topic.inside.flatMap(soughtWords)])];
+}
+
+// The topic's best. After a search, those that have the phrase come first, and then its words.
+function examplesOf(topic, sought) {
   const best = quoted.best[topic.id].map((place) => quoted.documents[place]);
   const hasTopic = (quote) => quote.topics.some(([id]) => id === topic.id);
-  const richness = (quote) => quote.parts.filter((part) => part[1] === topic.id).length / (quote.words.length + 20);
-  const withWord = quoted.documents.filter((quote) => quote.words.includes(word));
-  const both = withWord.filter(hasTopic).sort((a, b) => richness(b) - richness(a));
-  const first = both.length ? both : withWord.slice(0, 1);
-  const notes = [];
-  if (both.length) notes.push(`First, those with “${words[word]}”.`);
-  else if (first.length) notes.push(`The first has “${words[word]}”, but not this topic.`);
-  else if (word !== null) notes.push(`None of the quoted documents has “${words[word]}”.`);
-  const quotes = [...new Set([...first, ...best])].slice(0, MOST_QUOTES);
-  notes.push(
-    quotes.length
-      ? "Each word has the colour of the topic that brought it. Point at a topic to see its words alone."
-      : "This topic has no example.",
-  );
-  return { quotes, note: notes.join(" ") };
+  const hasPhrase = (quote) => view.search?.quotes.has(quote);
+  const held = (quote) => sought.filter((word) => quote.words.includes(word));
+  const richness = (quote) => causedBy(topic, quote).length / (quote.words.length + 20);
+  const merit = (quote) => (hasPhrase(quote) ? 100 : 0) + held(quote).length + richness(quote) / 10;
+  const wanted = quoted.documents.filter((quote) => hasPhrase(quote) || held(quote).length);
+  const first = wanted.filter(hasTopic).sort((a, b) => merit(b) - merit(a)).slice(0, MOST_QUOTES);
+  const either = (some) => listed(some.slice(0, NAMED_GUESSES).map((word) => inQuotes(words[word])), "or");
+  let note = [];
+  if (first.some(hasPhrase)) note = say`Those with ${inQuotes(view.search.query)} come first.`;
+  else if (first.length) note = say`Those with ${either([...new Set(first.flatMap(held))])} come first.`;
+  else if (sought.length) note = say`None of the documents that this page quotes has both the topic and ${either(sought)}.`;
+  return { quotes: [...new Set([...first, ...best])].slice(0, MOST_QUOTES), note };
+}
+
+function whyNoExamples() {
+  if (nQuoted) return "This topic has no example.";
+  const elsewhere = " The report.html in the run’s folder has all that this copy leaves out.";
+  return `This copy of the report quotes no documents.${content.hasPrivatePart && !quoted ? elsewhere : ""}`;
 }
 
 function drawExamples() {
-  const { quotes, note } = nQuoted
-    ? examplesOf(view.chosen, view.word)
-    : { quotes: [], note: "This copy of the report quotes no documents." };
+  const sought = soughtWords(view.chosen);
+  const { quotes, note } = nQuoted ? examplesOf(view.chosen, sought) : { quotes: [], note: [] };
   const shown = quotes.slice(0, view.allQuotes ? undefined : QUOTES_AT_FIRST);
+  const forms = sought.length ? content.forms.filter(([, word]) => sought.includes(word)) : [];
+  const spelt = [...sought.map((word) => words[word]), ...forms.map(([form]) => form)].map(bare);
+  const phrasesOf = (quote) => (view.search?.quotes.has(quote) ? [view.search.phrase] : spelt.filter(Boolean));
   const steps = new Map(); // The map's hues repeat within a family, so documents have their own.
-  byId("quotes").replaceChildren(...shown.map((quote) => drawQuote(quote, steps)));
+  byId("quotes").replaceChildren(...shown.map((quote) => drawQuote(quote, steps, phrasesOf(quote))));
   byId("more-quotes").hidden = shown.length === quotes.length;
   byId("more-quotes").textContent = `Show all ${quotes.length} examples`;
-  byId("examples-note").textContent = note;
+  const legend = quotes.length ? "Words have their topic’s colour." : whyNoExamples();
+  byId("examples-note").replaceChildren(...note, " ", legend);
 }
 
 function showAllExamples() {

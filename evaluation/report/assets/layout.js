@@ -1,10 +1,9 @@
-// A nested treemap. Only what is large enough to read is laid out, whatever the number of topics.
+// A nested treemap. Every tile has room for its whole name, and what would not is left out.
 
 const GAP = 3;
-const HEADER = 20;
 const STRETCHES = [2.2, 1.6, 3, 4.5, 8, 1, 40];
-const MOST_CRAMPING = 0.2;
-const LEAST_AREA = 2100; // In square pixels.
+const SLACKS = [1.15, 1.5, 2]; // Times the least area that holds a name, since few shapes suit it.
+const FULLEST = [0.5, 0.85]; // Of the map, and of a theme's tile: what the names may need.
 
 // Bruls, Huizing and van Wijk's squarified layout, of sizes that come largest first.
 function squarify(sizes, box, stretch) {
@@ -41,68 +40,70 @@ function squarify(sizes, box, stretch) {
   return boxes;
 }
 
-// How far a box falls short of holding a word.
-function cramping({ width, height }) {
-  return Math.max(0, 1 - width / 84) ** 2 + 4 * Math.max(0, 1 - height / 23) ** 2;
+// Areas in proportion to the sizes, but none below its least.
+function areasOf(sizes, least, total) {
+  const areas = (scale) => sizes.map((size, at) => Math.max(size * scale, least[at]));
+  let [low, high] = [0, total / sum(sizes)];
+  for (let step = 0; step < 20; step += 1) {
+    if (sum(areas((low + high) / 2)) > total) high = (low + high) / 2;
+    else low = (low + high) / 2;
+  }
+  return areas(low);
 }
 
-// Words are wide, so the ideal tile is too; how wide depends on the box. Where that leaves a
-// sliver, the sizes are evened out.
-function arrange(nodes, box) {
-  const costOf = (each, place) => {
-    const shortfall = nodes[place].count ? Math.max(0, 1 - each.height / 62) ** 2 : 0;
-    return 2 * (cramping(each) + shortfall) + Math.log(each.width / each.height / 2) ** 2 / 100;
-  };
-  let [best, least] = [null, Infinity];
-  for (const power of [1, 0.85, 0.6, 0.3]) {
-    const sizes = nodes.map((node) => node.size ** power);
-    for (const stretch of STRETCHES.slice(0, nodes.length > 60 ? 2 : undefined)) {
-      const boxes = squarify(sizes, box, stretch);
-      const cost = sum(boxes.map(costOf)) + ((1 - power) * nodes.length) / 30;
-      if (!best || cost < least) [best, least] = [boxes, cost];
+// The best-shaped boxes that all hold their names, if there are any.
+function arrange(nodes, box, type) {
+  const holds = ({ width, height }, at) => heightOf(labelOf(nodes[at]), width - GAP, type) <= height - GAP;
+  const oddness = (boxes) => sum(boxes.map(({ width, height }) => Math.log(width / height / 2) ** 2));
+  for (const slack of SLACKS) {
+    const least = nodes.map((node) => slack * leastArea(labelOf(node), type));
+    const areas = areasOf(nodes.map((node) => node.size), least, box.width * box.height);
+    const sound = STRETCHES.map((stretch) => squarify(areas, box, stretch)).filter((each) => each.every(holds));
+    if (sound.length) return sound.reduce((a, b) => (oddness(b) < oddness(a) ? b : a));
+  }
+  return null;
+}
+
+// Tiles for as many of the holder's largest as fit. On the map, a last one stands for the others.
+function pack(holder, box, depth) {
+  const [all, type] = [holder.inside, depth ? TYPES.inner : TYPES.outer];
+  let [count, room] = [0, box.width * box.height * FULLEST[Math.min(depth, 1)]];
+  while (count < all.length && (room -= leastArea(labelOf(all[count]), type)) > 0) count += 1;
+  for (count = Math.max(count, 1); count; count = Math.floor(0.93 * count)) {
+    const nodes = all.slice(0, count);
+    if (count < all.length && !depth) {
+      nodes.push({ isRest: true, holder, inside: all.slice(count), size: nodes.at(-1).size, hue: 250 });
+    }
+    const isLastResort = count === 1 && !depth;
+    const boxes = arrange(nodes, box, type) ?? (isLastResort && squarify(nodes.map((node) => node.size), box, 40));
+    if (boxes) {
+      return boxes.map(({ x, y, width, height }, at) => (
+        { node: nodes[at], depth, type, x, y, width: width - GAP, height: height - GAP }
+      ));
     }
   }
-  return best;
+  return [];
 }
 
-// The nodes that fit an area, and then one that stands for all the others.
-function fitting(holder, box, depth = 0) {
-  const [area, least] = [box.width * box.height, LEAST_AREA * (depth ? 0.8 : 1.3)];
-  const nodes = holder.inside;
-  const total = sum(nodes.map((node) => node.size));
-  if (nodes.length < 3 || (area * nodes.at(-1).size) / total >= least * 0.6) return nodes;
-  const restSize = (shown, rest) => Math.min(rest, shown / 14);
-  let [count, shown] = [0, 0];
-  for (const { size } of nodes) {
-    const needed = shown + size + restSize(shown + size, total - shown - size);
-    if (count && (area * size) / needed < least) break;
-    [count, shown] = [count + 1, shown + size];
-  }
-  if (count >= nodes.length - 1) return nodes;
-  const inside = nodes.slice(count);
-  const wanted = Math.max(restSize(shown, total - shown), nodes[count - 1].size);
-  const size = Math.min(wanted, 0.9 * nodes[0].size); // The largest tile is always a topic.
-  const rest = { isRest: true, holder, inside, size, hue: holder.hue ?? 250 };
-  return [...nodes.slice(0, count), rest];
+// The tile, and those inside it if there is room for two. Its title counts those that are left out.
+function opened(tile) {
+  const { node, x, y, width, height, depth, type } = tile;
+  if (node.isRest || !node.inside.length) return [tile];
+  const under = (title) => {
+    const header = heightOf(title, width, type) - 1;
+    const within = { x: x + GAP, y: y + header, width: width - GAP, height: height - header };
+    return within.height > 0 ? pack(node, within, depth + 1) : [];
+  };
+  let inner = under(labelOf(node));
+  if (inner.length < node.inside.length) inner = under(`${labelOf(node)} +${node.inside.length}`);
+  if (inner.length < Math.min(node.inside.length, 2)) return [tile];
+  return [{ ...tile, isOpen: true, nHidden: node.inside.length - inner.length }, ...inner.flatMap(opened)];
 }
 
-function layOut(holder, box, depth = 0) {
-  const nodes = fitting(holder, box, depth);
-  return arrange(nodes, box).flatMap(({ x, y, width, height }, place) => {
-    const node = nodes[place];
-    const tile = { node, depth, x, y, width: width - GAP, height: height - GAP };
-    tile.cramping = cramping({ width, height });
-    const within = {
-      x: x + GAP,
-      y: y + HEADER,
-      width: tile.width - GAP,
-      height: tile.height - HEADER,
-    };
-    const needed = LEAST_AREA * 0.6 * Math.min(node.inside.length, 3);
-    const hasRoom = within.height > 18 && within.width * within.height > needed;
-    const inner = needed && hasRoom && !node.isRest ? layOut(node, within, depth + 1) : [];
-    const cramped = inner.filter((each) => each.cramping > MOST_CRAMPING);
-    tile.isOpen = inner.length > 5 * cramped.length;
-    return tile.isOpen ? [tile, ...inner] : [tile];
-  });
+function layOut(holder, box) {
+  const size = `${box.width} ${box.height}`;
+  if (holder.packed?.size !== size) holder.packed = { size, tiles: pack(holder, box, 0).flatMap(opened) };
+  return holder.packed.tiles;
 }
+
+const restOf = (holder, box) => layOut(holder, box).find((tile) => tile.node.isRest)?.node;

@@ -3,6 +3,7 @@
 function drawChosen() {
   const topic = view.chosen;
   drawTopic(topic);
+  drawRelated(topic);
   drawAcross();
   drawExamples();
   markTiles();
@@ -10,8 +11,10 @@ function drawChosen() {
   byId("spoken").textContent = `Topic ${topic.id}: ${topic.name}`;
 }
 
-function choose(topic, word = null) {
-  Object.assign(view, { chosen: topic, word, allQuotes: false });
+// A search lasts while the reader opens what it found.
+function choose(topic) {
+  Object.assign(view, { chosen: topic, allQuotes: false });
+  if (view.search && !holdsMatch(topic)) endSearch();
   reveal(topic);
   drawChosen();
 }
@@ -21,7 +24,7 @@ function follow(topic) {
   if (topic === view.chosen) return;
   navigate(() => {
     choose(topic);
-    byId("name").focus();
+    focusTopic();
   });
 }
 
@@ -45,52 +48,55 @@ function onResize(id, draw) {
   }).observe(byId(id));
 }
 
+const inWords = (names) => listed(names.map((name) => say`${name}`));
+
 // Whoever passes the file on must know what is in it.
 function holdings() {
-  if (!nQuoted) return "This file holds no document’s text.";
-  const kept = quoted.columns.length ? `, with their ${new Intl.ListFormat("en").format(quoted.columns)}` : "";
-  return `This file holds the text of ${counted(nQuoted, "document")}${kept}: at most ${MOST_QUOTES} for each topic.`;
+  if (!nQuoted) return ["This file holds no document’s text."];
+  const kept = quoted.columns.length ? say`, with their ${inWords(quoted.columns)}` : [];
+  return say`This file holds the text of ${counted(nQuoted, "document")}${kept}.`;
 }
 
 function introduce() {
-  const shown = topics.filter((topic) => topic.kind === "topic");
+  const shown = topics.filter((topic) => topic.kind === "topic" && !topic.isLone);
   const themes = shown.filter((topic) => topic.layer > 1).length;
   const found = counted(shown.length - themes, "topic") + (themes ? `, in ${counted(themes, "theme")}` : "");
-  const names = columns.map((column) => column.name).join(", ");
-  byId("title").textContent = `Topics of ${content.title}`;
+  const across = columns.length ? say`, and how that varies with ${inWords(columns.map(({ name }) => name))}` : [];
+  byId("title").replaceChildren(...say`Topics of ${content.title}`);
   byId("summary").textContent = `${counted(content.total, "document")} · ${found}`;
-  byId("about").textContent =
-    `This page shows what ${counted(content.total, "document")} ` +
-    `${quoted ? `of ${quoted.source} ` : ""}are about${names && `, and how that varies with ${names}`}. ` +
-    "A model found the topics from the words alone, and named each by its top words" +
-    `${content.named.length ? ", unless it was given a name" : ""}.`;
-  byId("and-examples").hidden = !nQuoted;
-  byId("holdings").textContent = holdings();
+  const source = quoted ? say` of ${quoted.source}` : [];
+  byId("about").replaceChildren(...say`What ${counted(content.total, "document")}${source} are about${across}.`);
+  byId("holdings").replaceChildren(...holdings());
   byId("footer").textContent =
-    `Made by noisyor ${content.version}. Shares are counted in all ${counted(content.total, "document")}. ` +
-    "To rename topics, edit names.csv in the model folder " +
-    "and run “noisyor report”.";
+    `Made by noisyor ${content.version}. A document has a topic if its chance is at least a half, and shares ` +
+    `are counted in all ${counted(content.total, "document")}. A topic is named by its top words, unless it ` +
+    "was given a name. To rename topics, edit names.csv in the model folder and run “noisyor report”.";
 }
 
 function start() {
   history.scrollRestoration = "manual";
   introduce();
   connectTopics();
-  if (columns.length) startGroups();
+  startAcross();
+  if (columns.length) startDifferences();
   if (metrics) startTraining();
   drawToggle(); // It takes room from the map.
-  openAddress();
+  openAddress(true);
 
   onResize("map", drawMap);
   onResize("charts", drawAcross);
-  addEventListener("popstate", openAddress);
+  addEventListener("popstate", () => openAddress(false));
   byId("map").addEventListener("keydown", onMapKey);
   byId("background").addEventListener("click", () => navigate(() => showBackground(!view.withBackground)));
   byId("more-quotes").addEventListener("click", showAllExamples);
+  byId("end-search").addEventListener("click", () => navigate(() => {
+    endSearch();
+    drawExamples();
+  }));
   const box = byId("search");
   box.addEventListener("input", onSearchInput);
   box.addEventListener("focus", search);
-  box.addEventListener("blur", endSearch);
+  box.addEventListener("blur", () => showResults(false));
   box.addEventListener("keydown", onSearchKey);
   byId("dropdown").addEventListener("mousedown", (event) => event.preventDefault()); // No blur.
   addEventListener("keydown", (event) => {

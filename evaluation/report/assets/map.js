@@ -1,6 +1,5 @@
 // The picture of the hierarchy: drawing it, zooming, and moving about it by keyboard.
 
-const SMALLEST_TYPE = 0.78; // Of its usual size.
 let tiles = [];
 
 function mapBox() {
@@ -9,60 +8,52 @@ function mapBox() {
   return { x: 0, y: 0, width, height };
 }
 
-const ruler = document.createElement("canvas").getContext("2d");
-
-// A tile cuts no word. A phrase that is too long breaks, and such a word is left out.
-function wholeWords(terms, width, pixels, isLead) {
-  ruler.font = `${isLead ? 600 : 400} ${pixels}px ${getComputedStyle(document.body).fontFamily}`;
-  const widthOf = (text) => ruler.measureText(text).width + 1;
-  return terms
-    .flatMap((term) => (widthOf(term) <= width ? [term] : term.split(" ")))
-    .filter((text) => widthOf(text) * SMALLEST_TYPE <= width)
-    .map((text) => {
-      const style = widthOf(text) > width ? { "font-size": `${(pixels * width) / widthOf(text)}px` } : {};
-      return element("span", { class: isLead ? "lead" : "", dir: "auto", style }, text);
-    });
+// The topic's next words, as many as fit.
+function furtherWords(node, width, height, type) {
+  const inName = ` ${node.name.replaceAll(",", " ")} `;
+  const others = wordsOf(node).filter((word) => !inName.includes(` ${word} `));
+  while (others.length && heightOf(others.join(content.comma), width, type) - type.down > height) others.pop();
+  return others.join(content.comma);
 }
 
-function labelOf({ node, width, height, isOpen }, isRoomy) {
-  if (node.isRest) return [`+${whole(node.inside.length)}${width > 80 ? " more" : ""}`];
-  const title = node.name.split(node.isNamed ? " " : content.comma);
-  const others = isOpen ? [] : wordsOf(node).filter((word) => node.isNamed || !title.includes(word));
-  const inside = node.count ? `+${counted(node.count, "topic")}` : "";
-  const lines = (count, lineHeight, parts, kind = "") =>
-    element("div", { class: kind, style: { "max-height": `${count * lineHeight}px` } }, ...parts);
-  if (isRoomy) {
-    const note = [percent(node.nested), inside].filter(Boolean).join(" · ");
-    const heading = lines(2, 23, wholeWords(title, width - 24, 17, true), "title");
-    const body = wholeWords(others, width - 24, 14, false);
-    return [heading, lines(Math.floor((height - 78) / 19), 19, body), element("small", {}, note)];
-  }
-  const room = isOpen ? 1 : Math.max(1, Math.floor((height - 3) / 14));
-  const parts = [
-    ...wholeWords(title, width - 8, 12, true),
-    ...wholeWords(others, width - 8, 12, false),
-  ];
-  if (!inside || room < 3 || width < 70) return [lines(room, 14, parts)];
-  return [lines(room - 1, 14, parts), element("small", {}, inside)];
+function isRoomy({ node, width, height, isOpen }) {
+  return !isOpen && !node.isRest && width > 165 && heightOf(labelOf(node), width, TYPES.roomy) + 60 < height;
+}
+
+function tileText(tile) {
+  const { node, width, height, isOpen, nHidden } = tile;
+  if (node.isRest) return [labelOf(node)];
+  const aside = (text) => [" ", element("span", { class: "aside", dir: "ltr" }, text)];
+  const title = element("div", { class: "title", ...theirs }, element("span", {}, shortName(node)));
+  if (isBackground(node)) title.append(...aside("background"));
+  if (nHidden) title.append(...aside(`+${nHidden}`));
+  if (isOpen) return [title];
+  const [type, body] = isRoomy(tile) ? [TYPES.roomy, TYPES.roomyWords] : [tile.type, TYPES.inner];
+  const facts = [isRoomy(tile) && percent(node.share), node.count && counted(node.count, "topic")];
+  const note = facts.filter(Boolean).join(" · ");
+  let room = height - heightOf(labelOf(node), width, type);
+  const hasNote = note && heightOf(note, width, TYPES.inner) <= Math.min(room, TYPES.inner.line) + TYPES.inner.down;
+  if (hasNote) room -= TYPES.inner.line + 5 * isRoomy(tile);
+  const further = element("div", { class: "further", ...theirs }, furtherWords(node, width, room, body));
+  return [title, further, ...(hasNote ? [element("small", {}, note)] : [])];
 }
 
 function drawTile(tile) {
-  const { node, x, y, width, height, isOpen, depth } = tile;
-  const isRoomy = !isOpen && width > 165 && height > 96;
+  const { node, x, y, width, height, depth } = tile;
   const description = node.isRest
     ? counted(node.inside.length, "more topic")
-    : `${node.name}: topic ${node.id}, in ${percent(node.nested)} of documents`;
+    : `${plainNameOf(node)}: ${kindOf(node).toLowerCase()} ${node.id}, in ${percent(node.share)} of documents`;
   const style = { left: `${x}px`, top: `${y}px`, width: `${width}px`, height: `${height}px` };
   const lift = node.count ? Math.min(depth, 2) - 1 : 1.2;
   const attributes = {
-    class: `tile${node.isRest ? " rest" : ""}${isRoomy ? " roomy" : ""}`,
+    class: `tile${node.isRest ? " rest" : ""}${isRoomy(tile) ? " roomy" : ""}${depth ? "" : " outer"}`,
     style: { ...style, "--hue": node.hue, "--lift": lift },
     title: description,
     "aria-label": description,
     on: { click: () => openTile(node), focus: () => makeTabStop(tile) },
   };
   if (!node.isRest) attributes["data-topic"] = node.id;
-  tile.button = element("button", attributes, ...labelOf(tile, isRoomy));
+  tile.button = element("button", attributes, ...tileText(tile));
   return tile.button;
 }
 
@@ -83,7 +74,7 @@ function drawTrail() {
   }
   const parts = steps.flatMap((node) => {
     const name = node.isRest ? `${whole(node.inside.length)} more` : (node.name ?? "All topics");
-    const button = element("button", { class: "clip", on: { click: () => zoomTo(node) } }, name);
+    const button = element("button", { class: "clip", dir: "auto", on: { click: () => zoomTo(node) } }, name);
     if (node === view.zoom) button.setAttribute("aria-current", "location");
     return [quiet("›"), button];
   });
@@ -91,7 +82,7 @@ function drawTrail() {
 }
 
 function holdsMatch(node) {
-  return view.matches.has(node) || node.inside.some(holdsMatch);
+  return view.search.matches.has(node) || node.inside.some(holdsMatch);
 }
 
 function markTiles() {
@@ -100,15 +91,15 @@ function markTiles() {
   const linked = new Set(
     links.filter((link) => link.chance >= content.leastLink).map((link) => link.topic),
   );
-  for (const { node, button, isOpen } of tiles) {
+  for (const { node, button } of tiles) {
     const isElsewhere = node !== view.chosen.holder && node.holder !== view.chosen;
-    const isMatch = !view.matches || (isOpen ? view.matches.has(node) : holdsMatch(node));
     button.classList.toggle("chosen", node === view.chosen);
-    button.classList.toggle("linked", linked.has(node) && isElsewhere && !view.matches);
-    button.classList.toggle("dim", !isMatch);
+    button.classList.toggle("linked", linked.has(node) && isElsewhere && !view.search);
+    button.classList.toggle("dim", Boolean(view.search) && !holdsMatch(node));
     button.setAttribute("aria-current", node === view.chosen);
   }
   makeTabStop(tiles.find((tile) => tile.node === view.chosen) ?? tiles[0]);
+  byId("end-search").hidden = !view.search;
 }
 
 function makeTabStop(stop) {
@@ -132,7 +123,7 @@ function showBackground(isShown) {
 }
 
 function drawToggle() {
-  const count = topics.filter((topic) => topic.kind === "background").length;
+  const count = topics.filter(isBackground).length;
   const verb = view.withBackground ? "Hide" : "Show";
   byId("background").textContent = `${verb} ${counted(count, "background topic")}`;
   byId("background").hidden = !count;
@@ -140,15 +131,18 @@ function drawToggle() {
 
 function openTile(node) {
   if (node.inside.length) zoomTo(node);
-  else if (node !== view.chosen) {
-    navigate(() => choose(node));
-    byId("name").scrollIntoView({ block: "nearest" }); // On a phone, it lies off the screen.
+  else if (node === view.chosen && !view.search) scrollToTopic();
+  else {
+    navigate(() => {
+      choose(node);
+      scrollToTopic();
+    });
   }
 }
 
 // Zoom no further than it takes to show the topic.
 function reveal(topic) {
-  if (topic.kind === "background" && !view.withBackground) showBackground(true);
+  if (isBackground(topic) && !view.withBackground) showBackground(true);
   if (!view.shown.has(topic)) return;
   const isDrawn = (among) => among.some((tile) => tile.node === topic);
   if (view.zoom === topic || isDrawn(tiles)) return;
@@ -156,7 +150,7 @@ function reveal(topic) {
   for (let node = topic; node !== everything; node = node.holder) path.unshift(node);
   view.zoom = everything;
   for (const node of path) {
-    for (let shown; !(shown = fitting(view.zoom, box)).includes(node); ) view.zoom = shown.at(-1);
+    while (restOf(view.zoom, box)?.inside.includes(node)) view.zoom = restOf(view.zoom, box);
     if (isDrawn(layOut(view.zoom, box))) break;
     view.zoom = node;
   }
@@ -166,7 +160,7 @@ function reveal(topic) {
 function neighbour(from, down) {
   // An open tile is met at its title.
   const centre = ({ x, y, width, height, isOpen }) =>
-    isOpen ? [x + Math.min(width, 90) / 2, y + HEADER / 2] : [x + width / 2, y + height / 2];
+    isOpen ? [x + Math.min(width, 90) / 2, y + 10] : [x + width / 2, y + height / 2];
   const [x, y] = centre(from);
   let [nearest, least] = [from, Infinity];
   for (const tile of tiles) {

@@ -1,100 +1,71 @@
-// Finding topics by any word of the vocabulary, by name or by number.
+// The search box, and its list of results.
 
 const MOST_RESULTS = 30;
-const LEAST_SCORE = 0.04; // Of the best. Most words have faint edges from many topics.
-const OF_A_THEME = 0.6; // What a theme, or background, counts beside a topic.
-const folded = (text) =>
-  text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase().replaceAll("\u0131", "i");
-const bare = (text) => folded(text).replace(/[^\p{L}\p{M}\p{N}]+/gu, " ").trim();
-let searchable = null; // Made at the first search.
+const NAMED_GUESSES = 3;
 let results = [];
 let active = 0;
 
-function prepareSearch() {
-  // A topic scores well if the word is near its head, and not merely likely under it.
-  const causes = content.index;
-  for (const topic of topics) {
-    topic.words.forEach(([word, chance], place) => {
-      causes[word].push([topic.id, chance, 2 / (2 + place)]);
-    });
+const inQuotes = (text) => say`“${text}”`;
+
+// The reader must know what was looked for, wherever that is not what they typed.
+function accountOf({ query, terms, isOneWord, quotes, matches }) {
+  const [known, unknown] = [true, false].map((has) => terms.filter((term) => term.words.length > 0 === has));
+  const typed = (some, conjunction) => listed(some.map((term) => inQuotes(words[term.words[0]] ?? term.typed)), conjunction);
+  if (!matches.size && !known.length) {
+    return say`No topic has ${inQuotes(query)}. Try another word: very common and very rare ones are left out.`;
   }
-  const spellings = [...words.map((word, column) => [word, column]), ...content.forms];
-  return { causes, spellings: spellings.map(([word, column]) => [folded(word), bare(word), column]) };
+  const parts = [];
+  if (quotes.size) parts.push(say`${inQuotes(query)} is in ${counted(quotes.size, "quoted document")}.`);
+  else if (terms.length > 1 && nQuoted) parts.push(say`No quoted document has the phrase ${inQuotes(query)}.`);
+  if (terms.length > 1 && known.length) {
+    parts.push(say`${quotes.size ? "Also searched" : "Searched"} for ${typed(known)}${known.length > 1 ? ", each by itself" : " alone"}.`);
+    if (unknown.length) parts.push(say`The model leaves out ${typed(unknown)}, as too common or too rare.`);
+  } else if (known[0]?.how) {
+    const { how, words: found } = known[0];
+    const names = found.slice(0, NAMED_GUESSES).map((word) => inQuotes(words[word]));
+    if (found.length > names.length) names.push([counted(found.length - names.length, "other")]);
+    parts.push(say`The model has no word ${inQuotes(query)}, so it was taken as ${how} ${listed(names)}.`);
+  } else if (unknown.length) {
+    parts.push(["The model leaves it out, as too common or too rare."]);
+  } else if (known.length) {
+    const each = (word) => say`${inQuotes(words[word])} is in ${counted(content.counts[word], "document")}`;
+    parts.push(say`${listed(known[0].words.map(each))}${isOneWord ? ". Here are the topics that bring it, by how many of those each has." : ", and no topic brings it."}`);
+  }
+  if (matches.size > MOST_RESULTS) parts.push([`Here are the best ${MOST_RESULTS} of ${whole(matches.size)} topics.`]);
+  return parts.flatMap((part) => [...part, " "]);
 }
 
-// How well a term matches a spelling: whole, as a word of a phrase, or as its start.
-function fit(term, exact, plain) {
-  if (exact === term) return 1;
-  if (plain === term) return 0.9;
-  if (plain.includes(" ") && ` ${plain} `.includes(` ${term} `)) return 0.35;
-  return plain.startsWith(term) ? 0.3 : 0;
+function reasonsOf({ topic, words: found, nQuotes, byName, byNumber }, isPlain) {
+  const reasons = found.map(({ word, count }) =>
+    isPlain ? [`${whole(count)} of its ${whole(topic.having)}`] : say`${words[word]} in ${whole(count)}`,
+  );
+  if (nQuotes) reasons.unshift([`in ${counted(nQuotes, "example")}`]);
+  if (byName) reasons.unshift([topic.layer > 1 ? "a theme’s name" : "its name"]);
+  if (byNumber) reasons.unshift([`topic ${topic.id}`]);
+  return reasons.map((reason) => element("div", {}, ...reason));
 }
 
-function matchesOf(term) {
-  const found = new Map();
-  const offer = (topic, score, reason, word = null) => {
-    if (score > (found.get(topic)?.score ?? 0)) found.set(topic, { score, reason, word });
-  };
-  for (const [exact, plain, word] of searchable.spellings) {
-    const closeness = fit(term, exact, plain);
-    for (const [id, chance, bonus = 0] of closeness ? searchable.causes[word] : []) {
-      const weight = topics[id].kind === "topic" && topics[id].layer === 1 ? 1 : OF_A_THEME;
-      const reason = () => `${words[word]} ${percent(chance)}`;
-      offer(topics[id], (chance + bonus) * closeness * weight, reason, word);
-    }
-  }
-  for (const topic of topics) {
-    if (topic.isNamed && folded(topic.name).includes(term)) offer(topic, 3, () => "its name");
-  }
-  return found;
-}
-
-// The query as it stands, as a phrase and as one word, and then its words.
-function termsOf(query) {
-  const parts = bare(query).split(" ").filter(Boolean).slice(0, 12);
-  const negated = folded(query).replace(/^\S+n['\u2019]t /, "not ");
-  const wholes = [folded(query), negated, parts.join(" "), parts.join("")];
-  const known = wholes.find((term) => searchable.spellings.some(([exact]) => exact === term));
-  if (known) return [known];
-  return parts.length > 1 ? parts.filter((part) => part.length > 1 || part > "\u2e7f") : parts;
-}
-
-function findTopics(query) {
-  searchable ??= prepareSearch();
-  const totals = new Map();
-  for (const term of new Set(termsOf(query))) {
-    for (const [topic, { score, reason, word }] of matchesOf(term)) {
-      const total = totals.get(topic) ?? { topic, score: 0, reasons: [], word };
-      totals.set(topic, { ...total, score: total.score + score, reasons: [...total.reasons, reason] });
-    }
-  }
-  const topic = topics[/^#?(\d+)$/.exec(query)?.[1]];
-  if (topic?.words.length) {
-    totals.set(topic, { topic, score: 4, reasons: [() => `topic ${topic.id}`], word: null });
-  }
-  const ranked = [...totals.values()].sort((a, b) => b.score - a.score);
-  return ranked.filter((result) => result.score >= LEAST_SCORE * Math.min(ranked[0].score, 1));
+function readBox() {
+  const query = byId("search").value.trim();
+  if (query !== view.search?.query) view.search = query ? findTopics(query) : null;
 }
 
 function search() {
-  const query = byId("search").value.trim();
-  const all = query ? findTopics(query) : [];
-  results = all.slice(0, MOST_RESULTS);
-  view.matches = query ? new Set(results.map((result) => result.topic)) : null;
-  const rows = results.map(({ topic, reasons }, place) =>
+  readBox();
+  results = [...(view.search?.matches.values() ?? [])].slice(0, MOST_RESULTS);
+  const isPlain = view.search?.isOneWord && view.search.terms[0].words.length === 1;
+  const rows = results.map((match, place) =>
     element(
       "li",
       { id: `result-${place}`, role: "option", on: { click: () => pick(place) } },
-      dot(topic),
-      clipped(topic.name),
-      element("span", { class: "quiet clip" }, reasons.map((reason) => reason()).join(", ")),
+      dot(match.topic),
+      nameOf(match.topic),
+      element("div", { class: "quiet reasons" }, ...reasonsOf(match, isPlain)),
     ),
   );
   byId("results").replaceChildren(...rows);
-  byId("found").textContent = all.length
-    ? `${all.length > rows.length ? `The best ${rows.length} of ` : ""}${counted(all.length, "topic")}`
-    : `No topic has “${query}”. Try another word: very common and very rare ones are left out.`;
-  showResults(Boolean(query));
+  byId("found").replaceChildren(...(view.search ? accountOf(view.search) : []));
+  showResults(Boolean(view.search));
   activate(0);
   markTiles();
 }
@@ -114,8 +85,9 @@ function activate(place) {
 
 // A search is one step of the history, however many keys it takes.
 function onSearchInput() {
-  if (history.state?.isSearch) return search();
-  navigate(search, { isSearch: true });
+  if (history.state?.isSearch) search();
+  else navigate(search, { isSearch: true });
+  if (!view.search) drawExamples();
 }
 
 function searchFor(word) {
@@ -127,17 +99,15 @@ function searchFor(word) {
 }
 
 function pick(place) {
-  const { topic, word } = results[place];
   navigate(() => {
-    choose(topic, word);
-    byId("name").focus();
+    choose(results[place].topic);
+    focusTopic();
   });
 }
 
 function endSearch() {
-  showResults(false);
-  view.matches = null;
-  markTiles();
+  byId("search").value = "";
+  search();
 }
 
 function onSearchKey(event) {
@@ -146,8 +116,8 @@ function onSearchKey(event) {
   if (step && results.length) activate((active + step + results.length) % results.length);
   else if (event.key === "Enter" && results.length) pick(active);
   else if (event.key === "Escape") {
-    byId("search").value = "";
-    search();
+    endSearch();
+    drawExamples();
   } else return;
   event.preventDefault();
 }

@@ -1,4 +1,4 @@
-// The chosen topic: its words, parents and children.
+// The chosen topic: its share and words, and then its parents and children.
 
 const LINKS_AT_FIRST = 4;
 const FIGURES = {
@@ -6,66 +6,71 @@ const FIGURES = {
   stability: ["Stability", "how many of its words stand out in each quarter of its documents, up to 1."],
 };
 
-function heading(title, note) {
-  return element("h3", {}, title, " ", quiet(note));
-}
+const kindOf = (topic) => (topic.layer > 1 ? "Theme" : "Topic");
 
 function wordList(topic) {
   const most = Math.max(...topic.words.map(([, chance]) => chance));
   const rows = topic.words.map(([word, chance]) =>
-    bar(chance / most, topic.hue, [clipped(words[word]), quiet(percent(chance))], () =>
-      searchFor(words[word]),
-    ),
+    bar(chance / most, topic.hue, [named(words[word]), quiet(roughly(chance))], () => searchFor(words[word])),
   );
-  const style = { "grid-template-rows": `repeat(${Math.ceil(rows.length / 2)}, auto)` };
-  return element("ul", { id: "words", class: "words", style }, ...rows);
+  return element("ul", { id: "words", class: "words" }, ...rows);
 }
 
 function linkList(id, links) {
   const row = ({ topic, chance }) =>
-    bar(chance, topic.hue, [dot(topic), clipped(topic.name), quiet(percent(chance))], () =>
-      follow(topic),
-    );
+    bar(chance, topic.hue, [dot(topic), nameOf(topic), quiet(roughly(chance))], () => follow(topic));
   const strong = links.filter((link) => link.chance >= content.leastLink).length;
   const count = Math.min(strong, LINKS_AT_FIRST);
-  const list = element("ul", { id, class: "bars" }, ...links.slice(0, count).map(row));
-  if (count < links.length) {
-    const showAll = () => {
-      list.replaceChildren(...links.map(row));
-      list.children[count].firstChild.focus();
-    };
-    const text = `Show ${counted(links.length - count, count < strong ? "other" : "faint link")}`;
-    const button = element("button", { class: "more", on: { click: showAll } }, text);
-    list.append(element("li", {}, button));
-  }
-  return list;
+  const text = `Show ${counted(links.length - count, count < strong ? "other" : "faint link")}`;
+  return longList({ id, class: "bars" }, links, count, row, text);
 }
 
 function shareOf(topic) {
-  const own = topic.share
-    ? `Appears in ${percent(topic.share)} of documents (${whole(topic.having)})`
-    : `Appears in none of ${counted(content.total, "document")}`;
-  const isWider = percent(topic.nested) !== percent(topic.share);
-  return isWider ? `It or a topic inside it appears in ${percent(topic.nested)} of documents; itself, in ${percent(topic.share)}` : own;
+  if (!topic.having) return [`Appears in none of ${counted(content.total, "document")}.`];
+  return ["Appears in ", element("b", {}, percent(topic.share)), ` of documents (${whole(topic.having)}).`];
+}
+
+function mentionsOf({ mentions, words: own }) {
+  const which = own.length > 5 ? "five first words" : "words";
+  return own.length > 1 ? `Mentions: ${percent(mentions / content.total)} hold two or more of its ${which}.` : "";
 }
 
 function drawTopic(topic) {
+  const aside = { background: " · background: style or filler", unused: " · unused" }[topic.kind];
+  const toMap = () => byId("overview").scrollIntoView();
+  const label = element("span", {}, `${kindOf(topic)} ${topic.id}${aside ?? ""}`);
+  const button = element("button", { id: "to-map", class: "more", on: { click: toMap } }, "↑ The map");
+  byId("topic").replaceChildren(
+    element("p", { class: "label quiet" }, dot(topic), label, button),
+    element("h2", { id: "name", tabindex: -1 }, element("bdi", theirs, topic.name)),
+    element("p", { id: "share" }, ...shareOf(topic)),
+    element("p", { id: "mentions", class: "quiet" }, mentionsOf(topic)),
+    heading("Words", topic.words.length ? "how often the topic brings each" : "none"),
+    wordList(topic),
+  );
+}
+
+function drawRelated(topic) {
   const notes = Object.entries(FIGURES)
     .filter(([name]) => topic[name] !== null)
     .map(([name, [title, meaning]]) => `${title} ${signed(topic[name], 2)}: ${meaning}`);
-  const kind = topic.layer > 1 ? "Theme" : "Topic";
-  const aside = { background: " · background: style or filler", unused: " · unused" }[topic.kind];
   const links = (title, note, id, list) => (list.length ? [heading(title, note), linkList(id, list)] : []);
-  const parts = [
-    element("p", { class: "label quiet" }, dot(topic), `${kind} ${topic.id}${aside ?? ""}`),
-    element("h2", { id: "name", tabindex: -1, dir: "auto" }, topic.name),
-    element("p", { id: "share" }, shareOf(topic)),
-    heading("Words", topic.words.length ? "how often the topic brings each" : "none"),
-    wordList(topic),
+  byId("related").replaceChildren(
     ...links("Broader themes", "how often each brings it", "parents", topic.parents),
     ...links("Narrower topics", "how often it brings each", "children", topic.children),
     element("p", { id: "figures", class: "quiet note" }, notes.join(" ")),
-  ];
-  byId("topic").replaceChildren(...parts);
-  byId("topic").scrollTop = 0;
+  );
+  byId("related").hidden = !byId("related").textContent;
+}
+
+// So that its name and the start of its examples are in view. The page moves only if they are not.
+function scrollToTopic() {
+  const [card, examples] = ["topic", "quotes"].map((id) => byId(id).getBoundingClientRect());
+  const isBelowMap = card.top > byId("overview").getBoundingClientRect().bottom;
+  if (card.top < 0 || isBelowMap || examples.top + 100 > innerHeight) scrollBy(0, card.top - 8);
+}
+
+function focusTopic() {
+  byId("name").focus({ preventScroll: true });
+  scrollToTopic();
 }

@@ -1,10 +1,10 @@
 // The Elbo beside its baselines, the timings and the layers.
 
-const SEARCHED = content.validated ? "Validation documents" : "Training documents";
+const SEARCHED = content.validated ? "validation document" : "training document";
 const CURVES = [
-  { name: "search_elbo", style: "search", label: SEARCHED, phase: 0 },
+  { name: "search_elbo", style: "search", label: counted(content.curveRows?.search_elbo ?? 0, SEARCHED), phase: 0 },
   { name: "train_elbo", style: "train", label: "Training batches, smoothed", phase: 1 },
-  { name: "test_sample_elbo", style: "test", label: "A sample of the test set", phase: 1 },
+  { name: "test_sample_elbo", style: "test", label: counted(content.curveRows?.test_sample_elbo ?? 0, "test document"), phase: 1 },
 ];
 const BASELINES = [
   { name: "test_independent", style: "baseline", label: "Independent words" },
@@ -40,7 +40,7 @@ function drawPhase(card, { title, axis }, curves) {
   values.sort((a, b) => a - b).splice(0, Math.floor(values.length / 50));
   const [least, most] = [Math.min(...levels, ...values), Math.max(...levels, ...values)];
   const margin = (most - least) / 12 || 1;
-  const up = { title: "Elbo’s gain, in nats", low: least - margin, high: most + margin };
+  const up = { title: "Gain, in nats a document", low: least - margin, high: most + margin };
   up.marks = ticks(up.low, up.high, 5).map((value) => [value, String(value).replace("-", "−")]);
   const width = Math.max(card.clientWidth, 200);
   const last = Math.max(1, ...curves.map(({ name }) => content.curves[name].at(-1)[0]));
@@ -52,14 +52,11 @@ function drawPhase(card, { title, axis }, curves) {
     }),
     ...baselines.flatMap(({ name, style, label: text }) => [
       path(`series ${style}`, [0, last].map((step) => [x(step), y(gainOf(name))])),
-      label(x(last), y(gainOf(name)) - 6, "end", `${text} ${signed(metrics[name], 2)}`),
+      label(x(last), y(gainOf(name)) - 6, "end", `${text}: ${gainOf(name) ? plus(gainOf(name), 2) : 0}`),
     ]),
   ]);
-  const key = curves.map(({ name, style, label: text }) => {
-    const sample = element("svg", { width: 20, height: 12 }, path(`series ${style}`, [[1, 6], [19, 6]]));
-    return element("li", {}, sample, `${text}: ends at ${plus(pointsOf(name).at(-1)[1], 2)}`);
-  });
-  card.append(element("h3", {}, title), chart, element("ul", { class: "key" }, ...key));
+  const ends = curves.map(({ name, style, label: text }) => [style, `${text}: ends at ${plus(pointsOf(name).at(-1)[1], 2)}`]);
+  card.append(element("h3", {}, title), chart, key(ends));
 }
 
 function drawCurves() {
@@ -83,6 +80,19 @@ function convergence() {
   return `Training had not converged: ${change} ${rise > 0 ? "More" : "Fewer"} steps may help.`;
 }
 
+function whyCurvesDiffer(gain) {
+  const [nSampled, has] = [content.curveRows.test_sample_elbo, (name) => content.curves[name]?.length];
+  const reasons = [
+    has("test_sample_elbo") && nSampled < metrics.test_documents &&
+      `To save time, the test curve follows only ${whole(nSampled)} of the ${whole(metrics.test_documents)} test documents.`,
+    (has("train_elbo") || (has("search_elbo") && !content.validated)) &&
+      "Training documents taught the model, so they tend to gain more than new ones.",
+    has("search_elbo") && "The search’s curve ends before the fine-tuning.",
+  ].filter(Boolean);
+  const lead = `The curves need not end at ${plus(gain, 2)}, since each follows its own documents, and long ones gain more.`;
+  return reasons.length ? [lead, ...reasons].join(" ") : "";
+}
+
 function duration(seconds) {
   if (seconds < 100) return `${seconds.toFixed(1)} s`;
   return seconds < 6000 ? `${(seconds / 60).toFixed(1)} min` : `${(seconds / 3600).toFixed(1)} h`;
@@ -95,23 +105,27 @@ function startTraining() {
   drawCurves();
   onResize("curves", drawCurves);
   byId("verdict").append(
-    "The Elbo is ",
-    element("b", {}, signed(metrics.test_elbo, 2)),
-    ` on ${counted(metrics.test_documents, "test document")}: ${Math.abs(gain).toFixed(2)} `,
-    `${gain >= 0 ? "above" : "below"} a model with no topics, whose words are independent. `,
-    "The curves show that gain.",
+    `On ${counted(metrics.test_documents, "test document")}, the model’s gain is `,
+    element("b", {}, `${plus(gain, 2)} nats a document`),
+    `. That is its Elbo, ${signed(metrics.test_elbo, 2)}, less the ${signed(metrics.test_independent, 2)} `,
+    "of a model with no topics, whose words are independent.",
   );
+  byId("why-curves").textContent = whyCurvesDiffer(gain);
   const total = sum(Object.values(metrics.seconds));
   const timings = Object.entries(metrics.seconds).map(([stage, seconds]) =>
-    bar(seconds / total, 260, [clipped(STAGES[stage] ?? stage), quiet(duration(seconds))]),
+    bar(seconds / total, 260, [named(STAGES[stage] ?? stage), quiet(duration(seconds))]),
   );
   byId("timings").append(...timings);
   const workers = metrics.workers > 1 ? `${metrics.workers} workers, each ` : "";
   const device = metrics.devices.length ? ` · ${workers}${metrics.devices[0]}` : "";
   byId("devices").textContent = `${duration(total)} in all${device}`;
-  metrics.layer_quality.forEach(({ in_use, npmi, npmi_by_share, diversity }, place) => {
-    const size = whole(metrics.layers[place]);
-    const cells = [String(place + 1), size, percent(in_use), signed(npmi_by_share ?? npmi, 3), percent(diversity)];
+  metrics.layer_quality.forEach(({ diversity }, place) => {
+    const own = topics.filter((topic) => topic.layer === place + 1);
+    const shown = own.filter((topic) => topic.kind === "topic" && !topic.isLone);
+    const scored = shown.filter((topic) => topic.coherence !== null && topic.having);
+    const mean = sum(scored.map((topic) => topic.coherence * topic.having)) / sum(scored.map((topic) => topic.having));
+    const sizes = [place + 1, shown.length, own.filter(isBackground).length].map(whole);
+    const cells = [...sizes, scored.length ? signed(mean, 2) : "none", roughly(diversity)];
     byId("layers").append(element("tr", {}, ...cells.map((cell) => element("td", {}, cell))));
   });
 }

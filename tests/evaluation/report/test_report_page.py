@@ -8,7 +8,6 @@ import shutil
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from scipy import sparse
 
 import noisyor
 from noisyor.evaluation.report import page as report_page
@@ -16,7 +15,6 @@ from noisyor.evaluation.report.topics import describe_topics
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.preprocessing.vocabulary import Vocabulary
-from noisyor.topics.tag_set import Counts
 from tests import corpora
 from tests.browsers import back, find
 from tests.commands import SHORT, UNTRACKED, metrics_of, succeed
@@ -39,6 +37,10 @@ def topic_of(run, word):
     return next(t for t, words in enumerate(noisyor.load(run).top_words(6)) if word in words)
 
 
+def content_of(path):
+    return json.loads(re.search('id="content">([^<]*)', path.read_text())[1])
+
+
 def show(page, path):
     page.goto(path.as_uri())
 
@@ -51,8 +53,10 @@ def test_clicking_a_topic_shows_its_words_share_and_documents(page, run):
         topic = theme_of[min(theme)]
         page.click(f"#map [data-topic='{topic}']")
         expect(page.locator("#name")).to_have_text(names[topic])
-        assert set(page.locator("#words .clip").all_inner_texts()[:6]) == theme
-        assert 24 <= int(re.search(r"(\d+)%", page.inner_text("#share"))[1]) <= 36  # Planted: 30.
+        assert set(page.locator("#words .name").all_inner_texts()[:6]) == theme
+        assert (
+            24 <= float(re.search(r"([\d.]+)%", page.inner_text("#share"))[1]) <= 36
+        )  # Planted: 30.
         assert page.locator(".quote").count() == 3
         for quote in page.locator(".quote").all():
             source = re.fullmatch(r"Document (\d+) of a.txt", quote.locator(".source").inner_text())
@@ -63,7 +67,7 @@ def test_clicking_a_topic_shows_its_words_share_and_documents(page, run):
     marks = "marks => marks.map((m) => [m.textContent, m.title])"
     coloured = page.locator("mark").evaluate_all(marks)
     assert [title for _, title in coloured] == [
-        f"{names[theme_of[word]]} (topic {theme_of[word]})" for word, _ in coloured
+        f"\u2068{names[theme_of[word]]}\u2069: topic {theme_of[word]}" for word, _ in coloured
     ]
     back(page)
     expect(page.locator("#name")).to_have_text(names[theme_of["violin"]])
@@ -77,25 +81,44 @@ def test_searching_by_keyboard_finds_a_words_topic(page, run):
         expect(page.locator("#name")).to_have_text(names[topic_of(run, word)])
         expect(page.locator("#name")).to_be_focused()
     page.fill("#search", HOSTILE)
-    expect(page.locator("#found")).to_contain_text(f"No topic has “{HOSTILE}”")
+    expect(page.locator("#found")).to_contain_text(f"“{HOSTILE}” is in")
 
 
-def test_the_elbo_stands_beside_its_baseline_and_the_timings(page, run):
+def test_the_curves_have_one_unit_and_say_why_they_end_elsewhere(page, run, tmp_path):
     show(page, run / "report.html")
-    metrics, minus = metrics_of(run), "\N{MINUS SIGN}"
-    expect(page.locator("#verdict")).to_contain_text(f"{minus}{-metrics['test_elbo']:.2f} on 60")
+    metrics = metrics_of(run)
+    gain = metrics["test_elbo"] - metrics["test_independent"]
+    expect(page.locator("#verdict b")).to_have_text(f"+{gain:.2f} nats a document")
+    expect(page.locator("#verdict")).to_contain_text(f"\N{MINUS SIGN}{-metrics['test_elbo']:.2f}")
     search, tuning = page.locator("#curves .chart").all()
     for chart, axis in [(search, "Search round"), (tuning, "Training step")]:
-        for text in (axis, "gain, in nats", f"words {minus}{-metrics['test_independent']:.2f}"):
+        for text in (axis, "Gain, in nats a document", "Independent words: 0"):
             expect(chart.locator("svg").first).to_contain_text(text)
     assert search.bounding_box()["x"] + search.bounding_box()["width"] < tuning.bounding_box()["x"]
-    gain = metrics["test_elbo"] - metrics["test_independent"]  # The sample is the whole test set.
-    shown = re.search(r"test set: ends at \+([\d.]+)", tuning.inner_text())
-    assert float(shown[1]) == pytest.approx(gain, abs=0.011)
+    shown = re.search(r"60 test documents: ends at \+([\d.]+)", tuning.inner_text())
+    assert float(shown[1]) == pytest.approx(gain, abs=0.011)  # The sample is the whole test set.
+    expect(page.locator("#why-curves")).to_contain_text("Training documents taught the model")
     expect(page.locator("#convergence")).to_contain_text("Training converged")
-    expect(page.locator("#definitions")).to_be_visible()
-    expect(page.locator("#definitions")).to_contain_text("0.1 is good")
     assert f"{metrics['seconds']['train']:.1f} s" in page.inner_text("#timings")
+
+    content = content_of(run / "report.html")
+    content["metrics"] |= {"test_documents": 900, "test_mixture": metrics["test_independent"] + 1}
+    (tmp_path / "a.html").write_text(report_page.render(content, None, "0"))
+    show(page, tmp_path / "a.html")
+    expect(tuning.locator("svg").first).to_contain_text("Bernoulli mixture: +1.00")
+    expect(page.locator("#why-curves")).to_contain_text("only 60 of the 900 test documents")
+
+
+def test_a_levels_coherence_is_the_mean_of_what_its_topics_show(page, run):
+    figures = []
+    for topic in range(4):
+        page.goto(f"{(run / 'report.html').as_uri()}#topic-{topic}")
+        expect(page.locator("#topic .label")).to_contain_text(f"Topic {topic}")
+        figures.append(float(re.search(r"Coherence ([\d.]+)", page.inner_text("#figures"))[1]))
+    table = noisyor.load(run).topic_table()[:4]
+    np.testing.assert_allclose(figures, table["coherence"], atol=0.0051)
+    mean = np.average(table["coherence"], weights=table["share"])
+    expect(page.locator("#layers td").nth(3)).to_have_text(f"{mean:.2f}")
 
 
 def test_a_hostile_name_stays_text(page, run, tmp_path):
@@ -133,15 +156,15 @@ def wide(tmp_path_factory, run):
     structure = Structure.build(n_words, [4000, 900, 100], *zip(*edges, strict=True))
     network = Network(structure, np.r_[[*edges.values()], np.full(9000, 0.01)])
     words, names = [HOSTILE, *(f"w{n}x" for n in range(1, n_words))], map("n{}".format, range(5000))
-    content = json.loads(re.search('id="content">([^<]*)', (run / "report.html").read_text())[1])
-    on = sparse.csr_array(random.random((500, 5000)) < random.random(5000) ** 9 / 10, dtype=float)
-    counts, content["total"] = Counts.of(network, on), 500
+    having = random.binomial(5000, random.random(5000) ** 9 / 10).tolist()
+    facts = {"name": list(names), "kind": ["topic"] * 5000, "having": having, "mentions": having}
+    facts |= dict.fromkeys(["coherence", "stability"], [None] * 5000)
     vocabulary = Vocabulary("unicode", tuple(words), None)
+    content = content_of(run / "report.html") | {"total": 5000, "counts": having[:n_words]}
     content |= describe_topics(
-        network, vocabulary, np.full(n_words, 0.01), list(names), counts.having, counts.within
+        network, vocabulary, np.full(n_words, 0.01), facts, range(4000, 5000)
     )
-    for topic in content["topics"]:
-        topic |= {"kind": "topic", "coherence": None, "stability": None}
+    content["index"] = [[entry] for entry in enumerate(having[:n_words])]
     path = tmp_path_factory.mktemp("wide") / "report.html"
     path.write_text(report_page.render(content, None, "0"))
     parents = {t: [p - n_words for p, c in edges if c == n_words + t] for t in (0, 3500)}
@@ -162,9 +185,9 @@ def test_any_of_5000_topics_is_reached_and_only_a_few_are_drawn(page, wide, size
             )
             == 0
         )
-    expect(page.locator("#words .clip")).to_have_text([HOSTILE])
+    expect(page.locator("#words .name")).to_have_text([HOSTILE])
     parents = [f"n{parent}" for parent in wide[1][0]]
-    expect(page.locator("#parents .clip")).to_have_text(parents)
+    expect(page.locator("#parents .name")).to_have_text(parents)
     page.locator("#parents button").last.click()
     expect(page.locator("#name")).to_have_text(parents[-1])
     assert page.locator("img").count() == 0
@@ -197,13 +220,12 @@ def test_back_undoes_a_zoom_and_returns_the_focus(page, wide, tile):
     expect(pressed).to_be_focused()
 
 
-def test_the_largest_tile_is_the_commonest_theme_with_all_that_it_holds(page, wide):
+def test_a_tile_grows_with_the_root_of_its_topics_share(page, wide):
     show(page, wide[0])
-    tiles = page.locator("#map .tile").evaluate_all(
-        "all => all.map((t) => [t.offsetWidth * t.offsetHeight, t.dataset.topic, t.title])"
+    tiles = page.locator("#map .outer[data-topic]").evaluate_all(
+        "all => all.map((t) => [(t.offsetWidth + 3) * (t.offsetHeight + 3), +t.dataset.topic])"
     )
-    _, topic, title = max(tiles, key=lambda tile: tile[0])
-    shares = [float(m[1]) for _, _, t in tiles if (m := re.search(r"in ([\d.]+)% of", t))]
-    assert f"in {max(shares):g}% of" in title
-    page.locator(f"#map [data-topic='{topic}']").press("Enter")
-    expect(page.locator("#share")).to_contain_text(f"ppears in {max(shares):g}% of documents")
+    topics = content_of(wide[0])["topics"]
+    areas, having = np.array([(a, topics[t]["having"]) for a, t in tiles if t < 4000]).T
+    assert len(areas) > 10
+    assert np.ptp(scales := areas / np.sqrt(having)) < 0.1 * scales.mean()  # Pixels are whole.

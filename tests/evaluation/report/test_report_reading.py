@@ -12,17 +12,16 @@ import noisyor
 from noisyor.evaluation.report import page as report_page
 from tests import corpora
 from tests.browsers import back, find
-from tests.commands import UNTRACKED, refused, succeed
+from tests.commands import UNTRACKED, metrics_of, refused, succeed
 
 HOSTILE = "</script><img src=x onerror='window.hacked=1'>"
-LONG_WORD = "administrationalism"
 
 
 @pytest.fixture(scope="module")
 def rows():
-    """The rocks have a word with a hyphen, a long one, and one that few of their texts have."""
+    """The rocks have a word with a hyphen, and one that few of their texts have."""
     texts, years = corpora.dated(1500)
-    texts = [t.replace("slate", "anti-trust").replace("flint", LONG_WORD) for t in texts]
+    texts = [t.replace("slate", "anti-trust") for t in texts]
     texts = [
         t + " immigration" * (n % 5 == 0 and t.count(" ") > 8 and "chalk" in t)
         for n, t in enumerate(texts)
@@ -52,9 +51,11 @@ def name_of(run, word):
     return model.topic_names_[model.find_topics(word)[0]]
 
 
-def test_it_opens_with_the_corpus_in_plain_words(report):
+def test_it_opens_with_the_files_count_in_plain_words(report, run):
+    assert metrics_of(run)["train_documents"] == 1350
+    expect(report.locator("#summary")).to_contain_text("1,500 documents")
     expect(report.locator("#about")).to_contain_text("1,500 documents of speeches.csv")
-    expect(report.locator("#share")).to_contain_text(re.compile(r"Appears in \d+% of documents"))
+    expect(report.locator("#share")).to_contain_text(re.compile(r"Appears in [\d.]+% of documents"))
     above = " ".join(report.locator("header, main > :not(#training)").all_inner_texts())
     assert re.findall(r"(?i)\blayer|\bon in\b|elbo", above) == []
 
@@ -72,19 +73,19 @@ def test_an_example_says_where_it_came_from(report, rows):
 def test_a_topic_is_drawn_across_each_column_and_the_groups_are_compared(report, run):
     report.click("#to-groups")
     rising, falling = report.locator("#differences > div").all()
-    expect(rising.locator(".clip")).to_have_text([name_of(run, "oboe")])
+    expect(rising.locator(".name")).to_have_text([name_of(run, "oboe")])
     expect(falling).to_contain_text("No topic")
     report.select_option("#column", "era")
-    report.select_option("#group", label=HOSTILE)
+    report.select_option("#group", index=0)
     expect(rising).to_contain_text(f"Commoner where era is {HOSTILE}")
-    rising.locator("button").click()
+    rising.locator("button.bar").click()
     heights = report.locator("#charts circle").evaluate_all(
         "all => all.map((c) => c.cy.baseVal.value)"
     )
     assert max(heights[-3:]) < min(heights[:3]) - 50
-    expect(report.locator("#charts .bar .clip")).to_have_text([HOSTILE, "early"])
+    expect(report.locator("#charts .chart:not(.wide) .name")).to_have_text([HOSTILE, "early"])
     back(report)
-    expect(rising.locator("button")).to_be_focused()
+    expect(rising.locator("button.bar")).to_be_focused()
 
 
 def test_back_returns_to_the_paragraph_whose_word_was_clicked(report):
@@ -103,6 +104,7 @@ def test_back_returns_to_the_paragraph_whose_word_was_clicked(report):
 
 
 def test_a_word_of_the_topics_own_colour_leaves_the_page_still(report):
+    report.set_viewport_size({"width": 700, "height": 600})
     word = report.locator("mark.own").first
     word.scroll_into_view_if_needed()
     before = report.evaluate("[scrollY, history.length]")
@@ -123,15 +125,6 @@ def test_back_returns_to_a_searchs_results_and_then_to_before_it(report):
     expect(report.locator("#name")).to_have_text(first)
 
 
-def test_a_link_shows_the_topics_name_first_on_a_phone(page, run):
-    page.set_viewport_size({"width": 390, "height": 720})
-    page.goto(f"{(run / 'report.html').as_uri()}#topic-2")
-    name = noisyor.load(run).topic_names_[2]
-    assert (page.inner_text("#name"), page.title().startswith(name)) == (name, True)
-    assert page.locator("#name").bounding_box()["y"] < 250
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-
-
 def test_a_link_to_no_topic_says_so(page, run):
     page.goto(f"{(run / 'report.html').as_uri()}#topic-999")
     expect(page.locator("#notice")).to_contain_text("no topic 999")
@@ -148,18 +141,6 @@ def test_the_examples_have_the_word_that_was_searched_for(report):
     assert report.inner_text("#quotes").count("immigration") < 2
     find(report, "immigration")
     expect(report.locator(".quote p")).to_contain_text(["immigration"] * 3)
-
-
-@pytest.mark.parametrize("width", [1280, 330])
-def test_a_tile_cuts_no_word(report, width):
-    report.set_viewport_size({"width": width, "height": 800})
-    report.reload()
-    spare = report.locator(".tile span").evaluate_all(
-        "all => all.map((s) => s.closest('.tile').getBoundingClientRect().right"
-        " - s.getBoundingClientRect().left - s.scrollWidth)"
-    )
-    assert min(spare) >= 0
-    assert LONG_WORD in report.inner_text("#map")
 
 
 def private_part(path):

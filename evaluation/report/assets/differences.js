@@ -1,0 +1,128 @@
+// The topics that differ between groups. Which are listed was decided as `noisyor compare` decides.
+
+const DIFFERENCES_AT_FIRST = 10;
+const [TREND, ALL_OTHERS] = [-1, -1]; // In place of a first group, and of a second.
+const SELECTS = ["column", "group", "other"];
+
+// Each side of a comparison has a `title`, a `size`, and the `cell` of any topic.
+function sideOf(table, at, title) {
+  return { title, size: table.sizes[at], cell: (topic) => cellOf(table, topic, at) };
+}
+
+function allBut(column, at, title) {
+  if (column.labels.length === 2) return sideOf(column, 1 - at, say`Commoner ${where(column, 1 - at)}`);
+  const others = (values) => sum(values) - values[at];
+  const size = others(column.sizes);
+  const cell = ({ id }) => {
+    const count = others(column.counts[id]);
+    return { size, count, share: count / size, mentions: others(column.mentions[id]) / size };
+  };
+  return { title, size, cell };
+}
+
+function where(column, at) {
+  if (at === column.rest) return say`in ${column.labels[at]} of ${column.name}`;
+  return say`where ${column.name} is ${column.labels[at]}`;
+}
+
+function trendTitles({ name, isTime }) {
+  if (isTime) return [["Rising"], ["Falling"]];
+  if (/rating|stars?\b/i.test(name)) return [["Commoner at high ratings"], ["Commoner at low ratings"]];
+  return [say`Commoner at high ${name}`, say`Commoner at low ${name}`];
+}
+
+function contrastOf(column, first, second) {
+  const side = (at) => ({ ...sideOf(column, at, say`Commoner ${where(column, at)}`), name: column.labels[at] });
+  if (first === TREND) {
+    const halves = trendTitles(column).map((title, at) => (
+      { ...sideOf(column.halves, 1 - at, title), name: column.halves.labels[1 - at] }
+    ));
+    return { sides: halves, lists: column.trend };
+  }
+  if (second === ALL_OTHERS) {
+    const name = column.labels.length === 2 ? column.labels[1 - first] : "all others";
+    const others = { ...allBut(column, first, say`Rarer ${where(column, first)}`), name };
+    return { sides: [side(first), others], lists: column.againstRest[first] };
+  }
+  const lists = column.pairs[Math.max(first, second)]?.[Math.min(first, second)];
+  return { sides: [side(first), side(second)], lists: lists && (first > second ? lists : [1, 0, 3, 2].map((at) => lists[at])) };
+}
+
+// `own` is the side whose figures come first.
+function differenceList(title, ids, overstated, own, other) {
+  const most = Math.max(...(ids.length ? ids : overstated).map((id) => own.cell(topics[id]).share)) || 1;
+  const cells = (...parts) => element("div", { class: "cells" }, ...parts);
+  const shareIn = (cell) => twoLines([figureOf(cell)], ["low" in cell ? interval(cell) : ""]);
+  const row = (id) => {
+    const [topic, here, there] = [topics[id], own.cell(topics[id]), other.cell(topics[id])];
+    const figures = cells(shareIn(here), shareIn(there), twoLines([mentionsIn(here)], [`against ${mentionsIn(there)}`]));
+    const open = () => (topic === view.chosen ? navigate(focusTopic) : follow(topic));
+    return bar(here.share / most, topic.hue, [dot(topic), nameOf(topic), figures], open);
+  };
+  const sized = (side) => say`${side.name} (${counted(side.size, "document")})${isTiny(side) ? [" ", tinyTag()] : []}`;
+  const note = element("p", { class: "sides quiet" }, ...say`${sized(own)} against ${sized(other)}`);
+  const titles = cells(...[own.name, other.name, "mentions"].map((text) => element("div", {}, element("bdi", {}, text))));
+  titles.classList.add("titles", "quiet");
+  titles.hidden = !ids.length;
+  const list = ids.length
+    ? longList({ class: "bars" }, ids, DIFFERENCES_AT_FIRST, row, `Show all ${whole(ids.length)} topics`)
+    : element("p", {}, [own, other].some(isTiny) ? "No topic. So few documents can show little." : "No topic, beyond what chance and length would give.");
+  const doubt = `Not listed: ${counted(overstated.length, "topic")} whose shares differ over twice as much as the mentions do`;
+  const rows = element("ul", { class: "bars" }, ...overstated.map(row));
+  const doubts = element("details", {}, element("summary", { class: "more" }, doubt), rows);
+  return element("div", {}, element("h3", {}, ...title), note, titles, list, ...(overstated.length ? [doubts] : []));
+}
+
+function drawDifferences(column, first, second) {
+  const { sides: [own, other], lists } = contrastOf(column, first, second);
+  if (!lists) {
+    const why = "This page has no room for every pair of so many groups. For these two, run noisyor compare with --between.";
+    return byId("differences").replaceChildren(element("p", {}, why));
+  }
+  const isRarer = !("low" in other.cell(topics[0]));
+  byId("differences").replaceChildren(
+    differenceList(own.title, lists[0], lists[2], own, other),
+    differenceList(other.title, lists[1], lists[3], ...(isRarer ? [own, other] : [other, own])),
+  );
+}
+
+// What the reader has chosen, and what they have unfolded in each of the two lists.
+function comparison() {
+  const unfolded = [...byId("differences").children].map((list) =>
+    [!list.querySelector("button.more"), Boolean(list.querySelector("details")?.open)]);
+  return [...SELECTS.map((id) => Number(byId(id).value)), unfolded];
+}
+
+function compare([columnAt, first, second = ALL_OTHERS, unfolded = []]) {
+  const column = columns[columnAt];
+  const option = (value, text) => element("option", { value }, text);
+  const groups = (skipped) => column.labels.flatMap((label, at) => {
+    const size = `${whole(column.sizes[at])}${isTiny({ size: column.sizes[at] }) ? ", tiny" : ""}`;
+    return at === skipped ? [] : [option(at, `\u2068${label}\u2069 (${size})`)];
+  });
+  const largest = column.sizes.indexOf(Math.max(...column.sizes.slice(0, column.rest ?? undefined)));
+  first ??= column.trend ? TREND : largest;
+  const trend = column.trend ? [option(TREND, column.isTime ? "what rises and falls" : "high against low")] : [];
+  byId("group").replaceChildren(...trend, ...groups());
+  byId("other").replaceChildren(option(ALL_OTHERS, "all others"), ...groups(first));
+  byId("other").parentElement.hidden = first === TREND || column.labels.length === 2;
+  const chosen = [columnAt, first, second === first ? ALL_OTHERS : second];
+  SELECTS.forEach((id, at) => (byId(id).value = chosen[at]));
+  drawDifferences(column, chosen[1], chosen[2]);
+  unfolded.forEach(([isWhole, isOpen], at) => {
+    const list = byId("differences").children[at];
+    if (isWhole) list.querySelector("button.more")?.click();
+    if (isOpen) list.querySelector("details").open = true;
+  });
+}
+
+function startDifferences() {
+  for (const id of ["groups", "to-groups"]) byId(id).hidden = false;
+  byId("column").append(...columns.map(({ name }, value) => element("option", { value }, name)));
+  SELECTS.forEach((id, at) => byId(id).addEventListener("change", () => compare(comparison().slice(0, at ? 3 : 1))));
+  byId("to-groups").addEventListener("click", () => navigate(() => {
+    byId("groups-title").focus({ preventScroll: true });
+    byId("groups").scrollIntoView();
+  }));
+  compare([0]);
+}
