@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow.parquet as pq
-from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import roc_auc_score
 
@@ -20,7 +19,6 @@ from noisyor import NoisyOR
 _WITHHELD = {"ag_news": (1, 0, 2, 3), "20newsgroups": (10, 14, 13, 6)}  # In the labels' order.
 _GROWN_ON = 1500
 _QUERIES = 200
-_THEME_RATES = np.array([[0.1, 0.2, 0.3, 0.15, 0.05, 0.25], [0.1, 0.2, 0.3, 0.3, 0.15, 0.1]])
 
 
 def _split(corpus: str, split: str) -> tuple[Any, Any]:
@@ -66,42 +64,6 @@ def _similar() -> None:
             print(f"{corpus}, {name}: precision at ten {np.mean(hits) / 10:.3f}", flush=True)
 
 
-def planted_rows(rates: Any, lengths: Any, random: np.random.Generator) -> sparse.csr_array:
-    """Each theme has 30 words, and 300 more are noise. A length scales every word's rate."""
-    is_on = random.random(rates.shape) < rates
-    drives = np.hstack([0.002 + 0.12 * is_on.repeat(30, axis=1), np.full((len(rates), 300), 0.03)])
-    return sparse.csr_array(random.random(drives.shape) < -np.expm1(-drives * lengths[:, None]))
-
-
-def planted_tokens(groups: Any, ratio: float, random: np.random.Generator) -> list[list[str]]:
-    """Group 1 has its own rates of the themes, and texts that are `ratio` times as long."""
-    rows = planted_rows(_THEME_RATES[groups], np.where(groups == 1, ratio, 1.0), random)
-    return [[f"w{word}" for word in row] for row in np.split(rows.indices, rows.indptr[1:-1])]
-
-
-def coverage(ratio: float, seed: int, n_samples: int) -> tuple[int, int]:
-    """How many 95% intervals hold the planted rate, of how many. One model reads every sample."""
-    random, n_themes = np.random.default_rng(seed), _THEME_RATES.shape[1]
-    model = NoisyOR(random_state=seed, settings={"text.max_share": 1})
-    model.fit(planted_tokens(np.arange(4000) % 2, ratio, random))
-    words = [[f"w{30 * theme + word}" for word in range(12)] for theme in range(n_themes)]
-    topics, groups = model.predict(words), np.arange(800 * n_samples) // 400
-    table = model.prevalence(planted_tokens(groups % 2, ratio, random), by=groups, bins=1000)
-    table = table.set_index(["topic", "group"]).sort_index()
-    held = [
-        (rows["low"] <= truth) & (truth <= rows["high"])
-        for theme, topic in enumerate(topics)
-        for rows, truth in [(table.loc[topic], np.tile(_THEME_RATES[:, theme], n_samples))]
-    ]
-    return int(np.sum(held)), int(np.size(held))
-
-
-def _intervals() -> None:
-    for ratio in (1, 10):
-        held, count = np.sum([coverage(ratio, seed, 10) for seed in range(10)], axis=0)
-        print(f"lengths of 1 to {ratio}: {held / count:.1%} of {count:,} intervals hold the truth")
-
-
 def _memory() -> None:
     """Run it alone, since the peak is the process's."""
     texts, labels = _split("ag_news", "train")
@@ -111,7 +73,7 @@ def _memory() -> None:
     print(f"a million rows: {time.process_time() - began:.0f} CPU s, and a peak of {peak} MB")
 
 
-_PARTS = {"new": _new, "similar": _similar, "intervals": _intervals, "memory": _memory}
+_PARTS = {"new": _new, "similar": _similar, "memory": _memory}
 
 
 def main() -> None:

@@ -28,7 +28,7 @@ _LIKELIHOOD_ROWS = 50
 def _report(title: str, network: Network, shards: Shards) -> None:
     tags = tag_shards(network, shards, EngineChoice())
     scores, shares = tags.test_scores(), tags.counts.shares
-    layers = describe_layers(network, shards.frequencies, shares, shards.test, shares >= 0)
+    layers = describe_layers(network, shards.frequencies, shares, 0 * shares, shares >= 0)
     in_use = ", ".join(f"{layer['in_use']:.0%}" for layer in layers)
     print(f"  {title:26}{scores.elbo:9.2f}  {network}, in use: {in_use}", flush=True)
 

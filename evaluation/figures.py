@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from noisyor.evaluation.coherence import npmi
+from noisyor.evaluation.coherence import TOP_WORDS, coherence
 from noisyor.evaluation.hierarchy import NO_HOME
 from noisyor.evaluation.top_words import top_columns
 from noisyor.network.arrays import Bools, Floats, Ints
@@ -15,18 +15,17 @@ from noisyor.network.pairs import count_pairs
 from noisyor.preprocessing.shards import Shards
 from noisyor.training.search.filler import find_filler
 
-_WORDS = 10
 _PARTS = 4
 
 
 def topic_figures(network: Network, shards: Shards, floor: int) -> dict[str, list[Any]]:
     """Those that need no tags. `floor` is the first graph's."""
-    columns = top_columns(network, shards.frequencies, _WORDS)
+    columns = top_columns(network, shards.frequencies, TOP_WORDS)
     background = np.zeros(len(columns), bool)
     if shards.vocabulary.tokenizer != "table":
         background[: network.structure.layers[0]] = _is_background(network, shards, floor)
     return {
-        "coherence": npmi(columns, shards.train.part(0, 1)).round(4).tolist(),
+        "coherence": coherence(columns, shards.train),
         "background": background.tolist(),
     }
 
@@ -38,7 +37,7 @@ def stability(
 
     `tags` has the topics that each row has.
     """
-    columns, words = top_columns(network, frequencies, _WORDS), rows.to_matrix(network.n_visible)
+    columns, words = top_columns(network, frequencies, TOP_WORDS), rows.to_matrix(network.n_visible)
     topics = np.repeat(np.arange(len(columns)), list(map(len, columns)))
     flat = np.array([column for best in columns for column in best], np.int64)
     n_tried, n_held = np.zeros((2, len(columns)))

@@ -28,7 +28,13 @@ def _compare(
     context: typer.Context,
     model: Model,
     source: Source,
-    by: Annotated[str, option("--by", "COLUMN", "Labels, numbers or dates.")],
+    by: Annotated[list[str], option("--by", "COLUMN", "Labels, numbers or dates.")],
+    adjust: Annotated[
+        list[str] | None, option("--adjust", "COLUMN", "Hold it equal. Repeat at will.")
+    ] = None,
+    between: Annotated[
+        list[str] | None, option("--between", "A,B", "Set two groups side by side.")
+    ] = None,
     out: TableOut = None,
     bins: Annotated[
         int | None, option("--bins", "N", "The most groups of numbers or dates (25).")
@@ -46,20 +52,30 @@ def _compare(
 ) -> None:
     """Print the topics that differ most between groups, or that rise and fall."""
     from noisyor.cli import comparing, writers
+    from noisyor.cli.difference_lists import Lists
     from noisyor.cli.model_input import check_apart, open_input, tagger_for
     from noisyor.errors import require
     from noisyor.terminal import Terminal
     from noisyor.topics.model import load
 
     require(count >= 1, f"--count must be at least 1, not {count}.")
+    require(
+        len(by) == 1,
+        f"Give --by once. To compare by {by[0]} with {by[-1]} held equal, write --by {by[0]} "
+        f"--adjust {by[-1]}.",
+    )
+    require(len(between or ()) <= 1, "Give --between once, with two groups, as in --between A,B.")
+    question = comparing.Question(
+        by[0], adjust or [], between[0] if between else None, bins, read_as or []
+    )
     terminal, target = Terminal(), None if out is None else writers.table_target(out, overwrite)
     trained = load(model, terminal)
-    piece = open_input(trained, source, context.params | {"keep": [by]}, terminal)
+    piece = open_input(trained, source, context.params | {"keep": question.columns}, terminal)
     if target is not None:
         check_apart(target, piece)
-    tagger = tagger_for(trained, engine)
-    table, groups = comparing.compare(trained, tagger, piece, bins, read_as or [], terminal)
+    question = question.spelt_as_in(piece)
+    found = comparing.compare(trained, tagger_for(trained, engine), piece, question, terminal)
     if target is not None:
-        writers.write_frame(target, comparing.for_a_sheet(table, groups))
+        writers.write_frame(target, table := comparing.for_a_sheet(found, trained))
         terminal.note(f"Wrote {len(table):,} rows to {target}.")
-    print(comparing.describe(table, groups, piece.settings.keep[0], count))
+    print(Lists(found, trained, question.by, question.adjust, count))

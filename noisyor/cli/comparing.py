@@ -1,43 +1,80 @@
-"""`noisyor compare`: prevalence over any input, and its summary for a terminal."""
+"""`noisyor compare`: from any input, read once, to what differs between its groups."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 import pandas as pd
 
+from noisyor.cli.difference_lists import has_own_lists
 from noisyor.cli.model_input import batches_of
 from noisyor.errors import require
+from noisyor.preprocessing.reading.columns import find_column
 from noisyor.preprocessing.reading.pieces import Piece
 from noisyor.progress import Progress
-from noisyor.terminal import printable
-from noisyor.topics.comparison import compare_groups
+from noisyor.topics import prevalence
+from noisyor.topics.controls import Control
 from noisyor.topics.grouping import Groups, check_bins, group_rows, label_of
 from noisyor.topics.model import TopicModel
-from noisyor.topics.prevalence import as_frame
 from noisyor.topics.read_as import kinds_by_column
 from noisyor.topics.tagged_input import tag_input
 from noisyor.topics.tagging import Tagger
 
-_MOST_LISTED_GROUPS = 6  # Each gets a list of its own. Of more, the topics are listed.
-_LEAST_Z = 3.0  # With hundreds of topics, a z of 2 comes by chance.
+_FIRST_COLUMNS = ["topic", "name", "group", "share", "low", "high", "others"]
+_FIRST_COLUMNS += ["mentions", "other_mentions", "listed", "evidence"]
+
+
+class Question(NamedTuple):
+    by: str
+    adjust: Sequence[str]
+    between: str | None
+    bins: int | None
+    read_as: Sequence[str]
+
+    def spelt_as_in(self, piece: Piece) -> "Question":
+        """The piece keeps its columns."""
+        kept, source = piece.settings.keep, piece.settings.train
+        by, *others = (kept[find_column(kept, name, source, "--by")] for name in self.columns)
+        require(by not in others, f"{by} is the column to compare by; adjust for another.")
+        return self._replace(by=by, adjust=list(dict.fromkeys(others)))
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.by, *self.adjust]
 
 
 def compare(
-    model: TopicModel,
-    tagger: Tagger,
-    piece: Piece,
-    bins: int | None,
-    read_as: list[str],
-    progress: Progress,
-) -> tuple[pd.DataFrame, Groups]:
-    """By the piece's first kept column."""
-    name = piece.settings.keep[0]
-    kind = kinds_by_column(read_as, [name]).get(name)
-    check_bins(bins)
-    found = tag_input(tagger, batches_of(model, piece, progress), not model.is_table)
-    require(found.counts.n_documents, f"{piece.settings.train} has no rows.")
-    groups = group_rows(found.columns.iloc[:, 0], f"The column {name}", bins, kind)
-    _note_groups(groups, name, progress)
-    witnesses = found.witnesses(piece.settings.document)
-    (counted,) = compare_groups(model, found.rows, witnesses, [groups])
-    return as_frame(counted, groups, model), groups
+    model: TopicModel, tagger: Tagger, piece: Piece, question: Question, progress: Progress
+) -> prevalence.Findings:
+    by, kinds = question.by, kinds_by_column(question.read_as, question.columns)
+    check_bins(question.bins)
+    batches = batches_of(model, piece, progress)
+    tagged = tag_input(tagger, batches, not model.is_table, main_topics=model.main_topics())
+    require(tagged.counts.n_documents, f"{piece.settings.train} has no rows.")
+    groups = group_rows(tagged.columns[by], f"The column {by}", question.bins, kinds.get(by))
+    _note_groups(groups, by, progress)
+    pair = None if question.between is None else _pair(groups, by, question.between)
+    controls = [Control.of(tagged.columns[name], name, kinds.get(name)) for name in question.adjust]
+    for control in controls:
+        how = "a smooth curve" if control.is_smooth else f"{control.terms.shape[1]:,} values"
+        progress.note(f"The column {control.name} is held equal, as {how}.")
+    with progress.task("Comparing"):
+        witnesses = tagged.witnesses(piece.settings.document)
+        return prevalence.find(
+            model, tagged, witnesses, groups, progress, pair=pair, controls=controls
+        )
+
+
+def _pair(groups: Groups, name: str, text: str) -> tuple[int, int]:
+    """A label may hold a comma itself."""
+    cuts = [(text[:at], text[at + 1 :]) for at, mark in enumerate(text) if mark == ","]
+    fitting = [cut for cut in cuts if None not in (prevalence.find_group(groups, a) for a in cut)]
+    require(
+        len(fitting) == 1 or len(cuts) == 1,
+        f"--between takes two groups of {name}, as in --between A,B, and {text[:80]!r} "
+        f"{'can be read in several ways' if fitting else 'is not two of them'}.",
+    )
+    return prevalence.find_pair(groups, f"The column {name}", (fitting or cuts)[0])
 
 
 def _note_groups(groups: Groups, name: str, progress: Progress) -> None:
@@ -50,61 +87,14 @@ def _note_groups(groups: Groups, name: str, progress: Progress) -> None:
         progress.warn(warning)
 
 
-def for_a_sheet(table: pd.DataFrame, groups: Groups) -> pd.DataFrame:
-    """With the name beside the id. A few labels come one by one, each with its own topics first."""
-    table = table[["topic", "name", *table.columns.drop(["topic", "name"])]]
+def for_a_sheet(found: prevalence.Findings, model: TopicModel) -> pd.DataFrame:
+    """With the evidence beside the share. A few groups come one by one, each with its own first."""
+    table = prevalence.as_frame(found, model)
+    table = table[[*_FIRST_COLUMNS, *table.columns.drop(_FIRST_COLUMNS)]]
     if table["group"].dtype == object:  # Of several types, or of one that Arrow lacks.
         table = table.assign(group=table["group"].map(label_of))
-    if not _is_few(groups):
+    if not has_own_lists(found):
         return table
-    places = pd.factorize(table["group"])[0]
-    ranked = table.assign(place=places).sort_values(["place", "excess"], ascending=[True, False])
-    return ranked.drop(columns="place")
-
-
-def _is_few(groups: Groups) -> bool:
-    return len(groups.labels) <= _MOST_LISTED_GROUPS and not groups.step
-
-
-def describe(table: pd.DataFrame, groups: Groups, by: str, count: int) -> str:
-    shown = table[table["layer"] == 1]  # Filler too: "bad, waste" may be the very answer.
-    if _is_few(groups):
-        lists = [_of_a_group(own, by, count) for _, own in shown.groupby("group", sort=False)]
-    elif groups.positions is None:
-        lists = [_by_topic(f"Differing most by {by}", shown, "difference", count)]
-    else:
-        step = f", in steps of {groups.step}" * bool(groups.step)
-        lists = [
-            _by_topic(f"Rising with {by}{step}", shown, "trend", count),
-            _by_topic(f"Falling with {by}", shown.assign(trend=-shown["trend"]), "trend", count),
-            _by_topic("Differing most", shown, "difference", count),
-        ]
-    return "\n\n".join("\n".join(map(printable, lines)) for lines in lists)
-
-
-def _of_a_group(own: pd.DataFrame, by: str, count: int) -> list[str]:
-    label, size = label_of(own["group"].iloc[0]), own["documents"].iloc[0]
-    lines = [
-        f"{row.share:6.1%}  {f'{row.low:.1%} to {row.high:.1%}':>14}  {row.others:6.1%}  "
-        f"{row.topic:5}  {row.name}"
-        for row in own[own["listed"] & (own["excess"] > 0)].nlargest(count, "excess").itertuples()
-    ]
-    header = " share    95% interval  others  topic"
-    return _listed(f"Commoner where {by} is {label} ({size:,} documents)", header, lines)
-
-
-def _by_topic(title: str, shown: pd.DataFrame, score: str, count: int) -> list[str]:
-    scores, lines = shown.groupby("topic")[score].first(), []
-    for topic in scores[scores >= _LEAST_Z].nlargest(count).index:
-        own = shown[shown["topic"] == topic]
-        peak = own.loc[own["low"].idxmax()]  # A tiny group may have any share.
-        mean = (own["share"] * own["documents"]).sum() / own["documents"].sum()
-        lines.append(
-            f"{mean:7.1%}  {peak['share']:7.1%}  {label_of(peak['group'])[:22]:22}  "
-            f"{topic:5}  {peak['name']}"
-        )
-    return _listed(title, f"overall  highest  {'in':22}  topic", lines)
-
-
-def _listed(title: str, header: str, lines: list[str]) -> list[str]:
-    return [title, header, *lines] if lines else [title, "  No topic, beyond what chance gives."]
+    is_commoner = table["listed"] & (table["excess"] > 0)
+    places = np.arange(len(table)) % len(found.groups.labels)
+    return table.iloc[np.lexsort((-table["excess"], ~is_commoner, places))]

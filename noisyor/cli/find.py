@@ -70,7 +70,10 @@ def _find(
     if source is None:
         ids = finding.find_topics(trained, str(like), count)
         table = topics.for_a_sheet(listing.topic_frame(trained).iloc[ids])
-        lines = [f"{row.id:5}  {row.share:6.1%}  {row.words}" for row in table.itertuples()]
+        lines = [
+            f"{row.id:5}  {listing.percent(row.share):>6}  {listing.marked(row.words, row.kind)}"
+            for row in table.itertuples()
+        ]
     else:
         score = (
             finding.similarity_scorer(trained, str(like))

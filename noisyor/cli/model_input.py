@@ -41,7 +41,7 @@ def open_input(model: TopicModel, source: str, flags: dict[str, Any], progress: 
     named = {f"data.{name}": flags[name] for name in _FLAGS if flags.get(name)}
     usual = {"data.train": source, "data.unobserved": model.origin.get("unobserved", False)}
     data = resolve(usual | named | changes).data
-    grouped = dict.fromkeys(flags.get("adjust") or (), "--adjust") | {flags.get("by", ""): "--by"}
+    grouped = {name: f"--{flag}" for flag in ("adjust", "by") for name in flags.get(flag) or ()}
     return plan_input(model, tfds_source.as_files(data, progress), progress, grouped)
 
 

@@ -34,8 +34,8 @@ def _transform(
     split: Split = None,
     sheet: Sheet = None,
     threshold: Annotated[
-        float, option("--threshold", "P", "The least probability of a listed topic (0.1).")
-    ] = 0.1,
+        float, option("--threshold", "P", "The least probability of a listed topic (0.5).")
+    ] = 0.5,
     unobserved: Unobserved = False,
     predict: Annotated[
         bool, typer.Option("--predict", help="Give each empty cell's probability too.")
@@ -51,9 +51,10 @@ def _transform(
     ] = None,
     overwrite: Replace = False,
 ) -> None:
-    """Write each row's topics, their names and probabilities, its Elbo and its main topic."""
+    """Write the topics that each row has, with their probabilities, and its main topic."""
     from noisyor.cli import transforming, writers
     from noisyor.cli.model_input import open_input
+    from noisyor.cli.sheets import TopicColumns
     from noisyor.inference.engines import EngineChoice
     from noisyor.pipeline.cluster.launch import open_pool
     from noisyor.pipeline.config.overrides import resolve
@@ -82,4 +83,6 @@ def _transform(
     on_ray = open_pool(workers, terminal, wants_gpus=config.engine != "numba", are_short=True)
     with on_ray if workers else nullcontext(SERIAL) as pool:
         usual = trained.origin.get("held_out_novelty", ())
-        transforming.transform_files(task, piece, target, pool, terminal, usual)
+        transforming.transform_files(
+            task, piece, target, pool, terminal, TopicColumns.of(trained), usual
+        )

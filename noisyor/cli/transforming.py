@@ -10,7 +10,9 @@ from scipy import sparse
 
 from noisyor.cli import writers
 from noisyor.cli.model_input import check_apart, map_rows
+from noisyor.cli.sheets import TopicColumns
 from noisyor.evaluation.prediction import predict_unobserved
+from noisyor.network.arrays import Ints
 from noisyor.network.unobserved import check_leaves
 from noisyor.paths import AnyPath
 from noisyor.pool import Pool
@@ -22,6 +24,7 @@ from noisyor.topics.novelty import Novelty, NoveltyComparison
 from noisyor.topics.tagging import THRESHOLD, Tagger, likeliest_first
 
 _PREDICTION_COLUMNS = ("unobserved", "predictions")
+_FAINTEST = 0.001  # Below it, a main topic's probability is given as 0.
 
 
 @dataclass
@@ -37,7 +40,7 @@ class TagTask:
         documents, unknown = self.vocabulary.encode_counting(texts)
         network, words, gaps = self.tagger.network, self.vocabulary.words, documents.gaps
         check_leaves(network.structure, documents, words)
-        tags = self.tagger.tag(documents, min(self.tagger.threshold, THRESHOLD))
+        tags = self.tagger.tag(documents, min(self.tagger.threshold, _FAINTEST))
         table = tags.above(self.tagger.threshold).as_table(self.names)
         if self.predict:
             chances = predict_unobserved(self.tagger.engine, network, documents)
@@ -47,12 +50,27 @@ class TagTask:
                 "predictions", predictions
             )
         main = self.main_topics.choose(documents, tags.probabilities)
-        table = table.append_column("main_topic", pa.array(main, pa.int64(), mask=main == NO_TOPIC))
+        for name, column in self._about(main, tags.probabilities).items():
+            table = table.append_column(name, column)
         if self.novelty is not None:
             scores = self.novelty.of(documents, texts, tags.above(THRESHOLD).probabilities)
             table = table.append_column("novelty", pa.array(scores.round(4)))
         empty = int((documents.lengths == 0).sum())
         return table, Counter(rows=len(texts), empty=empty, unknown=int(unknown.sum()))
+
+    def _about(self, main: Ints, probabilities: sparse.csr_array) -> dict[str, pa.Array]:
+        rows, is_missing = (
+            np.arange(len(main)).repeat(np.diff(probabilities.indptr)),
+            main == NO_TOPIC,
+        )
+        own = probabilities.data * (probabilities.indices == main[rows])
+        topics = pa.array(main, pa.int64(), mask=is_missing)
+        chances = np.bincount(rows, own, len(main)).round(6)
+        return {
+            "main_topic": topics,
+            "main_name": pa.array(self.names, pa.string()).take(topics),
+            "main_probability": pa.array(chances, pa.float64(), mask=is_missing),
+        }
 
 
 def transform_files(
@@ -61,6 +79,7 @@ def transform_files(
     target: AnyPath,
     pool: Pool,
     progress: Progress,
+    topic_columns: TopicColumns,
     usual_novelty: Sequence[float] = (),
 ) -> None:
     check_apart(target, piece)
@@ -79,7 +98,7 @@ def transform_files(
                 yield _with_kept_columns(table, rows.columns)
                 advance(len(table), f"{totals['rows']:,} rows")
 
-    writers.write_tables(target, results())
+    writers.write_tables(target, results(), topic_columns)
     summary = f"Wrote {totals['rows']:,} rows to {target}."
     if not piece.settings.table:
         summary += (

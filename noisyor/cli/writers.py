@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from noisyor import paths
+from noisyor.cli.sheets import TopicColumns
 from noisyor.errors import InputError, require
 from noisyor.paths import AnyPath, as_path
 from noisyor.preprocessing.reading import records
@@ -29,8 +31,11 @@ _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?")
 _MOST_SHEET_ROWS = 1_048_576
 _MOST_SHEET_COLUMNS = 16_384
 _LONGEST_SHEET_CELL = 32_767
-_WIDE_COLUMNS = ("name", "names", "words", "text")
-_SHARES = ("share", "low", "high", "others")
+_WIDE_COLUMNS = {"name", "names", "main_name", "words", "text"}
+_WIDE_COLUMNS |= {"preferred_words", "rising_words", "falling_words"}
+_SHARES = {"share", "main_share", "low", "high", "others", "mentions", "other_mentions"}
+_SHARES |= {"unadjusted", "effect", "effect_low", "effect_high"}
+_PERCENT = "[>=0.01]0.0%;0.000%"  # A rare topic's share is not 0.0%.
 
 
 def _finite(value: object) -> object:
@@ -55,6 +60,15 @@ def _as_text(value: object) -> str | None:
     if isinstance(value, list | dict):
         return _as_json(value)
     return None if value is None else str(value).encode(errors="replace").decode()
+
+
+def _as_phrase(value: object) -> str | None:
+    """For a sheet, where nobody could filter on JSON."""
+    if isinstance(value, dict):
+        return "; ".join(f"{key}: {_as_phrase(each) or ''}" for key, each in value.items())
+    if isinstance(value, list):
+        return "; ".join(_as_phrase(each) or "" for each in value)
+    return _as_text(value)
 
 
 def _as_cell(value: object) -> str:
@@ -89,7 +103,9 @@ class _Archive(io.BytesIO):
         pass
 
 
-def _write_workbook(path: Path, tables: Iterable[pa.Table]) -> None:
+def _write_workbook(
+    path: Path, tables: Iterable[pa.Table], topics: TopicColumns | None = None
+) -> None:
     import xlsxwriter
 
     options = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
@@ -97,7 +113,7 @@ def _write_workbook(path: Path, tables: Iterable[pa.Table]) -> None:
     book = xlsxwriter.Workbook(archive, options | {"default_date_format": "yyyy-mm-dd"})
     sheet = book.add_worksheet()
     try:
-        _fill_sheet(book, sheet, tables)
+        _fill_sheet(book, sheet, tables, topics)
         book.close()
     except xlsxwriter.exceptions.FileCreateError as error:
         raise error.args[0] from None
@@ -109,26 +125,32 @@ def _write_workbook(path: Path, tables: Iterable[pa.Table]) -> None:
     path.write_bytes(archive.getbuffer())
 
 
-def _fill_sheet(book: Any, sheet: Any, tables: Iterable[pa.Table]) -> None:
-    percent, clock = (book.add_format({"num_format": f}) for f in ("0.0%", "yyyy-mm-dd hh:mm"))
-    line = 0
-    for table in tables:
-        names = table.column_names
-        if not line:
-            for column, name in enumerate(names):
-                width = 40 if name in _WIDE_COLUMNS else 12
-                sheet.set_column(column, column, width, percent if name in _SHARES else None)
-                sheet.write_string(0, column, name, book.add_format({"bold": True}))
-            sheet.freeze_panes(1, 0)
-            line = 1
+def _fill_sheet(
+    book: Any, sheet: Any, tables: Iterable[pa.Table], topics: TopicColumns | None
+) -> None:
+    percent, clock = (book.add_format({"num_format": f}) for f in (_PERCENT, "yyyy-mm-dd hh:mm"))
+    bold, line = book.add_format({"bold": True, "text_wrap": True, "valign": "top"}), 0
+    for given in tables:
+        table = given.drop_columns("probabilities") if topics else given
+        names = table.column_names + (topics.headers if topics else [])
         require(
-            line + len(table) <= _MOST_SHEET_ROWS and len(names) <= _MOST_SHEET_COLUMNS,
+            (line or 1) + len(table) <= _MOST_SHEET_ROWS and len(names) <= _MOST_SHEET_COLUMNS,
             f"A sheet holds {_MOST_SHEET_ROWS:,} rows and {_MOST_SHEET_COLUMNS:,} columns; "
             "write .csv or .parquet.",
         )
-        for row in _rows(table):
+        if not line:
+            for column, name in enumerate(names):
+                style = percent if name in _SHARES and not topics else None
+                sheet.set_column(column, column, 40 if name in _WIDE_COLUMNS else 16, style)
+                sheet.write_string(0, column, name, bold)
+            sheet.freeze_panes(1, 0)
+            line = 1
+        tags = topics.cells(given) if topics else repeat([])
+        for row, cells in zip(_rows(table), tags, strict=False):
             for column, value in enumerate(map(_finite, row)):
                 _write_cell(sheet, line, column, value, clock)
+            for place, probability in cells:
+                sheet.write_number(line, table.num_columns + place, probability)
             line += 1
     sheet.autofilter(0, 0, line - 1, len(names) - 1)
 
@@ -139,7 +161,7 @@ def _write_cell(sheet: Any, line: int, column: int, value: object, clock: Any) -
     elif isinstance(value, date) and value.year >= 1900:  # Excel has no earlier ones.
         has_time = isinstance(value, datetime) and value.time() != time()
         sheet.write_datetime(line, column, value, clock if has_time else None)
-    elif text := _as_text(value):
+    elif text := _as_phrase(value):
         require(
             len(text) <= _LONGEST_SHEET_CELL,
             f"Row {line} has a cell of over {_LONGEST_SHEET_CELL:,} characters, which no sheet "
@@ -185,16 +207,20 @@ def table_target(out: str, overwrite: bool) -> AnyPath:
     return target
 
 
-def write_tables(target: AnyPath, tables: Iterable[pa.Table]) -> None:
+def write_tables(
+    target: AnyPath, tables: Iterable[pa.Table], topics: TopicColumns | None = None
+) -> None:
     """There must be at least one table, if only an empty one."""
     with staged(target) as path:
-        _WRITERS[path.suffix.lower()](path, tables)
+        writers = _WRITERS | {".xlsx": partial(_write_workbook, topics=topics)}
+        writers[path.suffix.lower()](path, tables)
 
 
 def write_frame(target: AnyPath, frame: "pd.DataFrame") -> None:
     """A small table, which somebody will open."""
     with staged(target) as path:
-        figures = frame.select_dtypes("floating").columns.drop("group", errors="ignore")
-        rounded = frame.round(dict.fromkeys(figures, 4))
+        figures = frame.select_dtypes("floating").columns
+        # A share keeps its digits, so that it gives its count back.
+        rounded = frame.round(dict.fromkeys(figures.difference(["group", *_SHARES]), 4))
         table = pa.Table.from_pandas(rounded, preserve_index=False)
         _FOR_PEOPLE[path.suffix.lower()](path, [table])

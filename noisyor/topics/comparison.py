@@ -9,10 +9,10 @@ from scipy import sparse
 
 from noisyor.network.arrays import Bools, Floats, Ints, concatenated_ranges
 from noisyor.topics.differences import Contrast, Differences, judge
-from noisyor.topics.group_words import WordCounts
+from noisyor.topics.group_words import GroupWords
 from noisyor.topics.mentions import MentionFinder, Mentions
 from noisyor.topics.model import TopicModel
-from noisyor.topics.shares import Estimate, Sums, Witnesses, add_to, membership
+from noisyor.topics.shares import Estimate, Sums, Witnesses, add_to, membership, ratio
 from noisyor.topics.tagged_rows import TaggedRows, whole_witnesses
 
 _LENGTH_STEP = 0.05  # Rows whose lengths are within about 5% count as equally long.
@@ -65,7 +65,7 @@ class Comparison:
     first_words: Floats  # (groups, topics): how often a topic's first words occur.
     all_words: Floats  # (groups,)
     burstiness: Floats  # (topics,): the variance of the first of those, over Poisson's.
-    words: WordCounts | None
+    words: GroupWords | None
 
     @property
     def n_rows(self) -> Ints:
@@ -100,17 +100,13 @@ class Comparison:
         gap, spread = _against_expectation(
             found, found.sum(axis=0)[None], words, sides.scores, False
         )
-        return judge(tags, mentions, ratio(gap, np.sqrt(spread * self.burstiness * inflation)))
+        z_per_word = ratio(gap, np.sqrt(spread * self.burstiness * inflation))
+        n_upper = sides.upper @ sizes.sum(axis=1, keepdims=True)
+        return judge(tags, mentions, z_per_word, (n_upper, sizes.sum() - n_upper))
 
 
 def upper_groups(positions: Floats, n_rows: Ints) -> Bools:
     return np.asarray(positions > (positions * n_rows).sum() / max(n_rows.sum(), 1))
-
-
-def ratio(top: Floats, bottom: Floats) -> Floats:
-    """0 where there is nothing to divide by."""
-    shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
-    return np.divide(top, bottom, out=np.zeros(shape), where=bottom > 1e-12)
 
 
 def _contrast(counted: Counted, sizes: Floats, sides: _Sides) -> tuple[Contrast, Floats]:
@@ -186,7 +182,7 @@ class _Counter:
         self._tags, self._mentions = _Tally(*shape), _Tally(*shape)
         self._sizes, self._all_words = np.zeros((shape[0], N_LENGTHS)), np.zeros(shape[0])
         self._first_words = np.zeros(shape)
-        self._words = WordCounts.empty(model, shape[0]) if with_words else None
+        self._words = GroupWords(model, shape[0]) if with_words else None
 
     def add(
         self, batch: TaggedRows, witnesses: Ints, found: Mentions, finder: MentionFinder

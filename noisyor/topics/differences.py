@@ -12,7 +12,8 @@ LEAST_Z = 3.0  # Of the shares.
 LEAST_SUPPORT = 1.96  # The z of the words, which only have to confirm a difference.
 FALSE_DISCOVERIES = 0.05
 MOST_OVERSTATEMENT = 2.0  # The shares' ratio, over that of the mentions.
-PLAIN_RATIO = 10.0  # Beyond this ratio of mentions, a few documents would halve or double it.
+PLAIN_RATIO = 10.0  # Mentions that differ so much need no proportion to the shares,
+_SPARE_CASES = 3  # if they still do with so many more on the low side: the rule of three.
 
 
 class Evidence(IntEnum):
@@ -45,12 +46,8 @@ class Differences(NamedTuple):
     evidence: Ints
 
     @property
-    def commoner(self) -> Bools:
-        return np.asarray((self.evidence == Evidence.LISTED) & (self.excess > 0))
-
-    @property
-    def rarer(self) -> Bools:
-        return np.asarray((self.evidence == Evidence.LISTED) & (self.excess < 0))
+    def is_listed(self) -> Bools:
+        return np.asarray(self.evidence == Evidence.LISTED)
 
     def of_group(self, group: int) -> "Differences":
         return Differences._make(each[group] for each in self)
@@ -61,39 +58,43 @@ class Differences(NamedTuple):
         return topics[np.argsort(-sign * self.excess[topics], kind="stable")]
 
 
-def judge(tags: Contrast, mentions: Contrast, z_per_word: Floats) -> Differences:
+def judge(
+    tags: Contrast, mentions: Contrast, z_per_word: Floats, sizes: tuple[Floats, Floats]
+) -> Differences:
     """`z_per_word` is of the part that a topic's first words make up of all the words.
 
     Texts of equal length may still be of two sorts, such as whole reviews and the openings of
     longer ones. Cutting or joining texts leaves that part as it was.
+
+    `sizes` count the two sides' rows.
     """
     sign = np.sign(tags.z)
     plain = sign * tags.z
     controlled = np.minimum(plain, sign * tags.z_at_equal_length)
-    words = np.minimum.reduce([sign * mentions.z, sign * mentions.z_at_equal_length])
-    words = np.minimum(words, sign * z_per_word)
+    words = np.min([sign * z for z in (mentions.z, mentions.z_at_equal_length, z_per_word)], axis=0)
     high, low, most, fewest = (
         np.where(sign > 0, *pair)
         for each in (tags, mentions)
         for pair in ((each.own, each.others), (each.others, each.own))
     )
     is_in_proportion = high * fewest <= MOST_OVERSTATEMENT * low * most
+    spare = _SPARE_CASES / np.maximum(np.where(sign > 0, sizes[1], sizes[0]), 1)
     failed = [
-        ~_is_sure(plain),
-        ~_is_sure(controlled),
+        ~is_sure(plain),
+        ~is_sure(controlled),
         words < LEAST_SUPPORT,
-        ~is_in_proportion & (most < PLAIN_RATIO * fewest),
+        ~is_in_proportion & (most < PLAIN_RATIO * (fewest + spare)),
     ]
     evidence = np.select(failed, list(Evidence)[:-1], Evidence.LISTED).astype(np.int8)
     excess = np.where((controlled >= LEAST_Z) & failed[2], words, controlled).clip(min=0)
     return Differences(*tags[:2], *mentions[:2], sign * excess + 0.0, evidence)
 
 
-def _is_sure(z: Floats) -> Bools:
+def is_sure(z: Floats) -> Bools:
     """With thousands of topics and groups even a 3 comes by chance, hence Benjamini-Hochberg."""
-    is_sure = z >= LEAST_Z
-    if is_sure.any():
-        chances = 2 * special.ndtr(-z[is_sure])
+    is_kept = z >= LEAST_Z
+    if is_kept.any():
+        chances = 2 * special.ndtr(-z[is_kept])
         rates = stats.false_discovery_control(chances) * z.size / len(chances)
-        is_sure[is_sure] = rates <= FALSE_DISCOVERIES
-    return is_sure
+        is_kept[is_kept] = rates <= FALSE_DISCOVERIES
+    return is_kept

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from noisyor.errors import require
-from noisyor.evaluation.coherence import npmi
+from noisyor.evaluation.coherence import coherence
 from noisyor.evaluation.hierarchy import NO_HOME
 from noisyor.evaluation.top_words import top_columns
 from noisyor.inference.engines import EngineChoice
@@ -117,9 +117,9 @@ def split_topic(
     if "coherence" in edited.origin:
         columns = top_columns(edited.network_, model.frequencies, 10)
         for at, value in zip(
-            (topic, width), npmi([columns[topic], columns[width]], corpus), strict=True
+            (topic, width), coherence([columns[topic], columns[width]], corpus), strict=True
         ):
-            edited.origin["coherence"][at] = round(float(value), 4)
+            edited.origin["coherence"][at] = value
     return edited
 
 

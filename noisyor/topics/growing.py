@@ -108,7 +108,8 @@ def _joined(
         shared = sparse.csr_array((cells.data, (ids[cells.row], cells.col)), shape)
     network = assembled(weights, leaks, old, layers, outline, shared)
     origin = earlier.origin | _origin(earlier, fresh, chosen, n_new)
-    origin.pop("held_out_novelty", None)
+    for outdated in ("held_out_novelty", "main_shares"):
+        origin.pop(outdated, None)
     names = {int(ids[topic]): name for topic, name in earlier.edited_names.items()}
     return TopicModel(network, fresh.encoder, frequencies, origin, names)
 

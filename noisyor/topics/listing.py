@@ -24,11 +24,29 @@ _MOST_OTHER_PARENTS = 3
 PLAIN_LINES = str.maketrans("├└│─", "|`|-")  # For a terminal that lacks the others.
 
 
+def percent(share: float) -> str:
+    """With two digits for a rare topic, as in the report. Empty if it was not counted."""
+    if 0 < share < 0.01:
+        return f"{100 * share:.{1 - int(f'{100 * share:.1e}'[4:])}f}%"
+    return "" if np.isnan(share) else f"{share:.1%}"
+
+
+def marked(name: str, kind: str) -> str:
+    return name + " (background)" * (kind == "background")
+
+
+def marked_names(model: TopicModel) -> list[str]:
+    return list(map(marked, model.topic_names_, model.kinds))
+
+
 def topic_records(model: TopicModel, n_words: int = 10) -> list[Record]:
     """Layer 1 is nearest the words. `under` is the parent that the tree draws a topic beneath."""
     tree, named = hierarchy_of(model.network_), model.named_topics
     columns = (model.topic_names_, tree.layers.tolist(), model.top_words(n_words), model.kinds)
     coherence, stability = model.figure("coherence"), model.figure("stability")
+    # An edit reads no documents, so a topic that it changes has no count.
+    shares = model.figure("shares") if "shares" in model.origin else model.shares.tolist()
+    main_shares = model.figure("main_shares")
     records: list[Record] = [
         {
             "id": topic,
@@ -37,6 +55,8 @@ def topic_records(model: TopicModel, n_words: int = 10) -> list[Record]:
             "layer": layer,
             "kind": kind,
             "words": words,
+            "share": shares[topic],
+            "main_share": main_shares[topic],
             "coherence": coherence[topic],
             "stability": stability[topic],
             "under": None if tree.homes[topic] == NO_HOME else int(tree.homes[topic]),
@@ -62,11 +82,10 @@ def topic_frame(model: TopicModel, n_words: int = 10) -> "pd.DataFrame":
     columns_of = [model.vocabulary_[word] for words in frame["words"] for word in words]
     weights = iter(reach[np.arange(len(frame)).repeat(sizes), columns_of] if columns_of else ())
     frame["weights"] = [[round(float(next(weights)), 4) for _ in range(size)] for size in sizes]
-    frame = frame.assign(parent=frame["under"].astype("Int64"), share=model.shares)
-    columns = ["id", "layer", "name", "words", "weights", "kind", "parent", "share"]
-    return frame[[*columns, "coherence", "stability"]].astype(
-        {"coherence": float, "stability": float}
-    )
+    frame = frame.assign(parent=frame["under"].astype("Int64"))
+    figures = dict.fromkeys(["share", "main_share", "coherence", "stability"], float)
+    columns = ["id", "layer", "name", "words", "weights", "kind", "parent", *figures]
+    return frame[columns].astype(figures)
 
 
 def topics_as_text(records: list[Record], with_background: bool = False) -> str:

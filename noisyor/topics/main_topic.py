@@ -42,5 +42,17 @@ class MainTopics:
         for first in range(0, len(documents), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             nearness = words[rows] @ self.claims
-            chosen.append((nearness + is_on[rows] * (nearness.max() + 1)).argmax(axis=1))
+            chosen.append(
+                _first_greatest(nearness + is_on[rows] * (nearness.data.max(initial=0) + 1))
+            )
         return np.where(documents.lengths > 0, self.topics[np.concatenate(chosen)], NO_TOPIC)
+
+
+def _first_greatest(scores: sparse.csr_array) -> Ints:
+    """0 for an empty row. SciPy's `argmax` sorts every row, and loops over them in Python."""
+    sizes, columns = np.diff(scores.indptr), np.zeros(scores.shape[0], np.int64)
+    starts = scores.indptr[:-1][sizes > 0]
+    is_greatest = scores.data == np.maximum.reduceat(scores.data, starts).repeat(sizes[sizes > 0])
+    candidates = np.where(is_greatest, scores.indices, scores.shape[1])
+    columns[sizes > 0] = np.minimum.reduceat(candidates, starts)
+    return columns

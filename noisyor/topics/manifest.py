@@ -33,6 +33,7 @@ class _Origin:
     stability: tuple[_Figure, ...] | UnsetType = UNSET
     background: tuple[bool, ...] | UnsetType = UNSET
     shares: tuple[_Figure, ...] | UnsetType = UNSET
+    main_shares: tuple[_Figure, ...] | UnsetType = UNSET
     kept_names: tuple[str | None, ...] | UnsetType = UNSET
     previous_ids: tuple[tuple[Count, ...], ...] | UnsetType = UNSET
 

@@ -162,7 +162,7 @@ class TopicModel:
         sizes = [self.n_documents, origin["documents"]]
         mean = np.average([self.frequencies, frequencies], 0, sizes)
         origin = self.origin | origin | {"documents": sum(sizes)}
-        for outdated in ("previous_ids", "kept_names", "shares", "held_out_novelty"):
+        for outdated in ("previous_ids", "kept_names", "shares", "main_shares", "held_out_novelty"):
             origin.pop(outdated, None)
         return TopicModel(network, self.encoder, mean, origin, self.edited_names)
 

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from noisyor.errors import require
+from noisyor.topics.listing import marked, percent
 
 MOST_PLOTTED = 48
 _LONGEST_LABEL = 36
@@ -57,7 +58,8 @@ def plot_words(table: pd.DataFrame) -> Figure:
             axes.set_yticks(rows, list(map(_short, topic.words)), parse_math=False)
             axes.invert_yaxis()
             axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
-            axes.set_title(f"{_short(topic.name)}\n{topic.share:.1%} of documents", fontsize=10)
+            share = "" if np.isnan(topic.share) else f"\n{percent(topic.share)} of documents"
+            axes.set_title(marked(_short(topic.name), topic.kind) + share, fontsize=10)
         figure.supxlabel("How often the topic brings the word", fontsize=10)
     return figure
 
@@ -73,7 +75,7 @@ def plot_shares(table: pd.DataFrame, topics: Sequence[int], by: str) -> Figure:
             own = table[table["topic"] == topic]
             require(len(own), f"Topic {topic} is unused; choose another.")
             (_line if is_line else _bars)(axes, own, f"C{place}", by)
-            axes.set_title(_short(own["name"].iloc[0]), fontsize=11)
+            axes.set_title(marked(_short(own["name"].iloc[0]), own["kind"].iloc[0]), fontsize=11)
     return figure
 
 

@@ -17,11 +17,11 @@ from noisyor.network.documents import Documents
 from noisyor.paths import as_path
 from noisyor.preprocessing.tokenizers import joined_tokens
 from noisyor.topics import finding, prevalence, reporting
-from noisyor.topics.comparison import compare_groups
+from noisyor.topics.controls import Control
 from noisyor.topics.fitted import Fitted
 from noisyor.topics.grouping import as_series, group_rows
 from noisyor.topics.inputs import Texts, row_batches
-from noisyor.topics.listing import topic_frame
+from noisyor.topics.listing import percent, topic_frame
 from noisyor.topics.novelty import Novelty
 from noisyor.topics.tagged_input import Batch, tag_input
 
@@ -47,7 +47,8 @@ class Questions(Fitted):
         pandas.DataFrame
             Row `t` is topic `t`: `id`, `layer` (1 is nearest the words), `name`, `words`,
             `weights` (how often the topic brings each word), `kind` ("topic", "background" or
-            "unused"), `parent`, `share` (of the input's documents), `coherence`, `stability`.
+            "unused"), `parent`, `share` (of the input's documents, those that have it),
+            `main_share` (those whose main topic it is), `coherence` and `stability`.
 
         Examples
         --------
@@ -126,20 +127,26 @@ class Questions(Fitted):
     def prevalence(
         self,
         texts: Any,
-        by: Any,
+        by: Any = None,
         *,
+        adjust: Any = None,
+        between: Sequence[Any] | None = None,
         documents: Any = None,
         bins: int | None = None,
         confidence: float = 0.95,
     ) -> pd.DataFrame:
-        """Estimate the share of each group's texts that have each topic, allowing for length.
+        """Count the share of the texts, or of each group of them, that have each topic.
 
         Parameters
         ----------
         texts : iterable of str, or any other `X`
-        by : array-like
+        by : array-like, optional
             A label, a number or a date for each text, by position. Missing ones are left out.
             Numbers that are labels, such as ids, go in a `pandas.Categorical`.
+        adjust : DataFrame, dict of columns or one column, optional
+            What to hold equal. The shares, mentions and intervals are then those of a regression.
+        between : two labels, optional
+            Only these groups are given, each against the other.
         documents : array-like, optional
             If the texts are passages, the document of each. Like copies, they are one witness.
         bins : int, optional
@@ -150,9 +157,12 @@ class Questions(Fitted):
         -------
         pandas.DataFrame
             `topic`, `group` (where a bin starts), `share`, `low`, `high`, `documents`, `name`,
-            `kind`, `layer`, `others` (the share outside the group), and three z scores: `excess`
-            (of the group over the others), `difference` (between all groups) and `trend`. The
-            topics that differ most come first.
+            `kind`, `layer`, `main_share` and `mentions` (the part with two or more of the topic's
+            five first words). With `by` it also has `others` and `other_mentions` (outside the
+            group), `listed` (whether the difference passes every check), `evidence` (the check
+            that it fails), `preferred_words`, and three z scores: `excess` (of the group over the
+            others), `difference` (the greatest of those) and `trend`. The topics that differ most
+            come first. The manual's page on asking questions describes each column.
 
         Examples
         --------
@@ -160,23 +170,52 @@ class Questions(Fitted):
         >>> rising = table.loc[table["trend"].idxmax(), "topic"]
         >>> bool(rising == model.find_topics("oboe")[0])
         True
+        >>> model.prevalence(["harp, oboe, drum", "wolf, lynx, otter"])["share"].tolist()
+        [0.5, 0.5, 0.0, 0.0]
         """
-        groups = group_rows(by, "by", bins)
-        for warning in groups.warnings:
-            self._progress().warn(warning)
         require(0 < confidence < 1, f"confidence must lie between 0 and 1, not {confidence!r}.")
-        codes = np.arange(len(groups.codes)) if documents is None else document_codes(documents)
-        require(len(codes) == len(groups.codes), "texts, by and documents must be equally long.")
-        tagger, is_text = self._tagger(), not self._fitted().is_table
-        found = tag_input(tagger, self._input(texts, None, None, is_text), is_text)
         require(
-            found.counts.n_documents == len(codes),
-            f"There are {found.counts.n_documents:,} texts and {len(codes):,} values to group "
-            "them by; give one for each.",
+            by is not None or (adjust is None and between is None and bins is None),
+            "adjust, between and bins are about groups; give by too.",
         )
-        witnesses = found._replace(documents=codes).witnesses()
-        (counted,) = compare_groups(self._fitted(), found.rows, witnesses, [groups], confidence)
-        return prevalence.as_frame(counted, groups, self._fitted())
+        require(
+            between is None or np.shape(between) == (2,),
+            "between must be two groups, such as ('happy', 'unhappy').",
+        )
+        model, progress = self._fitted(), self._progress()
+        groups = None if by is None else group_rows(by, "by", bins)
+        for warning in groups.warnings if groups else ():
+            progress.warn(warning)
+        pair = (
+            None if between is None or not groups else prevalence.find_pair(groups, "by", between)
+        )
+        controls = [Control.of(values, name) for name, values in _columns_to_adjust(adjust).items()]
+        codes = None if documents is None else document_codes(documents)
+        given = [("to group them by", groups and groups.codes), ("of documents", codes)]
+        given += [(f"of {control.name}", control.codes) for control in controls]
+
+        batches = self._input(texts, None, None, not model.is_table)
+        tagged = tag_input(self._tagger(), batches, not model.is_table, None, model.main_topics())
+        n_rows = tagged.counts.n_documents
+        for what, values in given:
+            count = n_rows if values is None else len(values)
+            require(
+                count == n_rows,
+                f"There are {n_rows:,} texts and {count:,} values {what}; give one for each.",
+            )
+        require(n_rows, "There are no texts to count.")
+        witnesses = (tagged if codes is None else tagged._replace(documents=codes)).witnesses()
+        found = prevalence.find(
+            model,
+            tagged,
+            witnesses,
+            groups or prevalence.one_group(n_rows),
+            progress,
+            pair=pair,
+            controls=controls,
+            confidence=confidence,
+        )
+        return prevalence.as_frame(found, model, by is not None)
 
     def novelty(self, texts: Any) -> Floats:
         """Say how unlike the training texts each text is, whatever its length.
@@ -319,7 +358,7 @@ class Questions(Fitted):
         table = _commonest(self.topic_table())
         shown = table[:_SHOWN_IN_A_CELL].assign(
             words=lambda rows: rows["words"].map(", ".join),
-            share=lambda rows: rows["share"].map("{:.1%}".format),
+            share=lambda rows: rows["share"].map(percent),
         )
         with pd.option_context("display.max_colwidth", None):
             rows = shown[["id", "name", "share", "words"]].to_html(index=False, justify="left")
@@ -365,7 +404,7 @@ class Questions(Fitted):
 
 def _commonest(table: pd.DataFrame) -> pd.DataFrame:
     shown = table[(table["kind"] == "topic") & (table["layer"] == 1)]
-    return shown.sort_values("share", ascending=False, kind="stable")
+    return shown.sort_values("share", ascending=False, kind="stable", na_position="first")
 
 
 def _as_texts(rows: Documents, words: Sequence[str]) -> Texts:
@@ -380,7 +419,14 @@ def document_codes(documents: Any) -> Ints:
     return np.asarray(codes)
 
 
-def _as_frame(metadata: Any) -> pd.DataFrame | None:
+def _columns_to_adjust(adjust: Any) -> dict[str, pd.Series]:
+    if adjust is not None and not (isinstance(adjust, Mapping) or hasattr(adjust, "columns")):
+        adjust = {getattr(adjust, "name", None) or "adjust": as_series(adjust, "adjust")}
+    frame = _as_frame(adjust, "adjust")
+    return {} if frame is None else dict(frame.items())
+
+
+def _as_frame(metadata: Any, what: str = "metadata") -> pd.DataFrame | None:
     if metadata is None:
         return None
     require(
@@ -388,6 +434,6 @@ def _as_frame(metadata: Any) -> pd.DataFrame | None:
         "metadata must be a DataFrame, or a dict of columns such as {'year': years}.",
     )
     names = getattr(metadata, "column_names", getattr(metadata, "columns", metadata))
-    columns = {str(name): as_series(metadata[name], f"metadata[{name!r}]") for name in names}
-    require(len(set(map(len, columns.values()))) <= 1, "metadata's columns differ in length.")
+    columns = {str(name): as_series(metadata[name], f"{what}[{name!r}]") for name in names}
+    require(len(set(map(len, columns.values()))) <= 1, f"{what}'s columns differ in length.")
     return pd.DataFrame(columns) if columns else None

@@ -19,6 +19,12 @@ def membership(codes: Ints, n_groups: int) -> sparse.csr_array:
     return sparse.csr_array(cells, (n_groups, len(codes)))
 
 
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """0 where there is nothing to divide by."""
+    shape = np.broadcast_shapes(np.shape(top), np.shape(bottom))
+    return np.asarray(np.divide(top, bottom, out=np.zeros(shape), where=bottom > 1e-12))
+
+
 def add_to(table: Floats, cells: sparse.csr_array) -> None:
     """At the cost of the cells, however large the table is."""
     table[cells.tocoo().coords] += cells.data
@@ -76,15 +82,19 @@ class Sums:
         sizes = np.minimum(shares * (1 - shares) / np.maximum(variances, 1e-300), n)
         sizes = np.where(is_telling, sizes, _usual_sizes(sizes, is_telling, n, nn))
         freedom = np.where(count < n, np.maximum(count - 1, 2), np.inf)
-        return wilson(shares, sizes, n, special.stdtrit(freedom, 0.5 + confidence / 2))
+        z = special.stdtrit(freedom, 0.5 + confidence / 2)
+        lows, highs, middles = wilson(shares, shares * (1 - shares) / sizes, sizes, z)
+        return Estimate(shares, lows, highs, middles * (1 - middles) / sizes, n / sizes)
 
 
-def wilson(shares: Floats, sizes: Floats, n_rows: Floats, z: Floats) -> Estimate:
-    """`n_rows` rows tell as much as `sizes` independent ones would."""
-    middle = (shares + z**2 / (2 * sizes)) / (1 + z**2 / sizes)
-    half = z * np.sqrt(shares * (1 - shares) / sizes + (z / (2 * sizes)) ** 2) / (1 + z**2 / sizes)
-    lows, highs = (middle - half).clip(0, shares), (middle + half).clip(shares, 1)
-    return Estimate(shares, lows, highs, middle * (1 - middle) / sizes, n_rows / sizes)
+def wilson(
+    shares: Floats, variances: Floats, sizes: Floats, z: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The intervals' two ends and their middles. `sizes` count independent rows."""
+    middles = (shares + z**2 / (2 * sizes)) / (1 + z**2 / sizes)
+    halves = z * np.sqrt(variances + (z / (2 * sizes)) ** 2) / (1 + z**2 / sizes)
+    shares = shares.clip(0, 1)
+    return (middles - halves).clip(0, shares), (middles + halves).clip(shares, 1), middles
 
 
 def _usual_sizes(sizes: Floats, is_telling: Bools, n: Floats, nn: Floats) -> Floats:

@@ -27,6 +27,7 @@ from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.shards import SPLITS, Shards, Split
 from noisyor.progress import SILENT, Progress
 from noisyor.storage import Count, DamageError, Manifest, Positive
+from noisyor.topics.main_topic import NO_TOPIC, MainTopics
 from noisyor.topics.tagged_rows import TaggedRows
 from noisyor.topics.tagging import ON, THRESHOLD, Tagger, Tags
 
@@ -167,9 +168,24 @@ class TagSet:
         """Each row of the input once, a shard at a time."""
         return map(TaggedShard.tagged_rows, self.of_input)
 
+    def main_shares(self, main: MainTopics, pool: Pool = SERIAL) -> Floats:
+        """For each topic, the part of the input's rows whose main topic it is."""
+        size = -(-len(self.of_input) // (_TASKS_PER_PLACE * pool.width))
+        tasks = (self.of_input[at : at + size] for at in range(0, len(self.of_input), size))
+        counts = sum(pool.map(partial(_count_main, main), tasks))
+        return np.asarray(counts / self.counts.n_documents)
+
     def test_scores(self) -> Scores:
         sums = np.sum([shard.score_sums() for shard in self.test], axis=0)
         return Scores(*(sums / sum(shard.rows.n_rows for shard in self.test)).tolist())
+
+
+def _count_main(main: MainTopics, shards: list[TaggedShard]) -> Ints:
+    counts = np.zeros(shards[0].n_topics, np.int64)
+    for shard in shards:
+        chosen = main.choose(shard.rows.read(0), shard.topics()[1])
+        counts += np.bincount(chosen[chosen != NO_TOPIC], minlength=len(counts))
+    return counts
 
 
 def tag_shards(

@@ -14,9 +14,10 @@ from noisyor.network.documents import Documents
 from noisyor.preprocessing.copies.in_stream import witnesses
 from noisyor.spool import Arrays, Budget, Spool
 from noisyor.topics.excerpts import Excerpt, Reservoir, documents_by_name
+from noisyor.topics.main_topic import MainTopics
 from noisyor.topics.tag_set import Counts
 from noisyor.topics.tagged_rows import StoredRows, TaggedRows
-from noisyor.topics.tagging import ON, Tagger
+from noisyor.topics.tagging import ON, THRESHOLD, Tagger
 
 _HELD_BYTES = 32 * 2**20
 
@@ -31,6 +32,7 @@ class Batch(NamedTuple):
 class TaggedInput(NamedTuple):
     rows: StoredRows
     counts: Counts
+    main_topics: Ints  # Of each row, if they were asked for.
     columns: pd.DataFrame
     documents: Ints
     # Copies can be found only once the number of rows is known, so the texts wait, packed.
@@ -44,15 +46,22 @@ class TaggedInput(NamedTuple):
 
 
 def tag_input(
-    tagger: Tagger, batches: Iterable[Batch], has_copies: bool, reservoir: Reservoir | None = None
+    tagger: Tagger,
+    batches: Iterable[Batch],
+    has_copies: bool,
+    reservoir: Reservoir | None = None,
+    main_topics: MainTopics | None = None,
 ) -> TaggedInput:
     """`has_copies` is false where rows are never copies, as in a table, or none are looked for."""
     stored, documents = StoredRows(), list[Ints]([np.zeros(0, np.int64)])
-    counts = Counts.empty(tagger.network.structure.n_hidden)
+    counts, main = Counts.empty(tagger.network.structure.n_hidden), [np.zeros(0, np.int32)]
     spool, texts, columns, first = Spool(Budget(_HELD_BYTES)), [], [], 0
     for batch in batches:
         rows = replace(batch.rows, ids=first + np.arange(len(batch.rows)))
-        topics, first = tagger.tag(rows, ON).probabilities, first + len(rows)
+        tags, first = tagger.tag(rows, THRESHOLD), first + len(rows)
+        if main_topics is not None:
+            main.append(main_topics.choose(rows, tags.probabilities).astype(np.int32))
+        topics = tags.above(ON).probabilities
         stored.add(TaggedRows(rows, on := topics > 0))
         counts = counts.plus(Counts.of(tagger.network, on))
         columns.append(batch.columns)
@@ -65,6 +74,7 @@ def tag_input(
     return TaggedInput(
         stored,
         counts,
+        np.concatenate(main),
         pd.concat(columns or [pd.DataFrame()], ignore_index=True),
         np.concatenate(documents),
         texts,

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from noisyor.evaluation import baselines, elbo
+from noisyor.evaluation.coherence import TOP_WORDS, coherence
 from noisyor.evaluation.layers import describe_layers
 from noisyor.evaluation.likelihood import estimate_likelihood
+from noisyor.evaluation.top_words import top_columns
 from noisyor.inference.batched import infer_rows
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.documents import Documents
@@ -29,7 +31,11 @@ def evaluate(run: Run, model: TopicModel, tags: TagSet, engine: EngineChoice, po
     shards, network = run.shards, model.network_
     began, scores, history = time.perf_counter(), tags.test_scores(), run.history()
     is_shown = np.array(model.kinds) == "topic"
-    layers = describe_layers(network, model.frequencies, tags.counts.shares, shards.test, is_shown)
+    # A network that the user wrote has none stored.
+    known = model.origin.get("coherence")
+    known = known or coherence(top_columns(network, model.frequencies, TOP_WORDS), shards.train)
+    figures = tags.counts.shares, np.array(known, float), is_shown
+    layers = describe_layers(network, model.frequencies, *figures)
     requested = _requested_measures(run, network, engine, pool)
     metrics = {
         "version": 1,

@@ -4,7 +4,7 @@ from noisyor.evaluation.figures import stability
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.files import MODEL
 from noisyor.pipeline.stages.context import Run
-from noisyor.pool import Pool
+from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.shards import Shards
 from noisyor.storage import Manifest
 from noisyor.topics.model import TopicModel
@@ -16,7 +16,7 @@ from noisyor.topics.tagging import ON
 def tag(run: Run, model: TopicModel, engine: EngineChoice, pool: Pool) -> TagSet:
     """`pool` has the places where that engine runs. What is done already is not done again."""
     tags, data = tags_of(run, model, engine, pool), run.config.data
-    figures = counted_figures(model, run.shards, tags, data.test != data.train)
+    figures = counted_figures(model, run.shards, tags, data.test != data.train, run.pool)
     if model.origin | figures != model.origin and MODEL.is_complete(run.folder.model):
         # Only the manifest changes, so no crash can lose the model or the user's names.
         MODEL.finish(run.folder.model, MODEL.read(run.folder.model) | figures)
@@ -30,9 +30,13 @@ def tags_of(run: Run, model: TopicModel, engine: EngineChoice, pool: Pool) -> Ta
     return tag_shards(model.network_, run.shards, engine, folder, pool, run.progress)
 
 
-def counted_figures(model: TopicModel, shards: Shards, tags: TagSet, is_held_out: bool) -> Manifest:
+def counted_figures(
+    model: TopicModel, shards: Shards, tags: TagSet, is_held_out: bool, pool: Pool = SERIAL
+) -> Manifest:
     """For the model's manifest. `is_held_out` says whether the test rows are new to it."""
     figures: Manifest = {"shares": tags.counts.shares.tolist()}
+    if model.origin.get("shares") != figures["shares"] or "main_shares" not in model.origin:
+        figures["main_shares"] = tags.main_shares(model.main_topics(), pool).tolist()
     known = model.figure("stability")
     if "coherence" in model.origin and None in known:  # A topic keeps that of its first documents.
         on = tags.train[0].topics()[1] >= ON

@@ -25,7 +25,7 @@ from noisyor.inference.engines import EngineChoice
 from noisyor.preprocessing.reading.columns import USUAL_NAME, joined, listed
 from noisyor.topics.inputs import Texts, as_rows, as_text
 from noisyor.topics.model import TopicModel, load
-from noisyor.topics.tagging import THRESHOLD, Tagger
+from noisyor.topics.tagging import ON, Tagger
 
 # A logged model imports this, so the name must last.
 _SCRIPT = """import importlib.metadata
@@ -86,7 +86,7 @@ class ServedModel(PythonModel):
 
     def load_context(self, context: Any) -> None:
         self._model = load(context.artifacts["model"])
-        self._tagger = Tagger(self._model.network_, choice=EngineChoice("numba"))
+        self._tagger = Tagger(self._model.network_, ON, EngineChoice("numba"))
         self._turn = threading.Lock()  # An engine works on one batch at a time.
         # Compile before a request waits.
         self._tagger.tag(self._model.documents(Texts([""], True)))
@@ -134,7 +134,7 @@ def write_mlflow_model(model: TopicModel, scratch: Path) -> Path:
     elif len(names := _text_columns(model)) > 1:
         inputs = Schema([ColSpec(DataType.string, name) for name in names])
     needed = _REQUIREMENTS + _OF_TFTEXT * (model.encoder.tokenizer == "tftext")
-    parameters = ParamSchema([ParamSpec("threshold", DataType.double, THRESHOLD)])
+    parameters = ParamSchema([ParamSpec("threshold", DataType.double, ON)])
     logger = logging.getLogger("mlflow")
     level = logger.level
     logger.setLevel(logging.ERROR)  # It advises on examples, which would quote a document.

@@ -6,9 +6,11 @@ import shutil
 import sys
 import urllib.error
 import urllib.request
+from copy import copy
 
 import mlflow
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -41,17 +43,62 @@ def test_three_formats_hold_what_python_gives(tmp_path, themed_run):
     assert pq.read_table(tmp_path / "tags.parquet").to_pylist() == rows
     with (tmp_path / "tags.csv").open() as file:
         assert [
-            {k: json.loads(v or "null") for k, v in r.items()} for r in csv.DictReader(file)
+            {k: v or None if k == "main_name" else json.loads(v or "null") for k, v in r.items()}
+            for r in csv.DictReader(file)
         ] == rows
-    assert list(rows[0]) == ["row", "topics", "names", "probabilities", "elbo", "main_topic"]
+    assert list(rows[0])[:5] == ["row", "topics", "names", "probabilities", "elbo"]
+    assert list(rows[0])[5:] == ["main_topic", "main_name", "main_probability"]
     assert [row["row"] for row in rows] == [0, 1, 2, 3]
     np.testing.assert_allclose([r["elbo"] for r in rows], model.score_samples(TEXTS), atol=1e-3)
     for row, expected in zip(rows, model.transform(TEXTS).toarray(), strict=True):
-        assert sorted(row["topics"]) == np.flatnonzero(expected).tolist()
+        assert sorted(row["topics"]) == np.flatnonzero(expected >= 0.5).tolist()
         assert row["probabilities"] == sorted(row["probabilities"], reverse=True)
         assert row["probabilities"] == pytest.approx(expected[row["topics"]], abs=1e-6)
         assert row["names"] == [model.topic_names_[topic] for topic in row["topics"]]
     assert set(rows[3]["names"][0].split(", ")) < corpora.THEMES[0]
+
+
+def test_the_file_lists_what_a_row_has_and_shows_when_its_main_topic_is_a_guess(dated, tmp_path):
+    model, texts = dated[0], [*dated[1][:300], *sorted(set.union(*corpora.THEMES))]
+    model.save(tmp_path / "model")
+    command = ["transform", tmp_path / "model", corpora.write_lines(tmp_path / "a.txt", texts)]
+    succeed(*command, "--out", tmp_path / "a.jsonl")
+    succeed(*command, "--out", tmp_path / "b.jsonl", "--threshold", 0.1)
+    had, longer = (pd.DataFrame(read_lines(tmp_path / name)) for name in ("a.jsonl", "b.jsonl"))
+    chances = copy(model).set_params(threshold=0).transform(texts).toarray()
+    for table, least in ((had, 0.5), (longer, 0.1)):
+        assert list(map(set, table["topics"])) == [set(np.flatnonzero(c >= least)) for c in chances]
+    assert longer["topics"].map(len).sum() > had["topics"].map(len).sum()
+    main = model.predict(texts)
+    is_known, about = main >= 0, had[["main_topic", "main_name", "main_probability"]]
+    pd.testing.assert_frame_equal(about, longer[about.columns])
+    assert about[~is_known].isna().all(axis=None)
+    assert about["main_name"][is_known].tolist() == [model.topic_names_[t] for t in main[is_known]]
+    expected = chances[is_known, main[is_known]]
+    np.testing.assert_allclose(about["main_probability"][is_known], expected, atol=1e-3)
+    assert expected.min() < 0.5 < expected.max()
+
+
+def test_a_workbook_has_a_column_for_each_topic_and_no_json(dated, tmp_path):
+    model, texts = dated[0].rename_topics({0: "=Mine()"}), dated[1][:80]
+    model.save(tmp_path / "model")
+    records = [{"text": text, "labels": ["a", "b"], "by": {"who": "me"}} for text in texts]
+    source = corpora.write_lines(tmp_path / "a.jsonl", map(json.dumps, records))
+    flags = ["--keep", "labels", "--keep", "by", "--out", tmp_path / "a.xlsx"]
+    succeed("transform", tmp_path / "model", source, *flags)
+    sheet = openpyxl.load_workbook(tmp_path / "a.xlsx").active
+    assert sheet.auto_filter.ref == sheet.dimensions
+    cells = [cell for row in sheet for cell in row]
+    assert not any(cell.data_type == "f" or set("[{") & set(str(cell.value)) for cell in cells)
+    table, chances = (
+        pd.read_excel(tmp_path / "a.xlsx", engine="openpyxl"),
+        model.transform(texts).toarray(),
+    )
+    headers = [f"{topic}: {name}" for topic, name in enumerate(model.topic_names_)]
+    np.testing.assert_allclose(table[headers], np.where(chances >= 0.5, chances, np.nan), atol=1e-6)
+    assert table[["labels", "by"]].drop_duplicates().to_numpy().tolist() == [["a; b", "who: me"]]
+    for names, own in zip(table["names"].fillna(""), chances >= 0.5, strict=True):
+        assert set(names.split("; ")) - {""} == set(np.array(model.topic_names_)[own])
 
 
 def test_kept_columns_stay_with_their_rows_across_batches(tmp_path, themed_run, monkeypatch):
@@ -74,7 +121,7 @@ def test_kept_columns_come_last_and_never_take_a_name_of_ours(tmp_path, themed_r
     flags = ["--novelty", "--split=paragraphs", *(f"--keep={name}" for name in kept)]
     succeed("transform", themed_run, source, "--out", tmp_path / "tags.jsonl", *flags)
     (row,) = read_lines(tmp_path / "tags.jsonl")
-    assert list(row)[5:] == [*kept[1:], "id", *(f"input_{name}" for name in kept[1:])]
+    assert list(row)[8:] == [*kept[2:], "id", *(f"input_{name}" for name in kept[1:])]
     assert (row["document"], list(row.values())[-4:]) == (0, list("abcd"))
 
 
@@ -118,7 +165,7 @@ def test_an_input_with_no_rows_still_gets_its_columns(tmp_path, themed_run):
         pa.table({"text": pa.array([], pa.string()), "id": pa.array([], "int8")}), source
     )
     succeed("transform", themed_run, source, "--keep", "id", "--out", out)
-    assert pq.read_table(out).shape == (0, 7)
+    assert pq.read_table(out).shape == (0, 9)
 
 
 @pytest.mark.slow
@@ -153,7 +200,7 @@ def test_the_logged_model_serves_the_topics_of_transform(
     succeed("run", themed_file, "--out", run, *SHORT)
     succeed("transform", run, source, "--out", tmp_path / "tags.jsonl")
     expected = [
-        {k: v for k, v in r.items() if k not in ("row", "main_topic")}
+        {k: v for k, v in r.items() if k != "row" and not k.startswith("main_")}
         for r in read_lines(tmp_path / "tags.jsonl")
     ]
     run_id = servers.only_run(mlflow.MlflowClient(mlflow_server), manager).info.run_id

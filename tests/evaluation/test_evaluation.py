@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from noisyor import Network
 from noisyor.errors import InputError
 from noisyor.evaluation.baselines import bernoulli_mixture, chow_liu
-from noisyor.evaluation.coherence import diversity, npmi
+from noisyor.evaluation.coherence import coherence, diversity, npmi
 from noisyor.evaluation.likelihood import estimate_likelihood
 from noisyor.preprocessing.shards import Split
 from tests import oracles
@@ -41,6 +41,19 @@ def test_npmi_at_its_edges(tmp_path):
     assert npmi([], split).shape == (0,)
     with pytest.raises(InputError, match="column -1 is out of range"):
         npmi([[0, -1]], split)
+
+
+def test_a_rare_topic_is_coherent_wherever_its_documents_lie(tmp_path):
+    """Its last words never meet each other, and all its documents are in the last shard."""
+    random, rows = np.random.default_rng(0), np.zeros((20_000, 22), bool)
+    rows[-16:, :2], rows[np.arange(-16, 0), 2 + np.arange(16) % 8] = True, True
+    rows[:, 10:20] = random.random((20_000, 10)) < 0.0005  # As rare, and unrelated.
+    rows[:9000, 20], rows[9000:, 21] = True, True
+    topics = [range(10), range(10, 20), [20, 21], [0], []]
+    rare, unrelated, opposed, *lone = coherence(topics, split_of(rows, tmp_path, 5000))
+    with_first = np.log(2 * 20_000 / (16 * 2)) / -np.log(2 / 20_000)
+    assert rare == pytest.approx((1 + 16 * with_first + 28 * 0) / 45, abs=1e-4)
+    assert (abs(unrelated) < 0.03, opposed < -0.8, lone) == (True, True, [None, None])
 
 
 def test_diversity():

@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 from noisyor import InputError
+from noisyor.topics.model import load
 from tests.commands import refused, succeed
 from tests.evaluation.report.test_report_reading import private_part
 
@@ -140,3 +141,77 @@ def test_the_command_prints_what_differs_and_its_sheets_hold_no_formula(dated, t
     assert "--overwrite" in refused(*command, "--by", "era", "--out", tmp_path / "b.csv")
     assert "part of the input" in refused(*command, "--by", "era", "--out", source, "--overwrite")
     assert "'era'" in refused(*command, "--by", "party")
+
+
+def test_without_groups_the_shares_are_counts_and_the_main_shares_add_up(dated):
+    model, texts, _ = dated
+    table, main = model.prevalence(iter(texts)), model.predict(texts)
+    assert table["share"].is_monotonic_decreasing
+    table = table.sort_values("topic")
+    np.testing.assert_array_equal(
+        table["share"], (model.transform(texts) >= 0.5).sum(axis=0) / 1500
+    )
+    np.testing.assert_array_equal(table["main_share"], np.bincount(main[main >= 0]) / 1500)
+    assert table["main_share"].sum() == pytest.approx((main >= 0).mean())
+    for name in ("share", "main_share"):
+        np.testing.assert_array_equal(table[name], model.topic_table()[name])
+    assert not {"others", "excess", "listed"} & set(table.columns)
+    with pytest.raises(InputError, match="no texts"):
+        model.prevalence([])
+
+
+def test_a_merged_topic_has_no_share_until_it_is_counted(dated):
+    merged = dated[0].merge_topics([[0, 1]])
+    assert merged.topic_table()["share"].isna().tolist() == [True, False, False]
+    assert merged.prevalence(dated[1])["share"].notna().all()
+
+
+def test_two_groups_are_set_side_by_side_and_a_second_by_is_refused(dated, tmp_path):
+    model, texts, years = dated
+    music, source = model.find_topics("oboe")[0], tmp_path / "a.csv"
+    era = np.array(["Old, very", "middle", "new"])[(years - 1990) // 10]
+    table = model.prevalence(texts, era, between=("new", "old, very"))
+    first, has = table.iloc[0], model.transform(texts)[:, [music]].toarray() >= 0.5
+    assert (first["topic"], first["listed"]) == (music, True)
+    assert table["group"].tolist() == ["new", "Old, very"] * 4
+    assert (first["share"], first["others"]) == pytest.approx(
+        (has[era == "new"].mean(), has[era == "Old, very"].mean())
+    )
+    model.save(tmp_path / "model")
+    pd.DataFrame({"year": years, "era": era, "text": texts}).to_csv(source, index=False)
+    command = ["compare", tmp_path / "model", source]
+    new, old = succeed(*command, "--by", "era", "--between", "new, old, very").out.split("\n\n")
+    assert "than where it is Old, very" in new
+    figures = [f"{first[name]:.1%}" for name in ("share", "others", "mentions", "other_mentions")]
+    assert [cell for cell in new.splitlines()[2].split() if cell in figures] == figures
+    assert "No topic" in old
+    assert "2018\N{EN DASH}2019" in succeed(*command, "--by=year", "--between=1990,2018").out
+    assert "bins start at '1990'" in refused(*command, "--by=year", "--between=1990,2019")
+    assert "no group 'newer'" in refused(*command, "--by=era", "--between=middle,newer")
+    assert "two groups" in refused(*command, "--by=era", "--between=new")
+    assert "different" in refused(*command, "--by=era", "--between=new,New")
+    assert "once" in refused(*command, "--by=era", "--between=new,middle", "--between=a,b")
+    assert "--by era --adjust year" in refused(*command, "--by=era", "--by=year")
+
+
+def test_a_groups_own_words_and_background_topics_are_shown(dated, tmp_path):
+    model, texts, years = dated
+    music, beasts = (model.find_topics(word)[0] for word in ("oboe", "wolf"))
+    model.save(tmp_path / "model")
+    stored = load(tmp_path / "model")
+    stored.origin["background"] = (np.arange(4) == music).tolist()
+    stored.save(tmp_path / "model", overwrite=True)
+    texts = np.where(years > 2005, texts, np.char.replace(texts, "lynx", ""))
+    table = model.prevalence(texts, years, bins=6).set_index("topic")
+    assert set(table["rising_words"][beasts]) == {"lynx"}
+    assert set(table["rising_words"].drop(beasts)) == {""}
+    frame = pd.DataFrame({"year": years, "late": years > 2005, "text": texts})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    command = ["compare", tmp_path / "model", tmp_path / "a.csv", "--by"]
+    for by, title in (("year", "Words that rise"), ("late", "preferred where late is True")):
+        blocks = succeed(*command, by).out.split("\n\n")
+        (words,) = (block for block in blocks if title in block)
+        assert words.splitlines()[1:] == [f"{beasts:6}  {model.topic_names_[beasts]}: lynx"]
+        name = model.topic_names_[music]
+        assert "".join(blocks).count(name) == "".join(blocks).count(f"{name} (background)") > 0
+    assert "(background)" in succeed("find", tmp_path / "model", "--like", "oboe").out
