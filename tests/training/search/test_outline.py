@@ -146,7 +146,7 @@ def test_the_main_topic_is_written_whatever_the_threshold(fitted, tmp_path):
     out = tmp_path / "out.csv"
     command = ["transform", tmp_path / "model", source, "--text-column", "text", "--out", out]
     succeed(*command, "--keep", "main_topic", "--threshold", 1)
-    rows = [row[-2:] for row in csv.reader(out.read_text().splitlines())]
+    rows = [[row[5], row[-1]] for row in csv.reader(out.read_text().splitlines())]
     expected = str(model.predict(texts[:1])[0])
     assert rows == [["main_topic", "input_main_topic"], [expected, "a"], ["", "b"]]
 
