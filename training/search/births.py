@@ -9,6 +9,7 @@ import numpy as np
 
 from noisyor.network.arrays import Floats, Ints
 from noisyor.training.ownership import decided
+from noisyor.training.search.carving import Hosts, carved
 from noisyor.training.search.drafts import NOWHERE, Guesses, Moves, Topics, one_each, table
 from noisyor.training.search.edges import Candidates, candidates
 from noisyor.training.search.passes import Meetings, Samples, draw_salt
@@ -55,7 +56,9 @@ def _draw_seeds(nodes: Nodes, n_rows: int, random: np.random.Generator) -> Seeds
     return Seeds(seeds, Samples(seeds + n_nodes * ~takes_all[seeds], counts[seeds], most))
 
 
-def guess(nodes: Nodes, seeds: Seeds, met: Candidates, random: np.random.Generator) -> Guesses:
+def guess(
+    nodes: Nodes, seeds: Seeds, met: Candidates, hosts: Hosts, random: np.random.Generator
+) -> Guesses:
     """The most promising comes first."""
     count, n_nodes, samples = len(seeds.nodes), len(nodes.layer), seeds.samples
 
@@ -77,6 +80,7 @@ def guess(nodes: Nodes, seeds: Seeds, met: Candidates, random: np.random.Generat
     best = np.zeros(count)
     np.maximum.at(best, met.anchors, met.gains)
     moves = Moves.in_one_place(np.full(count, NOWHERE), topics)
+    moves = carved(moves, samples.events, hosts, random)
     claims += one_each(seeds.nodes, best, n_nodes)
     # A common seed has many weak companions. Strong ones, in a sample of one size, promise more.
     promise = by_seed(met.gains) * np.sqrt(np.minimum(samples.n_rows, _AMPLE_ROWS))

@@ -66,6 +66,7 @@ class Moves(NamedTuple):
     firsts: Topics
     seconds: Topics
     heirs: sparse.csr_array  # (moves, nodes): other topics, which may take up what it leaves
+    takings: sparse.csr_array  # Likewise: the part of their rows that they give up to its first
 
     @classmethod
     def in_one_place(
@@ -73,21 +74,23 @@ class Moves(NamedTuple):
     ) -> "Moves":
         nothing = Topics.none(*topics.weights.shape)
         places = np.c_[nodes, np.full(len(nodes), NOWHERE)]
-        return cls(places, topics, nothing, nothing.weights if heirs is None else heirs)
+        heirs = nothing.weights if heirs is None else heirs
+        return cls(places, topics, nothing, heirs, nothing.weights)
 
     @classmethod
     def in_two_places(cls, places: Ints, firsts: Topics, seconds: Topics) -> "Moves":
-        return cls(places, firsts, seconds, sparse.csr_array(firsts.weights.shape))
+        nobody = sparse.csr_array(firsts.weights.shape)
+        return cls(places, firsts, seconds, nobody, nobody)
 
     @classmethod
     def stacked(cls, parts: Sequence["Moves"]) -> "Moves":
-        places, firsts, seconds, heirs = zip(*parts, strict=True)
+        places, firsts, seconds, heirs, takings = zip(*parts, strict=True)
         topics = Topics.stacked(firsts), Topics.stacked(seconds)
-        return cls(np.concatenate(places), *topics, _stacked(heirs))
+        return cls(np.concatenate(places), *topics, _stacked(heirs), _stacked(takings))
 
     def where(self, kept: Bools | Ints) -> "Moves":
         topics = self.firsts.where(kept), self.seconds.where(kept)
-        return Moves(self.places[kept], *topics, self.heirs[kept])
+        return Moves(self.places[kept], *topics, self.heirs[kept], self.takings[kept])
 
     def filled(self) -> tuple[Ints, Topics]:
         """The places, and what each gets."""

@@ -25,18 +25,20 @@ def accept_moves(
         return net
     movers = np.full(net.n_nodes, -1)
     movers[moves.places[is_filled]] = is_filled.nonzero()[0]
+    # A topic whose own place is refilled has no rows to give up.
+    moves = moves._replace(takings=moves.takings @ sparse.diags_array(1.0 * (movers < 0)))
     trial = _tried(net, moves, movers >= 0, limits, salt)
-    gains, stakes = _share_out(net, trial, movers, np.ones(count, bool))
+    gains, stakes = _share_out(net, trial, moves, movers, np.ones(count, bool))
     chosen = np.argsort(-gains, kind="stable")[: (gains > 0).sum()]
     while len(chosen):
         is_chosen = np.isin(np.arange(count), chosen)
         found = _with_some(net, trial, np.r_[2 * is_chosen - 1, 0], movers, stakes)
-        found = replace(found, rows=net.rows.derive(rule_of(net, *moves.where(chosen).filled())))
+        found = replace(found, rows=net.rows.derive(_rule_after(net, moves.where(chosen))))
         found = found.without(over_budget(found, limits)).fitted()
         if found.score > net.score:
             return found
         # They overlapped with the others. Among fewer, their shares are nearer the truth.
-        gains = _share_out(net, found, movers, is_chosen)[0]
+        gains = _share_out(net, found, moves, movers, is_chosen)[0]
         n_kept = min((gains > 0).sum(), len(chosen) // 2)
         chosen = chosen[np.argsort(-gains[chosen], kind="stable")[:n_kept]]
     return net
@@ -53,6 +55,12 @@ def rule_of(net: ScoredNetwork, places: Ints, topics: Topics) -> Rule:
     return Rule(cells, thresholds[net.n_words :])
 
 
+def _rule_after(net: ScoredNetwork, moves: Moves) -> Rule:
+    rule, is_taken = rule_of(net, *moves.filled()), moves.takings[:, net.n_words :] > 0
+    against = (moves.firsts.votes.T @ is_taken).astype(np.int32)
+    return rule._replace(votes=sparse.csr_array(rule.votes - against))
+
+
 def _tried(
     net: ScoredNetwork, moves: Moves, is_moved: Bools, limits: SearchSettings, salt: int
 ) -> ScoredNetwork:
@@ -64,7 +72,7 @@ def _tried(
     is_emptied[filled], is_leaving[moves.places[np.diff(moves.heirs.indptr) > 0, 0]] = False, True
     is_orphan = net.by_child(is_leaving[net.edges.parents]) > 0
     kept = net.edges.where(~is_moved[net.edges.parents] & ~is_emptied[net.edges.children])
-    rows = net.rows.derive(rule_of(net, places, topics))
+    rows = net.rows.derive(_rule_after(net, moves))
     trial = replace(net, rows=rows, edges=kept.joined(new)).fitted()
     more = propose_edges(trial, np.union1d(filled, moves.heirs.indices), salt)
     return revise_edges(
@@ -73,12 +81,13 @@ def _tried(
 
 
 def _share_out(
-    net: ScoredNetwork, trial: ScoredNetwork, movers: Ints, is_made: Bools
+    net: ScoredNetwork, trial: ScoredNetwork, moves: Moves, movers: Ints, is_made: Bools
 ) -> tuple[Floats, sparse.csr_array]:
     """Each move's part of the trial's gain, and its stake in each node that this rank owns.
 
     A node that one move touches gives it all of its change. Where several do, each gets what its
     own edges gain, and the rest goes mostly to the one that explains most, whose guess errs most.
+    One that takes a part of a topic's rows bears that part of what the topic's edges gained.
     """
     movers = np.where(np.r_[is_made, False][movers], movers, -1)
     shape, moved = (len(is_made), net.n_nodes), np.flatnonzero(movers >= 0)
@@ -91,10 +100,13 @@ def _share_out(
     direct = by_move(trial, trial.edge_gains) - by_move(net, net.edge_gains)
     stakes = by_move(trial, trial.explained + 1) + by_move(net, net.explained + 1)
     stakes += table(movers[moved], moved, np.full(len(moved), 1e12), *shape)
-    rest = trial.scores - net.scores - direct.sum(axis=0)
+    takings = sparse.diags_array(1.0 * is_made) @ moves.takings
+    taken, changes = takings.sum(axis=0), trial.scores - net.scores
+    rest = changes - direct.sum(axis=0) + net.by_child(taken[net.edges.parents] * net.edge_gains)
+    tolls = net.topic_gains - net.scores - changes / np.maximum(taken, 1e-12)
     doubts = stakes.power(2)
     parts = (direct + doubts * (rest / np.maximum(doubts.sum(axis=0), 1))).tocoo()
-    return net.summed(parts.row, parts.data, shape[0]), stakes
+    return net.summed(parts.row, parts.data, shape[0]) - takings @ tolls, stakes
 
 
 def _with_some(

@@ -9,6 +9,7 @@ from noisyor.inference.numba_engine.compiler import standalone
 from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.training.ownership import decided
 from noisyor.training.search import births, repairs
+from noisyor.training.search.carving import find_hosts
 from noisyor.training.search.drafts import NOWHERE, Guesses, Moves, Topics
 from noisyor.training.search.passes import draw_salt
 from noisyor.training.search.score import ScoredNetwork
@@ -37,8 +38,8 @@ class _Places(NamedTuple):
 
 def propose_births(net: ScoredNetwork, freedom: Freedom, random: np.random.Generator) -> Moves:
     places, found = _Places.of(net, freedom), births.find_companions(net, random)
-    own = np.random.default_rng(draw_salt(random))
-    return decided(net.group, lambda: _apart(births.guess(net.nodes, *found, own), places))
+    hosts, own = find_hosts(net, places.is_safe), np.random.default_rng(draw_salt(random))
+    return decided(net.group, lambda: _apart(births.guess(net.nodes, *found, hosts, own), places))
 
 
 def propose_repairs(net: ScoredNetwork, freedom: Freedom, random: np.random.Generator) -> Moves:
@@ -101,7 +102,11 @@ def _choose(
 ) -> Bools:
     """Go through the moves in order, and write each newborn's place into `filled`."""
     (gains, layers), (free, nexts, ends, least) = newborns, places
-    is_chosen, is_claimed = np.zeros(len(filled), np.bool_), np.zeros(len(is_taken), np.bool_)
+    starts, children, masses = claims
+    # The chosen moves' claims on each child are a linked list: the latest, and the one before each.
+    latest, before = np.full(len(is_taken), -1), np.empty((len(children), 2), np.int64)
+    is_chosen, shared = np.zeros(len(filled), np.bool_), np.zeros(len(filled))
+    compared_with = np.full(len(filled), -1)
     for move in range(len(filled)):
         first, second, layer = filled[move, 0], filled[move, 1], layers[move]
         if first == NOWHERE:
@@ -112,13 +117,17 @@ def _choose(
             first = filled[move, 0] = free[nexts[layer]]
             if first == second or gains[move] <= least[first]:
                 continue
-        second, spare = first if second == NOWHERE else second, 0.0
-        for at in range(claims[0][move], claims[0][move + 1]):
-            spare += -claims[2][at] if is_claimed[claims[1][at]] else claims[2][at]
-        if spare >= 0 and not (is_taken[first] or is_taken[second]):
+        second, total, most = first if second == NOWHERE else second, 0.0, 0.0
+        for at in range(starts[move], starts[move + 1]):
+            total, claim = total + masses[at], latest[children[at]]
+            while claim >= 0:
+                claim, other = before[claim, 0], before[claim, 1]
+                shared[other] = shared[other] * (compared_with[other] == move) + masses[at]
+                most, compared_with[other] = max(most, shared[other]), move
+        if 2 * most <= total and not (is_taken[first] or is_taken[second]):
             is_chosen[move] = is_taken[first] = is_taken[second] = True
-            for at in range(claims[0][move], claims[0][move + 1]):
-                is_claimed[claims[1][at]] = True
+            for at in range(starts[move], starts[move + 1]):
+                before[at, 0], before[at, 1], latest[children[at]] = latest[children[at]], move, at
             for at in range(heirs[0][move], heirs[0][move + 1]):
                 is_taken[heirs[1][at]] = True
     return is_chosen

@@ -171,3 +171,30 @@ def test_repairs_alone_split_a_topic_that_stands_for_two_causes():
         found = improve(net, [propose_repairs], LIMITS, Freedom(), np.random.default_rng(seed))
         n_split += strong_children(found.fitted(5).network()) == [[*range(5)], [*range(5, 10)]]
     assert n_split >= 8
+
+
+def subject_inside_two_others(seed):
+    """Words 0 and 5 lead two broad topics. Word 10 leads a rare subject, which uses both of them.
+
+    The network has only the broad topics, and they share the rare subject's words between them.
+    """
+    true = np.zeros((43, 43))
+    true[40, :5] = true[41, 5:10] = [4, 0.2, 0.2, 0.2, 0.2]
+    true[42, [0, 5, 10, 11, 12]] = [0.8, 0.8, 5, 0.2, 0.2]
+    leaks = np.r_[np.full(13, 1e-5), np.full(27, 0.05), 0.01, 0.01, 0.001]
+    words = Network.from_arrays(sparse.coo_array(true), leaks, 40).sample(60_000, seed)[0]
+    true[40:42, 10:13] = [0.03, 0.006, 0.006]
+    broad = Network.from_arrays(sparse.coo_array(true[:42, :42]), leaks[:42], 40)
+    return scored(broad, words).fitted(5)
+
+
+def test_a_subject_is_carved_out_of_the_topics_that_cover_it():
+    """Born beside them, it would only add a third price to each of its rows."""
+    n_found = 0
+    for seed in range(10):
+        net, random = subject_inside_two_others(seed), np.random.default_rng(seed)
+        for _ in range(3):
+            net = improve(net, [propose_births], LIMITS, Freedom(widths=True), random)
+        weights = net.network().weights.toarray()[42:]
+        n_found += (weights[:, [0, 5, 10]] > [0.3, 0.3, 1]).all(axis=1).any()
+    assert n_found >= 8
