@@ -76,7 +76,9 @@ def _judge(
     is_few = (shares * n_rows < _FEWEST_DOCUMENTS) & (shares < _COMMON_SHARE)
     rates = elsewhere + firing
     evidence = n_rows * shares[cells.row] * (rates * np.log(rates / elsewhere) - firing)
-    is_sure = evidence > smallness(n_rows) * np.log(n_rows * n_words) / 2
+    # Any word may be lucky in any topic, and a false topic needs two such words beside its own.
+    luck = np.log(n_words) + np.log(max(np.count_nonzero(n_top), 1)) / 2
+    is_sure = evidence > smallness(n_rows) * luck
     is_luck = np.bincount(cells.row, is_sure, n_topics) < _FEWEST_WORDS
     is_luck[:floor] = False  # Parallel analysis vouches for these.
     found, structure = is_common | is_hub | is_few, network.structure
