@@ -17,6 +17,9 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: 2.61.0
+    # Ray's head does not start without a token. KubeRay 1.6 or later makes one for every pod.
+    authOptions:
+      mode: token
     enableInTreeAutoscaling: true
     headGroupSpec:
       rayStartParams:

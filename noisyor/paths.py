@@ -1,4 +1,4 @@
-"""Paths on a disk or in an S3-compatible store, with the few operations that both have."""
+"""Paths on a disk, in S3 or in Google Cloud Storage, with the few operations that all have."""
 
 import os
 import shutil
@@ -15,16 +15,20 @@ import pyarrow as pa
 from pyarrow import fs
 
 from noisyor.errors import InputError, require
+from noisyor.stores import open_uri, raise_if_passing
 
 _SECRET_PARAMETERS = ("key", "secret", "token", "password", "sig", "credential")
 
 
 @cache
-def _filesystem(bucket: str, options: str) -> fs.FileSystem:
+def _filesystem(prefix: str, bucket: str, options: str) -> fs.FileSystem:
     try:
-        return fs.FileSystem.from_uri(f"s3://{bucket}?{options}")[0]
+        return open_uri(f"{prefix}{bucket}" + f"?{options}" * bool(options))[0]
     except (OSError, pa.ArrowException) as error:
-        raise InputError(f"s3://{bucket} cannot be opened ({error}); check the address.") from error
+        raise_if_passing(prefix + bucket, error)
+        raise InputError(
+            f"{prefix}{bucket} cannot be opened ({error}); check the address."
+        ) from error
 
 
 @dataclass(frozen=True, order=True)
@@ -33,16 +37,17 @@ class StorePath:
 
     key: PurePosixPath  # From the bucket on.
     options: str  # The query of PyArrow's URIs, such as `endpoint_override=...`.
+    prefix: str = "s3://"  # All that stands before the bucket.
 
     def __truediv__(self, name: str) -> "StorePath":
         return replace(self, key=self.key / name)
 
     def __str__(self) -> str:
-        return f"s3://{self.key}" + f"?{self.options}" * bool(self.options)
+        return f"{self.prefix}{self.key}" + f"?{self.options}" * bool(self.options)
 
     @property
     def filesystem(self) -> fs.FileSystem:
-        return _filesystem(self.key.parts[0], self.options)
+        return _filesystem(self.prefix, self.key.parts[0], self.options)
 
     @property
     def name(self) -> str:
@@ -102,11 +107,13 @@ def as_path(address: str | os.PathLike[str] | AnyPath) -> AnyPath:
     parts = urlsplit(address, allow_fragments=False)
     if parts.scheme == "file":
         return Path(unquote(parts.path))
+    user, mark, bucket = parts.netloc.rpartition("@")
     require(
-        parts.scheme == "s3" and parts.netloc,
-        f"{address} cannot hold a folder; use a path, or s3://BUCKET/PREFIX.",
+        parts.scheme in ("s3", "gs", "gcs") and bucket,
+        f"{address} cannot hold a folder; use a path, s3://BUCKET/PREFIX or gs://BUCKET/PREFIX.",
     )
-    return StorePath(PurePosixPath(parts.netloc + unquote(parts.path)), parts.query)
+    key = PurePosixPath(bucket + unquote(parts.path))
+    return StorePath(key, parts.query, f"{parts.scheme}://{user}{mark}")
 
 
 def absolute(place: AnyPath) -> AnyPath:
@@ -117,6 +124,7 @@ def refuse_credentials(address: str) -> None:
     """Addresses are stored and logged. This message must not quote one."""
     if "://" in address:
         scheme, _, rest = address.partition("://")
+        rest = rest.removeprefix("anonymous@")  # As PyArrow names a public bucket of Google's.
         # A secret key may hold a slash, which hides it from a URL parser.
         has_user = "@" in rest and ":" in rest.partition("@")[0]
         has_user |= "@" in rest.partition("/")[0] and not scheme.startswith("abfs")
@@ -179,7 +187,7 @@ def remove_if_empty(folder: AnyPath) -> None:
         with suppress(OSError):
             folder.rmdir()
     elif folder.is_dir() and not children(folder):
-        folder.filesystem.delete_dir(str(folder.key))
+        remove_tree(folder)
 
 
 def remove_tree(folder: AnyPath) -> None:
@@ -189,7 +197,8 @@ def remove_tree(folder: AnyPath) -> None:
     if isinstance(folder, Path):
         shutil.rmtree(folder)
     else:
-        folder.filesystem.delete_dir(str(folder.key))
+        with suppress(FileNotFoundError):  # In Google's store, it goes with its last object.
+            folder.filesystem.delete_dir(str(folder.key))
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from noisyor.errors import InputError
 from noisyor.paths import AnyPath
+from noisyor.stores import raise_if_passing
 
 Manifest = dict[str, Any]
 Schema = TypeVar("Schema")
@@ -110,6 +111,8 @@ def read_arrays(path: AnyPath, checksum: str) -> dict[str, NDArray[Any]]:
 
 
 def damaged(path: AnyPath, cause: str) -> DamageError:
+    """A store that does not answer has damaged nothing, and that is raised at once."""
+    raise_if_passing(path, cause)
     return DamageError(f"{path} is damaged ({cause}); restore it from a copy, or make it again.")
 
 

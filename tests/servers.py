@@ -1,12 +1,16 @@
 """Real servers, on loopback."""
 
+import http.client
+import http.server
 import os
 import signal
 import sys
+import threading
 import urllib.request
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import psutil
 import yaml
@@ -81,6 +85,52 @@ def s3_server(folder):
             "AWS_DEFAULT_REGION": keys["region"],
             "AWS_EC2_METADATA_DISABLED": "true",
         }
+
+
+@contextmanager
+def gcs_server(folder):
+    """Yields a function from a key to its address. An anonymous client seeks no credentials."""
+    port = free_port()
+    command = [BIN / "gcp-storage-emulator", "start", "--host=127.0.0.1", f"--port={port}"]
+    command += ["--in-memory", "--default-bucket=bucket"]
+    with (
+        (folder / "gcs.log").open("a") as log,
+        started(command, cwd=folder, stdout=log, stderr=log) as process,
+    ):
+        wait_until(lambda: is_listening(port), process)
+        options = f"endpoint_override=127.0.0.1:{port}&scheme=http&retry_limit_seconds=5"
+        yield lambda key: f"gs://anonymous@bucket/{key}?{options}"
+
+
+@contextmanager
+def faltering(upstream, refuses):
+    """Yields the address of a proxy, which answers 503 where `refuses(method, path)` says so."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, headers, body = 503, [("Content-Length", "0")], b""
+            if not refuses(self.command, self.path):
+                with closing(http.client.HTTPConnection(urlsplit(upstream).netloc)) as server:
+                    server.request(self.command, self.path, headers=dict(self.headers))
+                    reply = server.getresponse()
+                    status, headers, body = reply.status, reply.getheaders(), reply.read()
+            self.send_response_only(status)
+            for header in headers:
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{proxy.server_port}"
+        finally:
+            proxy.shutdown()
 
 
 class Head(NamedTuple):

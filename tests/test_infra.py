@@ -72,6 +72,7 @@ def test_the_jobs_command_is_ours_and_fits_its_cluster(monkeypatch):
     }
     group = _derive_autoscaling_config_from_ray_cr(resource)["available_node_types"]["gpu"]
     assert group["resources"]["GPU"] * group["max_workers"] == config.workers
+    assert job["rayClusterSpec"]["authOptions"] == {"mode": "token"}  # Else no head starts.
     assert f"ray=={job['rayClusterSpec']['rayVersion']}" in (ROOT / "constraints.txt").read_text()
 
 

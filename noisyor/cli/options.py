@@ -14,7 +14,9 @@ Input = Annotated[
     str | None,
     typer.Argument(metavar="INPUT", help="A file, a folder, a quoted glob, a URI or tfds:NAME."),
 ]
-Out = Annotated[str, option("--out", "DIR", "The run's folder, or s3://BUCKET/PREFIX.")]
+Out = Annotated[
+    str, option("--out", "DIR", "The run's folder: a path, or s3:// or gs://BUCKET/PREFIX.")
+]
 Test = Annotated[str | None, option("--test", "INPUT", "Test documents. Else 10% is held out.")]
 Columns = Annotated[
     list[str] | None, option("--text-column", "NAME", "The text's column. Repeat to join several.")

@@ -26,6 +26,7 @@ from noisyor.preprocessing.examples import EXAMPLES
 from noisyor.preprocessing.kept_columns import COLUMNS
 from noisyor.preprocessing.shards import SHARDS
 from noisyor.progress import SILENT, Progress
+from noisyor.stores import raise_if_passing
 from noisyor.topics.model import STAGED, discard_model
 from noisyor.topics.tag_set import TAGS
 from noisyor.training.checkpoints import CHECKPOINT, checkpoint_folders
@@ -162,6 +163,7 @@ class RunFolder:
                     f"Another run is using {self.path}; wait for it, or choose another --out."
                 ) from error
             except OSError as error:
+                raise_if_passing(self.path, error)
                 raise InputError(
                     f"{self.path} cannot be written to ({error.strerror or error}); choose another "
                     "--out."

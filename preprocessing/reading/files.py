@@ -15,6 +15,7 @@ from noisyor.paths import identity, local_path
 from noisyor.preprocessing.reading import archives
 from noisyor.preprocessing.reading.archives import Archive
 from noisyor.preprocessing.reading.settings import DOCUMENT_FORMATS, FileFormat
+from noisyor.stores import open_uri, raise_if_passing
 
 _COMPRESSED = {".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd", ".lz4", ".snappy"}
 _LITTER = {"_SUCCESS", "_metadata", "_common_metadata", "__MACOSX", "Thumbs.db", "desktop.ini"}
@@ -76,6 +77,7 @@ def find_files(source: str, declared: FileFormat | None) -> list[SourceFile]:
         filesystem, found, alone = _list(source)
         files = [file for info in found for file in _files_in(filesystem, info)]
     except (OSError, pa.ArrowException) as error:
+        raise_if_passing(source, error)
         raise InputError(f"{source} cannot be opened ({error}); check the path.") from error
     require(files, f"{source} holds no files; check the path.")
     text: FileFormat = "lines" if alone and len(files) == 1 else "documents"
@@ -128,10 +130,7 @@ def _list(source: str) -> tuple[fs.FileSystem, list[fs.FileInfo], bool]:
 def _open_uri(source: str) -> tuple[fs.FileSystem, str]:
     """People write a key as it is, with its spaces, accents and `#`."""
     place, mark, options = source.partition("?")
-    opened: tuple[fs.FileSystem, str] = fs.FileSystem.from_uri(
-        quote(unquote(place), safe="/:@*") + mark + options
-    )
-    return opened
+    return open_uri(quote(unquote(place), safe="/:@*") + mark + options)
 
 
 def _matches(filesystem: fs.FileSystem, pattern: str) -> list[fs.FileInfo]:

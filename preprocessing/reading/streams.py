@@ -16,6 +16,7 @@ from noisyor.errors import InputError, require
 from noisyor.preprocessing.reading import archives
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
+from noisyor.stores import raise_if_passing
 
 _BUFFER_BYTES = 4 * 2**20  # Each read of an object store is a request.
 _COMPRESSIONS = {
@@ -56,6 +57,7 @@ def _advising(file: SourceFile) -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, lzma.LZMAError, pa.ArrowException, *archives.FAULTS) as error:
+        raise_if_passing(file.path, error)
         raise InputError(
             f"{file.path} cannot be read as {file.format} ({str(error).strip()}); "
             "check that it is whole, readable and in that format."
