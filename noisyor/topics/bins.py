@@ -53,14 +53,20 @@ def binned_dates(dates: pd.Series, most: int) -> tuple[pd.Series, str]:
     """Where each one's bin starts, and what a bin spans."""
     days = (dates.max() - dates.min()) / _DAY
     has_times = bool((dates.dropna() != dates.dropna().dt.normalize()).any())
-    are_months = bool((dates.dropna().dt.day == 1).all())
-    for code, name, length in _PERIODS[0 if has_times else 3 if are_months else 1 :]:
+    for code, name, length in _PERIODS[0 if has_times else _finest(dates.dropna()) :]:
         if days / length <= most:
             return dates.dt.to_period(code).dt.start_time, name
     step = int(_round_step(days / _YEAR / most, True))
     years = (dates.dt.year // step * step).clip(lower=1).dropna().to_numpy(np.int64)
     starts = pd.Series((years - 1970).astype("datetime64[Y]"), dates.dropna().index)
     return starts.reindex(dates.index), f"{step} years" if step > 1 else "year"
+
+
+def _finest(days: pd.Series) -> int:
+    """The longest period that all begin, by its place. Shorter bins would be mostly empty."""
+    if (days.dt.day != 1).any():
+        return 2 if (days.dt.day_of_week == 0).all() else 1
+    return 3 + bool((days.dt.month % 3 == 1).all()) + bool((days.dt.month == 1).all())
 
 
 def far_dates(dates: pd.Series, counts: Ints) -> Bools:

@@ -10,9 +10,11 @@ import pandas as pd
 from noisyor.errors import InputError, require
 from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.topics.bins import binned_dates, binned_numbers, far_dates, outliers_of
+from noisyor.topics.inputs import refuse_lazy
 from noisyor.topics.read_as import DATE_ORDERS, DECIMAL_MARKS
 from noisyor.topics.spelt_dates import SpeltDates, counted_dates, may_spell_dates
 from noisyor.topics.spelt_numbers import SpeltNumbers
+from noisyor.topics.spelt_periods import with_first_days
 
 MOST_GROUPS = 1000
 _MOST_BINS = 25
@@ -101,6 +103,7 @@ def is_scale(values: pd.Series, read_as: str | None) -> bool:
 
 
 def as_series(values: Any, name: str) -> pd.Series:
+    refuse_lazy(values, name)
     require(
         not isinstance(values, str | bytes | dict)
         and hasattr(values, "__iter__")
@@ -187,7 +190,7 @@ def _as_scale(
 
     if not is_most(has_digits) or all(map(_is_season, texts[has_digits])):
         return None
-    dates = SpeltDates(texts)
+    dates = SpeltDates(with_first_days(list(texts), read_as in DATE_ORDERS, name))
     odd, may_be_dates = has_digits & ~dates.is_date, is_most(dates.is_date)
     if (may_be_dates and is_few(odd)) or (read_as in DATE_ORDERS and dates.is_date.any()):
         return dates.read(read_as, name)

@@ -71,8 +71,19 @@ class Table(NamedTuple):
         return Table((self.present @ move).sorted_indices(), gaps, tuple(wanted))
 
 
+def refuse_lazy(values: object, name: str) -> None:
+    """A query has no rows yet, and Polars warns if it is asked for its columns."""
+    kind = type(values).__name__
+    require(
+        kind not in ("LazyFrame", "Expr"),
+        f"{name} is a {kind}, which holds no rows yet; collect the frame and pass a column, as in "
+        "frame.collect()['text'].",
+    )
+
+
 def row_batches(X: Any, unobserved: bool = False) -> Iterator[Texts | Table]:
     """`as_rows` in parts, so that a stream of texts is never held whole. A table is one part."""
+    refuse_lazy(X, "X")
     is_table = sparse.issparse(X) or hasattr(X, "columns") or getattr(X, "ndim", 1) != 1
     if is_table or not isinstance(X, Iterable) or isinstance(X, str | bytes | Mapping):
         yield as_rows(X, unobserved)
@@ -85,6 +96,7 @@ def row_batches(X: Any, unobserved: bool = False) -> Iterator[Texts | Table]:
 
 
 def as_rows(X: Any, unobserved: bool = False, first_row: int = 0) -> Texts | Table:
+    refuse_lazy(X, "X")
     if sparse.issparse(X):
         return _sparse_table(X, unobserved)
     if hasattr(X, "columns"):

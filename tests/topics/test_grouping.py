@@ -1,14 +1,17 @@
 """Columns to group by: dates, numbers and labels, as people write them."""
 
 import datetime
+from functools import partial
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from noisyor import InputError
+from noisyor import InputError, NoisyOR
 from noisyor.preprocessing.reading.formats import input_files
 from noisyor.preprocessing.reading.pieces import Piece
 from noisyor.preprocessing.reading.rows import read_rows
@@ -78,6 +81,67 @@ def test_a_date_is_read_however_it_is_written(layout):
 )
 def test_no_date_changes_the_meaning_of_a_sure_one(values, expected):
     assert read(values) == expected
+
+
+@pytest.mark.parametrize(
+    ("layout", "code", "step"),
+    [
+        *((each, "M", "month") for each in ("%b-%y", "%B %y", "%b'%y", "%y-%b", "%b-%Y")),
+        *((each, "Q", "quarter") for each in ("Q%q %Y", "%YQ%q", "%Y-Q%q", "Q%q'%y", "%qQ%y")),
+    ],
+)
+def test_a_period_is_read_as_its_first_day(layout, code, step):
+    periods = pd.period_range("2022-10", "2024-02", freq=code)
+    values = [*periods.strftime(layout), "unknown"] + [periods[0].strftime(layout)] * 9
+    assert read(values)[: len(periods) + 1] == [*periods.start_time.strftime("%Y-%m-%d"), None]
+    assert group_rows(values).step == step
+
+
+def test_weeks_and_halves_are_periods_too():
+    assert read(["2024-W52", "2025-W01"]) == ["2024-12-23", "2024-12-30"]
+    assert read(["H2 2023", "H1 2024"]) == ["2023-07-01", "2024-01-01"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["Jan-24", "Jan-25", "Jan-26"],
+        ["30-Jan", "31-Jan", "01-Feb"],
+        ["Jan 10", "Dec 14"],
+        ["Q101", "Q102"],
+    ],
+)
+def test_days_with_no_year_and_codes_are_no_periods(values):
+    assert (read(values), group_rows(values).positions) == (values, None)
+
+
+def test_dates_with_offsets_are_written_without_a_warning(dated, tmp_path):
+    days = [f"2024-{n % 12 + 1:02}-13T09:00:00+0{n % 2 + 1}:00" for n in range(60)]
+    pd.DataFrame({"text": dated[1][:60], "at": days}).to_csv(tmp_path / "a.csv", index=False)
+    dated[0].save(tmp_path / "model")
+    command = ["compare", tmp_path / "model", tmp_path / "a.csv", "--by", "at"]
+    assert "Warning" not in succeed(*command, "--out", tmp_path / "x.csv").err
+    assert sorted(set(pd.read_csv(tmp_path / "x.csv")["group"].str[:10])) == MONTHS[::2]
+
+
+def test_arrows_views_are_read_and_a_lazy_frame_is_told_what_to_pass(dated, tmp_path):
+    model, texts, shops = dated[0], list(dated[1][:60]), ["north", "south"] * 30
+    views = pa.table({"text": texts, "shop": shops}).cast(
+        pa.schema(dict.fromkeys(["text", "shop"], pa.string_view()))
+    )
+    expected = model.prevalence(texts, shops)
+    pd.testing.assert_frame_equal(model.prevalence(views["text"], views["shop"]), expected)
+    with pytest.raises(InputError, match="'text' of X holds text"):
+        model.transform(views)
+    pq.write_table(views, tmp_path / "a.parquet")
+    model.save(tmp_path / "model")
+    flags = ["--keep", "shop", "--split", "paragraphs", "--out", tmp_path / "a.csv"]
+    succeed("transform", tmp_path / "model", tmp_path / "a.parquet", *flags)
+    assert pd.read_csv(tmp_path / "a.csv")["shop"].tolist() == shops
+    lazy = pl.LazyFrame({"text": texts})
+    for use in (NoisyOR().fit, model.transform, partial(model.prevalence, texts)):
+        with pytest.raises(InputError, match=r"frame\.collect\(\)"):
+            use(lazy)
 
 
 def test_prices_of_the_size_of_months_stay_numbers():
@@ -172,6 +236,7 @@ def test_numbers_are_read_by_the_convention_that_they_show(values, labels, codes
         (["05.03.2024", "03/25/2024"], "dmy for 2024-03-05", "dmy", "2024-03-05"),
         (["24/03/05"], "dmy for 2005-03-24 or ymd for 2024-03-05", "ymd", "2024-03-05"),
         ([*(f"03/{d}/2024" for d in range(1, 13)), "25/03/2024"], "mdy", "mdy", "2024-03-01"),
+        (["Jan-68", "Feb-68"], "1968 or 2068", "labels", "Jan-68"),
         (["25/03/68"], "1968 or 2068", "labels", "25/03/68"),
         (["1.200", "950"], "decimal-point for 1.2 or decimal-comma", "decimal-comma", "1200"),
         (["1,200", "950"], "decimal-point for 1200", "decimal-point", "1200"),
