@@ -51,7 +51,9 @@ def sample(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> dict[str, li
                 columns[name] += (cell[:800].decode(errors="replace") for cell in _cells(column))
             elif holds_lists(column.type):
                 starts = (cell.values[:_SAMPLED_TOKENS] for cell in column if cell.is_valid)
-                columns[name] += (list(filter(None, start.to_pylist())) for start in starts)
+                columns[name] += (
+                    [item.as_py()[:200] for item in s if item.is_valid] for s in starts
+                )
             elif name in names:
                 with suppress(ValueError, OverflowError):  # Python has no such date.
                     columns[name] += column.to_pylist()

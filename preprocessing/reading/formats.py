@@ -129,7 +129,8 @@ def _of_lines(
     if not_lines.has_header(lines):
         return "tsv"
     # A book begins with its title and contents.
-    if not_lines.is_wrapped(read_start(file, settings.encoding, _START_BYTES).split("\n")):
+    start = read_start(file, settings.encoding, _START_BYTES).split("\n")
+    if not_lines.is_wrapped(start):
         if settings.split is None:
             raise _refusal(
                 file,
@@ -141,6 +142,11 @@ def _of_lines(
         progress.warn(
             f"{file.path} has columns between tabs, and each line is read whole; to read one "
             "column, name it with --text-column, by its number if there is no header."
+        )
+    elif not_lines.has_paragraphs(start):
+        progress.warn(
+            f"{file.path} has many blank lines, and each counts as an empty document. If they only "
+            "part the texts, add --set data.format=documents --split paragraphs."
         )
     return "lines"
 

@@ -11,6 +11,7 @@ from email.parser import BytesParser
 from email.policy import Compat32
 from email.utils import getaddresses, parsedate_to_datetime
 
+from noisyor.errors import InputError
 from noisyor.preprocessing.reading import mailboxes
 from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.html_mail import text_of_html
@@ -83,9 +84,14 @@ def records(
 ) -> Iterator[dict[str, str]]:
     parser = BytesParser(policy=_RawHeaders())
     for raw in mailboxes.messages(file, omissions):
-        message = parser.parsebytes(raw.content)
         decoder = _Decoder("utf-8" if raw.is_recoded else settings.encoding, raw.is_recoded)
-        bodies = _bodies(message, decoder)
+        try:
+            message = parser.parsebytes(raw.content)
+            bodies = _bodies(message, decoder)
+        except RecursionError as error:
+            raise InputError(
+                f"The message in {raw.place} is nested past the limit; take it out."
+            ) from error
         name, address = (_addresses(message.get("from", "")) or [("", "")])[0]
         name = decoder.header(name) or decoder.header(address)
         record = {

@@ -99,13 +99,15 @@ class _Message:
 
     def __init__(self, place: str) -> None:
         self.place, self.lines, self.n_bytes = place, list[bytes](), 0
-        self._n_held, self._n_parts, self._n_containers, self._is_attached = 0, 0, 0, False
+        self._n_held = self._n_lines = self._n_parts = self._n_containers = 0
+        self._is_attached = False
 
     def add(self, line: bytes) -> None:
         self.n_bytes += len(line)
         if not (self._is_attached and _BASE64.fullmatch(line)):
             self.lines.append(line)
             self._n_held += len(line)
+            self._n_lines += line.count(b"\r") or 1  # The parser ends a line at either.
             if line.startswith(b"--"):
                 self._is_attached = False
             elif found := _CONTENT_TYPE.match(line):
@@ -116,7 +118,7 @@ class _Message:
         if (
             self.n_bytes > MOST_BYTES
             or self._n_held > MAX_DOCUMENT_LENGTH
-            or len(self.lines) > MOST_LINES
+            or self._n_lines > MOST_LINES
             or self._n_parts > MOST_PARTS
             or self._n_containers > _DEEPEST
         ):

@@ -76,6 +76,12 @@ def has_header(lines: list[str]) -> bool:
     return False
 
 
+def has_paragraphs(lines: list[str]) -> bool:
+    """Whether blank lines come so often that they part texts, and do not stand for missing ones."""
+    n_gaps = sum(bool(line.strip()) and not after.strip() for line, after in pairwise(lines))
+    return n_gaps >= max(5, 0.15 * len(lines))
+
+
 def has_columns(lines: list[str]) -> bool:
     """Whether every line has the same number of tabs between its words."""
     counts = [line.strip().count("\t") for line in lines if line.strip()]

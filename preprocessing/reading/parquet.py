@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from noisyor.preprocessing.reading import arrays
@@ -64,11 +65,18 @@ def _batches(
         parts = np.cumsum(sum(map(arrays.cell_bytes, columns), np.zeros(len(batch), int)))
         cuts = np.flatnonzero(np.diff(parts // _BYTES_AT_ONCE, prepend=-1)).tolist()
         for first, stop in pairwise([*cuts, len(batch)]):
-            yield [_plain(column[first:stop]) for column in columns]
+            yield [_plain(column[first:stop], file) for column in columns]
 
 
-def _plain(column: pa.Array) -> pa.Array:
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+def _plain(column: pa.Array, file: SourceFile) -> pa.Array:
+    """Without a dictionary, and without views, which few of Arrow's functions take."""
+    if arrays.holds_lists(column.type):
+        if arrays.cell_bytes(column).max() > MAX_DOCUMENT_LENGTH:
+            raise too_long(f"A list of {file.path}")
+        ends = np.r_[0, np.asarray(pc.list_value_length(column).fill_null(0)).cumsum()]
+        return pa.ListArray.from_arrays(ends, _plain(column.flatten(), file), mask=column.is_null())
+    column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    return column.cast(pa.string()) if column.type == pa.string_view() else column
 
 
 def _rows_at_once(table: pq.ParquetFile, names: Sequence[str], file: SourceFile) -> int:
@@ -106,6 +114,8 @@ def _may_repeat(chunk: pq.ColumnChunkMetaData) -> bool:
     """Ordinary text is mostly outside its dictionary, and is read three times as fast without."""
     if chunk.physical_type != "BYTE_ARRAY" or not chunk.has_dictionary_page:
         return False
+    if ".list." in chunk.path_in_schema and chunk.path_in_schema.count(".") == 2:
+        return True  # One row may repeat a token without end.
     stored, size = chunk.total_compressed_size, chunk.total_uncompressed_size
     in_dictionary = chunk.data_page_offset - chunk.dictionary_page_offset
     return bool(size > _LARGE_CHUNK and (2 * in_dictionary > stored or size > 5 * stored))

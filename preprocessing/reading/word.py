@@ -13,7 +13,7 @@ from noisyor.preprocessing.reading.files import SourceFile
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
 from noisyor.preprocessing.reading.streams import open_seekable
 
-MOST_BYTES = 200_000_000  # Of XML, unpacked.
+MOST_BYTES = 100_000_000  # Of XML, unpacked.
 _DEEPEST = 1000
 _PARTS = re.compile(r"word/(?:document\d*|footnotes|endnotes)\.xml")
 _MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}

@@ -17,7 +17,7 @@ _PARSING = (
     *("noisyor.mbest.uai", "noisyor.mbest.tokens", "noisyor.pipeline.config"),
     *("noisyor.pipeline.run", "noisyor.storage", "noisyor.network.files"),
     *("noisyor.topics.m", "noisyor.topics.names", "noisyor.training.checkpoints"),
-    "noisyor.preprocessing.shards",
+    *("noisyor.preprocessing.shards", "noisyor.topics.spelt"),
 )
 # Atheris never frees the result of a traced comparison of arrays, so only branches count here.
 _CHECKING_ARRAYS = ("noisyor.network.structure", "noisyor.network.network")

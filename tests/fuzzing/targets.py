@@ -22,9 +22,11 @@ from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.preprocessing.reading.tables import settle_table
 from noisyor.preprocessing.shards import Shards
 from noisyor.progress import SILENT
+from noisyor.topics.grouping import group_rows
 from noisyor.topics.listing import topic_records
 from noisyor.topics.model import untrained
 from noisyor.training.checkpoints import load_checkpoint
+from tests.preprocessing.reading import samples
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 ODD_VALUES = [None, "", "x", [], {}, [[]], [None], {"a": 1}, -1, 0, 1, 2**64, 0.5, 1e308, True]
@@ -143,6 +145,86 @@ class Tagged(Reader):
     )
 
 
+def _seeds(*contents):
+    """Each for the choice of its own place."""
+    encoded = (each.encode() if isinstance(each, str) else each for each in contents)
+    return tuple(bytes([at]) + each for at, each in enumerate(encoded))
+
+
+_REPLY = (
+    "Leeks grow.\n\nOn 12 Jan 2024, Bob <\nb@c.org> wrote:\n> Elk?\n>From me\n\nBest,\nAnn\nPS\n"
+    "-----Original Message-----\nFrom: Bob\nSent: 1/12\nSubject: Fw: Elk\n\nElk\n-- \nBob"
+)
+
+
+def _mail_of_parts():
+    mail = samples.message("Café", "Иван <a@b.org>", cte="base64")
+    mail.add_alternative("<p>Elk<br><blockquote type=cite>&amp;</blockquote>", subtype="html")
+    mail.add_attachment(bytes(60), "image", "png")
+    for number, part in enumerate(mail.walk()):
+        if part.is_multipart():
+            part.set_boundary(f"part{number}")  # Else it is random.
+    return mail
+
+
+class Mail(Reader):
+    choices = (("a.mbox", {}), ("a.txt", {}), ("a.eml", {"encoding": "cp1252"}), ("a.emlx", {}))
+    seeds = _seeds(
+        samples.mbox([samples.message(_REPLY), _mail_of_parts()]),
+        samples.mbox([samples.message("<p>Elk<style>a</style><td>b", subtype="html")]),
+        bytes(_mail_of_parts()),
+        b"99\n" + bytes(samples.message(_REPLY)),
+    )
+
+
+class Chat(Reader):
+    choices = (("_chat.txt", {}), ("a.txt", {}), ("result.json", {"format": "telegram"}))
+    seeds = _seeds(
+        samples.chat(
+            ["Elk\nand kale <This message was edited>", "<Media omitted>", "a.jpg (attached)"]
+        ),
+        "[1/2/24, 9:05:00 PM] A: \u200eb\n\u200e[21:05, 1/3/24] ~A: a.pdf \u200eomitted\n",
+        json.dumps({"chats": {"list": [samples.telegram(["Elk", ["a", {"text": "b"}]])]}}),
+    )
+
+
+class Subtitles(Reader):
+    choices = (("a.vtt", {}), ("a.srt", {}), ("a.txt", {}))
+    seeds = _seeds(
+        samples.vtt(["<v Ann>Elk &amp; kale", "Bob: a<00:01.000><c> b</c>", "[B]: c"]) + "NOTE a",
+        "1\n00:00:01,000 --> 00:00:02,000\n{\\an8}ANN: Elk\n\n2\n",
+        "0:00:01.000,0:00:02.000\nElk\n\n",
+    )
+
+
+class Packed(Reader):
+    """A zip's checksums would stop nearly every change, so the first is packed afterwards."""
+
+    choices = (("a.docx", {}), ("b.docx", {}), ("a.zip", {}))
+    seeds = _seeds(
+        samples.word_xml("<w:p><w:pPr/><w:r><w:t>Elk</w:t><w:tab/></w:r><w:del/></w:p>"),
+        samples.docx(["Elk"]),
+        samples.zipped({"a/b=1/c.csv": "text\nElk", "d.jpg": "", "e.csv": "text\nKale"}, 0),
+    )
+
+    def __call__(self, data):
+        if not sum(data[:1]) % len(self.choices):
+            data = b"\0" + samples.zipped({"word/document.xml": data[1:]})
+        super().__call__(data)
+
+
+class Groups(Target):
+    seeds = (
+        b"Jan-24\nFeb-24\n24-Mar\nunknown",
+        b"Q1 2023\n2023-Q2\n3Q23\nH1 2024\n2024-W05",
+        b"25/03/24 9:05 PM\n2024-03-01T09:00+01:00\n5 March 2024\n20240305\n1970-01-01",
+        b"1.200\n950\n$1,150.50\n1e9\n1.10",
+    )
+
+    def __call__(self, data):
+        group_rows(data.decode(errors="replace").split("\n"))
+
+
 def _places(tree):
     """Each container in a JSON tree, with one of its first keys."""
     keys = list(tree)[:60] if isinstance(tree, dict) else range(min(len(tree), 2))
@@ -232,5 +314,19 @@ class Run(Folder):
 
 TARGETS = {
     target.__name__.lower(): target
-    for target in (Uai, Edges, Settings, Csv, Json, Tagged, Model, Run)
+    for target in (
+        Uai,
+        Edges,
+        Settings,
+        Csv,
+        Json,
+        Tagged,
+        Mail,
+        Chat,
+        Subtitles,
+        Packed,
+        Groups,
+        Model,
+        Run,
+    )
 }

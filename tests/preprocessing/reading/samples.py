@@ -51,9 +51,9 @@ def written(folder, files):
 
 def zipped(files, method=zipfile.ZIP_DEFLATED):
     content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", method) as archive:
+    with zipfile.ZipFile(content, "w") as archive:
         for name, member in files.items():
-            archive.writestr(name, member)
+            archive.writestr(zipfile.ZipInfo(name), member, method)
     return content.getvalue()
 
 

@@ -140,6 +140,14 @@ def test_a_table_in_a_text_file_is_read_by_its_header_or_warned_of(tmp_path):
     assert rows_of(tmp_path / "b.txt", text_column="2") == SENTENCES
 
 
+def test_texts_between_blank_lines_bring_advice_that_works(tmp_path):
+    texts, heard = [f"A title\n{each}" for each in SENTENCES], Heard()
+    path = written(tmp_path, {"a.txt": "\n\n".join(texts)})
+    rows_of(path, heard=heard)
+    assert heard.warnings[0].endswith("data.format=documents --split paragraphs.")
+    assert rows_of(path, format="documents", split="paragraphs") == texts
+
+
 def test_a_zip_of_one_file_is_that_file(tmp_path):
     assert rows_of(written(tmp_path, {"a.zip": zipped({"a.txt": "Elk\nKale"})})) == ["Elk", "Kale"]
     table = zipped({"data/a.csv": "id,text\n1,Elk\n"})
