@@ -23,6 +23,7 @@ _TIME = re.compile(r"(?<![a-z])(year|quarter|month|week|day|date|time|wave)", re
 class Charts(NamedTuple):
     groups: list[dict[str, Any]]
     uncharted: list[tuple[str, str]]  # Each other column, and the reason.
+    codes: list[Ints]  # In each chart, each row's group.
 
 
 class _Plan(NamedTuple):
@@ -60,7 +61,7 @@ def draw_charts(
     among = np.array(model.kinds) != "unused"
     among[model.network_.structure.layers[0] :] = False
     charts = [_chart(plan, [next(found) for _ in plan.counted], among) for plan in plans]
-    return Charts(charts, uncharted), warnings
+    return Charts(charts, uncharted, [plan.shown.codes for plan in plans]), warnings
 
 
 def _plan(column: Column, n_topics: int) -> _Plan:
@@ -110,7 +111,7 @@ def _chart(plan: _Plan, found: list[Comparison], among: Bools) -> dict[str, Any]
         "againstRest": [_lists(differences, among) for differences in against_rest],
         "pairs": _pairs(shown, among),
         "trend": plan.halves and _lists(shown.trend(), among),
-        "halves": plan.halves and _tables(found[1], plan.halves),
+        "halves": plan.halves and _tables(found[1], plan.halves) | {"groups": _sides(shown)},
     }
 
 
@@ -124,6 +125,10 @@ def _tables(found: Comparison, column: Column) -> dict[str, Any]:
         "low": _percents(found.tags.estimate.lows.T),
         "high": _percents(found.tags.estimate.highs.T),
     }
+
+
+def _sides(found: Comparison) -> list[list[int]]:
+    return [np.flatnonzero(found.is_upper == is_upper).tolist() for is_upper in (False, True)]
 
 
 def _percents(shares: Floats) -> list[list[float]]:

@@ -86,7 +86,10 @@ def describe(
         is_listed = (np.array(facts["kind"]) != "unused") & ~is_lone
         is_listed |= not is_listed.any()  # The map then shows them all.
         quoted = _quotations(model, excerpt, is_listed, index, are_passages)
-    return Described(content, quoted | {"source": as_label(source)} | charts._asdict())
+    for quote in quoted["documents"]:
+        quote["groups"] = [int(codes.take(quote["row"], mode="clip")) for codes in charts.codes]
+    quoted |= {"source": as_label(source), "groups": charts.groups, "uncharted": charts.uncharted}
+    return Described(content, quoted)
 
 
 def _quotations(

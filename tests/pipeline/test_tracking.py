@@ -96,7 +96,7 @@ def test_the_servers_own_page_shows_the_report_under_another_host_name(
     succeed("run", themed_file, "--out", tmp_path / name, *SHORT, "--topics", "4,2")
     info, page = (
         only_run(client, name).info,
-        browser.new_page(viewport={"width": 1800, "height": 1100}),
+        browser.new_page(viewport={"width": 1440, "height": 900}),
     )
     home = (
         f"{client.tracking_uri.replace('127.0.0.1', OTHER_HOST)}/#/experiments/{info.experiment_id}"
@@ -106,8 +106,14 @@ def test_the_servers_own_page_shows_the_report_under_another_host_name(
     page.goto(f"{home}/runs/{info.run_id}/artifacts/report.html")
     report = page.frame_locator("iframe")
     expect(report.locator("#title")).to_have_text(f"Topics of {name}", timeout=90_000)
-    report.locator("#map [data-topic='1']").press("Enter")
-    expect(report.locator("#name")).to_have_text(noisyor.load(tmp_path / name).topic_names_[1])
+    report.locator("#search").fill("oboe")
+    report.locator("#search").press("Enter")
+    model = noisyor.load(tmp_path / name)
+    expect(report.locator("#name")).to_have_text(model.topic_names_[model.find_topics("oboe")[0]])
+    expect(report.locator("#name")).to_be_in_viewport()
+    expect(report.locator("#examples")).to_contain_text("report.html in the run")
+    page.evaluate("history.back()")  # It returns to the results, and stays in MLflow's page.
+    expect(report.locator("#results")).to_be_visible()
 
 
 def test_more_steps_go_into_the_same_run(tmp_path, themed_file, client):

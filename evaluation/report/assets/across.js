@@ -22,6 +22,11 @@ const figureOf = (cell) => element("b", {}, isTiny(cell) ? outOf(cell) : percent
 const mentionsIn = (cell) => (isTiny(cell) ? whole(Math.round(cell.mentions * cell.size)) : percent(cell.mentions));
 const inFull = (cell) => `${percent(cell.share)} (${interval(cell)}), ${outOf(cell)}; mentions ${percent(cell.mentions)}`;
 
+// Such a bin would set the chart's scale by chance. In a small corpus all bins are tiny, and are drawn.
+const isStray = ({ sizes }, size) => size < Math.min(TINY, sum(sizes) / sizes.length / 4);
+const isCourse = ({ positions, isTime, step }) => positions && (isTime || step || positions.length > MOST_STEPS_AS_BARS);
+const isLine = (column) => isCourse(column) && column.sizes.filter((size) => !isStray(column, size)).length >= FEWEST_FOR_A_LINE;
+
 // Runs of neighbouring bins. No line may cross one that is empty.
 function runsOf(cells, width) {
   const runs = [];
@@ -32,25 +37,24 @@ function runsOf(cells, width) {
   return runs;
 }
 
+// It names the first bin and the last, and as many between them as there is room for.
 function axisOf(column, cells, width) {
   const [low, high] = [cells[0].position - column.width / 2, cells.at(-1).position + column.width / 2];
   const pixel = (high - low) / (width - PLOT.left - PLOT.right);
-  const reach = ({ name }) => (3.5 * name.length + 8) * pixel;
-  const marks = [];
-  let free = low - PLOT.left * pixel;
+  const apart = (7 * Math.max(...cells.map(({ name }) => name.length)) + 16) * pixel;
+  const marked = [cells[0]];
   for (const cell of cells) {
-    if (cell.position - reach(cell) < free || cell.position + reach(cell) > high + (PLOT.right + 8) * pixel) continue;
-    marks.push([cell.position, cell.name]);
-    free = cell.position + reach(cell);
+    const isClear = cell.position - marked.at(-1).position >= apart;
+    if (isClear && (cell === cells.at(-1) || cells.at(-1).position - cell.position >= 1.3 * apart)) marked.push(cell);
   }
-  return { title: `\u2068${column.name}\u2069`, low, high, marks };
+  return { title: `\u2068${column.name}\u2069`, low, high, marks: marked.map(({ position, name }) => [position, name]) };
 }
 
 function lineOf(column, all, width) {
-  const [cells, tiny] = [all.filter((cell) => !isTiny(cell)), all.filter(isTiny)];
+  const [cells, strays] = [false, true].map((is) => all.filter((cell) => isStray(column, cell.size) === is));
   // Where a few long documents make a group, its interval may reach any height. It is cut off.
   const peak = Math.max(...cells.flatMap((cell) => [cell.share, cell.mentions]));
-  const top = Math.max(peak, Math.min(Math.max(...cells.map((cell) => cell.high)), 1.5 * peak)) || 0.01;
+  const top = Math.max(peak, Math.min(Math.max(...cells.map((cell) => cell.high)), 2 * peak)) || 0.01;
   const up = { title: "Share of documents", low: 0, high: top };
   up.marks = ticks(0, top, 4).map((value) => [value, `${Number((100 * value).toPrecision(3))}%`]);
   const spoken = cells.map((cell) => `${cell.name}: ${percent(cell.share)}`).join(", ");
@@ -64,7 +68,7 @@ function lineOf(column, all, width) {
     const along = (run, name) => places(run).map(([at, cell]) => [x(at), y(Math.min(cell[name], top))]);
     const points = cells.map((cell) => {
       const place = { cx: x(cell.position), cy: y(cell.share), r: 3.5 };
-      return element("circle", { class: "point", ...place }, element("title", {}, `${cell.name}: ${inFull(cell)}`));
+      return element("circle", { class: `point${isTiny(cell) ? " hollow" : ""}`, ...place }, element("title", {}, `${cell.name}: ${inFull(cell)}`));
     });
     return [
       ...runs.map((run) => path("band", [...along(run, "low"), ...along(run, "high").reverse()])),
@@ -74,7 +78,9 @@ function lineOf(column, all, width) {
   });
   const notes = [
     runsOf(all, column.width).length > 1 && "The line breaks where there are no documents.",
-    tiny.length && `Not drawn, with under ${TINY} documents: ${tiny.map((cell) => `${cell.name} (${outOf(cell)})`).join(", ")}.`,
+    cells.some((cell) => cell.high > top) && "The widest intervals are cut off at the top.",
+    cells.some(isTiny) && `A hollow point is a tiny group, of under ${TINY} documents.`,
+    strays.length && `Too few documents to draw: ${strays.map((cell) => `${cell.name} (${outOf(cell)})`).join(", ")}.`,
   ];
   return [
     chart,
@@ -99,11 +105,6 @@ function barsOf(column, cells, count) {
   const sorted = column.positions ? cells : [...cells].sort(order);
   const first = column.positions || cells.length <= count + 2 ? Infinity : count;
   return longList({ class: "bars", "aria-label": column.name }, sorted, first, row, `Show all ${cells.length} groups`);
-}
-
-function isLine({ positions, isTime, step, sizes }) {
-  const isCourse = positions && (isTime || step || sizes.length > MOST_STEPS_AS_BARS);
-  return isCourse && sizes.filter((size) => size >= TINY).length >= FEWEST_FOR_A_LINE;
 }
 
 function chartOf(column, width) {

@@ -12,6 +12,7 @@ const view = {
   chosen: null,
   zoom: everything,
   search: null, // What the box's text found. It lasts until the box is emptied.
+  side: null, // That of a comparison from which the topic was opened.
   withBackground: false,
   allQuotes: false,
 };

@@ -38,7 +38,7 @@ function plot(width, across, up, description, draw) {
       path("rule", [[left, y(value)], [right, y(value)]]),
       label(left - 6, y(value) + 4, "end", text),
     ]),
-    ...across.marks.map(([value, text]) => label(x(value), bottom + 17, "middle", text)),
+    ...across.marks.map(([value, text]) => label(Math.min(x(value), width - 3.6 * text.length), bottom + 17, "middle", text)),
     ...across.marks.map(([value]) => path("tick", [[x(value), bottom], [x(value), bottom + 4]])),
     label((left + right) / 2, bottom + 37, "middle", across.title),
     upright,

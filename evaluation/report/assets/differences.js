@@ -4,9 +4,10 @@ const DIFFERENCES_AT_FIRST = 10;
 const [TREND, ALL_OTHERS] = [-1, -1]; // In place of a first group, and of a second.
 const SELECTS = ["column", "group", "other"];
 
-// Each side of a comparison has a `title`, a `size`, and the `cell` of any topic.
+// Each side of a comparison has a `title`, a `name`, its `groups`, a `size`, and the `cell` of any topic.
 function sideOf(table, at, title) {
-  return { title, size: table.sizes[at], cell: (topic) => cellOf(table, topic, at) };
+  const groups = table.groups?.[at] ?? [at];
+  return { title, name: table.labels[at], groups, size: table.sizes[at], cell: (topic) => cellOf(table, topic, at) };
 }
 
 function allBut(column, at, title) {
@@ -17,7 +18,7 @@ function allBut(column, at, title) {
     const count = others(column.counts[id]);
     return { size, count, share: count / size, mentions: others(column.mentions[id]) / size };
   };
-  return { title, size, cell };
+  return { title, name: "all others", groups: [...column.labels.keys()].filter((each) => each !== at), size, cell };
 }
 
 function where(column, at) {
@@ -25,38 +26,36 @@ function where(column, at) {
   return say`where ${column.name} is ${column.labels[at]}`;
 }
 
+const isRating = (name) => /rating|\bstars?\b/i.test(name.replaceAll("_", " "));
+
 function trendTitles({ name, isTime }) {
   if (isTime) return [["Rising"], ["Falling"]];
-  if (/rating|stars?\b/i.test(name)) return [["Commoner at high ratings"], ["Commoner at low ratings"]];
-  return [say`Commoner at high ${name}`, say`Commoner at low ${name}`];
+  if (isRating(name)) return [["Commoner at high ratings"], ["Commoner at low ratings"]];
+  return [say`Commoner where ${name} is high`, say`Commoner where ${name} is low`];
 }
 
 function contrastOf(column, first, second) {
-  const side = (at) => ({ ...sideOf(column, at, say`Commoner ${where(column, at)}`), name: column.labels[at] });
+  const side = (at) => sideOf(column, at, say`Commoner ${where(column, at)}`);
   if (first === TREND) {
-    const halves = trendTitles(column).map((title, at) => (
-      { ...sideOf(column.halves, 1 - at, title), name: column.halves.labels[1 - at] }
-    ));
-    return { sides: halves, lists: column.trend };
+    return { sides: trendTitles(column).map((title, at) => sideOf(column.halves, 1 - at, title)), lists: column.trend };
   }
   if (second === ALL_OTHERS) {
-    const name = column.labels.length === 2 ? column.labels[1 - first] : "all others";
-    const others = { ...allBut(column, first, say`Rarer ${where(column, first)}`), name };
+    const others = allBut(column, first, say`Rarer ${where(column, first)}`);
     return { sides: [side(first), others], lists: column.againstRest[first] };
   }
   const lists = column.pairs[Math.max(first, second)]?.[Math.min(first, second)];
   return { sides: [side(first), side(second)], lists: lists && (first > second ? lists : [1, 0, 3, 2].map((at) => lists[at])) };
 }
 
-// `own` is the side whose figures come first.
-function differenceList(title, ids, overstated, own, other) {
+// The topics are `commoner` on one of the sides. `own` is that whose figures come first.
+function differenceList(commoner, ids, overstated, own, other) {
   const most = Math.max(...(ids.length ? ids : overstated).map((id) => own.cell(topics[id]).share)) || 1;
   const cells = (...parts) => element("div", { class: "cells" }, ...parts);
   const shareIn = (cell) => twoLines([figureOf(cell)], ["low" in cell ? interval(cell) : ""]);
   const row = (id) => {
     const [topic, here, there] = [topics[id], own.cell(topics[id]), other.cell(topics[id])];
     const figures = cells(shareIn(here), shareIn(there), twoLines([mentionsIn(here)], [`against ${mentionsIn(there)}`]));
-    const open = () => (topic === view.chosen ? navigate(focusTopic) : follow(topic));
+    const open = () => follow(topic, { column: Number(byId("column").value), groups: commoner.groups, name: commoner.name });
     return bar(here.share / most, topic.hue, [dot(topic), nameOf(topic), figures], open);
   };
   const sized = (side) => say`${side.name} (${counted(side.size, "document")})${isTiny(side) ? [" ", tinyTag()] : []}`;
@@ -67,10 +66,11 @@ function differenceList(title, ids, overstated, own, other) {
   const list = ids.length
     ? longList({ class: "bars" }, ids, DIFFERENCES_AT_FIRST, row, `Show all ${whole(ids.length)} topics`)
     : element("p", {}, [own, other].some(isTiny) ? "No topic. So few documents can show little." : "No topic, beyond what chance and length would give.");
-  const doubt = `Not listed: ${counted(overstated.length, "topic")} whose shares differ over twice as much as the mentions do`;
+  const instance = overstated.length ? nameOf(topics[overstated[0]]) : [];
+  const doubt = say`Not listed: ${counted(overstated.length, "topic")} whose shares differ over twice as much as the mentions do, such as “${instance}”`;
   const rows = element("ul", { class: "bars" }, ...overstated.map(row));
-  const doubts = element("details", {}, element("summary", { class: "more" }, doubt), rows);
-  return element("div", {}, element("h3", {}, ...title), note, titles, list, ...(overstated.length ? [doubts] : []));
+  const doubts = element("details", {}, element("summary", { class: "more" }, ...doubt), rows);
+  return element("div", {}, element("h3", {}, ...commoner.title), note, titles, list, ...(overstated.length ? [doubts] : []));
 }
 
 function drawDifferences(column, first, second) {
@@ -81,8 +81,8 @@ function drawDifferences(column, first, second) {
   }
   const isRarer = !("low" in other.cell(topics[0]));
   byId("differences").replaceChildren(
-    differenceList(own.title, lists[0], lists[2], own, other),
-    differenceList(other.title, lists[1], lists[3], ...(isRarer ? [own, other] : [other, own])),
+    differenceList(own, lists[0], lists[2], own, other),
+    differenceList(other, lists[1], lists[3], ...(isRarer ? [own, other] : [other, own])),
   );
 }
 
@@ -101,7 +101,8 @@ function compare([columnAt, first, second = ALL_OTHERS, unfolded = []]) {
     return at === skipped ? [] : [option(at, `\u2068${label}\u2069 (${size})`)];
   });
   const largest = column.sizes.indexOf(Math.max(...column.sizes.slice(0, column.rest ?? undefined)));
-  first ??= column.trend ? TREND : largest;
+  // A few numbers may be only the codes of classes.
+  first ??= column.trend && (isCourse(column) || isRating(column.name)) ? TREND : largest;
   const trend = column.trend ? [option(TREND, column.isTime ? "what rises and falls" : "high against low")] : [];
   byId("group").replaceChildren(...trend, ...groups());
   byId("other").replaceChildren(option(ALL_OTHERS, "all others"), ...groups(first));

@@ -119,18 +119,23 @@ function soughtWords(topic) {
 }
 
 // The topic's best. After a search, those that have the phrase come first, and then its words.
+// After a comparison, those of the side on which it is commoner do.
 function examplesOf(topic, sought) {
   const best = quoted.best[topic.id].map((place) => quoted.documents[place]);
   const hasTopic = (quote) => quote.topics.some(([id]) => id === topic.id);
   const hasPhrase = (quote) => view.search?.quotes.has(quote);
   const held = (quote) => sought.filter((word) => quote.words.includes(word));
+  const isOfSide = (quote) => view.side?.groups.includes(quote.groups[view.side.column]);
   const richness = (quote) => causedBy(topic, quote).length / (quote.words.length + 20);
-  const merit = (quote) => (hasPhrase(quote) ? 100 : 0) + held(quote).length + richness(quote) / 10;
-  const wanted = quoted.documents.filter((quote) => hasPhrase(quote) || held(quote).length);
+  const merit = (quote) => (hasPhrase(quote) ? 100 : 0) + held(quote).length + (best.includes(quote) + richness(quote)) / 10;
+  const wanted = quoted.documents.filter((quote) => hasPhrase(quote) || held(quote).length || isOfSide(quote));
   const first = wanted.filter(hasTopic).sort((a, b) => merit(b) - merit(a)).slice(0, MOST_QUOTES);
   const either = (some) => listed(some.slice(0, NAMED_GUESSES).map((word) => inQuotes(words[word])), "or");
   let note = [];
-  if (first.some(hasPhrase)) note = say`Those with ${inQuotes(view.search.query)} come first.`;
+  if (view.side) {
+    const side = say`${columns[view.side.column].name}: ${view.side.name}`;
+    note = first.length ? say`Those with ${side} come first.` : say`None that this page quotes has ${side}.`;
+  } else if (first.some(hasPhrase)) note = say`Those with ${inQuotes(view.search.query)} come first.`;
   else if (first.length) note = say`Those with ${either([...new Set(first.flatMap(held))])} come first.`;
   else if (sought.length) note = say`None of the documents that this page quotes has both the topic and ${either(sought)}.`;
   return { quotes: [...new Set([...first, ...best])].slice(0, MOST_QUOTES), note };

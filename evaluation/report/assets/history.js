@@ -12,9 +12,10 @@ function pathTo(node) {
 function snapshot() {
   let [zoom, rests] = [view.zoom, 0];
   for (; zoom.isRest; zoom = zoom.holder) rests += 1;
-  const { allQuotes, withBackground } = view;
+  const { side, allQuotes, withBackground } = view;
   return {
     page: PAGE,
+    side,
     allQuotes,
     withBackground,
     topic: view.chosen.id,
@@ -31,7 +32,7 @@ function store(method, more, address) {
   try {
     history[method]({ ...snapshot(), ...more }, "", address);
   } catch {
-    // A sandboxed frame, such as MLflow's, may have no history to add to.
+    // A sandboxed frame may have no history to add to.
   }
 }
 
@@ -50,7 +51,7 @@ function restore(state, isReload) {
   view.chosen = topics[state.topic];
   view.zoom = view.shown.has(topics[state.zoom[0]]) ? topics[state.zoom[0]] : everything;
   for (let rests = state.zoom[1]; rests > 0; rests -= 1) view.zoom = restOf(view.zoom, mapBox()) ?? view.zoom;
-  view.allQuotes = state.allQuotes;
+  Object.assign(view, { side: state.side, allQuotes: state.allQuotes });
   byId("search").value = state.query;
   readBox();
   drawMap();

@@ -1,6 +1,7 @@
 // A nested treemap. Every tile has room for its whole name, and what would not is left out.
 
 const GAP = 3;
+const DEEPEST = 2; // More levels at once cannot be told apart.
 const STRETCHES = [2.2, 1.6, 3, 4.5, 8, 1, 40];
 const SLACKS = [1.15, 1.5, 2]; // Times the least area that holds a name, since few shapes suit it.
 const FULLEST = [0.5, 0.85]; // Of the map, and of a theme's tile: what the names may need.
@@ -88,7 +89,7 @@ function pack(holder, box, depth) {
 // The tile, and those inside it if there is room for two. Its title counts those that are left out.
 function opened(tile) {
   const { node, x, y, width, height, depth, type } = tile;
-  if (node.isRest || !node.inside.length) return [tile];
+  if (node.isRest || !node.inside.length || depth >= DEEPEST) return [tile];
   const under = (title) => {
     const header = heightOf(title, width, type) - 1;
     const within = { x: x + GAP, y: y + header, width: width - GAP, height: height - header };

@@ -12,18 +12,18 @@ function drawChosen() {
 }
 
 // A search lasts while the reader opens what it found.
-function choose(topic) {
-  Object.assign(view, { chosen: topic, allQuotes: false });
-  if (view.search && !holdsMatch(topic)) endSearch();
+function choose(topic, side = null) {
+  Object.assign(view, { chosen: topic, side, allQuotes: false });
+  if (view.search && (side || !holdsMatch(topic))) endSearch();
   reveal(topic);
   drawChosen();
 }
 
 // What was pressed is gone afterwards, so the focus moves to the topic's name.
-function follow(topic) {
-  if (topic === view.chosen) return;
+function follow(topic, side = null) {
+  if (topic === view.chosen && !side) return;
   navigate(() => {
-    choose(topic);
+    choose(topic, side);
     focusTopic();
   });
 }
@@ -73,6 +73,13 @@ function introduce() {
     "was given a name. To rename topics, edit names.csv in the model folder and run “noisyor report”.";
 }
 
+function showNoTopics() {
+  for (const id of ["finder", "overview", "chosen", "across", "groups", "to-groups"]) byId(id).hidden = true;
+  byId("notice").hidden = false;
+  byId("notice").textContent =
+    "No topics were found. These documents’ words meet no more than they would by chance, so more documents may be needed.";
+}
+
 function start() {
   history.scrollRestoration = "manual";
   introduce();
@@ -81,6 +88,7 @@ function start() {
   if (columns.length) startDifferences();
   if (metrics) startTraining();
   drawToggle(); // It takes room from the map.
+  if (topics.every((topic) => topic.kind === "unused")) return showNoTopics();
   openAddress(true);
 
   onResize("map", drawMap);

@@ -99,7 +99,7 @@ function findTopics(query) {
     const entries = term.words.flatMap((word) => content.index[word].map(([id, count]) => ({ id, word, count })));
     const [total, seen] = [sum(term.words.map((word) => content.counts[word])), new Set()];
     for (const { id, word, count } of entries.sort((a, b) => b.count - a.count)) {
-      if (seen.has(id)) continue;
+      if (seen.has(id) || topics[id].isLone) continue;
       seen.add(id);
       matchOf(topics[id]).words.push({ word, count });
       matchOf(topics[id]).score += count / (total || 1);

@@ -48,6 +48,7 @@ function reasonsOf({ topic, words: found, nQuotes, byName, byNumber }, isPlain) 
 function readBox() {
   const query = byId("search").value.trim();
   if (query !== view.search?.query) view.search = query ? findTopics(query) : null;
+  if (query) view.side = null;
 }
 
 function search() {

@@ -20,7 +20,7 @@ function linkList(id, links) {
   const row = ({ topic, chance }) =>
     bar(chance, topic.hue, [dot(topic), nameOf(topic), quiet(roughly(chance))], () => follow(topic));
   const strong = links.filter((link) => link.chance >= content.leastLink).length;
-  const count = Math.min(strong, LINKS_AT_FIRST);
+  const count = Math.min(Math.max(strong, 1), LINKS_AT_FIRST);
   const text = `Show ${counted(links.length - count, count < strong ? "other" : "faint link")}`;
   return longList({ id, class: "bars" }, links, count, row, text);
 }

@@ -102,7 +102,7 @@ def test_topics_are_commoner_at_low_ratings_and_only_fall_over_time(opened, has,
     is_high = FRAME["rating"] > FRAME["rating"].mean()
     assert_counted(low, ~is_high, is_high, has, mentions)
     choose(opened, "price")
-    expect(titles).to_have_text(["Commoner at high price", "Commoner at low price"])
+    expect(titles).to_have_text(["Commoner where price is high", "Commoner where price is low"])
     choose(opened, "date")
     expect(titles).to_have_text(["Rising", "Falling"])
     assert list(map(list, listed(opened))) == [[planted.RISING], []]
@@ -120,6 +120,10 @@ def test_two_groups_are_compared_with_their_sizes_and_intervals(opened, has, men
     assert_counted(rarer, best, worst, has, mentions)
     last = opened.locator("#differences > div > ul .bar").last
     last.click()
+    expect(opened.locator("#examples-note")).to_contain_text("Those with rating: 5 come first")
+    opened.click("#more-quotes")
+    are_best = ["rating: 5" in source for source in opened.locator(".source").all_inner_texts()]
+    assert (are_best[0], are_best[-1], are_best) == (True, False, sorted(are_best, reverse=True))
     back(opened)
     expect(last).to_be_focused()
     assert listed(opened) == found
@@ -163,6 +167,14 @@ def test_bins_are_ranges_and_no_line_crosses_empty_months(opened):
     expect(card.locator(".name")).to_contain_text(["Jan 2023", "May 2023", "Sep 2023"])
     prices = chart(opened, "price").locator(".name").all_text_contents()
     assert (prices[1], prices[-1]) == ("5\N{EN DASH}9", "95 or more")
+
+
+def test_a_small_files_bins_are_drawn_hollow_but_for_a_stray_one(page, model, tmp_path):
+    years = [1990, *(2000 + np.arange(99) % 5)]
+    model.report(FRAME["text"][:100], tmp_path / "a.html", {"year": years})
+    page.goto((tmp_path / "a.html").as_uri())
+    expect(page.locator("#charts circle.hollow")).to_have_count(5)
+    expect(page.locator("#charts")).to_contain_text(re.compile(r"to draw: 1990 \(\d of 1\)"))
 
 
 @pytest.mark.parametrize(

@@ -121,6 +121,15 @@ def test_a_levels_coherence_is_the_mean_of_what_its_topics_show(page, run):
     expect(page.locator("#layers td").nth(3)).to_have_text(f"{mean:.2f}")
 
 
+def test_a_model_with_no_topics_says_so(page, run, tmp_path):
+    content = content_of(run / "report.html")
+    content["topics"] = [topic | {"kind": "unused", "words": []} for topic in content["topics"]]
+    (tmp_path / "a.html").write_text(report_page.render(content, None, "0"))
+    show(page, tmp_path / "a.html")
+    expect(page.locator("#notice")).to_contain_text("No topics were found")
+    expect(page.locator("#overview")).to_be_hidden()
+
+
 def test_a_hostile_name_stays_text(page, run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "<i>run")
     (copy / "model/names.csv").write_text(f"topic,name\n2,{HOSTILE}\n")
