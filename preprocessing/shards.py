@@ -62,6 +62,7 @@ class _StoredVocabulary:
     rules: Rules | None = None
     forms: dict[str, int] = field(default_factory=dict)
     seen: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         sizes = {len(set(self.words)), len(self.documents), len(self.unobserved or self.words)}
@@ -246,10 +247,9 @@ class Shards:
             return split(name, facts.shard_rows)
 
         try:
-            forms = tuple(stored.forms.items())
-            vocabulary = Vocabulary(
-                header.tokenizer, stored.words, header.max_tokens, stored.rules, forms, stored.seen
-            )
+            forms, versions = tuple(stored.forms.items()), tuple(stored.versions.items())
+            learned = stored.rules, forms, stored.seen, versions
+            vocabulary = Vocabulary(header.tokenizer, stored.words, header.max_tokens, *learned)
         except ValueError as error:
             raise storage.damaged(path, str(error)) from error
         counts, gaps = np.array(stored.documents), np.array(stored.unobserved or 0)

@@ -1,5 +1,6 @@
 """The words in a chunk of text that has no white space."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -14,6 +15,18 @@ _WORD = rf"((?:{_UNSPACED}\p{{M}}*)+)|({_SPACED}[{_SPACED}\p{{M}}\u200c\u200d]*)
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 _INVISIBLE = dict.fromkeys([0x00AD, 0x2060, 0xFE0E, 0xFE0F])  # Soft hyphens and the like.
 _LONGEST_CACHED = 40
+# NFKC takes the Thai and Lao vowel AM apart, and two Lao letters. People also type them in parts.
+_WHOLE_LETTERS = (
+    (re.compile("\u0e4d([\u0e48-\u0e4b]?)\u0e32"), "\\1\u0e33"),
+    (re.compile("\u0ecd([\u0ec8-\u0ecb]?)\u0eb2"), "\\1\u0eb3"),
+    (re.compile("\u0e40\u0e40"), "\u0e41"),
+    (re.compile("\u0eab\u0e99"), "\u0edc"),
+    (re.compile("\u0eab\u0ea1"), "\u0edd"),
+)
+_THAI_OR_LAO = re.compile("[\u0e00-\u0eff]")
+# No word begins with a silenced consonant, so such a piece ends the one before it.
+_SILENT_END = re.compile(" (?=[\u0e01-\u0e2e]{1,2}[\u0e34\u0e38]?\u0e4c)")
+_REPETITION = re.compile("[\u0e46\u0ec6]")  # It says the word before it twice.
 
 
 def is_unspaced(word: str) -> bool:
@@ -29,6 +42,24 @@ def words_of(chunk: str) -> tuple[str, ...]:
 def segmented_words_of(chunk: str) -> tuple[str, ...]:
     """As `words_of`, but ICU's dictionaries part the scripts that have no spaces."""
     return (_cached_words if len(chunk) <= _LONGEST_CACHED else _words)(chunk, _segments)
+
+
+def whole_words_of(chunk: str) -> tuple[str, ...]:
+    """As `segmented_words_of`, but Thai and Lao are spelt as ICU's dictionaries spell them."""
+    return (_cached_words if len(chunk) <= _LONGEST_CACHED else _words)(chunk, _whole_segments)
+
+
+def with_whole_letters(text: str) -> str:
+    for parts, letter in _WHOLE_LETTERS:
+        text = parts.sub(letter, text)
+    return text
+
+
+def _whole_segments(run: str) -> list[str]:
+    if not _THAI_OR_LAO.search(run):
+        return _segments(run)
+    parts = _REPETITION.split(with_whole_letters(run))
+    return _SILENT_END.sub("", " ".join(word for part in parts for word in _segments(part))).split()
 
 
 def _pairs(run: str) -> list[str]:

@@ -16,11 +16,13 @@ from noisyor.network.documents import Documents
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing import seen_words
 from noisyor.preprocessing.bags import Bags
+from noisyor.preprocessing.library_versions import Versions, doubt_about, versions_behind
 from noisyor.preprocessing.standard.phrases import spelt
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import TextSettings, TokenizerName
 from noisyor.preprocessing.tokenizers import NOT_RECORDED, Tokenizer, Tokens, tokens_of
 from noisyor.preprocessing.word_filter import WordFilter
+from noisyor.progress import Progress, Warnings
 
 _MOST_STEMMED = 500_000  # The rarer spellings add nothing to any word that is kept.
 
@@ -35,6 +37,7 @@ class Vocabulary:
     rules: Rules | None = None  # The standard tokenizer's.
     forms: tuple[tuple[str, int], ...] = ()  # The words' other spellings, with their columns.
     seen: str = field(default="", repr=False)  # See `seen_words`.
+    versions: Versions = ()  # Of the libraries that found its words. Older models have none.
 
     def __post_init__(self) -> None:
         if (self.rules is None) == (self.tokenizer == "standard"):
@@ -43,6 +46,15 @@ class Vocabulary:
             raise ValueError("a form has no word")
         if self.seen:
             seen_words.unpacked(self.seen)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self.warn_if_read_otherwise(Warnings())
+
+    def warn_if_read_otherwise(self, progress: Progress) -> None:
+        """Another version of a library may part a text into other words."""
+        if doubt := doubt_about(self.versions, self.words):
+            progress.warn(doubt)
 
     @property
     def reader(self) -> Tokenizer:
@@ -93,9 +105,10 @@ class Vocabulary:
 
     def learned(self) -> dict[str, Any]:
         """What is stored beside the words."""
-        if not self.rules:
-            return {}
-        return {"rules": asdict(self.rules), "forms": dict(self.forms), "seen": self.seen}
+        found: dict[str, Any] = {"versions": dict(self.versions)} if self.versions else {}
+        if self.rules:
+            found |= {"rules": asdict(self.rules), "forms": dict(self.forms), "seen": self.seen}
+        return found
 
     @cached_property
     def _spellings(self) -> tuple[pa.Array, Ints]:
@@ -188,7 +201,8 @@ def choose_vocabulary(
             f"{n_documents:,} documents are usable: {found or 'check the text column'}."
         )
     seen = seen_words.filter_of(counts) if rules else ""
-    return replace(_of_groups(groups, settings, rules), seen=seen)
+    versions = versions_behind(settings.tokenizer, rules)
+    return replace(_of_groups(groups, settings, rules), seen=seen, versions=versions)
 
 
 def _of_groups(groups: list[list[str]], settings: TextSettings, rules: Rules | None) -> Vocabulary:

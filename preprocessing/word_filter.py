@@ -9,6 +9,7 @@ import pyarrow as pa
 from noisyor.pool import Pool
 from noisyor.preprocessing import stop_words
 from noisyor.preprocessing.standard.english import FRAGMENTS
+from noisyor.preprocessing.standard.korean import has_hangul
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import TextSettings
 from noisyor.preprocessing.tokenizers import tokens_of
@@ -61,7 +62,9 @@ class WordFilter:
 
     def may_join(self, word: str) -> bool:
         """Whether it may be part of a phrase."""
-        if (len(word) == 1 or word.isnumeric()) and not is_unspaced(word):
+        if (len(word) == 1 or word.isnumeric()) and not (
+            is_unspaced(word) or self._is_korean(word)
+        ):
             return False
         return len(word) <= _LONGEST and not self._is_stopped(word)
 
@@ -76,6 +79,8 @@ class WordFilter:
         if "ja" in self._languages and is_unspaced(word):
             # A kanji is often a word, and a few hiragana are mostly an ending.
             is_long = len(word) > 2 or not all("\u3040" <= letter <= "\u30a0" for letter in word)
+        elif self._is_korean(word):  # A syllable has two or three letters, and is often a noun.
+            is_long = settings.min_length <= 2 * len(word) <= _LONGEST
         is_fragment = (
             settings.stop_words == "auto" and "en" in self._languages and word in FRAGMENTS
         )
@@ -84,6 +89,9 @@ class WordFilter:
     def is_listed(self, word: str) -> bool:
         """Whether the user has named it as a stop word."""
         return self.stem(word.lower() if self._rules else word) in self._listed
+
+    def _is_korean(self, word: str) -> bool:
+        return bool(self._rules and self._rules.spelling.korean and has_hangul(word))
 
     def _is_stopped(self, word: str) -> bool:
         return word in self._stopped or bool(self._listed and self.is_listed(word))

@@ -51,6 +51,7 @@ class StoredModel(_Origin):
     rules: Rules | None = None
     forms: dict[str, int] = field(default_factory=dict)
     seen: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
 
     def vocabulary_of(self, network: Network) -> Vocabulary:
         """Raises ValueError if the two do not belong together."""
@@ -59,5 +60,5 @@ class StoredModel(_Origin):
             raise ValueError("its vocabulary does not fit its network")
         if any(each is not UNSET and len(each) != network.structure.n_hidden for each in listed):
             raise ValueError("its topics do not fit its network")
-        forms = tuple(self.forms.items())
-        return Vocabulary(self.tokenizer, words, self.max_tokens, self.rules, forms, self.seen)
+        learned = self.rules, tuple(self.forms.items()), self.seen, tuple(self.versions.items())
+        return Vocabulary(self.tokenizer, words, self.max_tokens, *learned)

@@ -28,7 +28,7 @@ from noisyor.preprocessing.reading.tables import check_names
 from noisyor.preprocessing.text_settings import TokenizerName
 from noisyor.preprocessing.tokenizers import TOKEN_END
 from noisyor.preprocessing.vocabulary import Vocabulary
-from noisyor.progress import SILENT, Progress
+from noisyor.progress import SILENT, Progress, Warnings
 from noisyor.storage import Manifest
 from noisyor.topics.inputs import Table, Texts, as_rows
 from noisyor.topics.main_topic import MainTopics
@@ -312,6 +312,7 @@ def load(folder: str | os.PathLike[str] | AnyPath, progress: Progress = SILENT) 
             f"{path} holds no finished model; name the --out folder of a run that has ended."
         )
     model = load_without_names(found)
+    model.encoder.warn_if_read_otherwise(Warnings() if progress is SILENT else progress)
     names = read_names(found, model.network_.structure.n_hidden)
     return TopicModel(model.network_, model.encoder, model.frequencies, model.origin, names)
 

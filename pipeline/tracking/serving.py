@@ -134,6 +134,7 @@ def write_mlflow_model(model: TopicModel, scratch: Path) -> Path:
     elif len(names := _text_columns(model)) > 1:
         inputs = Schema([ColSpec(DataType.string, name) for name in names])
     needed = _REQUIREMENTS + _OF_TFTEXT * (model.encoder.tokenizer == "tftext")
+    needed += ["kiwipiepy"] * ("kiwipiepy" in dict(model.encoder.versions))
     parameters = ParamSchema([ParamSpec("threshold", DataType.double, ON)])
     logger = logging.getLogger("mlflow")
     level = logger.level

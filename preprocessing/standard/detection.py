@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from noisyor.network.arrays import Bools, Ints
-from noisyor.preprocessing.standard import stop_lists
+from noisyor.preprocessing.standard import korean, stop_lists, turkish
 from noisyor.preprocessing.standard.languages import FALLBACK
 from noisyor.preprocessing.standard.stream import Stream
 from noisyor.preprocessing.unicode_words import is_unspaced
@@ -18,6 +18,7 @@ _COMMONEST = 300
 _MOST_COMMON_LANGUAGES = 3
 # What a language's stop words must add: a share of the tokens, and so many different words.
 _FIRST, _FURTHER = (0.03, 3), (0.04, 8)
+_LEAST_WITH_LETTERS = 0.1  # Of the tokens.
 # A rarer language needs so many texts, and so many different words that recur in them.
 _LEAST_SHARE, _FEWEST_TEXTS, _FEWEST_WORDS = 0.005, 5, 5
 _LEAST_DENSITY = 0.1  # The part of a text that a language's function words fill, if it is in it.
@@ -53,6 +54,16 @@ def common_languages(stream: Stream) -> tuple[str, ...]:
         found.append(best)
         left -= covered
     return tuple(found)
+
+
+def by_letters(stream: Stream) -> tuple[str, ...]:
+    """Korean and Turkish put their grammar in suffixes, so texts may have no function words."""
+    counts = np.bincount(stream.codes, minlength=len(stream.words))
+    for language, letters in ("ko", korean.HANGUL), ("tr", turkish.OWN_LETTERS):
+        has_them = pc.match_substring_regex(stream.words, letters).to_numpy(zero_copy_only=False)
+        if counts[has_them].sum() > _LEAST_WITH_LETTERS * len(stream.codes):
+            return (language,)
+    return ()
 
 
 @cache

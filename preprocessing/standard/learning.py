@@ -7,15 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisyor.network.arrays import Ints
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.standard import detection, languages, stop_lists
 from noisyor.preprocessing.standard.capitals import find_capitals, with_capitals
+from noisyor.preprocessing.standard.compounds import find_compounds
 from noisyor.preprocessing.standard.negation import Negation, find_negated
 from noisyor.preprocessing.standard.phrases import find_phrases, spelt
 from noisyor.preprocessing.standard.repeats import Repeat, find_repeats, without_repeats
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.standard.spelling import USUAL
 from noisyor.preprocessing.standard.stream import Stream
+from noisyor.preprocessing.standard.turkish import foreign_words
 from noisyor.preprocessing.text_parts import in_parts
 from noisyor.preprocessing.text_settings import TextSettings
 from noisyor.preprocessing.tokenizers import Tokens
@@ -40,9 +43,20 @@ def learn_rules(
 ) -> Rules:
     """`n_rows` is the number of training texts, of which `sample` is a part."""
     texts = pc.unique(sample)
-    rules = Rules(settings.drop_markup, settings.drop_links, settings.segment, spelling=USUAL)
+    named = () if settings.language is None else languages.parse_languages(settings.language)
+    flags = settings.drop_markup, settings.drop_links, settings.segment
+    rules = Rules(*flags, spelling=USUAL)
     stream, repeats = _read(texts, rules, settings, pool)
-    found = _languages(stream, len(texts), settings, progress)
+    found = named or _languages(stream, len(texts), progress)
+    spelling = USUAL.in_languages(found)
+    fewest = max(2, settings.min_documents)  # The rules spell no rarer word than the vocabulary.
+    if spelling.turkish != "none":
+        turkish = _read(texts, replace(rules, spelling=spelling), settings, pool)[0]
+        common = turkish.words.filter(_documents(turkish) >= fewest)
+        spelling = replace(spelling, dotted=foreign_words(turkish.words, common, stream.words))
+    if spelling != USUAL:
+        rules = replace(rules, spelling=spelling)
+        stream, repeats = _read(texts, rules, settings, pool)
     _report_repeats(repeats, len(texts), progress)
     keys = tuple(sorted({each.key for each in repeats}))
     stopped = detection.function_words_of(stream, found)
@@ -52,9 +66,12 @@ def learn_rules(
     if rules.capitals:
         some = _some([word.upper() for word in rules.capitals])
         progress.note(f"Words in capitals: {len(rules.capitals):,}, such as {some}.")
+    stream = with_capitals(stream, rules.capitals)
+    if settings.segment:
+        compounds, stream = find_compounds(stream, WordFilter(settings, rules), fewest)
+        rules = replace(rules, compounds=compounds)
     if not settings.phrases:
         return rules
-    stream = with_capitals(stream, rules.capitals)
     rarest = _rarest_kept(stream, n_rows / len(sample), settings)
     return _with_terms(rules, stream, settings, rarest, progress, pool)
 
@@ -96,21 +113,27 @@ def _some(terms: list[str]) -> str:
     return ", ".join(map(repr, terms[:: -(-len(terms) // _SHOWN)]))
 
 
+def _documents(stream: Stream) -> Ints:
+    """How many texts hold each word."""
+    distinct = Tokens(stream.rows, stream.codes, stream.words).distinct()
+    return np.bincount(distinct.codes, minlength=len(stream.words))
+
+
 def _rarest_kept(stream: Stream, scale: float, settings: TextSettings) -> int:
     """A phrase that missed the vocabulary would take its words with it."""
-    counts = np.sort(np.bincount(Tokens(stream.rows, stream.codes, stream.words).distinct().codes))
+    counts = _documents(stream)
+    counts = np.sort(counts[counts > 0])
     size = settings.most_words(scale * counts.sum())
     return max(int(counts[-size]) if size <= len(counts) else 0, settings.min_documents)
 
 
-def _languages(
-    stream: Stream, n_documents: int, settings: TextSettings, progress: Progress
-) -> tuple[str, ...]:
-    if settings.language is not None:
-        return languages.parse_languages(settings.language)
+def _languages(stream: Stream, n_documents: int, progress: Progress) -> tuple[str, ...]:
     found = detection.common_languages(stream)
-    reason = "by the commonest words" if found else "since the commonest words tell none"
-    found = found or (languages.FALLBACK,)
+    reason = "by the commonest words"
+    if not found:
+        found, reason = detection.by_letters(stream), "by the letters"
+    if not found:
+        found, reason = (languages.FALLBACK,), "since the commonest words tell none"
     rarer = detection.rarer_languages(stream, found, n_documents)
     also = "".join(
         f" At least {share:.1%} of the texts are in {languages.name_of(code)}."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -30,15 +30,20 @@ class Rules:
     function_words: tuple[str, ...] | None = None  # None stands for the languages' public lists.
     capitals: tuple[str, ...] = ()  # In lower case. Written in capitals, each is another word.
     negation: Negation | None = None
+    compounds: tuple[tuple[tuple[str, str], ...], ...] = ()  # Pieces of words, round by round.
 
     def __post_init__(self) -> None:
-        pairs = (*self.phrases, *self.collocations)
+        pairs = (*self.phrases, *self.collocations, *chain(*self.compounds))
         if not (all(0 < key < 2**53 for key in self.repeats) and all(map(all, pairs))):
             raise ValueError("a passage's hash or a phrase is out of range")
 
     @cached_property
     def _tables(self) -> tuple[pa.Array, Phrases]:
         return pa.array(self.repeats, pa.uint64()), Phrases.of(self.phrases)
+
+    @cached_property
+    def _compounds(self) -> list[Phrases]:
+        return list(map(Phrases.of, self.compounds))
 
     @property
     def _debris(self) -> tuple[bool, bool, bool]:
@@ -66,11 +71,8 @@ class Rules:
         terms, found = stream.words.take(stream.codes).to_pylist(), []
         ends = pairwise(np.searchsorted(stream.rows, np.arange(len(texts) + 1)).tolist())
         assert stream.spans is not None
-        for (text, origins), (first, stop) in zip(traced, ends, strict=True):
+        for (_, origins), (first, stop) in zip(traced, ends, strict=True):
             places = stream.spans[first:stop]
-            if not text.isascii():
-                is_first_byte = np.frombuffer(text.encode(), np.uint8) & 0xC0 != 0x80
-                places = np.r_[0, np.cumsum(is_first_byte)][places]
             places = places if origins is None else origins[places]
             found.append(list(zip(terms[first:stop], *places.T.tolist(), strict=True)))
         return found
@@ -78,6 +80,8 @@ class Rules:
     def _as_terms(self, stream: Stream) -> Stream:
         repeats, phrases = self._tables
         stream = with_capitals(without_repeats(stream, repeats), self.capitals)
+        for pieces in self._compounds:
+            stream = pieces.join(stream)
         for _ in range(ROUNDS if self.phrases else 0):
             stream = phrases.join(stream)
         return self.negation.join(stream) if self.negation else stream

@@ -12,6 +12,7 @@ import stopwordsiso
 from noisyor.preprocessing import stop_words
 from noisyor.preprocessing.standard import english
 from noisyor.preprocessing.standard.subjects import SUBJECTS
+from noisyor.preprocessing.unicode_words import with_whole_letters
 
 _IN_TITLES = frozenset({"the", "of", "and"})  # Texts in any language quote English ones.
 _GREEK_ACCENTS = dict(zip("αεηιουω", "άέήίόύώ", strict=True))
@@ -77,8 +78,10 @@ _SPELLINGS: dict[str, Callable[[str], Iterable[str]]] = {
     "ar": _with_letters(("\u0623\u0625\u0622", "\u0627" * 3)),  # The hamza is often left out.
     "el": _greek,
     "fa": _with_letters((_ARABIC_KEYS, _PERSIAN_KEYS), (_PERSIAN_KEYS, _ARABIC_KEYS)),
+    "lo": lambda word: [with_whole_letters(word)],
     "ro": _with_letters(("şţ", "șț"), ("șț", "şţ"), ("şţșțăâî", "ststaai")),
     "ru": _with_letters(("\u0451", "\u0435")),
+    "th": lambda word: [with_whole_letters(word)],
 }
 
 

@@ -1,6 +1,7 @@
 """A batch's words in reading order, with what lies between them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -9,9 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisyor.network.arrays import Bools, Ints, starts_of
-from noisyor.preprocessing.standard.scanner import scan
+from noisyor.preprocessing.standard import korean
+from noisyor.preprocessing.standard.scanner import AFTER_APOSTROPHE, NEW_PASSAGE, PUNCTUATION, scan
 from noisyor.preprocessing.standard.spelling import Spelling
-from noisyor.preprocessing.unicode_words import segmented_words_of, words_of
+from noisyor.preprocessing.standard.turkish import with_dots, with_turkish_case
+from noisyor.preprocessing.unicode_words import segmented_words_of, whole_words_of, words_of
 
 
 class Stream(NamedTuple):
@@ -21,7 +24,7 @@ class Stream(NamedTuple):
     codes: Ints
     rows: Ints
     gaps: Ints
-    spans: Ints | None  # (tokens, 2), in bytes. Kept only for marking.
+    spans: Ints | None  # (tokens, 2), in characters. Kept only for marking.
 
     @classmethod
     def concatenate(cls, parts: Sequence["Stream"], n_rows: Sequence[int]) -> "Stream":
@@ -65,11 +68,57 @@ class Stream(NamedTuple):
 def read_stream(
     texts: pa.Array, segment: bool, spelling: Spelling, with_spans: bool = False
 ) -> Stream:
+    if spelling.turkish != "none":
+        texts, is_turkish = with_turkish_case(texts, spelling.turkish == "all")
     runs = scan(texts, spelling.ampersands, spelling.contractions)
     encoded = pc.dictionary_encode(runs.texts)
     spans = runs.spans if with_spans else None
     stream = Stream(encoded.dictionary, np.asarray(encoded.indices), runs.rows, runs.gaps, spans)
-    return _respelled(stream, segmented_words_of if segment else words_of)
+    if spelling.turkish != "none":
+        stream = stream.where((stream.gaps & AFTER_APOSTROPHE == 0) | ~is_turkish[stream.rows])
+    segmented = whole_words_of if spelling.whole_letters else segmented_words_of
+    words_in = segmented if segment else words_of
+    if spelling.korean:
+        stream = _without_blanks(_respelled(stream, partial(_korean_words, words_in)))
+    else:
+        stream = _respelled(stream, words_in)
+    if spelling.dotted:
+        dotless = pa.array(spelling.dotted, pa.string())
+        places, terms = (
+            stream.places_in(dotless)[stream.codes],
+            with_dots(dotless).dictionary_encode(),
+        )
+        at = np.flatnonzero(places >= 0)
+        stream = stream.with_terms(at, terms.dictionary, np.asarray(terms.indices)[places[at]])
+    return _in_characters(stream, texts)
+
+
+def _korean_words(words_in: Callable[[str], tuple[str, ...]], run: str) -> tuple[str, ...]:
+    """A blank stands for a run that has only grammar."""
+    return tuple(part for word in words_in(run) for part in korean.content_of(word)) or ("",)
+
+
+def _without_blanks(stream: Stream) -> Stream:
+    """No phrase spans a blank, and a passage that began with one begins with the next word."""
+    is_kept = np.asarray(pc.binary_length(stream.words))[stream.codes] > 0
+    n_passages = np.cumsum(stream.gaps & NEW_PASSAGE != 0)[is_kept]
+    is_after_blank = np.diff(np.flatnonzero(is_kept), prepend=-1) > 1
+    kept = stream.where(is_kept)
+    kept.gaps[is_after_blank] |= PUNCTUATION
+    kept.gaps[np.diff(n_passages, prepend=0) > 0] |= NEW_PASSAGE
+    return kept
+
+
+def _in_characters(stream: Stream, texts: pa.Array) -> Stream:
+    """The scanner's spans count bytes."""
+    if stream.spans is None:
+        return stream
+    spans, starts = stream.spans.copy(), np.searchsorted(stream.rows, np.arange(len(texts) + 1))
+    for text, first, stop in zip(texts.to_pylist(), starts, starts[1:], strict=False):
+        if not text.isascii():
+            is_first_byte = np.frombuffer(text.encode(), np.uint8) & 0xC0 != 0x80
+            spans[first:stop] = np.r_[0, np.cumsum(is_first_byte)][spans[first:stop]]
+    return stream._replace(spans=spans)
 
 
 def _respelled(stream: Stream, words_in: Callable[[str], tuple[str, ...]]) -> Stream:

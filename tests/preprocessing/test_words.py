@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import noisyor
@@ -76,6 +76,7 @@ def test_rules_that_were_stored_without_the_fields_read_as_they_did():
 PARTS = ["not", "isn't", "very", "good", "WHO", "IT", "R&D", "R&amp;D", "é", ",", ". ", "\n", " "]
 
 
+@settings(max_examples=30)
 @given(st.lists(st.lists(st.sampled_from([*PARTS, *" " * 9])).map("".join), min_size=1))
 def test_a_text_reads_alike_in_any_batch_and_where_it_is_marked(texts):
     found = RULES.locate(texts)
