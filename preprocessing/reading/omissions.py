@@ -22,6 +22,7 @@ class Omission(Enum):
         "they state none, have lost some characters"
     )
     BAD_CUES = "Cues whose times cannot be read are left out"
+    PREAMBLE = "Lines above a chat's first message are left out"
     ERROR_CELLS = "Cells that show an error, such as #NAME?, count as blank"
     NOTICES = "The chat's own notices, such as that someone has joined, are left out"
 

@@ -44,6 +44,7 @@ _FAREWELL = re.compile(
     re.IGNORECASE,
 )
 _POSTSCRIPT = re.compile(r"\s*P\.? ?S\b", re.IGNORECASE)
+_WORD = re.compile(r"[\w>]")
 _NAME = re.compile(r"[^\W\d_]{2,}")
 _MOST_WORDS_IN_A_NAME = 4
 
@@ -66,9 +67,10 @@ def _is_forward(lines: list[str]) -> bool:
 
 def _above_the_original(lines: list[str], first: int) -> tuple[list[str], int]:
     """The lines that are not quoted, and where an earlier message follows without marks."""
-    own = list[str]()
+    own, has_written = list[str](), False
     for at in range(first, len(lines)):
         line = lines[at]
+        has_written |= bool(own and own[-1].strip() and not _OPENS_ATTRIBUTION.match(own[-1]))
         if _is_escaped(lines, at):
             own.append(line[1:])
         elif _QUOTED.match(line):
@@ -80,12 +82,13 @@ def _above_the_original(lines: list[str], first: int) -> tuple[list[str], int]:
         elif _is_attribution(line, own[-1] if own else ""):
             if own and not _OPENS_ATTRIBUTION.match(line) and _OPENS_ATTRIBUTION.match(own[-1]):
                 line = f"{own.pop()[:_LONGEST_MARK]} {line}"  # It was wrapped.
-            following = next(filter(str.strip, lines[at + 1 : at + 6]), ">")
+            following = next(filter(_WORD.search, lines[at + 1 : at + 6]), ">")
             if _QUOTED.match(following):
                 continue
-            if _WROTE.search(line) and _DATED.search(line) and _OPENS_ATTRIBUTION.match(line):
+            if not (_WROTE.search(line) and _DATED.search(line) and _OPENS_ATTRIBUTION.match(line)):
+                own.append(line)
+            elif has_written:  # Otherwise the answer lies somewhere below.
                 return own, at
-            own.append(line)
         else:
             own.append(line)
     return own, len(lines)

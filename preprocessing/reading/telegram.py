@@ -32,11 +32,11 @@ def records(
     for item in json_documents.items(file, settings.encoding, _LISTS_OF_CHATS):
         if (item.array or "").rpartition(".")[2] != "messages":
             continue
-        message = item.value if isinstance(item.value, dict) else {"text": None}
+        message = item.value if isinstance(item.value, dict) else {"text": item.value}
         if message.get("type") == "service":
             omissions.add(Omission.NOTICES, file.path)
             continue
-        text = message.get("text", "")
+        text = message.get("text") or ""
         if not isinstance(text := joined_spans(text) if isinstance(text, list) else text, str):
             raise InputError(
                 f"{file.path}, line {item.line}, is no message of Telegram's; export the chat "

@@ -6,6 +6,7 @@ The format has no specification, and the libraries for it are under the GPL or k
 import re
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import PurePosixPath
 
 from noisyor.errors import InputError
@@ -76,9 +77,13 @@ def is_chat(start: str, path: str) -> bool:
 def records(
     file: SourceFile, settings: DataSettings, omissions: Omissions
 ) -> Iterator[dict[str, str]]:
-    with closing(_entries(file, settings.encoding)) as entries:
-        order = order_of_dates(stamp for stamp, _ in entries)
-    for stamp, lines in _entries(file, settings.encoding):
+    with closing(_entries(file, settings.encoding, Omissions())) as entries:
+        stamps = (stamp for stamp, _ in entries)
+        if (first := next(stamps, None)) is None:
+            return
+        # Lines that were pasted from another phone's chat have an order of their own.
+        order = order_of_dates(s for s in chain([first], stamps) if s.layout == first.layout)
+    for stamp, lines in _entries(file, settings.encoding, omissions):
         if not (sent := _SENDER.match(stamp.rest)):
             omissions.add(Omission.NOTICES, file.path)
             continue
@@ -87,18 +92,22 @@ def records(
         yield {
             "text": _MENTION.sub("", text[: ending.start()] if ending else text).strip(),
             "sender": " ".join(sent[1].translate(DIRECTION_MARKS).lstrip("~").split()),
-            "date": stamp.spelt(order),
+            "date": stamp.spelt(order if stamp.layout == first.layout else None),
         }
 
 
-def _entries(file: SourceFile, encoding: str) -> Generator[tuple[Stamp, list[str]], None, None]:
-    """Each first line, with the further ones. A text may quote a line of another phone's chat."""
+def _entries(
+    file: SourceFile, encoding: str, omissions: Omissions
+) -> Generator[tuple[Stamp, list[str]], None, None]:
+    """Each first line, with the further ones."""
     stamp, lines, length = None, list[str](), 0
     for number, ended in enumerate(read_lines(file, encoding), 1):
-        line = ended.rstrip("\r\n").lstrip("\ufeff")
-        if (found := read_stamp(line)) and (not stamp or found.layout == stamp.layout):
+        line = ended.rstrip().lstrip("\ufeff")
+        if found := read_stamp(line):
             if stamp:
                 yield stamp, lines
+            elif any(lines):
+                omissions.add(Omission.PREAMBLE, file.path, count=sum(map(bool, lines)))
             stamp, lines, length = found, [], len(line)
             continue
         lines.append(line)
@@ -111,7 +120,7 @@ def _entries(file: SourceFile, encoding: str) -> Generator[tuple[Stamp, list[str
             )
     if stamp:
         yield stamp, lines
-    elif any(map(str.strip, lines)):
+    elif any(lines):
         raise InputError(f"{file.path} holds no WhatsApp message; check it, or set data.format.")
 
 

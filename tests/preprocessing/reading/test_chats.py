@@ -52,6 +52,15 @@ def test_a_date_that_the_chat_does_not_settle_stays_as_it_was(tmp_path):
     assert rows_of(path, "date") == [("Leeks", "02/03/2024 21:05:00")]
 
 
+def test_chats_that_were_joined_under_a_title_lose_nothing_in_silence(tmp_path):
+    content, heard = f"Our chats\n{chat(['Elk'])}[1/2/24, 09:00:00] Bob: Kale \n", Heard()
+    assert rows_of(written(tmp_path, {"a.txt": content}), "date", heard=heard) == [
+        ("Elk", "2024-01-13 09:00:00"),
+        ("Kale", "1/2/24 09:00:00"),
+    ]
+    assert "above a chat's first message" in heard.warnings[0]
+
+
 def test_androids_notices_and_placeholders_have_no_words(tmp_path):
     placeholders = [
         *("<Media omitted>", "<Без медиафайлов>", "This message was deleted", "null"),
@@ -91,7 +100,7 @@ SPANS = ["Leeks and ", {"type": "bold", "text": "ka"}, "le", ""]
 
 
 def test_telegrams_spans_are_joined(tmp_path):
-    export = telegram(["Elk", SPANS, ""])
+    export = telegram(["Elk", SPANS, None])
     export["messages"].insert(0, {"id": 9, "type": "service", "actor": "Ann", "text": ""})
     path = written(tmp_path, {"result.json": json.dumps(export, indent=1)})
     assert rows_of(path, "sender", "date", "chat") == [

@@ -131,6 +131,7 @@ OUTLOOK = "From: Bob <bob@example.org>\nSent: 12 January 2024 10:00\nTo: Ann\nSu
         "On Fri, 12 Jan 2024 at 10:00, Bob <\nbob@example.org> wrote:\n\n> Elk?\n\nLeeks grow.",
         "Leeks grow.\n\nAm 12.01.2024 um 10:00 schrieb Bob:\n> Elk?\n>> Why?",
         "Leeks grow.\n\nLe 12 janv. 2024, Bob a écrit :\n\nElk?",
+        "On 12 Jan 2024, Bob wrote:\n\nLeeks grow.",
         "    Bob> Elk?\n\nLeeks grow.",
         f"Leeks grow.\n\n-----Original Message-----\n{OUTLOOK}",
         f"Leeks grow.\n\n________________________________\n{OUTLOOK}",
