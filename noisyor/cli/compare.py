@@ -70,7 +70,7 @@ def _compare(
     )
     terminal, target = Terminal(), None if out is None else writers.table_target(out, overwrite)
     trained = load(model, terminal)
-    piece = open_input(trained, source, context.params | {"keep": question.columns}, terminal)
+    piece = open_input(trained, source, context.params | {"keep": question.columns()}, terminal)
     if target is not None:
         check_apart(target, piece)
     question = question.spelt_as_in(piece)

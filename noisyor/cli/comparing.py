@@ -9,7 +9,7 @@ import pandas as pd
 from noisyor.cli.difference_lists import has_own_lists
 from noisyor.cli.model_input import batches_of
 from noisyor.errors import require
-from noisyor.preprocessing.reading.columns import find_column
+from noisyor.preprocessing.reading.columns import normalised
 from noisyor.preprocessing.reading.pieces import Piece
 from noisyor.progress import Progress
 from noisyor.topics import prevalence
@@ -31,22 +31,25 @@ class Question(NamedTuple):
     bins: int | None
     read_as: Sequence[str]
 
-    def spelt_as_in(self, piece: Piece) -> "Question":
-        """The piece keeps its columns."""
-        kept, source = piece.settings.keep, piece.settings.train
-        by, *others = (kept[find_column(kept, name, source, "--by")] for name in self.columns)
-        require(by not in others, f"{by} is the column to compare by; adjust for another.")
-        return self._replace(by=by, adjust=list(dict.fromkeys(others)))
-
-    @property
     def columns(self) -> list[str]:
-        return [self.by, *self.adjust]
+        """Those to keep, each once."""
+        others = {normalised(name): name for name in self.adjust}
+        require(
+            normalised(self.by) not in others,
+            f"{self.by} is the column to compare by; adjust for another.",
+        )
+        return [self.by, *others.values()]
+
+    def spelt_as_in(self, piece: Piece) -> "Question":
+        """The piece keeps `columns` first, under the input's own names."""
+        by, *others = piece.settings.keep[: len(self.columns())]
+        return self._replace(by=by, adjust=others)
 
 
 def compare(
     model: TopicModel, tagger: Tagger, piece: Piece, question: Question, progress: Progress
 ) -> prevalence.Findings:
-    by, kinds = question.by, kinds_by_column(question.read_as, question.columns)
+    by, kinds = question.by, kinds_by_column(question.read_as, question.columns())
     check_bins(question.bins)
     batches = batches_of(model, piece, progress)
     tagged = tag_input(tagger, batches, not model.is_table, main_topics=model.main_topics())
@@ -56,8 +59,8 @@ def compare(
     pair = None if question.between is None else _pair(groups, by, question.between)
     controls = [Control.of(tagged.columns[name], name, kinds.get(name)) for name in question.adjust]
     for control in controls:
-        how = "a smooth curve" if control.is_smooth else f"{control.terms.shape[1]:,} values"
-        progress.note(f"The column {control.name} is held equal, as {how}.")
+        how = "along a smooth curve" if control.is_smooth else "value by value"
+        progress.note(f"The column {control.name} is held equal, {how}.")
     with progress.task("Comparing"):
         witnesses = tagged.witnesses(piece.settings.document)
         return prevalence.find(

@@ -20,7 +20,7 @@ from noisyor.topics.grouping import Groups, label_of
 from noisyor.topics.mentions import MentionFinder
 from noisyor.topics.model import TopicModel
 from noisyor.topics.regression import NormalEquations, Sandwich, Solved
-from noisyor.topics.shares import membership, ratio, wilson
+from noisyor.topics.shares import as_normal, membership, ratio, wilson
 from noisyor.topics.tagged_rows import TaggedRows, whole_witnesses
 
 MOST_GROUPS = 100
@@ -110,6 +110,8 @@ def adjust(
     gap_variances, level_variances = np.split(errors[0].variances(), [len(gaps)])
     z, inflation = _z(fits[0], gaps[:, :n_terms], gap_variances, by_row, plain)
     z_at_equal_length, _ = _z(fits[1], gaps, errors[1].variances(), by_row, plain)
+    z = as_normal(z, errors[0].freedom[: len(gaps)])
+    z_at_equal_length = as_normal(z_at_equal_length, errors[1].freedom)
     per_word = by_word.solve(n_terms)
     noise = plain.burstiness * ratio(plain.first_words.sum(axis=0), plain.all_words.sum())
     noise = noise * per_word.leverage(gaps[:, :n_terms]) * inflation[:, n_topics:]
@@ -131,8 +133,10 @@ def adjust(
         return judge(next(both), next(both), z_per_word[lines], sizes)
 
     t = special.stdtrit(max(errors[0].n_clusters - 1, 1), 0.5 + confidence / 2)
-    sizes = 1 / errors[0].leverage[len(gaps) :]
-    lows, highs, _ = wilson(rates[:, :n_topics], level_variances[:, :n_topics], sizes, t)
+    shares, variances = rates[:, :n_topics], level_variances[:, :n_topics]
+    sizes = np.minimum(ratio(shares * (1 - shares), variances), 1 / fits[0].leverage(levels))
+    sizes = np.maximum(sizes, 1 / errors[0].leverage[len(gaps) :])
+    lows, highs, _ = wilson(shares, variances, sizes, t)
     return Adjusted(
         lows,
         highs,

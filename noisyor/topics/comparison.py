@@ -12,7 +12,7 @@ from noisyor.topics.differences import Contrast, Differences, judge
 from noisyor.topics.group_words import GroupWords
 from noisyor.topics.mentions import MentionFinder, Mentions
 from noisyor.topics.model import TopicModel
-from noisyor.topics.shares import Estimate, Sums, Witnesses, add_to, membership, ratio
+from noisyor.topics.shares import Estimate, Sums, Witnesses, add_to, as_normal, membership, ratio
 from noisyor.topics.tagged_rows import TaggedRows, whole_witnesses
 
 _LENGTH_STEP = 0.05  # Rows whose lengths are within about 5% count as equally long.
@@ -127,7 +127,15 @@ def _contrast(counted: Counted, sizes: Floats, sides: _Sides) -> tuple[Contrast,
     gap, spread = _against_expectation(cases, by_length, sizes[:, lengths], scores, True)
     own = ratio(upper @ cases, upper @ n)
     others = ratio(cases.sum(axis=0) - upper @ cases, n.sum() - upper @ n)
-    return Contrast(own, others, z, ratio(gap, np.sqrt(spread * inflation))), inflation
+    # A variance between a few long documents is itself unsure. This is Satterthwaite's freedom.
+    own_freedom = counted.estimate.freedom[groups].T
+    parts = (
+        (scores @ np.eye(len(groups)) - mean) ** 2 * n.T**2 / np.minimum(own_freedom + 1, n.T + 1)
+    )
+    doubt = (parts**2 / own_freedom).sum(axis=1, keepdims=True)
+    freedom = parts.sum(axis=1, keepdims=True) ** 2 / np.maximum(doubt, 1e-200)
+    both = z, ratio(gap, np.sqrt(spread * inflation))
+    return Contrast(own, others, *(as_normal(each, freedom) for each in both)), inflation
 
 
 def _summed(by_length: sparse.csr_array, groups: Ints, lengths: Ints) -> Floats:

@@ -1,6 +1,7 @@
 """What `prevalence` and `compare` find in an input, and its table."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from noisyor.network.arrays import Floats, Ints
 from noisyor.preprocessing.reading.columns import listed
 from noisyor.progress import Progress
 from noisyor.topics import adjusting
+from noisyor.topics.bin_names import width_of
 from noisyor.topics.comparison import Comparison, compare_groups
 from noisyor.topics.controls import Control
 from noisyor.topics.differences import Differences, Evidence
@@ -61,11 +63,19 @@ def find_group(groups: Groups, wanted: object) -> int | None:
     for at, label in enumerate(groups.labels):
         if text == label_of(label).casefold():
             return at
-    if groups.positions is not None and text:
-        is_date = isinstance(groups.labels[0], pd.Timestamp)
-        if not is_date or text[:4].isdigit():  # Other orders of a date are ambiguous.
-            value = (pd.to_datetime if is_date else pd.to_numeric)(text, errors="coerce")
-            return next((at for at, label in enumerate(groups.labels) if label == value), None)
+    start = None if groups.positions is None or not text else _start_of(text, groups)
+    return next((at for at, label in enumerate(groups.labels) if label == start), None)
+
+
+def _start_of(text: str, groups: Groups) -> object:
+    if not isinstance(groups.labels[0], pd.Timestamp):
+        return pd.to_numeric(text, errors="coerce")
+    with suppress(ValueError):
+        period = pd.Period(text)
+        years = (period.end_time - period.start_time).days / 365.25
+        # Other orders of a date are ambiguous, and 2018 does not name its first quarter.
+        if text[:4].isdigit() and years <= width_of(groups.step):
+            return period.start_time
     return None
 
 
@@ -76,6 +86,8 @@ def find_pair(groups: Groups, name: str, wanted: Sequence[object]) -> tuple[int,
         raise InputError(
             f"{name} has no group {label_of(wanted[places.index(None)])[:40]!r}; its {start} "
             f"{listed(list(map(label_of, groups.labels)))}."
+            + " Ask for fewer or more bins to get others."
+            * bool(groups.step)
         )
     require(first != second, "Name two different groups to compare.")
     return first, second
@@ -188,7 +200,9 @@ def as_frame(found: Findings, model: TopicModel, is_grouped: bool = True) -> pd.
     differences, kinds = found.differences, np.array(model.kinds, object)
     differs, is_listed = np.abs(differences.excess).max(axis=0), differences.is_listed
     topics, n_groups = np.flatnonzero(kinds != "unused"), len(found.groups.labels)
-    keys = -found.counted.max(axis=0), -differs, is_listed.sum(axis=0) == 0
+    layers = hierarchy_of(model.network_).layers
+    first = is_listed.sum(axis=0) == 0 if is_grouped else layers
+    keys = -found.counted.max(axis=0), -differs, first
     order = topics[np.lexsort([key[topics] for key in keys])]
     each = order.repeat(n_groups)
 
@@ -211,7 +225,7 @@ def as_frame(found: Findings, model: TopicModel, is_grouped: bool = True) -> pd.
         "documents": found.n_rows[within],
         "name": np.array(model.topic_names_, object)[each],
         "kind": kinds[each],
-        "layer": hierarchy_of(model.network_).layers[each],
+        "layer": layers[each],
         "others": cells(differences.others),
         "excess": cells(differences.excess),
         "difference": differs[each],

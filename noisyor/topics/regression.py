@@ -63,6 +63,7 @@ class Sandwich:
         self._grams = [sparse.csr_array(solved.gram.shape) for _ in contrasts]
         self._n_rows = self.n_clusters = 0
         self.leverage = np.zeros((len(contrasts), 1))  # If a cluster's rows always agreed.
+        self._reach = np.zeros((2, len(contrasts), 1))
 
     def add(
         self, design: sparse.csr_array, outcomes: sparse.csr_array, clusters: sparse.csr_array
@@ -80,6 +81,13 @@ class Sandwich:
             self._sums[at] -= 2 * np.bincount(crossed.col, fitted, size)
             self._grams[at] += terms @ terms.T
             self.leverage[at] += (gather.sum(axis=1) ** 2).sum()
+            squares = abs(gather).sum(axis=1) ** 2
+            self._reach[:, at, 0] += squares.sum(), (squares**2).sum()
+
+    @property
+    def freedom(self) -> Floats:
+        """(contrasts, 1), from the effective number of clusters that each rests on."""
+        return np.asarray(self._reach[0] ** 2 / np.maximum(self._reach[1], 1e-300) - 2)
 
     def variances(self) -> Floats:
         """(contrasts, outcomes), with the usual correction for a small sample."""

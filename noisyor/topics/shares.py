@@ -47,13 +47,14 @@ class Witnesses(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """(groups, topics) each."""
+    """(groups, topics) each, but for the last."""
 
     shares: Floats
     lows: Floats
     highs: Floats
     variances: Floats  # At the interval's middle, so that a share of 0 has one.
     inflation: Floats  # Of the variance, by passages and copies. It is Kish's design effect.
+    freedom: Floats  # (groups, 1): of those variances. It is infinite for independent rows.
 
 
 class Sums:
@@ -84,7 +85,7 @@ class Sums:
         freedom = np.where(count < n, np.maximum(count - 1, 2), np.inf)
         z = special.stdtrit(freedom, 0.5 + confidence / 2)
         lows, highs, middles = wilson(shares, shares * (1 - shares) / sizes, sizes, z)
-        return Estimate(shares, lows, highs, middles * (1 - middles) / sizes, n / sizes)
+        return Estimate(shares, lows, highs, middles * (1 - middles) / sizes, n / sizes, freedom)
 
 
 def wilson(
@@ -95,6 +96,13 @@ def wilson(
     halves = z * np.sqrt(variances + (z / (2 * sizes)) ** 2) / (1 + z**2 / sizes)
     shares = shares.clip(0, 1)
     return (middles - halves).clip(0, shares), (middles + halves).clip(shares, 1), middles
+
+
+def as_normal(t: Floats, freedom: Floats) -> Floats:
+    """The z score that is as rare as Student's `t`, by Wallace's approximation."""
+    freedom = freedom.clip(1e-9, 1e12)
+    size = np.sqrt(freedom * np.log1p(t**2 / freedom)) * (8 * freedom + 1) / (8 * freedom + 3)
+    return np.asarray(np.sign(t) * size)
 
 
 def _usual_sizes(sizes: Floats, is_telling: Bools, n: Floats, nn: Floats) -> Floats:

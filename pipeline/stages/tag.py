@@ -35,8 +35,7 @@ def counted_figures(
 ) -> Manifest:
     """For the model's manifest. `is_held_out` says whether the test rows are new to it."""
     figures: Manifest = {"shares": tags.counts.shares.tolist()}
-    if model.origin.get("shares") != figures["shares"] or "main_shares" not in model.origin:
-        figures["main_shares"] = tags.main_shares(model.main_topics(), pool).tolist()
+    figures["main_shares"] = tags.main_shares(model.main_topics(), pool).tolist()
     known = model.figure("stability")
     if "coherence" in model.origin and None in known:  # A topic keeps that of its first documents.
         on = tags.train[0].topics()[1] >= ON

@@ -77,6 +77,18 @@ def test_a_confounders_effect_goes_a_true_one_stays_and_the_intervals_hold(passa
     assert 0.92 <= table.eval("effect_low <= gap <= effect_high").mean() <= 0.98
 
 
+@pytest.mark.parametrize("n_books", [6, 60])
+def test_long_documents_list_nothing_false_and_many_of_them_give_true_intervals(n_books):
+    tables = []
+    for seed in range(8):
+        random, books = np.random.default_rng(seed), np.arange(3000) % n_books
+        on = random.random((3000, 30)) < random.uniform(0, 0.3, (n_books, 30))[books]
+        tables.append(adjusted(on, books % 2, {"part": random.integers(3, size=3000)}, books))
+    table = pd.concat(tables)
+    assert table["listed"].mean() <= 0.01
+    assert n_books == 6 or 0.92 <= table.eval("low <= 0.15 <= high").mean() <= 0.98
+
+
 def test_a_number_is_held_equal_along_a_curve_and_a_trend_is_adjusted_too():
     random, n = np.random.default_rng(0), 8000
     price = random.lognormal(size=n)
@@ -120,6 +132,7 @@ def test_python_and_the_command_adjust_texts_alike(dated, tmp_path):
     both = table.merge(pd.read_csv(tmp_path / "b.csv"), on=["topic", "group"])
     for name in ("share", "low", "high", "mentions", "effect"):
         np.testing.assert_allclose(both[f"{name}_x"], both[f"{name}_y"], atol=1e-12)
+    assert succeed(*command[:-1], "2", "--adjust=3", "--adjust=3").out == result.out
     assert "cannot be told apart from 'town'" in refused(*command, "--adjust", "town")
     assert "adjust for another" in refused(*command, "--adjust", "Mood")
     assert "no column 'age'" in refused(*command, "--adjust", "age")

@@ -105,6 +105,17 @@ def test_random_groups_of_passages_list_next_to_nothing(n_groups):
     assert n_listed <= 4  # 1% of the topics.
 
 
+def test_a_few_long_documents_are_a_few_witnesses():
+    n_listed = 0
+    for seed in range(10):
+        random, books = np.random.default_rng(seed), np.arange(6).repeat(500)
+        on = random.random((3000, 40)) < random.uniform(0.05, 0.5, (6, 40))[books]
+        n_listed += (
+            compared(words_of(on, random), on, books % 2, books).between(0, 1).is_listed.sum()
+        )
+    assert n_listed <= 2
+
+
 @pytest.mark.parametrize("way", ["sorted", "thinned", "joined"])
 def test_groups_that_differ_only_in_length_list_next_to_nothing(way):
     """Some subjects go with long texts and some with short ones, as in real corpora."""

@@ -194,6 +194,20 @@ def test_two_groups_are_set_side_by_side_and_a_second_by_is_refused(dated, tmp_p
     assert "--by era --adjust year" in refused(*command, "--by=era", "--by=year")
 
 
+def test_a_year_does_not_stand_for_its_first_month(dated):
+    model, texts, _ = dated
+    days = pd.Timestamp("2018-01-01") + pd.to_timedelta(np.arange(600), "D")
+    for between, bins, sizes in [
+        (("2018-01", "2019-02"), 25, [31, 28]),
+        ((2018, 2019), 2, [365, 235]),
+    ]:
+        table = model.prevalence(texts[:600], days, between=between, bins=bins)
+        assert table["documents"][:2].tolist() == sizes
+    for between in [(2018, 2019), ("01/02/2018", "2018-03"), ("soon", "2018-03")]:
+        with pytest.raises(InputError, match="bins start at"):
+            model.prevalence(texts[:600], days, between=between)
+
+
 def test_a_groups_own_words_and_background_topics_are_shown(dated, tmp_path):
     model, texts, years = dated
     music, beasts = (model.find_topics(word)[0] for word in ("oboe", "wolf"))
