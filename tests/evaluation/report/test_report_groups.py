@@ -11,6 +11,7 @@ from scipy import stats
 import noisyor
 from noisyor.topics.bin_names import name_range
 from tests.browsers import back, find
+from tests.commands import succeed
 from tests.evaluation.report import planted
 
 NAMES, FRAME = planted.model().topic_names_, planted.reviews()
@@ -143,6 +144,18 @@ def test_the_page_lists_what_prevalence_lists(opened, model, column, group):
         shown = np.reshape([numbers[:5] for numbers in rows.values()], (-1, 5))
         np.testing.assert_allclose(shown, figures, atol=0.000501)
     assert len(own) > 5
+
+
+@pytest.mark.parametrize(("column", "groups"), [("rating", (2, 4)), ("team", ("west", "east"))])
+def test_the_page_lists_what_compare_prints_for_two_groups(opened, reviews, column, groups):
+    flags = ["--text-column=text", "--by", column, "--between", "{},{}".format(*groups)]
+    printed = succeed("compare", reviews / "model", reviews / "reviews.csv", *flags, "--count=99")
+    choose(opened, column, *groups)
+    for rows, text in zip(listed(opened), printed.out.split("\n\n"), strict=False):
+        lines = re.findall(r"^ *((?:[\d.]+%\D+){6})(\d+) ", text, re.MULTILINE)
+        assert [int(topic) for _, topic in lines] == list(rows) != []
+        shown = [[*numbers[:4], *numbers[6:]] for numbers in rows.values()]
+        assert shown == [[float(n) / 100 for n in re.findall(r"[\d.]+", f)] for f, _ in lines]
 
 
 def test_a_group_of_three_is_marked_and_has_a_count_for_its_share(opened):
