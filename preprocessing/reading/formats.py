@@ -48,6 +48,7 @@ _WITHOUT_COLUMNS = ("lines", *DOCUMENT_FORMATS, *COUNT_FORMATS)
 _PLAIN = ("lines", "documents")
 _START_BYTES, _MOST_ASKED = 2**16, 9
 _FEWEST_HEADERS = 3
+_SIZES_OF_POINTERS = range(120, 140)  # In bytes.
 
 
 def input_files(
@@ -56,6 +57,11 @@ def input_files(
     """`progress` is told of the files that are left out."""
     omissions = Omissions()
     files = without_companions(find_files(source, settings.format), omissions)
+    for file in [file for file in files if file.size in _SIZES_OF_POINTERS][:_MOST_ASKED]:
+        require(
+            not read_start(file, "utf-8", 100).startswith("version https://git-lfs."),
+            f"{file.path} is only Git LFS's pointer to a file; fetch that with `git lfs pull`.",
+        )
     if settings.format is None:
         files = [_if_a_chat(file, settings, len(files)) for file in files]
         plain = [file for file in files if file.format in _PLAIN]

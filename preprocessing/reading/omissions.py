@@ -25,6 +25,7 @@ class Omission(Enum):
     PREAMBLE = "Lines above a chat's first message are left out"
     ERROR_CELLS = "Cells that show an error, such as #NAME?, count as blank"
     NOTICES = "The chat's own notices, such as that someone has joined, are left out"
+    PLACEHOLDERS = 'Messages that the phone wrote, such as "Media omitted", count as empty'
 
 
 @dataclass
@@ -45,5 +46,6 @@ class Omissions:
         for kind, count in self.counts.items():
             places = self.places[kind]
             named = "; ".join(places[:_MOST_NAMED]) + "; ..." * (len(places) > _MOST_NAMED)
-            tell = progress.note if kind is Omission.NOTICES else progress.warn
+            is_usual = kind in (Omission.NOTICES, Omission.PLACEHOLDERS)
+            tell = progress.note if is_usual else progress.warn
             tell(f"{kind.value} ({count:,}): {named}.")

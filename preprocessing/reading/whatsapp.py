@@ -32,7 +32,8 @@ _LOGGED = re.compile(r"\[?\d{4}[-/]\d\d[-/]\d\d \d\d:\d\d:\d\d")
 # iOS marks what it has written itself. Android does not, so its phrases are listed.
 _PHRASES = (
     "null|this message was deleted|you deleted this message|missed (?:group )?(?:voice|video) call"
-    "|waiting for this message|live location shared|poll:|view once .{0,20} omitted"
+    "|waiting for this message|live location shared|live-standort wird geteilt|poll:"
+    "|view once .{0,20} omitted"
     "|(?:image|video|audio|sticker|gif|document|contact card) omitted"
     "|se eliminó este mensaje|este mensaje fue eliminado|eliminaste este mensaje"
     "|(?:video)?llamada (?:de voz )?perdida|mensagem apagada|es[st]a mensagem foi apagada"
@@ -51,6 +52,8 @@ _PLACEHOLDER = re.compile(
     r"|[^:]{1,30}: https://maps\.google\.com/\S*",
     re.IGNORECASE,
 )
+# The mark also comes before some of what people write. No notice asks or exclaims at its end.
+_PERSONAL = re.compile(r"[?!]\Z")
 _FILE_NAME = re.compile(r".{1,150}\.[a-z]\w{1,4}(?: •)?")
 _EDITED = re.compile(r" \u200e?<[^<>]{10,60}>\Z")
 _MENTION = re.compile(r"@\u2068[^\u2068\u2069]{0,100}\u2069")
@@ -87,7 +90,10 @@ def records(
         if not (sent := _SENDER.match(stamp.rest)):
             omissions.add(Omission.NOTICES, file.path)
             continue
-        text = "\n".join([_without_placeholder(stamp.rest[sent.end() :], stamp), *lines]).strip()
+        written = stamp.rest[sent.end() :]
+        text = "\n".join([_without_placeholder(written, stamp), *lines]).strip()
+        if written and not text:
+            omissions.add(Omission.PLACEHOLDERS, file.path)
         ending = _EDITED.search(text, max(0, len(text) - 70))
         yield {
             "text": _MENTION.sub("", text[: ending.start()] if ending else text).strip(),
@@ -126,7 +132,8 @@ def _entries(
 
 def _without_placeholder(line: str, stamp: Stamp) -> str:
     """A caption stays."""
-    if stamp.mark and (line.startswith(stamp.mark) or (stamp.is_marked and stamp.mark in line)):
+    is_its_own = line.startswith(stamp.mark) and not _PERSONAL.search(line)
+    if stamp.mark and (is_its_own or (stamp.is_marked and stamp.mark in line)):
         line = line.partition(stamp.mark)[0].strip()
         return "" if len(line) <= _LONGEST_PLACEHOLDER and _FILE_NAME.fullmatch(line) else line
     is_short = len(line) <= _LONGEST_PLACEHOLDER

@@ -32,7 +32,11 @@ def _cast(column: pa.Array, kind: pa.DataType) -> pa.Array:
 def _open(path: str) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     """A mapped file does not count against the limit, so an unpacked batch may be of any size."""
     source, options = pa.memory_map(path), pa.ipc.IpcReadOptions(use_threads=False)
-    if source.read_at(min(6, source.size()), 0) != b"ARROW1":
+    start = source.read_at(min(6, source.size()), 0)
+    if start != b"ARROW1":
+        # An old stream starts with a length, for which Arrow would take any four bytes.
+        if int.from_bytes(start[:4], "little", signed=True) > source.size():
+            sys.exit("it does not start as one")
         stream = pa.ipc.open_stream(source, options=options)
         return stream.schema, iter(stream)
     file = pa.ipc.open_file(source, options=options)

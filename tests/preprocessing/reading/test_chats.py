@@ -81,11 +81,13 @@ def test_an_iphones_zip_is_read_without_its_attachments(tmp_path):
         f"\u200e{stamp}Our leeks \u200eimage omitted",
         f"\u200e{stamp}Plan.pdf • \u200e2 pages \u200e<attached: 01-Plan.pdf>",
         f"{stamp}Kale",
+        f"{stamp}\u200eAnd elk?",
     ]
     files = {"_chat.txt": "\r\n".join(lines), "01-Plan.pdf": pdf(["Plan"]), "02.opus": bytes(9)}
     heard = Heard()
     rows = rows_of(written(tmp_path, {"Chat.zip": zipped(files)}), "sender", heard=heard)
-    assert rows == [(text, "Ann") for text in ("", "Our leeks", "", "Kale")]
+    assert rows == [(text, "Ann") for text in ("", "Our leeks", "", "Kale", "\u200eAnd elk?")]
+    assert ["count as empty (2)" in note for note in heard.notes] == [True]
     assert "01-Plan.pdf" in " ".join(heard.warnings)
 
 

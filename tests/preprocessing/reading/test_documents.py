@@ -84,7 +84,10 @@ def tar():
 SENTENCES = [f"The leeks of bed {n} were lifted after the first hard frost." for n in range(40)]
 BOOK = "\n\n".join(textwrap.fill(" ".join(SENTENCES[n : n + 5]), 72) for n in range(0, 40, 5))
 ENTITIES = '<!DOCTYPE a [<!ENTITY b "elk">]>' + word_xml("<w:p><w:t>&b;</w:t></w:p>")
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 123456\n"
 REFUSED = {
+    **dict.fromkeys(["lfs.arrow", "lfs.csv", "lfs.txt"], (POINTER, "git lfs pull")),
+    "words.arrow": ("vegetables grow", "cannot be read as Arrow"),
     "cut.docx": (docx(["Elk"])[:-30], "cannot be read as docx"),
     "sheet.docx": (zipped({"xl/workbook.xml": ""}), "no Word file"),
     "torn.docx": (zipped({"word/document.xml": word_xml("<w:p>")}), "is damaged"),

@@ -139,8 +139,19 @@ OUTLOOK = "From: Bob <bob@example.org>\nSent: 12 January 2024 10:00\nTo: Ann\nSu
         f"---------- Forwarded message ---------\n{OUTLOOK.replace('Elk?', 'Leeks grow.')}",
         "Leeks grow.\n\nKind regards,\nA. Lee\nHead of Sales\n+44 20 0000 0000",
         "Leeks grow.\n\n- Ann",
+        "Leeks grow. -- Ann B. Lee\nUniversity of Example",
+        "Leeks grow.\n12.01.2024 10:00 Bob <\nbob@example.org> написал:\n\n> Elk?",
         "Leeks grow.\n\nAnn Lee\nExample Ltd",
         "Leeks grow.\n\nSent from my iPhone",
+        "Leeks grow.\n\n    On Friday, 12 January 2024, 10:00, Bob wrote:\n\n Elk?",
+        '?On 1/12/24, 10:00 AM, "Garden\nfor Bob" <bob at\nexample.org> wrote:\n>Elk?\nLeeks grow.',
+        f"Leeks grow.\n\n{OUTLOOK.replace('From', 'De ').replace('Sent', 'Envoy? ')}",
+        f"> {'Elk and kale, ' * 5}and\nthe wolves\n> too?\n\nLeeks grow.",
+        "Dear list,\n\nLeeks grow.\n\nCheers, Annie.\n\n[[alternative HTML version deleted]]",
+        "Bob,\nLeeks grow.[cid:image001.png]\n\nHope this clarifies,\nAnn",
+        "Hi, Bob\nLeeks grow.\\\n\\\nRegards,\\\nAnn",
+        "Leeks grow.\n\n______________________\nProf. Ann B. Lee PhD\n\nUniversity of Example",
+        "Leeks grow.\n\nFor you only. If you have received\nthis e-mail in error, say so.",
         "Leeks grow.\n\nThis e-mail and any attachments are confidential, and for you alone.",
         "Leeks grow.\n____________________\nGarden mailing list\ngarden@example.org",
         "Leeks grow.\n-------------- next part --------------\nAn HTML attachment was scrubbed",
@@ -155,6 +166,11 @@ def test_quotations_and_signatures_go(text):
     [
         "Thanks!",
         "It works.\nThanks!\nBut the second pump still leaks at night.",
+        "Hi my pump leaks\nat night.",
+        "Hello, does it leak?\nMine does.",
+        "Two things.\nThanks, Bob.\nPumps\nleak.",
+        "My notes.\n\nBest Practices\n\nWater daily.",
+        "Try this.\nprune --ann",
         "My plan.\n\nAnn will bring the seeds.",
         "The manual said:\n\nWater them daily.",
         "Our trip.\nFrom: Leeds\nTo: York\nCost: ten pounds\nWho is coming?",
@@ -168,3 +184,14 @@ def test_what_only_looks_like_them_stays(text):
 def test_answers_between_the_quoted_lines_stay_and_so_does_a_postscript():
     text = "Bob writes:\n> Elk?\nNo.\n> Leeks?\nYes.\n\nCheers,\nAnn\n\nPS: bring kale"
     assert own_words(text) == "No.\n\nYes.\n\nPS: bring kale"
+
+
+def test_what_is_added_below_a_signature_stays():
+    added = "the log says that the second pump stopped twice in the night"
+    text = f"It leaks.\n\nBest,\nAnn\n\nHead of Sales\nwww.example.org/a/b/c/d/e/f/g\n\n{added}"
+    assert own_words(text, "Ann Lee") == f"It leaks.\n\n{added}"
+
+
+def test_an_answer_just_below_a_long_quoted_line_stays():
+    text = f"> {'Elk and kale, ' * 5}and\nNo, only the leeks.\n> Why?"
+    assert own_words(text) == "No, only the leeks."
