@@ -93,6 +93,7 @@ def find_capitals(stream: Stream, words: Words, signs: set[str]) -> tuple[str, .
     usable = {
         word: code
         for word, code in zip(stream.words.take(common).to_pylist(), common.tolist(), strict=True)
+        if word[-1] == "s" or not words.keeps(word)
         if word.isalpha() and word.upper().lower() == word and words.keeps(word.upper())
         if word not in NO_INITIALS and word not in signs
     }

@@ -104,7 +104,11 @@ def without_debris(texts: pa.Array, markup: bool, links: bool, ampersands: bool)
         sign, entity = _entities(ampersands)
         texts = _edited(texts, sign, partial(re.sub, entity, _decoded, flags=re.ASCII))
     for pattern in _patterns(markup, links):
-        texts = pc.replace_substring_regex(texts, pattern, _BREAK)
+        # Looking is quicker than replacing, and short texts seldom have any.
+        is_due = pc.match_substring_regex(texts, pattern)
+        if is_due.true_count:
+            found = pc.replace_substring_regex(texts.filter(is_due), pattern, _BREAK)
+            texts = pc.replace_with_mask(texts, is_due, found)
     return texts
 
 

@@ -24,15 +24,22 @@ matrices:matrix vertices:vertex criteria:criterion phenomena:phenomenon monies:m
 cpus:cpu gpus:gpu lenses:lens biases:bias
 """
 _SINGULARS = dict(pair.split(":") for pair in _PLURALS.split())
-_PLURAL_OF_MAN_OR_INITIALS = re.compile(r"me(?=n$)|(?<=^[^aeiouy]{2})s$|(?<=^[^aeiouy]{3})s$")
-# However many there seem to be, since "need" and "needs" must lose the same.
-_ENDINGS = re.compile(r"(?:ing|ed|[eisy])*$")
-_DOUBLED = re.compile(r"(.)\1$")
+_PLURAL_OF_INITIALS = re.compile(r"[^aeiouy]{2,3}s")
+# However many there seem to be, since "need" and "needs" must lose the same. They are spelt
+# backwards, so that the match is tried at one place only.
+_ENDINGS = re.compile(r"(?:gni|de|[eisy])*")
 
 
 def stem(word: str, snowball: Callable[[str], str]) -> str:
     """Snowball alone would make "animal" and "animation" one. So only inflections are joined."""
     word = _SINGULARS.get(word, word)
-    word = _PLURAL_OF_MAN_OR_INITIALS.sub(lambda found: "ma" * (found[0] == "me"), word)
-    base = _DOUBLED.sub(r"\1", _ENDINGS.sub("", word, 1))
+    if word.endswith("men"):
+        word = word[:-2] + "an"
+    elif _PLURAL_OF_INITIALS.fullmatch(word):
+        word = word[:-1]
+    endings = _ENDINGS.match(word[::-1])
+    assert endings
+    base = word[: len(word) - endings.end()]
+    if base[-1:] == base[-2:-1]:  # "Stopped" doubles its last letter.
+        base = base[:-1]
     return f"{snowball(word)}/{base.rstrip('eiy')}"

@@ -181,8 +181,9 @@ def _associated(
     pairs = np.column_stack(divmod(keys, n_stems))
     chance = np.bincount(ids[ids >= 0])[pairs].prod(axis=1) / max(len(ids), 1)
     npmi = np.log(times / chance) / np.log(len(ids) / times)
-    n_documents = _incidence(which, stream.rows[at], len(pairs), stream).sum(axis=1)
-    is_chosen = (npmi >= _LEAST_NPMI) & (n_documents >= fewest) & (pairs[:, 0] != pairs[:, 1])
+    is_chosen = (npmi >= _LEAST_NPMI) & (times >= fewest) & (pairs[:, 0] != pairs[:, 1])
+    at, which = at[is_chosen[which]], which[is_chosen[which]]
+    is_chosen &= _incidence(which, stream.rows[at], len(pairs), stream).sum(axis=1) >= fewest
     at, which = at[is_chosen[which]], which[is_chosen[which]]
     return at, np.cumsum(is_chosen)[which] - 1, pairs[is_chosen], npmi[is_chosen]
 

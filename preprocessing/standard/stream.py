@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisyor.inference.numba_engine.compiler import standalone
 from noisyor.network.arrays import Bools, Ints, starts_of
 from noisyor.preprocessing.standard import korean
 from noisyor.preprocessing.standard.scanner import AFTER_APOSTROPHE, NEW_PASSAGE, PUNCTUATION, scan
@@ -54,15 +55,18 @@ class Stream(NamedTuple):
 
     def with_terms(self, at: Ints, terms: pa.Array, which: Ints) -> "Stream":
         """The tokens `at` become `terms[which]`. The terms must differ."""
+        words, found = self.words_with(terms)
+        codes = self.codes.copy()
+        codes[at] = found[which]
+        return self._replace(words=words, codes=codes)
+
+    def words_with(self, terms: pa.Array) -> tuple[pa.Array, Ints]:
+        """The words and then the new ones of these different terms, and each term's code."""
         places, found = self.places_in(terms), np.full(len(terms), -1, np.int32)
         found[places[places >= 0]] = np.flatnonzero(places >= 0)
         is_new = found < 0
         found[is_new] = len(self.words) + np.arange(is_new.sum())
-        codes = self.codes.copy()
-        codes[at] = found[which]
-        return self._replace(
-            words=pa.concat_arrays([self.words, terms.filter(is_new)]), codes=codes
-        )
+        return pa.concat_arrays([self.words, terms.filter(is_new)]), found
 
 
 def read_stream(
@@ -128,27 +132,36 @@ def _respelled(stream: Stream, words_in: Callable[[str], tuple[str, ...]]) -> St
         return stream
     runs = stream.words.filter(~is_ascii).to_pylist()
     lists = list(map(words_in, runs))
-    inner = pa.array([word for words in lists for word in words], pa.string())
-    encoded = pc.dictionary_encode(pa.concat_arrays([stream.words, inner]))
+    inner = pa.array([word for words in lists for word in words], pa.string()).dictionary_encode()
+    words, found = stream.words_with(inner.dictionary)
     sizes, firsts = np.ones(len(is_ascii), np.int32), np.arange(len(is_ascii), dtype=np.int32)
     sizes[~is_ascii] = list(map(len, lists))
     firsts[~is_ascii] = len(is_ascii) + starts_of(sizes[~is_ascii])[:-1]
-    recoded = np.asarray(encoded.indices)
+    recoded = np.r_[np.arange(len(is_ascii), dtype=np.int32), found[np.asarray(inner.indices)]]
     if (sizes == 1).all():
-        return stream._replace(words=encoded.dictionary, codes=recoded[firsts][stream.codes])
-    counts = sizes[stream.codes]
-    homes = np.repeat(np.arange(len(counts)), counts)
-    places = np.arange(len(homes)) - starts_of(counts)[homes]
-    entries = firsts[stream.codes[homes]] + places
+        return stream._replace(words=words, codes=recoded[firsts].take(stream.codes))
+    homes, entries = _expanded(np.require(stream.codes, np.int32, ["C", "W"]), sizes, firsts)
     spans = None if stream.spans is None else stream.spans[homes]
     if spans is not None:
-        shares = [
-            span for run, words in zip(runs, lists, strict=True) for span in _within(run, words)
-        ]
+        shares = [span for run, own in zip(runs, lists, strict=True) for span in _within(run, own)]
         trims = np.r_[np.zeros((len(is_ascii), 2), np.int32), np.reshape(shares, (-1, 2))]
         spans = spans + trims[entries].astype(np.int32)
-    gaps = stream.gaps[homes] * (places == 0)
-    return Stream(encoded.dictionary, recoded[entries], stream.rows[homes], gaps, spans)
+    gaps = stream.gaps.take(homes) * (np.diff(homes, prepend=-1) != 0)
+    return Stream(words, recoded.take(entries), stream.rows.take(homes), gaps, spans)
+
+
+@standalone
+def _expanded(codes: Any, sizes: Any, firsts: Any) -> tuple[Any, Any]:
+    """For each word of each run, the run's token and the word's entry."""
+    count = 0
+    for code in codes:
+        count += sizes[code]
+    homes, entries, count = np.empty(count, np.int64), np.empty(count, np.int64), 0
+    for home, code in enumerate(codes):
+        for place in range(sizes[code]):
+            homes[count], entries[count] = home, firsts[code] + place
+            count += 1
+    return homes, entries
 
 
 def _within(run: str, words: tuple[str, ...]) -> list[tuple[int, int]]:
