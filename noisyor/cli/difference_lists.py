@@ -1,14 +1,14 @@
 """What `noisyor compare` prints."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from noisyor.network.arrays import Bools, Ints
+from noisyor.network.arrays import Bools
 from noisyor.terminal import printable
-from noisyor.topics.bin_names import name_range
+from noisyor.topics.bin_names import is_time, name_range
 from noisyor.topics.differences import Differences, Evidence
 from noisyor.topics.group_words import WordsByTopic
 from noisyor.topics.grouping import label_of
@@ -19,7 +19,9 @@ from noisyor.topics.prevalence import Findings, spelt
 _MOST_OWN_LISTS = 6  # So many groups get a list each. Of more, the topics are listed.
 _LONGEST_LABEL = 32
 _NONE = "  No topic, beyond what chance and length give, whose own words bear it out."
-_FIGURES = ("share", "95% interval", "others", "mentions", "others")
+_OVERSTATED = "  Quote only the mentions of these, since their shares differ over twice as much:"
+
+_Cells = list[tuple[str, str]]  # Each one's header, and its text.
 
 
 def has_own_lists(found: Findings) -> bool:
@@ -44,8 +46,7 @@ class Lists:
             yield [f"Every document has the same {self.by}, so there is nothing to compare."]
             return
         if found.trend is not None and n_groups > 2:
-            yield self._trend(found.trend, "Rising", 1)
-            yield self._trend(found.trend, "Falling", -1)
+            yield from (self._trend(found.trend, sign) for sign in (1, -1))
         if has_own_lists(found):
             yield from map(self._of_group, range(n_groups))
         else:
@@ -85,78 +86,79 @@ class Lists:
         size = self.found.n_rows[first : last + 1].sum()
         return f"{self._named(first, last)} ({size:,} document{'s' * int(size != 1)})"
 
-    def _figures(self, group: int, topic: int) -> list[str]:
-        found = self.found
-        share, *rest = (percent(each[group, topic]) for each in found.differences[:4])
-        low, high = (percent(each[group, topic]) for each in (found.lows, found.highs))
-        return [share, f"{low} to {high}", *rest]
-
-    def _table(self, header: Sequence[str], topics: Ints, rows: list[list[str]]) -> list[str]:
-        if not len(topics):
-            return [_NONE]
-        cells = [[*header, "topic"], *([*r, str(t)] for r, t in zip(rows, topics, strict=True))]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ["  ".join(map(str.rjust, line, widths)) for line in cells]
-        names = ["", *(self._names[topic] for topic in topics)]
-        return [f" {line}  {name}".rstrip() for line, name in zip(lines, names, strict=True)]
+    def _interval(self, group: int, topic: int) -> _Cells:
+        low, high = (percent(each[group, topic]) for each in (self.found.lows, self.found.highs))
+        return [("95% interval", f"{low} to {high}")]
 
     def _of_group(self, group: int) -> list[str]:
         own, is_pair = self.found.differences.of_group(group), len(self.found.n_rows) == 2
         against = f" than where it is {self._named(1 - group)}" if is_pair else ""
         title = f"Commoner where {self.by} is {self._sized(group, group)}{against}{self._note}"
-        topics = own.ranked(1, self._among)[: self.count]
-        rows = [self._figures(group, topic) for topic in topics]
-        return [title, *self._table(_FIGURES, topics, rows), *self._rest(own, 1)]
+        return [title, *self._list(own, interval=lambda topic: self._interval(group, topic))]
 
-    def _trend(self, trend: Differences, verb: str, sign: int) -> list[str]:
-        split, last = self.found.n_lower, len(self.found.n_rows) - 1
-        sides = f"from {self._sized(0, split - 1)} to {self._sized(split, last)}"
-        topics = trend.ranked(sign, self._among)[: self.count]
-        pairs = (trend.others, trend.shares), (trend.other_mentions, trend.mentions)
-        rows = [[f"{percent(a[t])} to {percent(b[t])}" for a, b in pairs] for t in topics]
-        lines = self._table(("share", "mentions"), topics, rows)
-        return [f"{verb} with {self.by}, {sides}{self._note}", *lines, *self._rest(trend, sign)]
+    def _trend(self, trend: Differences, sign: int) -> list[str]:
+        groups, split = self.found.groups, self.found.n_lower
+        own, other = self._sized(split, len(groups.labels) - 1), self._sized(0, split - 1)
+        if is_time(self.by, list(map(label_of, groups.labels)), groups.step):
+            title = f"{'Rising' if sign > 0 else 'Falling'} with {self.by}"
+        else:
+            title = f"Commoner where {self.by} is {'high' if sign > 0 else 'low'}"
+        if sign < 0:  # The side where the topics are commoner comes first.
+            own, other, trend = other, own, trend.reversed()
+        return [f"{title}: {own} against {other}{self._note}", *self._list(trend)]
 
     def _by_topic(self) -> list[str]:
         """Each topic once, in the group where it is most surely commoner."""
         each = self.found.differences
-        ranks = each.evidence * (each.excess > 0)
+        ranks = np.minimum(each.evidence, Evidence.OVERSTATED) * (each.excess > 0)
         groups = np.where(ranks == ranks.max(axis=0), each.excess, -np.inf).argmax(axis=0)
         best = Differences._make(table[groups, np.arange(len(groups))] for table in each)
-        topics = best.ranked(1, self._among)[: self.count]
-        rows = [
-            [
-                self._named(group)[:_LONGEST_LABEL],
-                f"{self.found.n_rows[group]:,}",
-                *self._figures(group, topic),
-            ]
-            for group, topic in zip(groups[topics].tolist(), topics, strict=True)
-        ]
-        lines = self._table((self.by[:_LONGEST_LABEL], "documents", *_FIGURES), topics, rows)
-        return [f"Differing most by {self.by}{self._note}", *lines, *self._rest(best, 1)]
 
-    def _rest(self, found: Differences, sign: int) -> list[str]:
-        """What a list leaves out, and why."""
-        more = len(found.ranked(sign, self._among)) - self.count
-        lines = [f"  And {more:,} more, which --count or --out shows."] * (more > 0)
-        by_length, by_words, overstated = (
-            found.ranked(sign, self._among, reason)
-            for reason in (Evidence.LENGTH, Evidence.WORDS, Evidence.OVERSTATED)
+        def where(topic: int) -> _Cells:
+            name, size = self._named(int(groups[topic])), self.found.n_rows[groups[topic]]
+            return [(self.by[:_LONGEST_LABEL], name[:_LONGEST_LABEL]), ("documents", f"{size:,}")]
+
+        lines = self._list(best, where, lambda topic: self._interval(groups[topic], topic))
+        return [f"Differing most by {self.by}{self._note}", *lines]
+
+    def _list(
+        self,
+        found: Differences,
+        where: Callable[[int], _Cells] = lambda _: [],
+        interval: Callable[[int], _Cells] = lambda _: [],
+    ) -> list[str]:
+        """The commoner topics, then those that only mentions may be quoted for, then the rest."""
+
+        def shares(topic: int) -> _Cells:
+            own, others = percent(found.shares[topic]), percent(found.others[topic])
+            return [("share", own), *interval(topic), ("others", others)]
+
+        def mentions(topic: int) -> _Cells:
+            own, others = percent(found.mentions[topic]), percent(found.other_mentions[topic])
+            return [("mentions", own), ("others", others)]
+
+        listed, overstated, by_length, by_words = (
+            found.ranked(1, self._among, reason).tolist()
+            for reason in (Evidence.LISTED, Evidence.OVERSTATED, Evidence.LENGTH, Evidence.WORDS)
         )
-        reasons = {
-            "that length may explain": by_length,
-            "that the words do not show": by_words,
-            "whose tags differ over twice as much as the words": overstated,
-        }
-        if parts := [f"{len(topics):,} {why}" for why, topics in reasons.items() if len(topics)]:
-            lines.append(f"  Not listed: {'; '.join(parts)}.")
-        for topic in overstated[:1]:
-            low, high = sorted([found.mentions[topic], found.other_mentions[topic]])
-            lines.append(
-                f'  The surest of those last is "{self._names[topic]}", with mentions of '
-                f"{percent(high)} against {percent(low)}."
-            )
-        return lines
+        lines = self._table(listed, lambda t: [*where(t), *shares(t), *mentions(t)])
+        if overstated:
+            lines += [_OVERSTATED, *self._table(overstated, lambda t: [*where(t), *mentions(t)])]
+        reasons = {"that length may explain": by_length, "that the words do not show": by_words}
+        parts = [f"{len(topics):,} {why}" for why, topics in reasons.items() if topics]
+        return (lines or [_NONE]) + [f"  Not listed: {'; '.join(parts)}."] * bool(parts)
+
+    def _table(self, topics: list[int], figures: Callable[[int], _Cells]) -> list[str]:
+        if not topics:
+            return []
+        shown, more = topics[: self.count], len(topics) - self.count
+        cells = [[*(header for header, _ in figures(shown[0])), "topic"]]
+        cells += [[*(text for _, text in figures(topic)), str(topic)] for topic in shown]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = ["  ".join(map(str.rjust, line, widths)) for line in cells]
+        names = ["", *(self._names[topic] for topic in shown)]
+        lines = [f" {line}  {name}".rstrip() for line, name in zip(lines, names, strict=True)]
+        return lines + [f"  And {more:,} more, which --count or --out shows."] * (more > 0)
 
     def _words(self, title: str, words: WordsByTopic) -> list[str]:
         topics = [topic for topic in words if self._among[topic]][: self.count]

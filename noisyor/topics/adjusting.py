@@ -128,9 +128,7 @@ def adjust(
 
     def judged(lines: slice) -> Differences:
         both = (Contrast._make(each[lines] for each in side) for side in (tags, mentions))
-        n_upper = (sides.upper[lines] > 0) @ plain.sizes.sum(axis=1, keepdims=True)
-        sizes = n_upper, plain.sizes.sum() - n_upper
-        return judge(next(both), next(both), z_per_word[lines], sizes)
+        return judge(next(both), next(both), z_per_word[lines])
 
     t = special.stdtrit(max(errors[0].n_clusters - 1, 1), 0.5 + confidence / 2)
     shares, variances = rates[:, :n_topics], level_variances[:, :n_topics]

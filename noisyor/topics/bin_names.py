@@ -1,15 +1,26 @@
 """A bin, or a run of bins, named as the range of values that it holds."""
 
+import re
+from collections.abc import Sequence
 from decimal import Decimal
 
 import pandas as pd
 
 _DASH = "\N{EN DASH}"
 _DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.5, "quarter": 91.5, "year": 365.25}
+_YEARS = range(1500, 2200)
+_TIME = re.compile(r"(?<![a-z])(year|quarter|month|week|day|date|time|wave)", re.IGNORECASE)
 
 
 def is_period(step: str) -> bool:
     return step[-1:].isalpha()
+
+
+def is_time(column: str, labels: Sequence[str], step: str) -> bool:
+    """Only then does a topic rise or fall. Along ratings or prices it does neither."""
+    are_years = all(label[:4].isdigit() and int(label[:4]) in _YEARS for label in labels)
+    is_year = are_years and not any(label[4:5].isdigit() for label in labels)
+    return is_period(step) or is_year or bool(_TIME.search(column))
 
 
 def width_of(step: str) -> float:

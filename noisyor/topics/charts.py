@@ -1,13 +1,12 @@
 """A report's charts: each topic's counts in each group, and the differences that are listed."""
 
-import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from noisyor.network.arrays import Bools, Floats, Ints
-from noisyor.topics.bin_names import is_period, name_range, width_of
+from noisyor.topics.bin_names import is_time, name_range, width_of
 from noisyor.topics.chart_groups import MOST_CHARTED, Column, Grouping
 from noisyor.topics.comparison import Comparison, compare_groups, upper_groups
 from noisyor.topics.differences import Differences, Evidence
@@ -16,8 +15,6 @@ from noisyor.topics.tagged_rows import TaggedRows
 
 _MOST_CELLS = 600_000  # Topics times groups, over all columns: up to 15 MB.
 _MOST_PAIRED = 1_000_000  # Topics times pairs of groups, in one column.
-_YEARS = range(1500, 2200)
-_TIME = re.compile(r"(?<![a-z])(year|quarter|month|week|day|date|time|wave)", re.IGNORECASE)
 
 
 class Charts(NamedTuple):
@@ -106,7 +103,7 @@ def _chart(plan: _Plan, found: list[Comparison], among: Bools) -> dict[str, Any]
         "positions": column.positions,
         "step": column.step,
         "width": _width(column),
-        "isTime": column.positions is not None and _is_time(column),
+        "isTime": column.positions is not None and is_time(column.name, column.labels, column.step),
         "rest": None if plan.kept is None else len(plan.kept),
         "againstRest": [_lists(differences, among) for differences in against_rest],
         "pairs": _pairs(shown, among),
@@ -168,10 +165,3 @@ def _width(column: Column) -> float | None:
     if column.step:
         return width_of(column.step)
     return float(np.quantile(np.diff(column.positions), 0.5, method="lower"))
-
-
-def _is_time(column: Column) -> bool:
-    """Only then does a topic rise or fall. Along ratings or prices it does neither."""
-    are_years = all(label[:4].isdigit() and int(label[:4]) in _YEARS for label in column.labels)
-    is_year = are_years and not any(label[4:5].isdigit() for label in column.labels)
-    return is_period(column.step) or is_year or bool(_TIME.search(column.name))

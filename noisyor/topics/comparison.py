@@ -101,8 +101,7 @@ class Comparison:
             found, found.sum(axis=0)[None], words, sides.scores, False
         )
         z_per_word = ratio(gap, np.sqrt(spread * self.burstiness * inflation))
-        n_upper = sides.upper @ sizes.sum(axis=1, keepdims=True)
-        return judge(tags, mentions, z_per_word, (n_upper, sizes.sum() - n_upper))
+        return judge(tags, mentions, z_per_word)
 
 
 def upper_groups(positions: Floats, n_rows: Ints) -> Bools:

@@ -12,8 +12,6 @@ LEAST_Z = 3.0  # Of the shares.
 LEAST_SUPPORT = 1.96  # The z of the words, which only have to confirm a difference.
 FALSE_DISCOVERIES = 0.05
 MOST_OVERSTATEMENT = 2.0  # The shares' ratio, over that of the mentions.
-PLAIN_RATIO = 10.0  # Mentions that differ so much need no proportion to the shares,
-_SPARE_CASES = 3  # if they still do with so many more on the low side: the rule of three.
 
 
 class Evidence(IntEnum):
@@ -22,7 +20,7 @@ class Evidence(IntEnum):
     CHANCE = 0
     LENGTH = 1  # Length explains it.
     WORDS = 2  # The topic's words do not show it.
-    OVERSTATED = 3  # They show it, but at under half the ratio.
+    OVERSTATED = 3  # They show it, but at under half the ratio, so only they are quoted.
     LISTED = 4
 
 
@@ -52,21 +50,22 @@ class Differences(NamedTuple):
     def of_group(self, group: int) -> "Differences":
         return Differences._make(each[group] for each in self)
 
+    def reversed(self) -> "Differences":
+        """As the other side sees them."""
+        shares, others, mentions, other_mentions, excess, evidence = self
+        return Differences(others, shares, other_mentions, mentions, -excess, evidence)
+
     def ranked(self, sign: int, among: Bools, evidence: Evidence = Evidence.LISTED) -> Ints:
         """Of one side's topics, the commoner (1) or the rarer (-1), with the surest first."""
         topics = np.flatnonzero(among & (self.evidence == evidence) & (sign * self.excess > 0))
         return topics[np.argsort(-sign * self.excess[topics], kind="stable")]
 
 
-def judge(
-    tags: Contrast, mentions: Contrast, z_per_word: Floats, sizes: tuple[Floats, Floats]
-) -> Differences:
+def judge(tags: Contrast, mentions: Contrast, z_per_word: Floats) -> Differences:
     """`z_per_word` is of the part that a topic's first words make up of all the words.
 
     Texts of equal length may still be of two sorts, such as whole reviews and the openings of
     longer ones. Cutting or joining texts leaves that part as it was.
-
-    `sizes` count the two sides' rows.
     """
     sign = np.sign(tags.z)
     plain = sign * tags.z
@@ -77,13 +76,11 @@ def judge(
         for each in (tags, mentions)
         for pair in ((each.own, each.others), (each.others, each.own))
     )
-    is_in_proportion = high * fewest <= MOST_OVERSTATEMENT * low * most
-    spare = _SPARE_CASES / np.maximum(np.where(sign > 0, sizes[1], sizes[0]), 1)
     failed = [
         ~is_sure(plain),
         ~is_sure(controlled),
         words < LEAST_SUPPORT,
-        ~is_in_proportion & (most < PLAIN_RATIO * (fewest + spare)),
+        high * fewest > MOST_OVERSTATEMENT * low * most,
     ]
     evidence = np.select(failed, list(Evidence)[:-1], Evidence.LISTED).astype(np.int8)
     excess = np.where((controlled >= LEAST_Z) & failed[2], words, controlled).clip(min=0)

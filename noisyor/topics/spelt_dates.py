@@ -65,7 +65,7 @@ class SpeltDates:
         for day, date in dates.items():
             require(
                 not _has_doubtful_century(day, date),
-                f"In {name}, {day!r} may be in {date.year - 100} or {date.year}; write years with "
+                f"{name}: {day!r} may be in {date.year - 100} or {date.year}; write years with "
                 "four digits.",
             )
         found = np.array(list(map(dates.get, self._readings)), "datetime64[s]")
@@ -151,7 +151,7 @@ def _settled(days: dict[str, Readings], order: str, name: str) -> dict[str, date
         dates[day], *others = set(left.values())
         if others:
             raise InputError(
-                f"In {name}, dates such as {day!r} do not tell the day from the month or the year; "
+                f"{name}: dates such as {day!r} do not tell the day from the month or the year; "
                 "write the year first and in full, or give the command --read-as "
                 + " or ".join(f"{each} for {date:%Y-%m-%d}" for each, date in left.items())
                 + "."

@@ -78,7 +78,7 @@ class SpeltNumbers:
         if has_point == has_comma:
             for at in np.flatnonzero(point.notna() & comma.notna() & (point != comma))[:1]:
                 raise InputError(
-                    f"In {name}, the mark in {self._texts[at][:40]!r} may be of decimals or "
+                    f"{name}: the mark in {self._texts[at][:40]!r} may be of decimals or "
                     "thousands; write plain numbers, or give the command --read-as decimal-point "
                     f"for {float(point[at]):g} or decimal-comma for {float(comma[at]):g}."
                 )

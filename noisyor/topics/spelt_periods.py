@@ -36,7 +36,7 @@ def with_first_days(texts: Sequence[str], is_sure: bool, name: str) -> list[str]
     for text, start in short.items():
         require(
             start <= date.today() + timedelta(5 * 366),  # Plans look a few years ahead.
-            f"In {name}, {text!r} may be in {start.year - 100} or {start.year}; write years with "
+            f"{name}: {text!r} may be in {start.year - 100} or {start.year}; write years with "
             "four digits.",
         )
     return [str(starts.get(text, text)) for text in texts]

@@ -171,7 +171,7 @@ def read_lines(
                 if _UNDECODABLE in line:
                     raise InputError(
                         f"{file.path}, line {number}, is not valid {encoding}; give the file's "
-                        "encoding, such as --encoding cp1252."
+                        "encoding, such as --encoding cp1252, or latin-1, which takes any bytes."
                     )
                 yield line
                 number += line[-1] in "\r\n"

@@ -86,10 +86,11 @@ def test_each_check_stops_the_difference_that_it_is_for():
     on[:, 2:4] &= is_second[:, None] | (random.random((n, 2)) < 0.25)
     on[:, 5] &= is_second
     found = compared(words, on, is_second).between(1, 0)
-    expected = ["LISTED", "LENGTH", "WORDS", "OVERSTATED", "CHANCE", "LISTED"]
+    expected = ["LISTED", "LENGTH", "WORDS", "OVERSTATED", "CHANCE", "OVERSTATED"]
     assert [Evidence(each).name for each in found.evidence] == expected
     assert (found.excess >= 3).tolist() == [True, False, False, True, False, True]
-    assert found.ranked(1, np.ones(6, bool)).tolist() == [5, 0]
+    assert found.ranked(1, np.ones(6, bool)).tolist() == [0]
+    assert found.reversed().ranked(-1, np.ones(6, bool), Evidence.OVERSTATED).tolist() == [5, 3]
     assert not len(found.ranked(-1, np.ones(6, bool)))
 
 

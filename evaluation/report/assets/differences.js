@@ -1,6 +1,7 @@
 // The topics that differ between groups. Which are listed was decided as `noisyor compare` decides.
 
 const DIFFERENCES_AT_FIRST = 10;
+const OVERSTATED_AT_FIRST = 5;
 const [TREND, ALL_OTHERS] = [-1, -1]; // In place of a first group, and of a second.
 const SELECTS = ["column", "group", "other"];
 
@@ -47,30 +48,38 @@ function contrastOf(column, first, second) {
   return { sides: [side(first), side(second)], lists: lists && (first > second ? lists : [1, 0, 3, 2].map((at) => lists[at])) };
 }
 
-// The topics are `commoner` on one of the sides. `own` is that whose figures come first.
-function differenceList(commoner, ids, overstated, own, other) {
-  const most = Math.max(...(ids.length ? ids : overstated).map((id) => own.cell(topics[id]).share)) || 1;
-  const cells = (...parts) => element("div", { class: "cells" }, ...parts);
-  const shareIn = (cell) => twoLines([figureOf(cell)], ["low" in cell ? interval(cell) : ""]);
+const cells = (...parts) => element("div", { class: "cells" }, ...parts);
+
+// Each row opens a topic that is `commoner` on one of the sides. Its bar shows `sizeOf` it.
+function differenceTable(commoner, ids, count, titles, sizeOf, figuresOf) {
+  const most = Math.max(...ids.map((id) => sizeOf(topics[id]))) || 1;
   const row = (id) => {
-    const [topic, here, there] = [topics[id], own.cell(topics[id]), other.cell(topics[id])];
-    const figures = cells(shareIn(here), shareIn(there), twoLines([mentionsIn(here)], [`against ${mentionsIn(there)}`]));
+    const topic = topics[id];
     const open = () => follow(topic, { column: Number(byId("column").value), groups: commoner.groups, name: commoner.name });
-    return bar(here.share / most, topic.hue, [dot(topic), nameOf(topic), figures], open);
+    return bar(sizeOf(topic) / most, topic.hue, [dot(topic), nameOf(topic), cells(...figuresOf(topic))], open);
   };
+  const header = cells(...titles.map((text) => element("div", {}, element("bdi", {}, text))));
+  header.classList.add("titles", "quiet");
+  return ids.length ? [header, longList({ class: "bars" }, ids, count, row, `Show all ${whole(ids.length)} topics`)] : [];
+}
+
+// `own` is the side whose figures come first.
+function differenceList(commoner, ids, overstated, own, other) {
   const sized = (side) => say`${side.name} (${counted(side.size, "document")})${isTiny(side) ? [" ", tinyTag()] : []}`;
   const note = element("p", { class: "sides quiet" }, ...say`${sized(own)} against ${sized(other)}`);
-  const titles = cells(...[own.name, other.name, "mentions"].map((text) => element("div", {}, element("bdi", {}, text))));
-  titles.classList.add("titles", "quiet");
-  titles.hidden = !ids.length;
-  const list = ids.length
-    ? longList({ class: "bars" }, ids, DIFFERENCES_AT_FIRST, row, `Show all ${whole(ids.length)} topics`)
-    : element("p", {}, [own, other].some(isTiny) ? "No topic. So few documents can show little." : "No topic, beyond what chance and length would give.");
-  const instance = overstated.length ? nameOf(topics[overstated[0]]) : [];
-  const doubt = say`Not listed: ${counted(overstated.length, "topic")} whose shares differ over twice as much as the mentions do, such as “${instance}”`;
-  const rows = element("ul", { class: "bars" }, ...overstated.map(row));
-  const doubts = element("details", {}, element("summary", { class: "more" }, ...doubt), rows);
-  return element("div", {}, element("h3", {}, ...commoner.title), note, titles, list, ...(overstated.length ? [doubts] : []));
+  const shareIn = (cell) => twoLines([figureOf(cell)], ["low" in cell ? interval(cell) : ""]);
+  const parts = differenceTable(commoner, ids, DIFFERENCES_AT_FIRST, [own.name, other.name, "mentions"], (topic) => own.cell(topic).share, (topic) => {
+    const [here, there] = [own.cell(topic), other.cell(topic)];
+    return [shareIn(here), shareIn(there), twoLines([mentionsIn(here)], [`against ${mentionsIn(there)}`])];
+  });
+  if (overstated.length) {
+    const why = element("p", { class: "sides" }, "Quote only the mentions of these, since their shares differ over twice as much.");
+    const table = differenceTable(commoner, overstated, OVERSTATED_AT_FIRST, [own.name, other.name], (topic) => own.cell(topic).mentions, (topic) =>
+      [own, other].map((side) => twoLines([element("b", {}, mentionsIn(side.cell(topic)))], ["mentions"])));
+    parts.push(element("div", { class: "overstated" }, why, ...table));
+  }
+  const none = [own, other].some(isTiny) ? "No topic. So few documents can show little." : "No topic, beyond what chance and length would give.";
+  return element("div", {}, element("h3", {}, ...commoner.title), note, ...(parts.length ? parts : [element("p", {}, none)]));
 }
 
 function drawDifferences(column, first, second) {
@@ -86,10 +95,9 @@ function drawDifferences(column, first, second) {
   );
 }
 
-// What the reader has chosen, and what they have unfolded in each of the two lists.
+// What the reader has chosen, and which of the lists they have unfolded.
 function comparison() {
-  const unfolded = [...byId("differences").children].map((list) =>
-    [!list.querySelector("button.more"), Boolean(list.querySelector("details")?.open)]);
+  const unfolded = [...byId("differences").querySelectorAll("ul")].map((list) => !list.querySelector("button.more"));
   return [...SELECTS.map((id) => Number(byId(id).value)), unfolded];
 }
 
@@ -110,11 +118,7 @@ function compare([columnAt, first, second = ALL_OTHERS, unfolded = []]) {
   const chosen = [columnAt, first, second === first ? ALL_OTHERS : second];
   SELECTS.forEach((id, at) => (byId(id).value = chosen[at]));
   drawDifferences(column, chosen[1], chosen[2]);
-  unfolded.forEach(([isWhole, isOpen], at) => {
-    const list = byId("differences").children[at];
-    if (isWhole) list.querySelector("button.more")?.click();
-    if (isOpen) list.querySelector("details").open = true;
-  });
+  byId("differences").querySelectorAll("ul").forEach((list, at) => unfolded[at] && list.querySelector("button.more")?.click());
 }
 
 function startDifferences() {

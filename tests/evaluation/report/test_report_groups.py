@@ -49,8 +49,8 @@ def listed(page):
     """Each of the two lists, whole: every topic with the numbers in its row."""
     found = []
     for side in page.locator("#differences > div").all():
-        if side.locator("button.more").count():
-            side.locator("button.more").click()
+        if side.locator("> ul button.more").count():
+            side.locator("> ul button.more").click()
         rows = side.locator("> ul .bar")
         names, cells = (rows.locator(each).all_inner_texts() for each in (".name", ".cells"))
         numbers = ([float(n) / 100 for n in re.findall(r"([\d.]+)%", text)] for text in cells)
@@ -156,6 +156,44 @@ def test_the_page_lists_what_compare_prints_for_two_groups(opened, reviews, colu
         assert [int(topic) for _, topic in lines] == list(rows) != []
         shown = [[*numbers[:4], *numbers[6:]] for numbers in rows.values()]
         assert shown == [[float(n) / 100 for n in re.findall(r"[\d.]+", f)] for f, _ in lines]
+
+
+def test_the_command_names_a_trend_as_the_page_does(opened, reviews):
+    command = ["compare", reviews / "model", reviews / "reviews.csv", "--text-column=text"]
+    for column, words in (("rating", ["is high", "is low"]), ("date", ["Rising", "Falling"])):
+        choose(opened, column)
+        blocks = succeed(*command, "--by", column, "--count=99").out.split("\n\n")[:2]
+        sides = opened.locator("#differences > div > .sides").all_inner_texts()
+        for block, word, side, rows in zip(blocks, words, sides, listed(opened), strict=True):
+            title, said = block.splitlines()[0].split(": ")
+            assert (word in title, said) == (True, side)
+            lines = re.findall(r"^ *([\d.]+)% +([\d.]+)%(?: +\S+%){2} +(\d+) ", block, re.M)
+            printed = {int(t): [float(a) / 100, float(b) / 100] for a, b, t in lines}
+            assert printed == {topic: [row[0], row[3]] for topic, row in rows.items()}
+
+
+def test_a_difference_that_the_tags_overstate_is_shown_by_its_mentions_alone(page, tmp_path):
+    """Glad reviews often have two of the topic's first words, and little else of it."""
+    words, others = [f"x{letter}" for letter in "abcdefghijkl"], [f"y{n}" for n in range(12)]
+    chances = dict(zip(words, np.linspace(0.9, 0.8, 12), strict=True))
+    planted.model_of([chances, dict.fromkeys(others, 0.8)]).save(tmp_path / "model")
+    kinds = [words, words[:2] + others[:10], others]
+    counts = {"sad": [300, 0, 700], "glad": [30, 120, 850]}
+    rows = [(mood, kinds[k]) for mood, own in counts.items() for k in np.repeat(range(3), own)]
+    frame = pd.DataFrame({"mood": m, "text": " ".join(w), "id": n} for n, (m, w) in enumerate(rows))
+    random = np.random.default_rng(0)  # Unknown words, so that no text is a copy.
+    frame["text"] += [" " + " ".join(f"z{n}" for n in random.integers(9999, size=30)) for _ in rows]
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    inputs = tmp_path / "model", tmp_path / "a.csv", "--text-column=text"
+    _, why, _, row = succeed("compare", *inputs, "--by=mood").out.split("\n\n")[1].splitlines()
+    assert ("only the mentions" in why, row.split()[:3]) == (True, ["30.0%", "15.0%", "0"])
+    succeed("report", *inputs, "--keep=mood", "--out", tmp_path / "a.html")
+    page.goto((tmp_path / "a.html").as_uri())
+    choose(page, "mood", "sad")
+    side = page.locator("#differences > div").first
+    assert re.findall(r"[\d.]+%", side.inner_text()) == ["30.0%", "15.0%"]
+    expect(side).to_contain_text("only the mentions")
+    expect(side).not_to_contain_text("No topic")
 
 
 def test_a_group_of_three_is_marked_and_has_a_count_for_its_share(opened):
