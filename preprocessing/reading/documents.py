@@ -1,6 +1,7 @@
 """Files that are one document each: plain text, Word and PDF."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 
@@ -12,6 +13,11 @@ from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, DataSett
 from noisyor.preprocessing.reading.streams import on_disk, read_lines
 
 MOST_PDF_SECONDS = 60  # Of the processor, for one file.
+# Arabic and Hebrew have letters with which a word may end, and none starts.
+_FINAL = "[\u0629\u0649\u05da\u05dd\u05df\u05e3\u05e5]"
+_BACKWARDS, _FORWARDS = re.compile(rf"\b{_FINAL}\w"), re.compile(rf"\w{_FINAL}\b")
+_LETTERS_ALONE = re.compile(r"^[^\W\d]{1,2}$", re.MULTILINE)
+_JUDGED_LENGTH, _FEWEST_PIECES = 100_000, 10
 
 
 def texts_of(
@@ -27,11 +33,20 @@ def texts_of(
                 limits = str(MOST_PDF_SECONDS), str(MAX_DOCUMENT_LENGTH)
                 pdfium = pdfium or stack.enter_context(capped.running("pdf", *limits))
                 text = _pdf_text(file, pdfium)
+                if text and _is_garbled(text[:_JUDGED_LENGTH]):
+                    omissions.add(Omission.GARBLED, file.path)
             else:
                 text = word.text_of(file)
             if not text:
                 omissions.add(Omission.PASSWORD if text is None else Omission.NO_TEXT, file.path)
             yield text or ""
+
+
+def _is_garbled(text: str) -> bool:
+    """A PDF holds glyphs and their places, from which PDFium cannot always tell the words."""
+    n_pieces = len(_LETTERS_ALONE.findall(text))
+    is_in_pieces = n_pieces >= _FEWEST_PIECES and 2 * n_pieces > len(text.split())
+    return is_in_pieces or 10 * len(_BACKWARDS.findall(text)) > len(_FORWARDS.findall(text))
 
 
 def _plain_text(file: SourceFile, settings: DataSettings) -> str:

@@ -14,6 +14,10 @@ class Omission(Enum):
 
     NO_TEXT = "Files that hold no text, such as scans without OCR, count as empty documents"
     PASSWORD = "Files that need a password count as empty documents"
+    GARBLED = (
+        "PDFs whose words come out backwards or in pieces, as Arabic often does, are better "
+        "given as Word or text files"
+    )
     OTHER_FILES = "Files of another kind are left out"
     MEDIA = "Pictures, sound and video are left out"
     NO_BODY = "Messages with no text that can be read, such as encrypted ones, count as empty"

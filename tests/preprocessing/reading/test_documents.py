@@ -11,6 +11,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from noisyor import InputError
+from noisyor.preprocessing.reading.documents import _is_garbled
 from tests.preprocessing.reading.samples import (
     Heard,
     docx,
@@ -72,6 +73,18 @@ def test_a_pdf_with_no_text_or_with_a_password_is_named(tmp_path):
     assert rows_of(tmp_path, heard=heard) == ["Elk", "", ""]
     locked, scan = heard.warnings
     assert ("password" in locked, "locked.pdf" in locked, "scan.pdf" in scan) == (True,) * 3
+
+
+def test_a_pdf_whose_words_are_in_pieces_is_named(tmp_path):
+    written(tmp_path, {"a.pdf": pdf(["Elk and kale"] * 12), "b.pdf": pdf(["Le", "ek"] * 6)})
+    rows_of(tmp_path, heard=(heard := Heard()))
+    (warning,) = heard.warnings
+    assert ("in pieces" in warning, "a.pdf" in warning, "b.pdf" in warning) == (True, False, True)
+
+
+@pytest.mark.parametrize("text", ["ذهب الولد إلى المدرسة", "שלום עולם"])
+def test_words_that_are_backwards_are_told_from_words_that_are_not(text):
+    assert (_is_garbled(text), _is_garbled(text[::-1])) == (False, True)
 
 
 def tar():
