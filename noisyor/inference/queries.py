@@ -25,12 +25,12 @@ def map_states(
     X : matrix of shape (rows, n_visible)
     engine : {"auto", "numba", "cuda", "jax", "pgmax"}
     unobserved : matrix, optional
-        Shaped like `X`. It marks leaves that drop out.
+        It has the shape of `X`, and marks the cells that were not recorded.
 
     Returns
     -------
     scipy.sparse.csr_array of shape (rows, hidden nodes)
-        Of 0 and 1.
+        It has a 1 where a topic is on in a row.
 
     Examples
     --------

@@ -36,21 +36,24 @@ _WARNINGS = Warnings()
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Features:
-    """Binary features, and where they are used. Features that no row uses are empty, and last.
+    """The binary features that `factorize` or `deconvolve` found, and where they are used.
+
+    Features that no row uses are empty, and come last.
 
     Attributes
     ----------
     probabilities : ndarray
-        That a feature puts a cell on. (features, columns), or for images (features, height,
-        width).
+        The probability that a feature switches a cell on. Its shape is (features, columns), or
+        for images (features, height, width).
     uses : ndarray of bool
-        (rows, features), or (images, features, down, across).
+        Which features each row uses. Its shape is (rows, features), or for images (images,
+        features, down, across).
     error : float
         The share of the data's cells that `reconstruct()` gets wrong.
     network : Network
-        Its topics are the uses of one row, flattened.
+        The trained network. It has one topic for each entry of a row's `uses`.
     shape : tuple of int
-        Of a row, or of an image.
+        The shape of one row, or of one image.
     columns : tuple of str or None
         The names of a table's columns.
 
@@ -79,7 +82,7 @@ class Features:
         return _background(self.network).reshape(self.shape)
 
     def find_uses(self, X: Matrix) -> Bools:
-        """The likeliest uses of these features in new rows or images.
+        """Find the likeliest uses of these features in new rows or images.
 
         Parameters
         ----------
@@ -88,7 +91,7 @@ class Features:
         Returns
         -------
         ndarray of bool
-            Shaped like `uses`, but for its rows.
+            It is laid out like `uses`, with one entry for each row of `X`.
 
         Examples
         --------
@@ -104,12 +107,12 @@ class Features:
         return _states(self.network, cells).reshape(len(cells), *self.uses.shape[1:])
 
     def reconstruct(self, uses: Bools | None = None) -> Bools:
-        """The OR of the background and the features that each row uses.
+        """Rebuild each row as the union of the background and the features that it uses.
 
         Parameters
         ----------
         uses : ndarray of bool, optional
-            The default is the data's own.
+            By default these are the uses in the data that was fitted.
 
         Returns
         -------
@@ -134,7 +137,7 @@ class Features:
         Parameters
         ----------
         shape : (int, int), optional
-            With it, a matrix's features are drawn as images.
+            If it is given, a matrix's features are drawn as images of this height and width.
 
         Returns
         -------
@@ -166,12 +169,12 @@ def factorize(
     Parameters
     ----------
     X : array, sparse matrix or data frame
-        Positive means present.
+        Any positive value means that the cell is present.
     rank : int
         The most features to find.
     random_state : int
     progress : Progress
-        Where warnings go.
+        The object that receives warnings. By default they are Python warnings.
 
     Returns
     -------
@@ -207,17 +210,18 @@ def deconvolve(
 ) -> Features:
     """Find small features whose copies, at any places, make up binary images.
 
-    Ask for a feature more than you expect, and a pixel more each way.
+    Ask for one more feature than you expect, and for one more pixel in each direction.
 
     Parameters
     ----------
     images : array of shape (images, height, width)
     n_features : int
+        The most features to find.
     size : int or (int, int)
         A feature's height and width.
     random_state : int
     progress : Progress
-        Where warnings go.
+        The object that receives warnings. By default they are Python warnings.
 
     Returns
     -------

@@ -31,24 +31,25 @@ def m_best(
     time_limit: float = DEFAULT_SECONDS,
     unobserved: Matrix | None = None,
 ) -> list[Explanation]:
-    """Find one row's likeliest hidden states, with certificates.
+    """List one row's likeliest hidden states, and prove that no likelier one is missing.
 
     Parameters
     ----------
     network : Network
     x : vector of 0 and 1
     m : int
-        A network with fewer states gives them all.
+        The number of states to list. A network that has fewer gives all that it has.
     time_limit : float
         After so many seconds, the best that were found are returned, and those whose rank is
         not proved have `certified=False`.
     unobserved : matrix, optional
-        Shaped like `x`. It marks leaves that drop out.
+        It has the shape of `x`, and marks the cells that were not recorded.
 
     Returns
     -------
     list of Explanation
-        Best first, each with `state`, `log_joint`, `certified` and `gap`.
+        The best comes first. Each has its `state` and `log_joint`. `certified` says whether its
+        rank is proved, and `gap` is the most by which a missing state could beat it.
 
     Examples
     --------

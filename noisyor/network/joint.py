@@ -19,11 +19,11 @@ def log_odds(drive: Floats) -> Floats:
 def log_joint(
     network: Network, X: Matrix, states: Matrix, *, unobserved: Matrix | None = None
 ) -> Floats:
-    """Give `log p(x, h)` exactly, for each row and its hidden state.
+    """Give the exact log probability of each row together with its hidden state.
 
     Nodes that are off have no term of their own:
     `log p = -sum(leaks) + sum over nodes that are on of (log_odds(drive) - outgoing weight)`.
-    A network with levels of exposure scores each row at its own, and adds that level's log prior.
+    If the network has levels of exposure, the log prior of the row's own level is added.
 
     Parameters
     ----------
@@ -31,7 +31,7 @@ def log_joint(
     X : matrix of shape (rows, n_visible)
     states : matrix of shape (rows, hidden nodes)
     unobserved : matrix, optional
-        Shaped like `X`. It marks leaves that drop out.
+        It has the shape of `X`, and marks the cells that were not recorded.
 
     Returns
     -------

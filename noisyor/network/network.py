@@ -91,9 +91,11 @@ class Network:
         Parameters
         ----------
         weights : dense or sparse matrix of shape (nodes, nodes)
-            By [parent, child]. 0 means no edge.
+            It is indexed by [parent, child], and 0 means that there is no edge.
         leaks : array of shape (nodes,)
+            The weight with which each node comes on by itself.
         n_visible : int
+            The number of visible nodes, which come first.
         weight_groups, leak_groups : arrays, optional
             Entries with the same positive number are tied in training, and must be equal.
         frozen_weights, frozen_leaks : arrays, optional
@@ -150,7 +152,7 @@ class Network:
 
     @property
     def n_visible(self) -> int:
-        """The number of words, or of columns."""
+        """The number of visible nodes, which are the words or a table's columns."""
         return self.structure.n_visible
 
     @property
@@ -163,26 +165,26 @@ class Network:
 
     @property
     def leaks(self) -> Floats:
-        """Each node's drive with no parent on."""
+        """Each node's leak, which is the weight with which it comes on by itself."""
         return self.structure.expand(self.parameters)[1]
 
     @property
     def exposure_levels(self) -> Floats:
-        """What a row's length may multiply its words' leaks by."""
+        """The exposures that a row may have. A longer row has a higher one."""
         return self.exposure.levels
 
     @property
     def exposure_prior(self) -> Floats:
-        """Each level's probability."""
+        """The prior probability of each of the `exposure_levels`."""
         return self.exposure.prior
 
     @property
     def exposure_power(self) -> float:
-        """The power of a row's level, from 0 to 1, that multiplies the edges into its words."""
+        """The power, from 0 to 1, to which an exposure is raised before it scales the weights."""
         return self.exposure.power
 
     def exposures(self, X: Matrix) -> Floats:
-        """The level that each row is scored at, which follows from its number of words.
+        """Give each row's exposure, which follows from its number of words.
 
         Parameters
         ----------
@@ -201,7 +203,7 @@ class Network:
         return np.asarray(self.exposure.levels[self.exposure.level_of(lengths)])
 
     def approximate_marginals(self) -> Floats:
-        """Each node's probability of being on, as if its parents were independent.
+        """Estimate each node's probability of being on, as if its parents were independent.
 
         Returns
         -------
@@ -233,7 +235,7 @@ class Network:
         Returns
         -------
         visible, hidden : scipy.sparse.csr_array
-            Of 0 and 1.
+            Each has a 1 where a node of that kind is on in a row.
 
         Examples
         --------

@@ -11,7 +11,7 @@ from noisyor.topics.inputs import row_batches
 class Edits(Fitted):
     @property
     def previous_ids_(self) -> list[list[int]]:
-        """After an edit or growth, the ids that each topic came from. A new topic has none."""
+        """For each topic of an edited or grown model, its earlier ids. A new topic has none."""
         origin = self._fitted().origin
         if "previous_ids" not in origin:
             raise AttributeError("Only a model that was edited or has grown has previous_ids_.")
@@ -23,12 +23,12 @@ class Edits(Fitted):
         Parameters
         ----------
         groups : list of lists of int
-            Each list's topics are of one layer. The new topic stands where the first stood.
+            Each list holds topics of one layer, and the merged topic takes the first one's place.
 
         Returns
         -------
         NoisyOR
-            A new model.
+            This is a new model, and the original is unchanged.
 
         Examples
         --------
@@ -38,7 +38,7 @@ class Edits(Fitted):
         return self._with_model(editing.merge_topics(self._fitted(), groups))
 
     def remove_topics(self, topics: Sequence[int]) -> Self:
-        """Drop topics. Their words then count as noise.
+        """Remove topics. The model then treats their words as noise.
 
         Parameters
         ----------
@@ -47,7 +47,7 @@ class Edits(Fitted):
         Returns
         -------
         NoisyOR
-            A new model.
+            This is a new model, and the original is unchanged.
 
         Examples
         --------
@@ -57,19 +57,19 @@ class Edits(Fitted):
         return self._with_model(editing.remove_topics(self._fitted(), topics))
 
     def split_topic(self, topic: int, texts: Any) -> Self:
-        """Part a first-layer topic in two, by the texts that have it. No other topic changes.
+        """Split a topic of the first layer in two, by clustering the texts that have it.
 
         Parameters
         ----------
         topic : int
             The larger half keeps this id, and the other comes last in the first layer.
         texts : iterable of str, or any other `X`
-            Such as the training texts. A sample of 20,000 is used.
+            These may be the training texts. A sample of 20,000 is used.
 
         Returns
         -------
         NoisyOR
-            A new model.
+            This is a new model, and the original is unchanged.
 
         Examples
         --------
@@ -86,11 +86,12 @@ class Edits(Fitted):
         Parameters
         ----------
         names : dict of int to str
+            The new name for each topic id.
 
         Returns
         -------
         NoisyOR
-            A new model.
+            This is a new model, and the original is unchanged.
 
         Examples
         --------

@@ -35,7 +35,7 @@ _PLOTTED_SHARES = 6
 
 class Questions(Fitted):
     def topic_table(self, n_words: int = 10) -> pd.DataFrame:
-        """Describe every topic.
+        """Describe every topic and theme in a table.
 
         Parameters
         ----------
@@ -45,10 +45,11 @@ class Questions(Fitted):
         Returns
         -------
         pandas.DataFrame
-            Row `t` is topic `t`: `id`, `layer` (1 is nearest the words), `name`, `words`,
-            `weights` (how often the topic brings each word), `kind` ("topic", "background" or
-            "unused"), `parent`, `share` (of the input's documents, those that have it),
-            `main_share` (those whose main topic it is), `coherence` and `stability`.
+            Row `t` describes topic `t`, with its `id`, `name`, `layer`, `parent` and top `words`.
+            Layer 1 is nearest the words. `weights` says how often the topic causes each of those
+            words, and `kind` is "topic", "background" or "unused". `share` is the fraction of the
+            input's documents that have the topic, and `main_share` is the fraction whose main
+            topic it is. `coherence` and `stability` measure its quality.
 
         Examples
         --------
@@ -58,13 +59,13 @@ class Questions(Fitted):
         return topic_frame(self._fitted(), n_words)
 
     def find_topics(self, query: str, count: int | None = None) -> Ints:
-        """Find topics by a word, a text or a name that you gave.
+        """Find the topics that match a word, a text, or a name that you gave to a topic.
 
         Parameters
         ----------
         query : str
         count : int, optional
-            The most to give.
+            The most topics to return.
 
         Returns
         -------
@@ -80,19 +81,19 @@ class Questions(Fitted):
         return finding.find_topics(self._fitted(), query, count)
 
     def top_documents(self, texts: Any, topic: int, count: int = 10) -> Ints:
-        """Find a topic's best documents.
+        """Find the texts that are the best examples of a topic.
 
         Parameters
         ----------
         texts : iterable of str, or any other `X`
         topic : int
         count : int
-            The most to give. Texts with no trace of the topic are never given.
+            The most texts to return. A text with no trace of the topic is never returned.
 
         Returns
         -------
         ndarray of int
-            Positions in `texts`, best first.
+            These are positions in `texts`, with the best first.
 
         Examples
         --------
@@ -110,12 +111,12 @@ class Questions(Fitted):
         query : str
         texts : iterable of str
         count : int
-            The most to give. Texts with nothing in common with it are never given.
+            The most texts to return. One with nothing in common with the query is never returned.
 
         Returns
         -------
         ndarray of int
-            Positions in `texts`, best first.
+            These are positions in `texts`, with the best first.
 
         Examples
         --------
@@ -141,28 +142,30 @@ class Questions(Fitted):
         ----------
         texts : iterable of str, or any other `X`
         by : array-like, optional
-            A label, a number or a date for each text, by position. Missing ones are left out.
-            Numbers that are labels, such as ids, go in a `pandas.Categorical`.
+            A label, a number or a date for each text, in the same order. A text whose value is
+            missing is left out. Pass numbers that are only labels as a `pandas.Categorical`.
         adjust : DataFrame, dict of columns or one column, optional
-            What to hold equal. The shares, mentions and intervals are then those of a regression.
+            Columns to hold equal between the groups. The shares, mentions and intervals are then
+            estimates from a regression.
         between : two labels, optional
-            Only these groups are given, each against the other.
+            Only these two groups are returned, and each is compared with the other.
         documents : array-like, optional
-            If the texts are passages, the document of each. Like copies, they are one witness.
+            If the texts are passages, this names the document of each. The intervals then count
+            a document's passages as one piece of evidence.
         bins : int, optional
-            Numbers and dates get at most about this many groups, or 25.
+            Numbers and dates are put into at most about this many groups. The default is 25.
         confidence : float
+            The confidence level of the intervals.
 
         Returns
         -------
         pandas.DataFrame
-            `topic`, `group` (where a bin starts), `share`, `low`, `high`, `documents`, `name`,
-            `kind`, `layer`, `main_share` and `mentions` (the part with two or more of the topic's
-            five first words). With `by` it also has `others` and `other_mentions` (outside the
-            group), `listed` (whether the difference passes every check), `evidence` (the check
-            that it fails), `preferred_words`, and three z scores: `excess` (of the group over the
-            others), `difference` (the greatest of those) and `trend`. The topics that differ most
-            come first. The manual's page on asking questions describes each column.
+            There is a row for each `topic` and `group`. `share` is the fraction of the group's
+            texts that have the topic, and `low` and `high` bound its interval. `mentions` is the
+            fraction with at least two of the topic's top five words. With `by`, `others` is the
+            share outside the group, `listed` says whether the difference passes every check, and
+            `evidence` names the check that it fails. The topics that differ most come first. The
+            manual's page "Asking questions of topics" describes all the columns.
 
         Examples
         --------
@@ -227,8 +230,8 @@ class Questions(Fitted):
         Returns
         -------
         ndarray of shape (rows,)
-            Larger is stranger. Judge it against texts that the model has not learned from, such as
-            those of `held_out_novelty_`.
+            A larger value means a stranger text. Compare it with the values of texts that the
+            model has not learned from, such as those in `held_out_novelty_`.
 
         Examples
         --------
@@ -264,21 +267,23 @@ class Questions(Fitted):
         title: str | None = None,
         examples: bool = True,
     ) -> None:
-        """Write a page about the topics of some texts, replacing no file but an earlier report.
+        """Write an HTML report on the topics of some texts.
+
+        It replaces an earlier report at that path, but no other file.
 
         Parameters
         ----------
         texts : iterable of str, or any other `X`
-            The page counts them all, and quotes some.
+            The report counts all of these texts, and quotes some of them.
         path : str or path
         metadata : DataFrame or dict of columns, optional
-            A row for each text, by position. The page compares topics across each column.
+            A row for each text, in the same order. The report compares the topics by each column.
         documents : array-like, optional
-            If the texts are passages, the document of each.
+            If the texts are passages, this names the document of each.
         title : str, optional
             What to call the texts. The default is the file's name.
         examples : bool
-            If false, the page has its charts, and quotes no text.
+            Whether to quote texts. Without them, the report still has its charts.
 
         Examples
         --------
@@ -296,13 +301,14 @@ class Questions(Fitted):
         staging.write_bytes(target, content)
 
     def plot_topics(self, topics: Any = None, n_words: int = 8) -> "Figure":
-        """Draw topics' words as bars.
+        """Draw a bar chart of the top words of each of some topics.
 
         Parameters
         ----------
         topics : int, str or list of them, optional
-            A text stands for the topic that it finds. The default is the twelve commonest.
+            Topic ids, or queries for `find_topics`. The default is the twelve commonest topics.
         n_words : int
+            How many words to show for each.
 
         Returns
         -------
@@ -328,14 +334,16 @@ class Questions(Fitted):
         documents: Any = None,
         bins: int | None = None,
     ) -> "Figure":
-        """Draw topics' shares and intervals, as lines over numbers or dates, and else as bars.
+        """Draw the shares of some topics in each group, with their intervals.
+
+        Groups of numbers or dates are drawn as lines, and labels are drawn as bars.
 
         Parameters
         ----------
         texts, by, documents, bins
-            As for `prevalence`.
+            These mean the same as in `prevalence`.
         topics : int, str or list of them, optional
-            A text stands for the topic that it finds. The default is the six that differ most.
+            Topic ids, or queries for `find_topics`. The default is the six that differ most.
 
         Returns
         -------
