@@ -14,6 +14,8 @@ from noisyor.training.search.ranking import best_within
 _WORDS = 10
 _LEAST_CONTRAST = 3.0
 _RARE_SHARE, _LEAST_BOND = 0.01, 0.125
+_LEAST_COMPANY = 1.0  # In nats a document, from all of a topic's words but the best.
+_HALF_KNOWN = 300  # With so few documents, much of a word's company has no edge yet.
 _FEWEST_WORDS, _FEWEST_DOCUMENTS = 3, 5
 _COMMON_SHARE = 0.1  # In a tiny corpus, a subject has only a few documents.
 
@@ -28,10 +30,11 @@ def find_filler(
 ) -> Bools:
     """By topic of the first layer. `count_pairs` gives the rows, of `n_rows`, with both words.
 
-    There are four kinds. *Common words* are hardly likelier with their topic than without it. A
+    There are five kinds. *Common words* are hardly likelier with their topic than without it. A
     *hub* is one word with neighbours that have nothing to do with each other, such as "ground"
-    with "common", "FedEx" and "beef". A *handful* of documents is learned by heart. *Luck* is a
-    word or two that pay for a topic with many neighbours, none of which they meet beyond chance.
+    with "common", "FedEx" and "beef". A *lone word*, such as "please", says next to nothing of the
+    rest of its document. A *handful* of documents is learned by heart. *Luck* is a word or two
+    that pay for a topic with many neighbours, none of which they meet beyond chance.
     """
     words = decided(group, _top_words, network, frequencies)
     one, other = np.triu_indices(_WORDS - 1)
@@ -76,17 +79,25 @@ def _judge(
     is_few = (shares * n_rows < _FEWEST_DOCUMENTS) & (shares < _COMMON_SHARE)
     rates = elsewhere + firing
     evidence = n_rows * shares[cells.row] * (rates * np.log(rates / elsewhere) - firing)
+    is_lone = _is_lone(cells.row, evidence, n_rows * shares)
     # Any word may be lucky in any topic, and a false topic needs two such words beside its own.
     luck = np.log(n_words) + np.log(max(np.count_nonzero(n_top), 1)) / 2
     is_sure = evidence > smallness(n_rows) * luck
     is_luck = np.bincount(cells.row, is_sure, n_topics) < _FEWEST_WORDS
     is_luck[:floor] = False  # Parallel analysis vouches for these.
-    found, structure = is_common | is_hub | is_few, network.structure
+    found, structure = is_common | is_hub | is_lone | is_few, network.structure
     found &= (n_top[~found & ~is_luck] > 0).any()  # Or else there would be nothing to show.
     found = (found | is_luck) & (n_top > 0)
     seeded = structure.parents[structure.frozen[structure.ties[: structure.n_edges]]] - n_words
     found[seeded[seeded < n_topics]] = False
     return np.asarray(found)
+
+
+def _is_lone(topics: Ints, evidence: Floats, n_documents: Floats) -> Bools:
+    """`evidence` is what each edge gains in all the `n_documents` of its topic."""
+    company = np.bincount(topics, evidence * ~best_within(topics, evidence, 1), len(n_documents))
+    least = _LEAST_COMPANY * n_documents / (n_documents + _HALF_KNOWN)
+    return np.asarray(company / n_documents < least)
 
 
 def _bonds(both: Floats, is_real: Bools) -> Floats:

@@ -115,6 +115,18 @@ def test_filler_is_common_words_a_hub_or_a_handful_of_rows_and_no_subject():
     assert found.tolist() == [False, True, True, True]
 
 
+@pytest.mark.parametrize(("n_rows", "is_filler"), [(50_000, True), (300, False)])
+def test_a_common_word_with_little_company_is_filler_once_there_are_rows_to_tell(n_rows, is_filler):
+    """Each topic has one sure word. The others bring half a word more, or a word and a half."""
+    weights = np.zeros((42, 42))
+    weights[40, :20], weights[41, 20:40] = [6, *[0.025] * 19], [6, *[0.08] * 19]
+    network = Network.from_arrays(weights, np.r_[np.full(40, 0.003), 0.05, 0.05], 40)
+    rows = network.sample(n_rows, 0)[0]
+    counted = partial(count_pairs, Documents.from_matrix(rows), 40)
+    found = find_filler(network, rows.mean(axis=0) + 1e-4, n_rows, counted, floor=2)
+    assert found.tolist() == [is_filler, False]
+
+
 def test_a_word_with_lucky_neighbours_is_filler_unless_the_floor_vouches_for_it():
     weights = np.zeros((52, 52))
     weights[50, :10], weights[51, 10:50] = 0.5, [4, *[0.012] * 39]
