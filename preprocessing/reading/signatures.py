@@ -9,7 +9,7 @@ _LONGEST_ENDING = 40  # In lines, of a signature with its disclaimer.
 _MOST_WORDS_IN_A_NAME = 6  # With its titles.
 _REMOVED_PART = re.compile(
     r"\[\[(?:alternative \w+ version deleted|elided \w+ spam)\]\]|\[(?:cid|image):[^\]]{0,200}\]"
-    r"|\[Non-text portions of this message have been removed\]"
+    r"|\[Non-text portions of this message have been removed\]|data:image/\w+;base64,[\w+/=]*+"
 )
 _RULE = re.compile(r"\s*[-_=*~#]{15,}\s*")
 _LIST_FOOTER = re.compile(r"mailing list|listinfo|unsubscribe", re.IGNORECASE)

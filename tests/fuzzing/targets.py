@@ -152,7 +152,8 @@ def _seeds(*contents):
 
 
 _REPLY = (
-    "Leeks grow.\n\nOn 12 Jan 2024, Bob <\nb@c.org> wrote:\n> Elk?\n>From me\n\nBest,\nAnn\nPS\n"
+    "Hi Bob,\nLeeks grow.[cid:a]\n\nOn 12 Jan 2024, Bob <\nb@c.org> wrote:\n> Elk?\nor\n>From me\n"
+    "\nYes. -- Dr Ann Lee\n\nBest,\nAnn\nPS\n\nThis e-mail is confidential.\n"
     "-----Original Message-----\nFrom: Bob\nSent: 1/12\nSubject: Fw: Elk\n\nElk\n-- \nBob"
 )
 

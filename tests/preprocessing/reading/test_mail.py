@@ -139,6 +139,7 @@ OUTLOOK = "From: Bob <bob@example.org>\nSent: 12 January 2024 10:00\nTo: Ann\nSu
         f"---------- Forwarded message ---------\n{OUTLOOK.replace('Elk?', 'Leeks grow.')}",
         "Leeks grow.\n\nKind regards,\nA. Lee\nHead of Sales\n+44 20 0000 0000",
         "Leeks grow.\n\n- Ann",
+        "Leeks grow.\ndata:image/png;base64,iVBORw0KGgo+AAAA/NSU==",
         "Leeks grow. -- Ann B. Lee\nUniversity of Example",
         "Leeks grow.\n12.01.2024 10:00 Bob <\nbob@example.org> написал:\n\n> Elk?",
         "Leeks grow.\n\nAnn Lee\nExample Ltd",
