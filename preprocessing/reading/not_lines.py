@@ -36,14 +36,14 @@ def other_layout(lines: list[str]) -> str | None:
 
 
 def _are_records(lines: list[str]) -> bool:
-    """Blocks that name the same fields in the same order."""
+    """Blocks that each name the same few fields once, whatever others they have."""
     blocks = re.split(r"\n\n+", "\n".join(map(str.strip, lines)).strip())[:-1]
     names = [
         tuple(found[1] for found in map(_FIELD.match, block.split("\n")) if found)
         for block in blocks
     ]
-    usual, count = Counter(names).most_common(1)[0] if names else ((), 0)
-    return len(set(usual)) == len(usual) >= 3 and count >= max(3, 0.8 * len(names))
+    counts = Counter(name for each in names if len(set(each)) == len(each) for name in each)
+    return sum(count >= max(3, 0.8 * len(names)) for count in counts.values()) >= 3
 
 
 def is_wrapped(lines: list[str]) -> bool:

@@ -100,6 +100,10 @@ ENTITIES = '<!DOCTYPE a [<!ENTITY b "elk">]>' + word_xml("<w:p><w:t>&b;</w:t></w
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 123456\n"
 REFUSED = {
     **dict.fromkeys(["lfs.arrow", "lfs.csv", "lfs.txt"], (POINTER, "git lfs pull")),
+    "ragged.txt": (
+        "".join(f"Id: {n}\nShop: a\nNote {n}: b\nText: Elk\n\n" for n in range(9)),
+        "a list of records",
+    ),
     "words.arrow": ("vegetables grow", "cannot be read as Arrow"),
     "cut.docx": (docx(["Elk"])[:-30], "cannot be read as docx"),
     "sheet.docx": (zipped({"xl/workbook.xml": ""}), "no Word file"),
