@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,31 +14,52 @@ from noisyor import NoisyOR
 
 _SHOP_EFFECT, _MOOD_EFFECT, _BASE = 0.3, 0.15, 0.1
 _SAMPLES, _SAMPLE_ROWS = 200, 2000
+_DRAWS = 3  # Of the groups that are random.
 
 
-def _listed(model: NoisyOR, texts: Sequence[str], by: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The first layer's rows that the shares alone would list, and those that are listed."""
-    table = model.prevalence(texts, by).query("layer == 1")
-    return table[table["evidence"] != "chance"], table[table["listed"]]
+def _sure(model: NoisyOR, texts: Sequence[str], by: Any) -> pd.DataFrame:
+    """The first layer's rows that the shares alone would list."""
+    return model.prevalence(texts, by).query("layer == 1 and evidence != 'chance'")
 
 
-def _borne_out(model: NoisyOR, texts: Sequence[str], by: Any, rows: pd.DataFrame) -> float:
-    """By a count of the words that does not go through `prevalence`."""
-    words, best, held = model.binarize(texts).tocsc(), model.top_words(5), []
+def _borne_out(model: NoisyOR, texts: Sequence[str], by: Any, rows: pd.DataFrame) -> str:
+    """By counts of the tags and the words that do not go through `prevalence`."""
+    words, best, agrees, held = model.binarize(texts), model.top_words(5), [], []
+    by_word, has = words.tocsc(), (model.transform(words) >= 0.5).toarray()
     for row in rows.itertuples():
-        columns = [model.vocabulary_[word] for word in best[row.topic]]
-        mentions = words[:, columns].sum(axis=1) >= 2
-        own, others = mentions[by == row.group].mean(), mentions[by != row.group].mean()
-        held.append(own > others and row.share * others <= 2 * row.others * own)
-    return float(np.mean(held))
+        columns, is_own = [model.vocabulary_[word] for word in best[row.topic]], by == row.group
+        own, others, share, other_share = (
+            cases[side].mean()
+            for cases in (by_word[:, columns].sum(axis=1) >= 2, has[:, row.topic])
+            for side in (is_own, ~is_own)
+        )
+        agrees.append(own > others)
+        held.append(own > others and share * others <= 2 * other_share * own)
+    return f"{len(rows)}; same direction {np.mean(agrees):.0%}, borne out {np.mean(held):.0%}"
 
 
-def _without_a_subject(texts: list[str]) -> Iterator[tuple[str, list[str], Any]]:
-    random, n = np.random.default_rng(0), len(texts)
+def _by_label(model: NoisyOR, texts: list[str], labels: Any) -> None:
+    """The rule asks that a difference be borne out, so the other half is the harder test."""
+    rows = _sure(model, texts, labels).query("share > others")
+    for name, own in (
+        ("by shares alone", rows),
+        ("listed", rows.query("listed")),
+        ("overstated", rows.query("evidence == 'overstated'")),
+    ):
+        print(f"  {name}: {_borne_out(model, texts, labels, own)}", flush=True)
+    first, second = (
+        ([texts[at] for at in half], labels[half])
+        for half in np.array_split(np.random.default_rng(0).permutation(len(texts)), 2)
+    )
+    rows = _sure(model, *first).query("share > others and listed")
+    print(f"  listed in one half, counted in the other: {_borne_out(model, *second, rows)}")
+
+
+def _without_a_subject(texts: list[str], seed: int) -> Iterator[tuple[str, list[str], Any]]:
+    random, n = np.random.default_rng(seed), len(texts)
     is_chosen, sizes = random.random(n) < 0.5, np.array(list(map(len, texts)))
     yield "two random groups", texts, is_chosen
     yield "ten random groups", texts, pd.Categorical(random.integers(10, size=n))
-    yield "the longer half", texts, sizes > np.median(sizes)
     thinned = [
         " ".join(word for word in text.split() if not chosen or random.random() < 0.4)
         for text, chosen in zip(texts, is_chosen, strict=True)
@@ -46,6 +68,9 @@ def _without_a_subject(texts: list[str]) -> Iterator[tuple[str, list[str], Any]]
     triples = random.permutation(n)[: n // 3 * 3].reshape(-1, 3)
     joined = [text for a, b, c in triples for text in (f"{texts[a]} {texts[b]}", texts[c])]
     yield "texts joined in pairs", joined, np.arange(len(joined)) % 2 == 0
+    if seed:
+        return
+    yield "the longer half", texts, sizes > np.median(sizes)
     cut = [
         " ".join(text.split()[: 1 + len(text.split()) // 3]) if chosen else text
         for text, chosen in zip(texts, is_chosen, strict=True)
@@ -75,15 +100,16 @@ def _reviews(corpus: str) -> None:
     n_topics = len(model.topic_table().query("layer == 1 and kind != 'unused'"))
     print(f"{corpus}: {len(texts):,} texts, {n_topics} topics")
     _by_length(model, texts)
-    for name, rows in zip(
-        ("by shares alone", "listed"), _listed(model, texts, labels), strict=True
-    ):
-        commoner = rows[rows["share"] > rows["others"]]
-        part = _borne_out(model, texts, labels, commoner)
-        print(f"  by label, {name}: {len(commoner)} differences, {part:.0%} borne out", flush=True)
-    for name, changed, by in _without_a_subject(texts):
-        alone, listed = (rows["topic"].nunique() / n_topics for rows in _listed(model, changed, by))
-        print(f"  {name}: {listed:.1%} of topics listed, {alone:.1%} by shares alone", flush=True)
+    _by_label(model, texts, labels)
+    counts = defaultdict(list)
+    for seed in range(_DRAWS):
+        for name, changed, by in _without_a_subject(texts, seed):
+            rows = _sure(model, changed, by)
+            shown = rows.query("evidence in ('listed', 'overstated')")
+            counts[name].append([each["topic"].nunique() for each in (shown, rows)])
+    for name, draws in counts.items():
+        shown, alone = np.mean(draws, axis=0) / n_topics
+        print(f"  {name}: {shown:.1%} of topics are shown, {alone:.1%} by shares alone")
 
 
 def confounded(

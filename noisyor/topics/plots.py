@@ -80,9 +80,17 @@ def plot_shares(table: pd.DataFrame, topics: Sequence[int], by: str) -> Figure:
 
 
 def _line(axes: Axes, own: pd.DataFrame, colour: str, by: str) -> None:
-    places = own["group"].to_numpy()
-    axes.fill_between(places, own["low"], own["high"], color=colour, alpha=0.2, linewidth=0)
-    axes.plot(places, own["share"], color=colour, marker=".")
+    steps = np.diff(places := own["group"].to_numpy()).astype(float)
+    gaps = np.flatnonzero(steps > 1.5 * np.quantile(steps, 0.5, method="lower")) + 1
+    places = np.insert(places, gaps, places[gaps])  # No line crosses a span with no documents.
+    share, low, high, mentions = (
+        np.insert(own[name].to_numpy(), gaps, np.nan)
+        for name in ("share", "low", "high", "mentions")
+    )
+    axes.fill_between(places, low, high, color=colour, alpha=0.2, linewidth=0)
+    axes.plot(places, share, color=colour, marker=".", label="Share")
+    axes.plot(places, mentions, color="grey", linestyle="--", linewidth=1, label="Mentions")
+    axes.legend(frameon=False, fontsize=9)
     axes.set(xlabel=by, ylabel="Share of documents", ylim=(0, None))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     if places.dtype.kind == "M":

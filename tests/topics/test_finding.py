@@ -120,6 +120,20 @@ def test_a_cell_and_the_plots_show_names_as_text(dated):
     assert (line.axes[0].get_xlabel(), bars.axes[0].get_title()) == ("year", HOSTILE)
 
 
+@pytest.mark.parametrize("as_dates", [False, True])
+def test_a_plotted_line_has_its_mentions_and_breaks_where_there_are_no_documents(dated, as_dates):
+    model, texts, years = dated
+    months = np.array([1, 2, 3, 7, 8])[years % 5]
+    by = pd.to_datetime([f"2024-{month:02}-01" for month in months]) if as_dates else months
+    table = model.prevalence(texts, by).query("topic == 0")
+    figure = model.plot_prevalence(texts, by, 0)
+    figure.savefig(io.BytesIO())
+    for line, name in zip(figure.axes[0].lines, ("share", "mentions"), strict=True):
+        np.testing.assert_array_equal(
+            line.get_ydata(), np.insert(table[name].to_numpy(), 3, np.nan)
+        )
+
+
 def test_scikit_learn_can_ask_for_a_frame(dated):
     model, texts = dated[0], pd.Series(dated[1][:200], index=range(500, 700))
     frame = clone(model).set_output(transform="pandas").fit_transform(texts)

@@ -68,13 +68,13 @@ function differenceList(commoner, ids, overstated, own, other) {
   const sized = (side) => say`${side.name} (${counted(side.size, "document")})${isTiny(side) ? [" ", tinyTag()] : []}`;
   const note = element("p", { class: "sides quiet" }, ...say`${sized(own)} against ${sized(other)}`);
   const shareIn = (cell) => twoLines([figureOf(cell)], ["low" in cell ? interval(cell) : ""]);
-  const parts = differenceTable(commoner, ids, DIFFERENCES_AT_FIRST, [own.name, other.name, "mentions"], (topic) => own.cell(topic).share, (topic) => {
+  const parts = differenceTable(commoner, ids, DIFFERENCES_AT_FIRST, [own.name, other.name, "mentions"], (topic) => commoner.cell(topic).share, (topic) => {
     const [here, there] = [own.cell(topic), other.cell(topic)];
     return [shareIn(here), shareIn(there), twoLines([mentionsIn(here)], [`against ${mentionsIn(there)}`])];
   });
   if (overstated.length) {
     const why = element("p", { class: "sides" }, "Quote only the mentions of these, since their shares differ over twice as much.");
-    const table = differenceTable(commoner, overstated, OVERSTATED_AT_FIRST, [own.name, other.name], (topic) => own.cell(topic).mentions, (topic) =>
+    const table = differenceTable(commoner, overstated, OVERSTATED_AT_FIRST, [own.name, other.name], (topic) => commoner.cell(topic).mentions, (topic) =>
       [own, other].map((side) => twoLines([element("b", {}, mentionsIn(side.cell(topic)))], ["mentions"])));
     parts.push(element("div", { class: "overstated" }, why, ...table));
   }

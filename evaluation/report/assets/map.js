@@ -10,8 +10,7 @@ function mapBox() {
 
 // The topic's next words, as many as fit.
 function furtherWords(node, width, height, type) {
-  const inName = ` ${node.name.replaceAll(",", " ")} `;
-  const others = wordsOf(node).filter((word) => !inName.includes(` ${word} `));
+  const others = wordsOf(node).filter((word) => !placesOf(word, node.name.replaceAll(",", " ")).length);
   while (others.length && heightOf(others.join(content.comma), width, type) - type.down > height) others.pop();
   return others.join(content.comma);
 }

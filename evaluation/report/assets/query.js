@@ -102,7 +102,8 @@ function findTopics(query) {
       if (seen.has(id) || topics[id].isLone) continue;
       seen.add(id);
       matchOf(topics[id]).words.push({ word, count });
-      matchOf(topics[id]).score += count / (total || 1);
+      // The cosine of the word's documents and the topic's, so neither a vast topic nor a tiny one wins by its size.
+      matchOf(topics[id]).score += count / Math.sqrt(total * topics[id].having || 1);
     }
   }
   const isOneWord = terms.length === 1 && matches.size && !terms[0].how;

@@ -29,7 +29,7 @@ function accountOf({ query, terms, isOneWord, quotes, matches }) {
     parts.push(["The model leaves it out, as too common or too rare."]);
   } else if (known.length) {
     const each = (word) => say`${inQuotes(words[word])} is in ${counted(content.counts[word], "document")}`;
-    parts.push(say`${listed(known[0].words.map(each))}${isOneWord ? ". Here are the topics that bring it, by how many of those each has." : ", and no topic brings it."}`);
+    parts.push(say`${listed(known[0].words.map(each))}${isOneWord ? ". Here are the topics that bring it, the closest first, with how many of those each has." : ", and no topic brings it."}`);
   }
   if (matches.size > MOST_RESULTS) parts.push([`Here are the best ${MOST_RESULTS} of ${whole(matches.size)} topics.`]);
   return parts.flatMap((part) => [...part, " "]);

@@ -91,7 +91,7 @@ def test_the_exact_word_beats_a_longer_one_which_is_named_if_it_stands_in(opened
     expect(opened.locator("#results .name")).to_have_text([NAMES[planted.CARS]])
 
 
-def test_results_go_by_how_many_documents_with_the_word_a_topic_has(opened, reviews):
+def test_a_rare_topic_that_always_brings_a_word_does_not_come_first(opened, reviews):
     texts = planted.reviews()["text"]
     has = noisyor.load(reviews / "model").transform(texts).toarray() >= 0.5
     with_word = has[texts.str.contains("greece")]
@@ -164,6 +164,17 @@ def report_in(folder, language, topics, texts, column):
     flags = ["--text-column=text", f"--keep={name}", "--out", folder / "a.html"]
     succeed("report", folder / "model", folder / "a.csv", *flags)
     return (folder / "a.html").as_uri(), noisyor.load(folder / "model").topic_names_
+
+
+def test_a_vast_topic_that_seldom_brings_a_word_does_not_come_first(page, tmp_path):
+    topics = [["crime", "police", "court", "border"], ["border", "visa", "asylum"]]
+    texts = ["crime police court"] * 9 + ["crime police court border"] * 3
+    texts += ["border visa asylum"] * 2
+    address, names = report_in(tmp_path, "en", topics, texts, ("side", ["a", "b"]))
+    page.goto(address)
+    page.fill("#search", "border")
+    expect(page.locator("#results .name")).to_have_text(names[::-1])
+    expect(page.locator("#results .reasons")).to_have_text(["80 of its 80", "120 of its 480"])
 
 
 def test_arabic_runs_from_the_right_and_is_found_however_it_is_spelt(page, tmp_path):

@@ -144,6 +144,10 @@ def test_the_page_lists_what_prevalence_lists(opened, model, column, group):
         shown = np.reshape([numbers[:5] for numbers in rows.values()], (-1, 5))
         np.testing.assert_allclose(shown, figures, atol=0.000501)
     assert len(own) > 5
+    bars = opened.locator("#differences > div").last.locator("> ul .bar")
+    sizes = bars.evaluate_all("(all) => all.map((bar) => bar.style.getPropertyValue('--size'))")
+    shares = side["others"]  # The bars of the rarer topics show where they are commoner.
+    np.testing.assert_allclose([float(size[:-1]) for size in sizes], 100 * shares / shares.max())
 
 
 @pytest.mark.parametrize(("column", "groups"), [("rating", (2, 4)), ("team", ("west", "east"))])
