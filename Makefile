@@ -39,7 +39,7 @@ docs: .venv/everything
 constraints:
 	grep '^cupy-' constraints.txt > .venv/pins
 	$(BIN)/uv pip freeze --quiet --python $(BIN)/python --exclude-editable \
-		| grep -Ev '^(pip|setuptools|uv|cupy-.*)==' >> .venv/pins
+		| grep -Ev '^(pip|setuptools|uv|cupy-.*)==' | sed 's/+cpu$$//' >> .venv/pins
 	LC_ALL=C sort -t= -k1,1 .venv/pins > constraints.txt
 
 $(BIN)/uv:
@@ -53,8 +53,10 @@ $(BIN)/uv:
 
 # PGMax's metadata asks for some 190 packages, of which it imports three that are here anyway.
 # The tests' CuPy has a folder of its own, where it cannot clash with the build that a GPU needs.
+# pip fetches PyTorch, since uv does not read pip's settings, which may name a CPU build of it.
 .venv/everything: .venv/product
-	$(INSTALL) --editable '.[tfds]' --group dev
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt torch
+	$(INSTALL) --editable '.[embeddings,tfds]' --group dev
 	$(INSTALL) --no-deps pgmax
 	[ "$$(uname)" != Linux ] || $(INSTALL) --target .venv/cupy --group mock-card
 	@touch $@

@@ -164,7 +164,7 @@ def _job(name: str, folder: Path, say: Callable[[str], object]) -> None:
         say("optax is not installed, so Adam's steps are left out.")
         settings = replace(settings, max_product_steps=0, variational_steps=0)
     choice, began = EngineChoice(name, usable_cores()), time.perf_counter()
-    start, floor = build_graph(shards, graph, 0)
+    start, floor, *_ = build_graph(shards, graph, 0)
     seconds["first graph"], freedom = time.perf_counter() - began, Freedom.of(graph, True, floor)
     network = fit(shards.train, start, settings, 0, choice, freedom=freedom, callbacks=[Laps()])
     trained, engine = time.perf_counter(), choice.make(network.structure)

@@ -77,7 +77,7 @@ def fitted(
     seed: int = 0,
     threads: int | None = None,
 ) -> Network:
-    start, floor = build_graph(shards, graph, seed)
+    start, floor, *_ = build_graph(shards, graph, seed)
     freedom = Freedom.of(graph, shards.vocabulary.tokenizer != "table", floor)
     return fit(shards.train, start, settings, seed, EngineChoice("numba", threads), freedom=freedom)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from noisyor.evaluation.top_words import word_reach
+from noisyor.evaluation.top_words import column_reach
 from noisyor.network.arrays import Floats
 from noisyor.network.network import Network
 
@@ -13,7 +13,7 @@ def affinities(network: Network, frequencies: Floats, rows: sparse.csr_array) ->
 
     The posterior also counts the words that are absent, so in a short text no topic may be on.
     """
-    evidence = word_reach(network)
+    evidence = column_reach(network)
     evidence.data = np.log1p(evidence.data / frequencies[evidence.indices])
     layers, first = [], 0
     for width in network.structure.layers:

@@ -33,7 +33,7 @@ def predict_unobserved(engine: Engine[Any], network: Network, documents: Documen
         zip(local_networks(network, rows), rows.batches(1), strict=True)
     ):
         draw_states(local, chain_at(local, starts[[index]].toarray()[0]), noise, states)
-        gaps, dilution = row.gaps.words, network.exposure.dilutions(row.lengths)
+        gaps, dilution = row.gaps.words, network.exposure.dilutions(network.exposure.lengths(row))
         certain = leaks[gaps] + dilution * from_words[row.words].sum(axis=0)[gaps]
         drives = dilution * (sparse.csr_array(states) @ from_topics)[:, gaps].toarray() + certain
         found.append(-np.expm1(-row.scales * drives).mean(axis=0))

@@ -25,7 +25,16 @@ _RANKINGS = WeakKeyDictionary[Network, _Ranking]()
 
 
 def word_reach(network: Network) -> sparse.csr_array:
-    """(topics, words): about how likely a topic is to cause a word, summed over all paths."""
+    """`column_reach` of the words alone."""
+    reach = column_reach(network)
+    if network.n_landmarks:
+        reach.data[reach.indices < network.n_landmarks] = 0
+        reach.eliminate_zeros()
+    return reach
+
+
+def column_reach(network: Network) -> sparse.csr_array:
+    """(topics, columns): about how likely a topic is to cause each, summed over all paths."""
     if network not in _REACHES:
         _REACHES[network] = _reach(network).sorted_indices()
     return _REACHES[network].copy()

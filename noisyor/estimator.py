@@ -15,17 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from noisyor.errors import require
 from noisyor.evaluation.affinity import affinities
-from noisyor.evaluation.prediction import predict_unobserved
-from noisyor.evaluation.top_words import top_columns
 from noisyor.inference.engines import EngineChoice
-from noisyor.network.arrays import Floats, Ints
-from noisyor.network.documents import Documents
-from noisyor.network.network import Network
+from noisyor.network.arrays import Ints
 from noisyor.pipeline import in_memory
-from noisyor.pipeline.config.overrides import as_flat, flatten, resolve
+from noisyor.pipeline.config.codebooks import as_codebook
+from noisyor.pipeline.config.parameters import config_of, parameters_of
 from noisyor.pipeline.config.settings import Config
 from noisyor.preprocessing.graph.user_network import UserNetwork
-from noisyor.preprocessing.reading.tables import check_names
 from noisyor.progress import Progress, Warnings
 from noisyor.terminal import Terminal
 from noisyor.threads import usable_cores
@@ -33,17 +29,17 @@ from noisyor.topics import model, parameters
 from noisyor.topics.edits import Edits
 from noisyor.topics.inputs import Table, Texts, as_rows
 from noisyor.topics.model import TopicModel
+from noisyor.topics.predictions import Predictions
 from noisyor.topics.questions import Questions, document_codes
-from noisyor.topics.tagging import THRESHOLD, Tags, check_threshold
-
-_SECTIONS = ("text.", "graph.", "train.")
+from noisyor.topics.tagging import THRESHOLD, check_threshold
 
 
-class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class NoisyOR(Predictions, Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """A deep noisy-OR topic model, in which a document switches on any number of topics.
 
     `X` is a list of texts, a list of lists of tokens, a matrix in which positive means present, or
-    a table of such columns, which are matched by name. In the methods' examples, `model` was fitted
+    a table of such columns, which are matched by name. A table of two columns, texts and their
+    sentence vectors, is read as those texts. In the methods' examples, `model` was fitted
     to `texts` about animals, vegetables, music and rocks, which have their `years`.
 
     Parameters
@@ -79,6 +75,12 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         A code such as "de", for stop words and word forms. None goes by the commonest words.
     grow : bool
         Whether `partial_fit` may add words and topics.
+    embeddings : str, path or object, optional
+        A sentence encoder, whose vectors are read beside the words: a name on the Hugging Face
+        hub, a folder, or any object whose `encode` turns a list of texts into an array.
+    codebook : dict, path or table, optional
+        Your own categories, which become the first topics. Each name has a description, a list
+        of words, or a dict with `description` and `words`.
 
     Examples
     --------
@@ -90,6 +92,8 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
     # For an estimator that was pickled without them.
     language: str | None = None
     grow: bool = False
+    embeddings: Any = None
+    codebook: Any = None
 
     def __init__(
         self,
@@ -109,6 +113,8 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         verbose: bool = False,
         language: str | None = None,
         grow: bool = False,
+        embeddings: Any = None,
+        codebook: Any = None,
     ) -> None:
         self.topics, self.preset, self.tokenizer = topics, preset, tokenizer
         self.seed_words, self.network, self.unobserved = seed_words, network, unobserved
@@ -116,6 +122,7 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         self.settings, self.engine, self.n_jobs = settings, engine, n_jobs
         self.random_state, self.verbose = random_state, verbose
         self.language, self.grow = language, grow
+        self.embeddings, self.codebook = embeddings, codebook
 
     def fit(self, X: Any, y: None = None, *, documents: Any = None) -> Self:
         """Learn the vocabulary and the topics, from the start.
@@ -141,8 +148,9 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         rows = as_rows(X, self.unobserved)
         config = self._config(isinstance(rows, Texts) and rows.are_tokens)
         homes = _passage_of(rows, documents)
+        source = config.text.embeddings if self.embeddings is None else self.embeddings
         return self._adopt(
-            in_memory.fit_model(rows, homes, config, self._given(), self._progress())
+            in_memory.fit_model(rows, homes, config, self._given(), self._progress(), source)
         )
 
     def fit_transform(self, X: Any, y: None = None, *, documents: Any = None) -> sparse.csr_array:
@@ -194,6 +202,8 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         """
         if not hasattr(self, "_model"):
             return self.fit(X, documents=documents)
+        if self.embeddings is not None:
+            self._adopt(self._model.with_embeddings(self.embeddings))
         config = self._config(False, self._model)
         rows = as_rows(X, self.unobserved)
         learn = in_memory.grow_model if self.grow else in_memory.continue_model
@@ -228,236 +238,6 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
             found if (wanted or get_config()["transform_output"]) == "default" else found.toarray()
         )
 
-    def predict(self, X: Any) -> Ints:
-        """Give each row's main topic: of the first layer, and the nearest if none is on.
-
-        Parameters
-        ----------
-        X : texts, tokens, matrix or table
-
-        Returns
-        -------
-        ndarray of int of shape (rows,)
-            -1 where the model knows no word.
-
-        Examples
-        --------
-        >>> first, second, unknown = model.predict(["a harp", "a drum", "a zebra"]).tolist()
-        >>> first == second, unknown
-        (True, -1)
-        """
-        documents = self._documents(X)
-        tags = self._tagger().tag(documents)
-        return self._fitted().main_topics().choose(documents, tags.probabilities)
-
-    def score_samples(self, X: Any) -> Floats:
-        """Give each row's Elbo (evidence lower bound), which is at most its log likelihood.
-
-        Parameters
-        ----------
-        X : texts, tokens, matrix or table
-
-        Returns
-        -------
-        ndarray of shape (rows,)
-            In nats.
-
-        Examples
-        --------
-        >>> fitting, odd = model.score_samples(["harp oboe drum flute", "harp wolf leek slate"])
-        >>> bool(fitting > odd)
-        True
-        """
-        return self._tags(X, 1).elbo
-
-    def score(self, X: Any, y: None = None) -> float:
-        """Give the mean Elbo. It compares only models that have the same vocabulary.
-
-        Parameters
-        ----------
-        X : texts, tokens, matrix or table
-        y : None
-            Ignored.
-
-        Returns
-        -------
-        float
-
-        Examples
-        --------
-        >>> -10 < model.score(texts) < 0
-        True
-        """
-        return float(self.score_samples(X).mean())
-
-    def binarize(self, X: Any) -> sparse.csr_array:
-        """Give the rows as training saw them.
-
-        Parameters
-        ----------
-        X : texts, tokens, matrix or table
-
-        Returns
-        -------
-        scipy.sparse.csr_array of shape (rows, words)
-            Of 0 and 1.
-
-        Examples
-        --------
-        >>> model.binarize(["The harp, the harp and the wolf"]).nnz
-        2
-        """
-        return self._documents(X).to_matrix(self.network_.n_visible)
-
-    def count_unknown(self, X: Any) -> Ints:
-        """Count each text's tokens outside the vocabulary, stop words among them.
-
-        Parameters
-        ----------
-        X : texts or tokens
-
-        Returns
-        -------
-        ndarray of int of shape (rows,)
-
-        Examples
-        --------
-        >>> model.count_unknown(["the zebra and wolf"]).tolist()
-        [3]
-        """
-        texts = as_rows(X)
-        require(isinstance(texts, Texts), "Only texts and tokens can hold unknown words.")
-        return self._fitted().encode(texts)[1]  # type: ignore[arg-type]
-
-    def predict_unobserved(self, X: Any) -> Any:
-        """Fill each empty cell with its probability of being present, given its row.
-
-        Parameters
-        ----------
-        X : matrix or table
-
-        Returns
-        -------
-        ndarray or DataFrame of shape (rows, columns)
-            0 and 1 elsewhere. The columns are in the model's order.
-
-        Examples
-        --------
-        >>> edges = [("flu", "fever", 3), ("flu", "cough", 3), ("", "flu", 0.2)]
-        >>> edges += [("", "fever", 0.01), ("", "cough", 0.01)]
-        >>> noisyor.NoisyOR(network=edges).predict_unobserved([[1, np.nan]]).round(1).tolist()
-        [[1.0, 0.9]]
-        """
-        fitted = self._fitted()
-        documents = fitted.documents(as_rows(X, unobserved=True))
-        filled, gaps = documents.to_matrix(len(fitted.vocabulary_)).astype(float), documents.gaps
-        engine = self._engine().make(fitted.network_.structure)
-        ends = predict_unobserved(engine, fitted.network_, documents), gaps.words, gaps.starts
-        dense = (filled + sparse.csr_array(ends, shape=filled.shape)).toarray()
-        if hasattr(X, "iloc") and hasattr(X, "columns"):
-            return type(X)(dense, index=X.index, columns=list(self.vocabulary_))
-        return dense
-
-    def sample(self, n_samples: int = 1) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Draw rows from the model. `random_state` decides which.
-
-        Parameters
-        ----------
-        n_samples : int
-
-        Returns
-        -------
-        words : scipy.sparse.csr_array of shape (rows, words)
-        topics : scipy.sparse.csr_array of shape (rows, topics)
-            Those that were on.
-
-        Examples
-        --------
-        >>> [each.shape for each in model.sample(5)]
-        [(5, 24), (5, 4)]
-        """
-        return self.network_.sample(n_samples, self._seed())
-
-    def top_words(self, count: int = 10) -> list[list[str]] | list[list[int]]:
-        """List each topic's best words, through every layer.
-
-        Parameters
-        ----------
-        count : int
-
-        Returns
-        -------
-        list of lists
-            After fitting a bare matrix, of column numbers.
-
-        Examples
-        --------
-        >>> min(min(words) for words in model.top_words(6))
-        'basalt'
-        """
-        fitted = self._fitted()
-        words = fitted.top_words(count)
-        return (
-            words if fitted.has_names else top_columns(fitted.network_, fitted.frequencies, count)
-        )
-
-    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Any:
-        """Name the columns of `transform`.
-
-        Parameters
-        ----------
-        input_features : list of str, optional
-            A vectorizer's words, which then name the topics.
-
-        Returns
-        -------
-        ndarray of str
-            Each topic's id and name.
-
-        Examples
-        --------
-        >>> model.rename_topics({0: "Mine"}).get_feature_names_out()[0]
-        '0: Mine'
-        """
-        fitted, names = self._fitted(), self.topic_names_
-        if input_features is not None and fitted.is_table:
-            require(
-                len(input_features) == fitted.network_.n_visible,
-                f"input_features should have length equal to {fitted.network_.n_visible}.",
-            )
-            if not fitted.has_names:
-                names = fitted.with_words(list(map(str, input_features))).topic_names_
-        return np.array([f"{topic}: {name}" for topic, name in enumerate(names)], object)
-
-    def set_words(self, words: Sequence[str]) -> Self:
-        """Name the columns of the matrix that was fitted, so that a saved model has words.
-
-        Parameters
-        ----------
-        words : list of str
-
-        Returns
-        -------
-        NoisyOR
-            This estimator.
-
-        Examples
-        --------
-        >>> from sklearn.feature_extraction.text import CountVectorizer
-        >>> counter = CountVectorizer(stop_words="english").fit(texts)
-        >>> model = noisyor.NoisyOR([4], random_state=0).fit(counter.transform(texts))
-        >>> "harp" in model.set_words(counter.get_feature_names_out()).vocabulary_
-        True
-        """
-        fitted, names = self._fitted(), [str(word) for word in words]
-        require(fitted.is_table, "A model of texts has its words already.")
-        require(
-            not isinstance(words, str) and len(names) == fitted.network_.n_visible,
-            f"There are {len(names):,} words for {fitted.network_.n_visible:,} columns.",
-        )
-        check_names(tuple(names))
-        return self._adopt(fitted.with_words(names))
-
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a model folder, which `noisyor.load` and the command open.
 
@@ -472,31 +252,11 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         >>> model.save("my-model")
         """
         fitted = self._fitted()
-        fitted.origin["estimator"] = parameters.as_stored(self.get_params(), fitted.origin)
+        own = self.get_params(deep=False)
+        if hasattr(self.codebook, "iloc"):
+            own["codebook"] = as_codebook(self.codebook)
+        fitted.origin["estimator"] = parameters.as_stored(own, fitted.origin)
         fitted.save(folder, overwrite, self._progress())
-
-    @property
-    def network_(self) -> Network:
-        """The weights, and all that follows from them alone."""
-        return self._fitted().network_
-
-    @property
-    def vocabulary_(self) -> dict[Any, int]:
-        """Each word's column."""
-        fitted = self._fitted()
-        columns = fitted.vocabulary_
-        return columns if fitted.has_names else {column: column for column in columns.values()}
-
-    @property
-    def topic_names_(self) -> list[str]:
-        """A name for each topic. Edit the list, and `save` keeps the change."""
-        return self._fitted().topic_names_
-
-    @topic_names_.setter
-    def topic_names_(self, names: Sequence[str]) -> None:
-        own = self.topic_names_
-        require(len(names) == len(own), f"There are {len(names)} names for {len(own)} topics.")
-        own[:] = names
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -540,6 +300,8 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
                 self._untrained = (self.network, ready)
             return ready  # type: ignore[no-any-return]
         check_is_fitted(self)
+        if self.embeddings is not None and self._model.network_.n_landmarks:
+            self._model = self._model.with_embeddings(self.embeddings)
         return self._model
 
     def _given(self) -> UserNetwork | None:
@@ -553,13 +315,6 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
         if hasattr(source, "iloc"):
             source = source.to_dict("records")
         return UserNetwork.from_rows(source.to_pylist() if hasattr(source, "to_pylist") else source)
-
-    def _documents(self, X: Any) -> Documents:
-        return self._fitted().documents(as_rows(X, self.unobserved))
-
-    def _tags(self, X: Any, threshold: float) -> Tags:
-        documents = self._documents(X)
-        return self._tagger(threshold).tag(documents)
 
     def _engine(self) -> EngineChoice:
         return EngineChoice(self.engine, self._threads())
@@ -589,32 +344,8 @@ class NoisyOR(Questions, Edits, TransformerMixin, BaseEstimator):  # type: ignor
 
     def _config(self, of_tokens: bool, earlier: TopicModel | None = None) -> Config:
         self._check_output()
-        changes = as_flat(self.settings)
-        for name in changes:
-            require(
-                name.startswith(_SECTIONS),
-                f"settings takes text.*, graph.* and train.*, not {name!r}.",
-            )
-        named = {
-            "preset": self.preset,
-            "text.tokenizer": self.tokenizer or ("given" if of_tokens else None),
-            "graph.topics": self.topics
-            if isinstance(self.topics, str | None)
-            else np.ravel(self.topics).tolist(),
-            "text.language": self.language,
-            "graph.seed_words": self.seed_words,
-            "data.unobserved": self.unobserved,
-            "engine": self.engine,
-            "threads": self._threads(),
-            "seed": self._seed(),
-        }
-        if earlier is not None:  # It keeps its own graph.
-            named |= {"graph.topics": None, "graph.seed_words": None}
-        elif self.network is not None:
-            named["network"] = "given"
-        chosen = {key: value for key, value in named.items() if value is not None}
-        return resolve(
-            chosen | changes, has_user_structure=earlier is not None and earlier.has_user_structure
+        return config_of(
+            self.get_params(deep=False), self._seed(), self._threads(), of_tokens, earlier
         )
 
 
@@ -626,13 +357,15 @@ def _passage_of(rows: Texts | Table, documents: Any) -> Ints:
     return codes
 
 
-def load(folder: str | os.PathLike[str]) -> NoisyOR:
+def load(folder: str | os.PathLike[str], embeddings: Any = None) -> NoisyOR:
     """Open a model.
 
     Parameters
     ----------
     folder : str or path
         A model's folder, a run's folder, or a network's file with all its weights.
+    embeddings : str, path or object, optional
+        The model's own encoder, if that was an object or has moved. Any other is refused.
 
     Returns
     -------
@@ -645,36 +378,7 @@ def load(folder: str | os.PathLike[str]) -> NoisyOR:
     True
     """
     fitted = model.load(folder, Warnings())
-    is_text = fitted.encoder.tokenizer not in ("given", "table")
-    described = {
-        "topics": fitted.network_.structure.layers,
-        "preset": fitted.origin.get("preset", "default"),
-        "tokenizer": fitted.encoder.tokenizer if is_text else None,
-        "unobserved": fitted.origin.get("unobserved", False),
-    }
-    if "estimator" in fitted.origin:
-        described |= parameters.from_stored(fitted.origin["estimator"], folder)
-    elif "made_from" in fitted.origin:
-        if fitted.origin["made_from"].get("graph.topics") == "auto":
-            described["topics"] = "auto"
-        described |= _of_a_run(fitted.origin["made_from"], described)
+    described = parameters_of(fitted, folder)
+    if embeddings is not None:
+        fitted, described["embeddings"] = fitted.with_embeddings(embeddings), embeddings
     return NoisyOR(**described)._adopt(fitted)
-
-
-def _of_a_run(made_from: dict[str, Any], described: dict[str, Any]) -> dict[str, Any]:
-    """The parameters that stand for a run's settings."""
-    named = {"preset": described["preset"], "text.tokenizer": described["tokenizer"]}
-    usual = flatten(resolve({name: value for name, value in named.items() if value}))
-    own = ("text.tokenizer", "graph.topics", "graph.seed_words", "text.language")
-    changed = {
-        name: value
-        for name, value in made_from.items()
-        if name.startswith(_SECTIONS) and name not in own and value != usual.get(name, value)
-    }
-    seed_words = made_from.get("graph.seed_words") or None
-    return {
-        "random_state": made_from.get("seed"),
-        "seed_words": seed_words,
-        "language": made_from.get("text.language"),
-        "settings": changed or None,
-    }

@@ -1,15 +1,27 @@
 """The estimator's way into the command's stages, with rows that stay in memory."""
 
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from noisyor import __version__
 from noisyor.errors import InputError, require
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
-from noisyor.pipeline.config.settings import HELD_OUT_TO_GROW, Config, growth_settings
+from noisyor.pipeline.config.settings import (
+    HELD_OUT_TO_GROW,
+    PAPER_GRAPH_OF_WORDS,
+    Config,
+    growth_settings,
+)
 from noisyor.pipeline.learning import Learning
+from noisyor.pipeline.meaning import add_meaning, choose_encoder
 from noisyor.pipeline.stages.tag import counted_figures
+from noisyor.pool import SERIAL
 from noisyor.preprocessing.corpus import Batch, Corpus, Input
 from noisyor.preprocessing.graph.build import check_graph
 from noisyor.preprocessing.graph.user_network import UserNetwork
@@ -35,16 +47,18 @@ def fit_model(
     config: Config,
     own: UserNetwork | None,
     progress: Progress,
+    embeddings: Any = None,
 ) -> TopicModel:
-    """`passage_of` has the document of each row."""
+    """`passage_of` has the document of each row. `embeddings` is the estimator's."""
     facts: Manifest = {"noisyor_version": __version__, "preset": config.preset, "seed": config.seed}
     if isinstance(rows, Texts):
         require(own is None, "A given network needs a table with named columns, not texts.")
         n_rows = len(rows.values)
         require(n_rows >= 2, f"Training needs at least 2 documents, and there are {n_rows}.")
-        shards = _shards(rows, passage_of, config, progress)
+        shards = _shards(rows, passage_of, config, progress, embeddings=embeddings)
     else:
         require(own is None or rows.names, "A given network needs named columns; pass a DataFrame.")
+        require(embeddings is None, "Embeddings are of texts, and X is a matrix or a table.")
         shards = _shards(rows.documents, passage_of, config, progress, _columns_of(rows))
         facts |= {"named_columns": rows.names is not None, "unobserved": config.data.unobserved}
     return _learn(Learning(shards, config, progress), facts, own)
@@ -91,11 +105,16 @@ def _shards(
     progress: Progress,
     known: Vocabulary | None = None,
     growth: TextSettings | None = None,
+    embeddings: Any = None,
 ) -> Shards:
     """Rows are held out only to judge a growing model's new topics."""
     threads, held_out = Threads(config.threads), HELD_OUT_TO_GROW if growth else 0
-    parts = rows.batches() if isinstance(rows, Texts) else rows.batches(ROWS_PER_SHARD)
-    given = Input(list(map(Batch.of, parts)))
+    encoder, has_vectors = None, isinstance(rows, Texts) and rows.vectors is not None
+    if isinstance(rows, Texts):
+        given = Input([Batch.of(texts, vectors=own) for texts, own in rows.with_vectors()])
+        encoder = choose_encoder(embeddings, has_vectors, known, False, progress)
+    else:
+        given = Input(list(map(Batch.of, rows.batches(ROWS_PER_SHARD))))
     corpus = replace(
         Corpus.of(given, None, held_out, config.split_seed, width=threads.width),
         is_table=isinstance(rows, Documents),
@@ -104,6 +123,11 @@ def _shards(
     if isinstance(rows, Texts) and not (rows.are_tokens or known):
         warn_if_long(given.n_rows, sum(batch.n_bytes for batch in given.batches), progress)
     tokenised = tokenise_corpus(corpus, config.text, known, growth, progress, threads)
+    if encoder or has_vectors:
+        require(config.graph.method != "linkage" or known, PAPER_GRAPH_OF_WORDS)
+        with TemporaryDirectory(prefix="noisyor-") as scratch, threadpool_limits(config.threads):
+            folder = None if has_vectors else Path(scratch)
+            tokenised = add_meaning(tokenised, encoder, folder, progress, threads, SERIAL, True)
     return hold_shards(tokenised, progress, threads)
 
 

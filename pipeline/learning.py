@@ -1,7 +1,7 @@
 """From shards to a model, without a folder. The command's stages and the estimator both use it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from noisyor.evaluation.figures import topic_figures
@@ -15,6 +15,7 @@ from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.shards import Shards
 from noisyor.progress import Progress
 from noisyor.storage import Manifest
+from noisyor.topics.categories import with_absent
 from noisyor.topics.growing import grown
 from noisyor.topics.model import TopicModel
 from noisyor.topics.verdict import warn_if_few
@@ -49,7 +50,9 @@ class Learning:
             network = self._continued.network_
         else:
             found = build_graph(shards, config.graph, config.seed, self.progress, pool)
-            network, graph["floor"] = found
+            network, graph["floor"] = found.network, found.floor
+            graph |= {"is_counted": True} if found.is_counted else {}
+            graph |= {"absent": list(found.absent)} if found.absent else {}
         if config.data.unobserved and network.structure.parents.min() < network.n_visible:
             for rows in chain(shards.train, shards.test):
                 check_leaves(network.structure, rows, shards.vocabulary.words)
@@ -70,6 +73,7 @@ class Learning:
                 corpus = WithReplay(corpus, earlier.network_, earlier.n_documents, config.seed)
         is_text = self.shards.vocabulary.tokenizer != "table"
         freedom = Freedom.of(config.graph, is_text, _floor(graph))
+        freedom = replace(freedom, may_widen=not graph.get("is_counted"))
         if earlier or config.network:
             freedom = Freedom(topics=False, is_text=is_text)
         return fit(
@@ -95,7 +99,11 @@ class Learning:
         if config.network is not None:
             facts["topic_names"] = graph["topic_names"]
         else:
-            facts |= topic_figures(network, shards, _floor(graph))
+            absent = graph.get("absent", ())
+            network = with_absent(network, absent)
+            facts |= topic_figures(network, shards, _floor(graph) + len(absent))
+        if names := [category[0] for category in config.graph.codebook]:
+            facts["categories"] = names + [None] * (network.structure.n_hidden - len(names))
         model = TopicModel(network, shards.vocabulary, shards.frequencies, facts)
         if self.earlier:
             return grown(self.earlier, model, shards, engine, self.progress)

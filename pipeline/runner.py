@@ -13,6 +13,7 @@ from noisyor.pipeline.cluster.launch import is_on_a_cluster, open_executor
 from noisyor.pipeline.config.overrides import Flat, resolve
 from noisyor.pipeline.config.settings import Config, growth_settings
 from noisyor.pipeline.executor import Executor
+from noisyor.pipeline.meaning import choose_encoder
 from noisyor.pipeline.run.folder import STAGES, RunFolder, Stage
 from noisyor.pipeline.run.staleness import documents_of, first_stale, wants_more_steps
 from noisyor.pipeline.stages import prepare, texts
@@ -20,6 +21,7 @@ from noisyor.pipeline.stages.context import Run
 from noisyor.pipeline.tracking.uri import TrackingUri, check_server
 from noisyor.preprocessing.graph.build import check_graph
 from noisyor.preprocessing.graph.user_network import UserNetwork
+from noisyor.preprocessing.meaning.library import lasting_name
 from noisyor.preprocessing.reading.files import SourceFile, find_files
 from noisyor.preprocessing.reading.formats import check_applicable, input_files
 from noisyor.preprocessing.reading.pieces import Piece, holds_tokens, with_columns
@@ -62,6 +64,10 @@ def run_from_texts(
         if data.keep or data.document:
             with_kept_names(Piece(tuple(files), with_columns(files, data)))
         config = _with_fitting_tokenizer(config, files, data)
+        require(
+            not (config.text.embeddings and files[0].format in COUNT_FORMATS),
+            "Embeddings are of texts, and this input holds only counts of words.",
+        )
         if own:
             own.build(data.text_columns)  # Nor should a slip in the network.
         with open_executor(config, progress) as executor:
@@ -72,9 +78,12 @@ def run_from_texts(
             run = Run(folder, config, digest, progress, pool)
             stale = _stale_stages(run, overwrite)
             if stale.get(folder) == "prepare" or not folder.is_done("prepare"):
+                known, is_table = earlier.encoder if earlier else None, survey.corpus.is_table
+                asked = config.text.embeddings, bool(data.vector_column)
+                encoder = choose_encoder(*asked, known, is_table, progress)
                 tokenised = prepare.tokenise(run, survey, earlier)
                 _clear(run, stale)
-                prepare.prepare(run, survey, tokenised, began)
+                prepare.prepare(run, survey, tokenised, encoder, executor.engine_pool, began)
                 del tokenised  # It has tables of all the rows.
             else:
                 _clear_later(run, stale)
@@ -243,7 +252,9 @@ def _with_lasting_inputs(config: Config, folder: RunFolder) -> Config:
         vocabulary=data.vocabulary and lasting(data.vocabulary),
     )
     network = config.network and lasting(config.network)
-    return replace(config, data=lasting_data, continue_from=earlier, network=network)
+    name = config.text.embeddings
+    text = replace(config.text, embeddings=None if name is None else lasting_name(name))
+    return replace(config, data=lasting_data, text=text, continue_from=earlier, network=network)
 
 
 def _stale_stages(run: Run, overwrite: bool) -> dict[RunFolder, Stage]:

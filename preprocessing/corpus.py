@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
 from noisyor.preprocessing import shards
+from noisyor.preprocessing.meaning.vectors import Points
 from noisyor.preprocessing.reading.pieces import PIECE_BYTES
 from noisyor.preprocessing.shuffle import shuffled_positions
 from noisyor.preprocessing.spills import Scratch, Segment, spill
@@ -29,13 +30,29 @@ class Batch(NamedTuple):
     n_bytes: int
 
     @classmethod
-    def of(cls, rows: pa.Array | Documents, scratch: Scratch = None, name: str = "") -> "Batch":
+    def of(
+        cls,
+        rows: pa.Array | Documents,
+        scratch: Scratch = None,
+        name: str = "",
+        vectors: Points | None = None,
+    ) -> "Batch":
+        """The user may have brought the texts' `vectors`."""
         if isinstance(rows, Documents):
             table = shards.to_table(rows)
             n_bytes = table.nbytes
         else:
             table, n_bytes = pa.table({"text": rows}), pc.sum(pc.binary_length(rows)).as_py() or 0
+        if vectors is not None:
+            starts = np.arange(len(rows) + 1) * vectors.shape[1]
+            table = table.append_column(
+                "vector", pa.LargeListArray.from_arrays(starts, vectors.ravel())
+            )
         return cls(spill(scratch, name, [table])[0], len(rows), n_bytes)
+
+    def vectors(self) -> Points:
+        values = np.asarray(self.segment.read()["vector"].combine_chunks().flatten())
+        return values.reshape(self.n_rows, len(values) // self.n_rows)
 
 
 @dataclass(frozen=True)

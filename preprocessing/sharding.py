@@ -13,6 +13,7 @@ from noisyor.paths import AnyPath
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing import seen_words, tasks
 from noisyor.preprocessing.in_memory import HeldSplit
+from noisyor.preprocessing.meaning.files import landmark_parts
 from noisyor.preprocessing.prepare import TokenisedCorpus
 from noisyor.preprocessing.shards import (
     ROWS_PER_SHARD,
@@ -67,7 +68,10 @@ def write_shards(
     }
     if tokenised.taught is not None:  # Chance repeats a table's rows.
         header[TAUGHT_FIELD] = seen_words.packed(tokenised.taught)
-    SHARDS.finish(folder, header | splits | fields())
+    files, described = landmark_parts(vocabulary.landmarks)
+    for name, content in files.items():
+        storage.write_atomically(folder / name, content)
+    SHARDS.finish(folder, header | described | splits | fields())
     return Shards.open(folder)
 
 
@@ -127,7 +131,7 @@ def _encode(
         scratch=corpus.scratch,
     )
     segments: defaultdict[tuple[SplitName, int], list[Segment]] = defaultdict(list)
-    for written in pool.shown(encode, pieces, "Encoding", progress):
+    for written in pool.shown(encode, pieces, "Making rows", progress):
         for split, number, segment in written:
             segments[split, number].append(segment)
     return [Bucket(split, n * n_shards, segments[split, n]) for split, n in sorted(segments)]

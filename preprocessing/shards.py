@@ -12,8 +12,10 @@ from msgspec import Meta
 from noisyor import storage
 from noisyor.network.arrays import Floats, Ints, starts_of
 from noisyor.network.documents import Documents
+from noisyor.network.files import LANDMARKS_FILE
 from noisyor.outputs import Format
 from noisyor.paths import AnyPath, open_file
+from noisyor.preprocessing.meaning.files import read_landmarks
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import TokenizerName
 from noisyor.preprocessing.validation import fair_sample
@@ -81,12 +83,14 @@ def shard_path(folder: AnyPath, split: str, index: int) -> AnyPath:
 def _listed(manifest: Manifest) -> Iterator[str]:
     has_copies = manifest["format_version"] >= 3
     yield from (VOCABULARY_FILE, ORIGINALS_FILE) if has_copies else (VOCABULARY_FILE,)
+    yield from [LANDMARKS_FILE] * ("landmarks" in manifest)
     for split in SPLITS if has_copies else SPLITS[:2]:
         yield from (_shard_name(split, at) for at, _ in enumerate(manifest[split]["shard_rows"]))
 
 
 _SHARD_GLOBS = (f"{split}/{'[0-9]' * 5}.parquet" for split in SPLITS)
-SHARDS = Format("shard set", 3, (VOCABULARY_FILE, ORIGINALS_FILE, *_SHARD_GLOBS), listed=_listed)
+_FILES = (VOCABULARY_FILE, ORIGINALS_FILE, LANDMARKS_FILE, *_SHARD_GLOBS)
+SHARDS = Format("shard set", 3, _FILES, listed=_listed)
 
 
 def to_table(documents: Documents) -> pa.Table:
@@ -246,10 +250,12 @@ class Shards:
             facts = storage.checked(manifest.get(name), _StoredCopies, folder / SHARDS.manifest)
             return split(name, facts.shard_rows)
 
+        landmarks = read_landmarks(folder, manifest)
         try:
             forms, versions = tuple(stored.forms.items()), tuple(stored.versions.items())
             learned = stored.rules, forms, stored.seen, versions
             vocabulary = Vocabulary(header.tokenizer, stored.words, header.max_tokens, *learned)
+            vocabulary = replace(vocabulary, landmarks=landmarks)
         except ValueError as error:
             raise storage.damaged(path, str(error)) from error
         counts, gaps = np.array(stored.documents), np.array(stored.unobserved or 0)

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial, reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +79,7 @@ def survey_corpus(
     pieces = _plan(settings, piece_bytes)
     parts, tested, own = read(0, pieces), None, pieces[0].settings
     whole = _digest_of(parts)
-    if settings.split is None and TOKEN_END not in _opening_of(parts):
+    if not (settings.split or settings.vector_column) and TOKEN_END not in _opening_of(parts):
         warn_if_long(whole.n_rows, whole.n_bytes, progress)
     if settings.test is not None:  # It is not split, and none of its columns is kept.
         bare = replace(settings, whole_documents=False, keep=(), document=None)
@@ -138,12 +139,15 @@ def _read(piece: Piece, scratch: AnyPath, name: str, keeps: bool) -> _Part:
     piece = replace(piece, settings=replace(settings, document=None))
     for rows in read_rows(piece, _BATCH_ROWS, omissions):
         contents, stem = rows.texts.cast(pa.binary()).to_pylist(), f"{name}.{digest.n_rows}"
-        digest = digest.followed_by(Digest.of(contents))
+        whole = (
+            contents if rows.vectors is None else [*map(add, contents, map(bytes, rows.vectors))]
+        )
+        digest = digest.followed_by(Digest.of(whole))
         opening = opening or next(filter(bytes.strip, contents), b"")[:_OPENING].decode(
             errors="ignore"
         )
         content = rows.texts if rows.cells is None else rows.cells
-        batches.append(Batch.of(content, scratch, f"{stem}.input"))
+        batches.append(Batch.of(content, scratch, f"{stem}.input", rows.vectors))
         if keeps and _keeps(settings):
             joined = neighbours.of(rows.columns, len(content)) if settings.document else None
             table = as_kept(rows.documents if joined is None else joined, rows.columns)

@@ -31,6 +31,7 @@ _SAMPLE = pa.schema({"position": pa.int64(), "text": pa.string()})
 class TokenisedPiece(NamedTuple):
     placed: PlacedPiece
     bags: list[Segment] | None  # One for each batch. A table has none.
+    landmarks: list[Segment] | None = None  # Likewise, in the form of a shard.
 
     def placed_bags(self) -> Iterator[tuple[Bags, int, Ints]]:
         for segment, place in zip(self.bags or (), self.placed.places(), strict=False):
@@ -39,8 +40,12 @@ class TokenisedPiece(NamedTuple):
     def placed_rows(self, vocabulary: Vocabulary) -> Iterator[tuple[Documents, Ints]]:
         """Each batch's binary rows, and their positions."""
         if self.bags is not None:
-            for bags, first, positions in self.placed_bags():
-                yield vocabulary.encode_bags(bags, first), positions
+            for at, (bags, first, positions) in enumerate(self.placed_bags()):
+                rows = vocabulary.encode_bags(bags, first)
+                if self.landmarks:
+                    near = shards.from_table(self.landmarks[at].read())
+                    rows = rows.joined(near, len(vocabulary.words))
+                yield rows, positions
             return
         for batch, (first, positions) in zip(
             self.placed.batches, self.placed.places(), strict=True

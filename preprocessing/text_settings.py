@@ -31,6 +31,7 @@ class TextSettings:
     word_forms: bool = True
     segment: bool = True
     drop_copies: bool = True
+    embeddings: str | None = None  # An encoder's name on the Hugging Face hub, or its folder.
 
     def __post_init__(self) -> None:
         size = self.vocabulary_size

@@ -10,17 +10,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyor.errors import InputError
+from noisyor.errors import InputError, require
 from noisyor.network.arrays import Bools, Ints, starts_of
 from noisyor.network.documents import Documents
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing import seen_words
 from noisyor.preprocessing.bags import Bags
 from noisyor.preprocessing.library_versions import Versions, doubt_about, versions_behind
+from noisyor.preprocessing.meaning.landmarks import Landmarks
+from noisyor.preprocessing.meaning.vectors import Points
 from noisyor.preprocessing.standard.phrases import spelt
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.text_settings import TextSettings, TokenizerName
-from noisyor.preprocessing.tokenizers import NOT_RECORDED, Tokenizer, Tokens, tokens_of
+from noisyor.preprocessing.tokenizers import NOT_RECORDED, TOKEN_END, Tokenizer, Tokens, tokens_of
 from noisyor.preprocessing.word_filter import WordFilter
 from noisyor.progress import Progress, Warnings
 
@@ -38,8 +40,12 @@ class Vocabulary:
     forms: tuple[tuple[str, int], ...] = ()  # The words' other spellings, with their columns.
     seen: str = field(default="", repr=False)  # See `seen_words`.
     versions: Versions = ()  # Of the libraries that found its words. Older models have none.
+    # They have the first columns, under names in `words` that no token can have.
+    landmarks: Landmarks | None = field(default=None, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
+        if self.words[: self.n_landmarks] != _landmark_names(self.n_landmarks):
+            raise ValueError("its landmarks are not among its columns")
         if (self.rules is None) == (self.tokenizer == "standard"):
             raise ValueError("the standard tokenizer has rules, and no other has")
         if not all(0 <= column < len(self.words) for _, column in self.forms):
@@ -57,6 +63,19 @@ class Vocabulary:
             progress.warn(doubt)
 
     @property
+    def n_landmarks(self) -> int:
+        return 0 if self.landmarks is None else len(self.landmarks)
+
+    def with_landmarks(self, landmarks: Landmarks) -> "Vocabulary":
+        words = _landmark_names(len(landmarks)) + self.words
+        forms = tuple((form, len(landmarks) + column) for form, column in self.forms)
+        return replace(self, words=words, forms=forms, landmarks=landmarks)
+
+    @property
+    def word_columns(self) -> dict[str, int]:
+        return {word: at for at, word in islice(enumerate(self.words), self.n_landmarks, None)}
+
+    @property
     def reader(self) -> Tokenizer:
         return self.rules or self.tokenizer
 
@@ -68,7 +87,7 @@ class Vocabulary:
     @cached_property
     def columns(self) -> dict[str, int]:
         """Of every spelling."""
-        return dict(self.forms) | {word: column for column, word in enumerate(self.words)}
+        return dict(self.forms) | self.word_columns
 
     @cached_property
     def _collocations(self) -> dict[tuple[int, int], str]:
@@ -119,15 +138,28 @@ class Vocabulary:
         columns = [*range(len(self.words) + len(gaps)), *(column for _, column in self.forms), -1]
         return pa.array(spellings, pa.string()), np.array(columns, np.int32)
 
-    def encode(self, texts: pa.Array, first_id: int = 0) -> Documents:
-        """Which words each text holds, among its first `max_tokens` tokens, known or not."""
-        return self.encode_counting(texts, first_id)[0]
+    def encode(self, texts: pa.Array, first_id: int = 0, given: Points | None = None) -> Documents:
+        """Each text's row. The user may have `given` their vectors."""
+        return self.encode_counting(texts, first_id, given)[0]
 
-    def encode_counting(self, texts: pa.Array, first_id: int = 0) -> tuple[Documents, Ints]:
+    def encode_counting(
+        self, texts: pa.Array, first_id: int = 0, given: Points | None = None
+    ) -> tuple[Documents, Ints]:
         """The rows, and how many of each text's tokens are not in the vocabulary."""
         tokens = self._coded(tokens_of(texts, self.reader))
         unknown = np.bincount(tokens.rows[tokens.codes < 0], minlength=len(texts))
-        return self._documents(tokens.first(self.max_tokens), len(texts), first_id), unknown
+        rows = self._documents(tokens.first(self.max_tokens), len(texts), first_id)
+        if self.landmarks is None:
+            require(given is None, "This model reads words alone; leave out the column of vectors.")
+        elif len(texts):
+            near = self.landmarks.near(self.landmarks.vectors_of(texts.to_pylist(), given))
+            rows = rows.joined(Documents.from_matrix(near), len(self.words))
+        return rows, unknown
+
+    def encode_words(self, texts: pa.Array) -> Documents:
+        """Which words each text holds, among its first `max_tokens` tokens, known or not."""
+        tokens = self._coded(tokens_of(texts, self.reader))
+        return self._documents(tokens.first(self.max_tokens), len(texts), 0)
 
     def encode_bags(self, bags: Bags, first_id: int = 0) -> Documents:
         """They must have been made with this tokenizer and `max_tokens`."""
@@ -155,6 +187,10 @@ class Vocabulary:
         is_gap = tokens.codes >= len(self.words)
         gaps = gathered(is_gap, len(self.words)) if self.tokenizer == "table" else None
         return replace(gathered((tokens.codes >= 0) & ~is_gap, 0), unobserved=gaps)
+
+
+def _landmark_names(count: int) -> tuple[str, ...]:
+    return tuple(f"{TOKEN_END}{number}" for number in range(count))
 
 
 # Gives `count_documents` of all the training texts. The counts of a word's forms do not add up.

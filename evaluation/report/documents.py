@@ -13,7 +13,7 @@ from scipy import sparse
 from noisyor.evaluation.report.causes import Causes
 from noisyor.evaluation.report.marking import mark_words
 from noisyor.evaluation.report.word_index import WordIndex
-from noisyor.evaluation.top_words import top_columns
+from noisyor.evaluation.top_words import column_reach, top_columns, word_reach
 from noisyor.network.arrays import Bools, Floats, Ints, starts_of
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
@@ -26,6 +26,7 @@ _MOST_FOR_WORDS = 2_000_000  # Characters of further examples, which show the se
 _MOST_QUOTED = 2_000_000  # Characters. Every topic has a first example before any has a second.
 _WORTH_BY_TIMES = np.array([1, 0.2, 0.1, 0])  # Of another example of a word that has so many.
 _ALIKE = 0.5  # Of their words. Corpora repeat themselves, so such an example goes last.
+_LANDMARK_WORTH = 0.3
 _CELLS_AT_ONCE = 16_384
 _LENGTH_PRIOR = 20  # In words. Without it, the best examples would all be three words long.
 
@@ -60,18 +61,20 @@ def quote_examples(
     whose quoted part is richest in its top words.
     """
     ids = sample.documents.ids.tolist()
-    shown = vocabulary.encode(pa.array(texts, pa.string()))
+    shown = vocabulary.encode_words(pa.array(texts, pa.string()))
     words = shown.to_matrix(network.n_visible)
     on = sparse.csr_array(sample.topics.multiply(is_listed[None]))
     on.eliminate_zeros()
     on.sort_indices()
-    ranked = _best_rows(merits(network, frequencies, shown, on).tocsc(), words)
+    near = sample.documents.to_matrix(network.n_visible)[:, : network.n_landmarks]
+    judged = shown.joined(Documents.from_matrix(near), network.n_visible)
+    ranked = _best_rows(merits(network, frequencies, judged, on).tocsc(), words)
     places, causes = _within_budget(ranked, texts), Causes(network)
     ranked = [[row for row in rows if row in places] for rows in ranked]
     for topic, row in _cover_words(list(places), texts, words, on, index):
         ranked[topic].append(row)
         places.setdefault(row, len(places))
-    lengths = sample.documents.lengths.tolist()
+    lengths = network.exposure.lengths(sample.documents).tolist()
     found = (causes.of(_indices(words, row), _indices(on, row), lengths[row]) for row in places)
     spellings = defaultdict(list)
     for spelling, column in vocabulary.columns.items():
@@ -114,7 +117,9 @@ def _telling_words(network: Network, frequencies: Floats) -> sparse.csr_array:
     worth = [1 / (place + 10) for best in columns for place in range(len(best))]
     flat = np.array([column for best in columns for column in best], np.int64)
     starts = starts_of(np.array(list(map(len, columns))))
-    return sparse.csr_array((worth, flat, starts), shape=(len(columns), network.n_visible))
+    words = sparse.csr_array((worth, flat, starts), shape=(len(columns), network.n_visible))
+    near = column_reach(network) - word_reach(network)  # A landmark counts by its chance.
+    return sparse.csr_array(words + _LANDMARK_WORTH * near)
 
 
 def _indices(matrix: sparse.csr_array, row: int) -> Ints:

@@ -18,7 +18,7 @@ from noisyor.network.documents import Documents
 from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
 from noisyor.preprocessing.reading.columns import find_column, listed
-from noisyor.preprocessing.reading.rows import read_piece
+from noisyor.preprocessing.reading.rows import read_rows
 from noisyor.preprocessing.reading.settings import DataSettings
 from noisyor.progress import Progress
 from noisyor.terminal import printable
@@ -57,9 +57,10 @@ def _read_row(
 ) -> Documents:
     wanted, n_rows, found = row or 0, 0, None
     require(wanted >= 0, f"--row counts from 0, so it cannot be {row}.")
-    for texts in read_piece(plan_input(model, data, progress)):
+    for texts, *_, vectors in read_rows(plan_input(model, data, progress)):
         if found is None and wanted < n_rows + len(texts):
-            found, _ = model.encoder.encode_counting(texts.take([wanted - n_rows]))
+            own = slice(wanted - n_rows, wanted - n_rows + 1)
+            found = model.encoder.encode(texts[own], 0, None if vectors is None else vectors[own])
         n_rows += len(texts)
         require(
             row is not None or n_rows == 1,
@@ -99,16 +100,17 @@ def explanations_of(
     warn_of_gaps([each.gap for each in found], len(found), deadline, progress)
 
     names, top_words, best = model.topic_names_, model.top_words(_TOP_WORDS), found[0]
-    weights, explanations = network.weights[:, row.words], []
+    words = row.words[row.words >= network.n_landmarks]
+    weights, explanations = network.weights[:, words], []
     for each in found:
         topics = np.flatnonzero(each.state)
-        causes = _main_causes(network, weights, row.words, topics)
+        causes = _main_causes(network, weights, words, topics)
         described = [
             {
                 "id": topic,
                 "name": names[topic],
                 "words": top_words[topic],
-                "explains": [columns[column] for column in row.words[causes == topic]],
+                "explains": [columns[column] for column in words[causes == topic]],
             }
             for topic in topics.tolist()
         ]
@@ -124,7 +126,7 @@ def explanations_of(
             }
         )
     return {
-        "words": [columns[column] for column in row.words],
+        "words": [columns[column] for column in words],
         "unobserved": [columns[column] for column in row.gaps.words],
         "log_likelihood_bound": float(np.logaddexp.reduce([each.log_joint for each in found])),
         "explanations": explanations,

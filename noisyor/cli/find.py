@@ -52,7 +52,7 @@ def _find(
     engine: TaggingEngine = "numba",
     overwrite: Replace = False,
 ) -> None:
-    """Find topics by a word, a topic's best documents, or the documents that are like a text."""
+    """Find topics by a text, a topic's best documents, or the documents that are like a text."""
     require((like is None) != (topic is None), "Give one of --like TEXT and --topic ID.")
     require(count >= 1, f"--count must be at least 1, not {count}.")
     require(
@@ -63,6 +63,7 @@ def _find(
     from noisyor.cli import model_input, topics, writers
     from noisyor.terminal import Terminal, printable
     from noisyor.topics import finding, listing
+    from noisyor.topics.inputs import Texts
     from noisyor.topics.model import load
 
     terminal, target = Terminal(), None if out is None else writers.table_target(out, overwrite)
@@ -84,7 +85,13 @@ def _find(
         if target is not None:
             model_input.check_apart(target, piece)
         read = model_input.encoded_rows(trained, piece, "Searching", terminal)
-        batches = ((score(documents), partial(_record, rows)) for rows, documents in read)
+        batches = (
+            (
+                score(found, Texts(rows.texts.to_pylist(), False, rows.vectors)),
+                partial(_record, rows),
+            )
+            for rows, found in read
+        )
         table = _as_frame(finding.best_rows(batches, count))
         lines = list(map(_line, table.itertuples(index=False)))
     if target is not None:

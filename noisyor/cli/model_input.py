@@ -17,6 +17,7 @@ from noisyor.paths import AnyPath, identity
 from noisyor.pipeline import tfds_source
 from noisyor.pipeline.config.overrides import parse_assignments, resolve
 from noisyor.pool import Pool
+from noisyor.preprocessing.meaning.columns import USUAL_COLUMN
 from noisyor.preprocessing.reading import records, tables
 from noisyor.preprocessing.reading.columns import listed, normalised
 from noisyor.preprocessing.reading.formats import check_applicable, input_files
@@ -77,6 +78,8 @@ def plan_input(
             progress.warn(
                 f"The model was trained on {listed(model.text_columns)}, which is not all here."
             )
+    if (landmarks := model.encoder.landmarks) and not (landmarks.encoder or data.vector_column):
+        data = replace(data, vector_column=model.origin.get("vector_column", USUAL_COLUMN))
     data = with_columns(files, data)
     as_text = (
         not model.is_table and model.encoder.tokenizer != "given" and holds_tokens(files, data)
@@ -97,7 +100,7 @@ def encoded_rows(
     count = 0
     with progress.task(f"{title} {piece.settings.train} ({piece.describe()})") as advance:
         for rows in read_rows(piece):
-            documents = model.encoder.encode(rows.texts, count)
+            documents = model.encoder.encode(rows.texts, count, rows.vectors)
             check_leaves(model.network_.structure, documents, model.encoder.words)
             yield rows, documents
             count += len(documents)
@@ -116,18 +119,18 @@ def tagger_for(model: TopicModel, engine: str) -> Tagger:
 
 
 def map_rows(
-    task: Callable[[pa.Array], Result], piece: Piece, pool: Pool
+    task: Callable[[Rows], Result], piece: Piece, pool: Pool
 ) -> Iterator[tuple[Rows, Result]]:
     """Each batch with what `task` makes of its texts. An empty input has one batch."""
     waiting = deque[Rows]()
 
-    def texts() -> Iterator[pa.Array]:
+    def texts() -> Iterator[Rows]:
         nothing = pa.array([], pa.string())
         columns = pa.table(dict.fromkeys(piece.settings.keep, nothing))
         batches = read_rows(piece)
         for rows in chain([next(batches, Rows(nothing, np.zeros(0, int), columns))], batches):
             waiting.append(rows)
-            yield rows.texts
+            yield rows._replace(columns=pa.table({}), cells=None)
 
     for result in pool.map(task, texts()):
         yield waiting.popleft(), result

@@ -62,6 +62,13 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace what other data or settings left in DIR.")
 ]
 
+Embeddings = Annotated[
+    str | None,
+    option("--embeddings", "MODEL", "Add meaning to the words: a Hugging Face name, or a folder."),
+]
+Codebook = Annotated[
+    str | None, option("--codebook", "FILE", "Your own categories: CSV, a workbook or YAML.")
+]
 OwnNetwork = Annotated[
     str | None, option("--network", "FILE", "Your own edges: parent, child, weight.")
 ]

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from noisyor.cli.options import (
+    Codebook,
     Columns,
     Document,
     Earlier,
+    Embeddings,
     Encoding,
     Engine,
     Examples,
@@ -55,6 +57,8 @@ _SETTING_OF_PARAMETER = {
     "stop_words": "text.extra_stop_words",
     "tokenizer": "text.tokenizer",
     "topics": "graph.topics",
+    "embeddings": "text.embeddings",
+    "codebook": "graph.codebook",
     "engine": "engine",
     "seed": "seed",
     "seeds": "seeds",
@@ -142,6 +146,8 @@ def _from_texts(
     tokenizer: Tokenizer = None,
     stop_words: StopWords = None,
     topics: Topics = None,
+    embeddings: Embeddings = None,
+    codebook: Codebook = None,
     engine: Engine = None,
     workers: Workers = None,
     seed: Seed = None,
@@ -169,6 +175,7 @@ def _later_stage(
     config: File = None,
     sets: Sets = None,
     topics: Topics = None,
+    codebook: Codebook = None,
     engine: Engine = None,
     workers: Workers = None,
     overwrite: Overwrite = False,

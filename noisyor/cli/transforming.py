@@ -17,6 +17,7 @@ from noisyor.network.unobserved import check_leaves
 from noisyor.paths import AnyPath
 from noisyor.pool import Pool
 from noisyor.preprocessing.reading.pieces import Piece
+from noisyor.preprocessing.reading.rows import Rows
 from noisyor.preprocessing.vocabulary import Vocabulary
 from noisyor.progress import Progress
 from noisyor.topics.main_topic import NO_TOPIC, MainTopics
@@ -36,8 +37,9 @@ class TagTask:
     predict: bool = False
     novelty: Novelty | None = None
 
-    def __call__(self, texts: pa.Array) -> tuple[pa.Table, Counter[str]]:
-        documents, unknown = self.vocabulary.encode_counting(texts)
+    def __call__(self, rows: Rows) -> tuple[pa.Table, Counter[str]]:
+        texts = rows.texts
+        documents, unknown = self.vocabulary.encode_counting(texts, 0, rows.vectors)
         network, words, gaps = self.tagger.network, self.vocabulary.words, documents.gaps
         check_leaves(network.structure, documents, words)
         tags = self.tagger.tag(documents, min(self.tagger.threshold, _FAINTEST))
@@ -55,7 +57,7 @@ class TagTask:
         if self.novelty is not None:
             scores = self.novelty.of(documents, texts, tags.above(THRESHOLD).probabilities)
             table = table.append_column("novelty", pa.array(scores.round(4)))
-        empty = int((documents.lengths == 0).sum())
+        empty = int((network.exposure.lengths(documents) == 0).sum())
         return table, Counter(rows=len(texts), empty=empty, unknown=int(unknown.sum()))
 
     def _about(self, main: Ints, probabilities: sparse.csr_array) -> dict[str, pa.Array]:

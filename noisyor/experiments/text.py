@@ -50,7 +50,7 @@ def _load(case: str, setup: Setup, progress: Progress) -> Inputs:
 def _run(trial: Trial, folder: RunFolder, setup: Setup) -> Outcome:
     shards, times = Shards.open(folder.shards), dict[str, float]()
     if trial.method == "best":
-        start, floor = build_graph(shards, DEFAULT_GRAPH, trial.seed)
+        start, floor, *_ = build_graph(shards, DEFAULT_GRAPH, trial.seed)
         network = fit(
             shards.train,
             start,

@@ -74,6 +74,11 @@ class Documents:
         ones = np.ones(len(self.words), np.int32)
         return sparse.csr_array((ones, self.words, self.starts), shape=(len(self), n_words))
 
+    def joined(self, other: "Documents", n_words: int) -> "Documents":
+        """Each row with the words of the other's too."""
+        both = (self.to_matrix(n_words) + other.to_matrix(n_words)).sorted_indices()
+        return Documents(self.ids, both.indptr.astype(np.int64), both.indices.astype(np.int32))
+
     def slice(self, first: int, stop: int) -> "Documents":
         starts = self.starts[first : stop + 1]
         words = self.words[starts[0] : starts[-1]]

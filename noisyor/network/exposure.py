@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from noisyor.errors import require
-from noisyor.network.arrays import Floats, Ints
+from noisyor.network.arrays import Floats, Ints, starts_of
 from noisyor.network.documents import Documents
 
 _LEVELS = (1e-4, 1e4)
@@ -27,6 +27,7 @@ class Exposure:
     prior: Floats
     mean_words: float = 0.0
     power: float = 1.0  # Pickles from before there was one fall back on this default.
+    n_landmarks: int = 0  # So many of the first columns are no words, and add nothing to a length.
 
     def __post_init__(self) -> None:
         for name in ("levels", "prior"):
@@ -62,6 +63,12 @@ class Exposure:
         """Whether it is the paper's model, in which length has no part."""
         return bool(self.levels.tolist() == [1])
 
+    def lengths(self, rows: Documents) -> Ints:
+        """Each row's number of words."""
+        if not self.n_landmarks:
+            return rows.lengths
+        return np.diff(starts_of(rows.words >= self.n_landmarks)[rows.starts])
+
     def level_of(self, lengths: Ints) -> Ints:
         between = np.sqrt(self.levels[1:] * self.levels[:-1])
         return np.searchsorted(between, (lengths + 1) / (self.mean_words + 1))
@@ -73,14 +80,16 @@ class Exposure:
     def applied(self, rows: Documents) -> Documents:
         if self.is_plain:
             return rows
-        return replace(rows, exposures=self.levels[self.level_of(rows.lengths)], power=self.power)
+        levels = self.levels[self.level_of(self.lengths(rows))]
+        return replace(rows, exposures=levels, power=self.power)
 
     def log_priors(self, rows: Documents) -> Floats:
-        return np.asarray(np.log(self.prior)[self.level_of(rows.lengths)])
+        return np.asarray(np.log(self.prior)[self.level_of(self.lengths(rows))])
 
     def to_json(self) -> dict[str, Any]:
         lists = {"levels": self.levels.tolist(), "prior": self.prior.tolist()}
-        return lists | {"mean_words": self.mean_words, "power": self.power}
+        landmarks = {"n_landmarks": self.n_landmarks} if self.n_landmarks else {}
+        return lists | {"mean_words": self.mean_words, "power": self.power} | landmarks
 
 
 PLAIN = Exposure(np.ones(1), np.ones(1))

@@ -19,10 +19,17 @@ from noisyor.paths import AnyPath
 from noisyor.storage import Count, Manifest, Positive
 
 NAMES_FILE = "names.csv"
+LANDMARKS_FILE = "landmarks.safetensors"
 _WEIGHTS = "weights.safetensors"
 # Only format 2 has the second file.
 GRAPH = Format("graph", 3, (_WEIGHTS, "starts.safetensors"), listed=checksummed)
-MODEL = Format("model", 3, (_WEIGHTS, NAMES_FILE), "model.json")
+MODEL = Format(
+    "model",
+    3,
+    (_WEIGHTS, NAMES_FILE, LANDMARKS_FILE),
+    "model.json",
+    lambda manifest: [_WEIGHTS, NAMES_FILE, *[LANDMARKS_FILE] * ("landmarks" in manifest)],
+)
 _THEME_WORDS = ("theme_excess", "theme_words", "theme_starts")
 _STRUCTURE = ("parents", "children", "ties", "frozen")
 
@@ -33,6 +40,7 @@ class _StoredExposure:
     prior: list[float]
     mean_words: float
     power: float = 1.0  # Format 2 has none.
+    n_landmarks: Count = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +51,7 @@ class _Header:
     least_odds: float = 0.0  # Nor has format 2.
     seconds: float = 0.0
     floor: Count = 0
+    absent: tuple[Count, ...] = ()
     topic_names: tuple[str, ...] | None = None
 
 

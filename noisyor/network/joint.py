@@ -56,7 +56,7 @@ def log_joint(
         (weights[:, part], leaks[part]) for part in np.s_[:first_topic, first_topic:]
     )
     # A parent counts for `s**power / s`, so that `s` can then scale the whole drive.
-    dilutions = network.exposure.dilutions(documents.lengths)
+    dilutions = network.exposure.dilutions(network.exposure.lengths(documents))
     for first in range(0, n_rows, _BLOCK_ROWS):
         rows = slice(first, first + _BLOCK_ROWS)
         on, scales = everything[rows], documents.scales[rows]

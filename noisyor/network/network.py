@@ -8,6 +8,7 @@ from scipy import sparse
 
 from noisyor.errors import require
 from noisyor.network.arrays import Floats, Ints, Matrix, as_binary, as_sparse
+from noisyor.network.documents import Documents
 from noisyor.network.exposure import PLAIN, Exposure
 from noisyor.network.sampling import draw_rows
 from noisyor.network.structure import Structure
@@ -152,8 +153,13 @@ class Network:
 
     @property
     def n_visible(self) -> int:
-        """The number of visible nodes, which are the words or a table's columns."""
+        """The number of visible nodes, which are the words and landmarks, or a table's columns."""
         return self.structure.n_visible
+
+    @property
+    def n_landmarks(self) -> int:
+        """How many of the first visible nodes are landmarks, and not words."""
+        return self.exposure.n_landmarks
 
     @property
     def weights(self) -> sparse.csr_array:
@@ -199,7 +205,7 @@ class Network:
         >>> network.exposures([[1], [0]]).tolist()
         [1.0, 1.0]
         """
-        lengths = np.diff(as_binary(X, self.n_visible, "X").indptr)
+        lengths = self.exposure.lengths(Documents.from_matrix(as_binary(X, self.n_visible, "X")))
         return np.asarray(self.exposure.levels[self.exposure.level_of(lengths)])
 
     def approximate_marginals(self) -> Floats:

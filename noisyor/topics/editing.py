@@ -226,6 +226,12 @@ def descendant(
         origin["background"] = [
             all(model.origin["background"][t] for t in group) for group in ancestry
         ]
+    if "categories" in origin:  # The larger half of a split one keeps the name.
+        own = (
+            next(filter(None, map(model.origin["categories"].__getitem__, g)), None)
+            for g in ancestry
+        )
+        origin["categories"] = [None if at in changed[1:] else name for at, name in enumerate(own)]
     for later in changed[1:] if model.has_user_structure else ():
         origin["topic_names"][later] += " 2"
     origin["previous_ids"] = ancestry

@@ -25,5 +25,12 @@ class Fitted(ABC):
     def _with_model(self, fitted: TopicModel) -> Self:
         """A new estimator, with the same parameters."""
 
+    @abstractmethod
+    def _adopt(self, fitted: TopicModel) -> Self:
+        """This estimator, with that model."""
+
+    @abstractmethod
+    def _seed(self) -> int: ...
+
     def _tagger(self, threshold: float = THRESHOLD) -> Tagger:
         return Tagger(self._fitted().network_, threshold, self._engine())

@@ -175,6 +175,8 @@ def _origin(earlier: TopicModel, fresh: TopicModel, chosen: Ints, n_new: int) ->
         # Filler among the new documents alone may be a subject among all.
         news = [False] * n_new if key == "background" else [fresh.figure(key)[t] for t in chosen]
         origin[key] = spliced(earlier.figure(key), [*news, None][:n_new])
+    if "categories" in earlier.origin:
+        origin["categories"] = spliced(earlier.figure("categories"), [None] * n_new)
     return origin | {
         "documents": earlier.n_documents + fresh.n_documents,
         "shares": spliced([None] * len(olds), [None] * n_new),

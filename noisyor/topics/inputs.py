@@ -14,6 +14,8 @@ from noisyor.errors import InputError, require
 from noisyor.network.arrays import Ints, as_sparse
 from noisyor.network.documents import Documents
 from noisyor.preprocessing import cells
+from noisyor.preprocessing.meaning.columns import read_vectors
+from noisyor.preprocessing.meaning.vectors import Points
 from noisyor.preprocessing.reading.columns import listed
 from noisyor.preprocessing.reading.settings import MAX_DOCUMENT_LENGTH, too_long
 from noisyor.preprocessing.tokenizers import joined_tokens
@@ -27,6 +29,14 @@ _WHAT_TO_PASS = "Pass a list of texts, such as [text] or table['text'], or a bin
 class Texts(NamedTuple):
     values: list[str]
     are_tokens: bool
+    vectors: Points | None = None  # If the user brought them.
+
+    def with_vectors(self) -> Iterator[tuple[pa.Array, Points | None]]:
+        """The batches, each with its own."""
+        first = 0
+        for batch in self.batches():
+            yield batch, None if self.vectors is None else self.vectors[first : first + len(batch)]
+            first += len(batch)
 
     def batches(self) -> Iterator[pa.Array]:
         first = length = 0
@@ -100,7 +110,7 @@ def as_rows(X: Any, unobserved: bool = False, first_row: int = 0) -> Texts | Tab
     if sparse.issparse(X):
         return _sparse_table(X, unobserved)
     if hasattr(X, "columns"):
-        return _frame_table(X, unobserved)
+        return _with_vectors(X) or _frame_table(X, unobserved)
     if isinstance(X, pa.Array | pa.ChunkedArray):
         X = X.to_pylist()
     elif hasattr(X, "__array__"):
@@ -127,6 +137,17 @@ def as_rows(X: Any, unobserved: bool = False, first_row: int = 0) -> Texts | Tab
     if _is_list(first) or (first == "" and any(map(_is_list, values))):
         return Texts([_as_tokens(value, row) for row, value in enumerate(values, first_row)], True)
     return Texts([as_text(value, row) for row, value in enumerate(values, first_row)], False)
+
+
+def _with_vectors(X: Any) -> Texts | None:
+    """Of a table with two columns: the texts, and a list of numbers for each."""
+    names = list(getattr(X, "column_names", X.columns))
+    columns = [np.asarray(X[name]) for name in names] if len(set(names)) == len(names) == 2 else []
+    for at, lists in enumerate(columns):
+        if lists.ndim == 2 or (lists.dtype == object and any(map(_is_list, lists))):
+            texts = [as_text(value, row) for row, value in enumerate(columns[1 - at])]
+            return Texts(texts, False, read_vectors(lists, texts, str(names[at])))
+    return None
 
 
 def _is_list(value: object) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from noisyor.evaluation.top_words import word_reach
+from noisyor.evaluation.top_words import column_reach
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
@@ -28,7 +28,7 @@ class MainTopics:
         shown = np.flatnonzero(np.array(kinds[: network.structure.layers[0]]) == "topic")
         shares = network.approximate_marginals()[network.n_visible + shown]
         order = np.argsort(-shares, kind="stable")
-        caused = sparse.diags_array(shares[order]) @ word_reach(network)[shown[order]]
+        caused = sparse.diags_array(shares[order]) @ column_reach(network)[shown[order]]
         claims = caused.power(_CLAIM_POWER) @ sparse.diags_array(frequencies**-0.5)
         return cls(shown[order], claims.T.tocsr())
 

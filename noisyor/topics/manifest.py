@@ -24,11 +24,13 @@ class _Origin:
     trained_network: str = ""  # The digest of what a run's training ended with, before any edit.
     estimator: dict[str, str] = field(default_factory=dict)
     text_columns: tuple[str, ...] = ()
+    vector_column: str = ""
     named_columns: bool = True
     unobserved: bool = False
     held_out_novelty: tuple[float, ...] = ()
     # Each of the rest is left out, or has an entry for every topic.
     topic_names: tuple[str, ...] | UnsetType = UNSET
+    categories: tuple[str | None, ...] | UnsetType = UNSET  # The codebook's names.
     coherence: tuple[_Figure, ...] | UnsetType = UNSET
     stability: tuple[_Figure, ...] | UnsetType = UNSET
     background: tuple[bool, ...] | UnsetType = UNSET

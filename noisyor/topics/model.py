@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
@@ -15,7 +16,7 @@ from scipy import sparse
 from noisyor import __version__, storage
 from noisyor.errors import InputError, require
 from noisyor.evaluation.hierarchy import with_themes
-from noisyor.evaluation.top_words import top_columns
+from noisyor.evaluation.top_words import column_reach, top_columns
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.files import MODEL, NAMES_FILE, load_network, save_network
@@ -23,6 +24,7 @@ from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
 from noisyor.paths import AnyPath, as_path
 from noisyor.preprocessing.graph.user_network import USUAL_LEAK, UserNetwork
+from noisyor.preprocessing.meaning.files import landmark_parts, read_landmarks
 from noisyor.preprocessing.reading.columns import listed
 from noisyor.preprocessing.reading.tables import check_names
 from noisyor.preprocessing.text_settings import TokenizerName
@@ -60,7 +62,7 @@ class TopicModel:
         given_names: Mapping[int, str] | None = None,
     ) -> None:
         self.network_ = network
-        self.vocabulary_ = {word: column for column, word in enumerate(vocabulary.words)}
+        self.vocabulary_ = vocabulary.word_columns
         self.encoder = vocabulary
         self.frequencies = frequencies
         self.origin = origin
@@ -97,7 +99,7 @@ class TopicModel:
         comma = self.encoder.comma
         first_theme = None if self.network_.outline is None else self.network_.structure.layers[0]
         names, taken = list[str](), set[frozenset[str]]()
-        kept = self.figure("kept_names")
+        kept, categories = self.figure("kept_names"), self.figure("categories")
         for topic, best in enumerate(self.top_words(_WORDS_FOR_A_THEME)):
             words = self.encoder.as_terms(best, _WORDS_IN_A_NAME)
             chosen = tuple(words[:_WORDS_IN_A_NAME])
@@ -106,7 +108,7 @@ class TopicModel:
                 chosen = next((each for each in choices if frozenset(each) not in taken), chosen)
             taken.add(frozenset(chosen))
             name = comma.join(chosen)[:MOST_NAME_LENGTH].strip() or f"topic {topic}"
-            names.append(kept[topic] or name)
+            names.append(categories[topic] or kept[topic] or name)
         return names
 
     @cached_property
@@ -122,7 +124,12 @@ class TopicModel:
     @property
     def named_topics(self) -> set[int]:
         """Those whose names are the user's, and not their top words."""
-        return set(range(len(self.topic_names_)) if self.has_user_structure else self.edited_names)
+        if self.has_user_structure:
+            return set(range(len(self.topic_names_)))
+        return {
+            *self.edited_names,
+            *(t for t, name in enumerate(self.figure("categories")) if name),
+        }
 
     def figure(self, name: str) -> list[Any]:
         """One of the manifest's lists by topic, or None for each if the model has none."""
@@ -131,20 +138,11 @@ class TopicModel:
     @property
     def kinds(self) -> list[str]:
         """`topic`, `background` or `unused`. One that the user has named is always a `topic`."""
-        named, facts = (
-            self.named_topics,
-            zip(self.top_words(1), self.figure("background"), strict=True),
-        )
-        return [
-            "topic"
-            if topic in named
-            else "background"
-            if is_filler
-            else "topic"
-            if words
-            else "unused"
-            for topic, (words, is_filler) in enumerate(facts)
-        ]
+        named, is_used = self.named_topics, np.diff(column_reach(self.network_).indptr) > 0
+        kinds = np.where(is_used, "topic", "unused").astype(object)
+        kinds[np.array(self.figure("background"), bool)] = "background"
+        kinds[sorted(named)] = "topic"
+        return list(kinds)
 
     @property
     def shares(self) -> Floats:
@@ -173,6 +171,17 @@ class TopicModel:
         )
         return TopicModel(self.network_, vocabulary, self.frequencies, origin, self.edited_names)
 
+    def with_embeddings(self, source: Any) -> "TopicModel":
+        """With its own encoder, from wherever `source` has it."""
+        landmarks = self.encoder.landmarks
+        if landmarks is None:
+            raise InputError("The model reads words alone; leave out the embeddings, or fit again.")
+        if (found := landmarks.with_encoder(source)) is landmarks:
+            return self
+        model = copy(self)
+        model.encoder = replace(self.encoder, landmarks=found)
+        return model
+
     def as_read(self, texts: Texts) -> Texts:
         """A model of texts reads a list of tokens as a text."""
         if texts.are_tokens and self.encoder.tokenizer not in ("given", "table"):
@@ -182,8 +191,9 @@ class TopicModel:
     def encode(self, texts: Texts) -> tuple[Documents, Ints]:
         """The rows, and each text's number of unknown tokens."""
         texts = self.as_read(texts)
-        batches = [pa.array([], pa.string()), *texts.batches()]
-        parts, unknown = zip(*map(self.encoder.encode_counting, batches), strict=True)
+        batches = [(pa.array([], pa.string()), None), *texts.with_vectors()]
+        found = (self.encoder.encode_counting(batch, 0, given) for batch, given in batches)
+        parts, unknown = zip(*found, strict=True)
         documents = replace(Documents.concatenate(parts), ids=np.arange(len(texts.values)))
         return documents, np.concatenate(unknown)
 
@@ -242,18 +252,17 @@ class TopicModel:
             "vocabulary": self.encoder.words,
             "frequencies": self.frequencies.tolist(),
         } | self.encoder.learned()
+        arrays, described = landmark_parts(self.encoder.landmarks)
         # The old model stays whole until the new one is, and a crash leaves one of the two.
         for target in (staged, place) if MODEL.is_complete(place) else (place,):
             _keep_edited_names(target, checked, progress)
-            files = {NAMES_FILE: names_file(checked)}
-            save_network(self.network_, target, MODEL, self.origin | fields, files)
+            files = {NAMES_FILE: names_file(checked)} | arrays
+            save_network(self.network_, target, MODEL, self.origin | fields | described, files)
         _keep_edited_names(staged, checked, progress)
         MODEL.discard(staged)
 
     def __repr__(self) -> str:
-        return (
-            f"TopicModel(words={self.network_.n_visible}, topics={self.network_.structure.layers})"
-        )
+        return f"TopicModel(words={len(self.vocabulary_)}, topics={self.network_.structure.layers})"
 
 
 def discard_model(folder: AnyPath, progress: Progress) -> None:
@@ -326,8 +335,11 @@ def load_without_names(path: AnyPath) -> TopicModel:
         "noisyor.",
     )
     stored = storage.checked(manifest, StoredModel, path / MODEL.manifest)
+    landmarks = read_landmarks(path, manifest)
     try:
-        vocabulary = stored.vocabulary_of(network)
+        vocabulary = replace(stored.vocabulary_of(network), landmarks=landmarks)
+        if vocabulary.n_landmarks != network.n_landmarks:
+            raise ValueError("its landmarks do not fit its network")
     except ValueError as error:
         raise storage.damaged(path / MODEL.manifest, str(error)) from error
     origin = {key: manifest[key] for key in ORIGIN if key in manifest}

@@ -78,7 +78,8 @@ class Novelty:
 
     def _surprise(self, words: sparse.csr_array, topics: sparse.csr_array) -> Floats:
         caused = sparse.csr_array((topics @ self.weights).multiply(words))
-        caused.data *= self.exposure.dilutions(np.diff(words.indptr)).repeat(np.diff(caused.indptr))
+        lengths = self.exposure.lengths(Documents.from_matrix(words))
+        caused.data *= self.exposure.dilutions(lengths).repeat(np.diff(caused.indptr))
         caused.data = np.log1p(caused.data / self.leaks[caused.indices])
         total = words @ -np.log(self.leaks[: words.shape[1]]) - caused.sum(axis=1)
         if self.evidence.shape[1]:

@@ -27,6 +27,7 @@ _KEPT = [
     "verbose",
     "language",
     "grow",
+    "codebook",
 ]
 
 

@@ -70,7 +70,7 @@ class Questions(Fitted):
         Returns
         -------
         ndarray of int
-            Topic ids, best first. Empty if the model knows none of the words.
+            Topic ids, best first. A model of words alone finds none if it knows no word.
 
         Examples
         --------
@@ -104,7 +104,7 @@ class Questions(Fitted):
         return self._best(finding.topic_scorer(self._fitted(), topic, self._tagger()), texts, count)
 
     def similar(self, query: str, texts: Any, count: int = 10) -> Ints:
-        """Find the texts that are most like one, in their words and their topics.
+        """Find the texts that are most like one: in meaning, or else in words and topics.
 
         Parameters
         ----------
@@ -390,7 +390,7 @@ class Questions(Fitted):
         return ((rows, fitted.documents(rows)) for rows in row_batches(texts, self.unobserved))
 
     def _best(self, score: finding.Scorer, texts: Any, count: int) -> Ints:
-        batches = ((score(rows), int) for _, rows in self._batches(texts) if len(rows))
+        batches = ((score(rows, given), int) for given, rows in self._batches(texts) if len(rows))
         return np.array([found.row for found in finding.best_rows(batches, count)], np.int64)
 
     def _input(

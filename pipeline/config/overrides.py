@@ -17,6 +17,7 @@ import yaml
 from noisyor.errors import InputError, require
 from noisyor.outputs import Mark
 from noisyor.paths import AnyPath, open_file
+from noisyor.pipeline.config.codebooks import as_codebook
 from noisyor.pipeline.config.defaults import earlier_defaults
 from noisyor.pipeline.config.settings import (
     HELD_OUT_TO_GROW,
@@ -25,6 +26,7 @@ from noisyor.pipeline.config.settings import (
     TEXT_DEFAULTS,
     Config,
 )
+from noisyor.pipeline.config.yaml_files import parse_yaml
 from noisyor.preprocessing.reading.word_lists import read_word_list
 from noisyor.training.settings import FIXED_STRUCTURE_TRAINING
 
@@ -45,22 +47,15 @@ _TEXT_SETTINGS = {
     "data.sheet",
     "data.document",
     "data.vocabulary",
+    "data.vector_column",
     "text.language",
+    "text.embeddings",
     "data.tfds.data_dir",
     "data.tfds.manual_dir",
     "data.tfds.train_split",
     "data.tfds.test_split",
     "tracking.experiment",
     "tracking.run_name",
-}
-_WORDS = {
-    "stop_words",
-    "extra_stop_words",
-    "seed_words",
-    "language",
-    "keep",
-    "text_column",
-    "ignore_columns",
 }
 _KINDS = {
     bool: "true or false",
@@ -70,6 +65,7 @@ _KINDS = {
     NoneType: "null",
 }
 _LEAST_LIKENESS = 0.7  # Of a setting that is suggested.
+_CODEBOOK = "graph.codebook"
 _TAG = "tracking.tags."  # Whatever follows is the user's own name, dots and all.
 
 
@@ -91,9 +87,8 @@ def _dotted(tree: Mapping[Any, Any], prefix: str = "") -> Flat:
     flat: Flat = {}
     for key, value in tree.items():
         name = f"{prefix}{key}"
-        found = (
-            _dotted(value, f"{name}.") if isinstance(value, Mapping) else {name: _as_lists(value)}
-        )
+        is_section = isinstance(value, Mapping) and name != _CODEBOOK
+        found = _dotted(value, f"{name}.") if is_section else {name: _as_lists(value)}
         for twice in found.keys() & flat.keys():
             raise InputError(f"{twice} is given twice; keep one.")
         flat |= found
@@ -123,60 +118,6 @@ def to_yaml(config: Config) -> str:
     return yaml.safe_dump(_HEADER | _nested(flatten(config)), sort_keys=False, allow_unicode=True)
 
 
-class _Loader(yaml.SafeLoader):
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        # A few nested aliases can stand for more values than fit in memory.
-        if self.check_event(yaml.AliasEvent):
-            raise yaml.YAMLError("aliases such as *name are not supported")
-        return super().compose_node(parent, index)
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        seen = set()
-        for key, value in node.value:
-            name = str(key.value)
-            if name in seen:
-                raise yaml.MarkedYAMLError(
-                    None, None, f"{name[:40]!r} is given twice", key.start_mark
-                )
-            seen.add(name)
-            if name.rpartition(".")[2] in _WORDS:
-                _keep_as_written(value)
-        return super().construct_mapping(node, deep)
-
-
-def _keep_as_written(node: yaml.Node, is_item: bool = False) -> None:
-    """YAML would read the words no, on and 1.10 as other things."""
-    if isinstance(node, yaml.SequenceNode):
-        for item in node.value:
-            _keep_as_written(item, True)
-    elif isinstance(node, yaml.ScalarNode) and (is_item or not node.tag.endswith(":null")):
-        node.tag = "tag:yaml.org,2002:str"
-
-
-def _parse(text: str | bytes, place: str, name: str = "") -> Any:
-    """`name` is that of the one setting whose value this is."""
-    try:
-        loader = _Loader(text)
-        node = loader.get_single_node()
-        if node and name.rpartition(".")[2] in _WORDS:
-            _keep_as_written(node)
-        return node and loader.construct_document(node)
-    # PyYAML lets the last four escape from a value that does not fit its tag, as in `!!bool x`.
-    except (
-        yaml.YAMLError,
-        RecursionError,
-        ValueError,
-        OverflowError,
-        LookupError,
-        AttributeError,
-        TypeError,
-    ) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
-        line = f", line {mark.line + 1}," if mark and isinstance(text, bytes) else ""
-        cause = " ".join(str(problem).split())
-        raise InputError(f"{place}{line} is not valid YAML ({cause}); mend it.") from error
-
-
 def read_yaml(path: AnyPath) -> Flat:
     try:
         with path.open("rb") if isinstance(path, Path) else open_file(path) as file:
@@ -186,7 +127,7 @@ def read_yaml(path: AnyPath) -> Flat:
             f"{path} cannot be read ({error.strerror or error}); check the path."
         ) from error
     require(len(content) <= _MAX_FILE_BYTES, f"{path} is over the 1 MB limit for settings.")
-    tree = _parse(content, str(path)) or {}
+    tree = parse_yaml(content, str(path)) or {}
     require(isinstance(tree, dict), f"{path} must hold settings by name, such as `seed: 1`.")
     is_of_a_run = tree.pop("format", None) == _HEADER["format"]
     version = tree.pop("format_version", 1)
@@ -203,7 +144,7 @@ def parse_assignments(assignments: Sequence[str]) -> Flat:
         name = name.strip()
         require(equals, f"--set needs KEY=VALUE, as in seed=1, and got {assignment!r}.")
         is_text = (_is_text(name) or name == "seeds") and value != "null"
-        flat[name] = value if is_text else _parse(value, f"The value of {name}", name)
+        flat[name] = value if is_text else parse_yaml(value, f"The value of {name}", name)
     return _dotted(flat)
 
 
@@ -254,6 +195,8 @@ def _as_stored(name: str, value: Any) -> Any:
         return "\t"
     if name == "text.extra_stop_words" and isinstance(value, str):
         return list(read_word_list(value))  # So that a run follows from its settings alone.
+    if name == _CODEBOOK:
+        return [] if value in (None, []) else as_codebook(value)
     if name == "text.stop_words" and isinstance(value, str):
         require(
             value in ("auto", "english", "none"),

@@ -24,6 +24,7 @@ from noisyor.training.settings import DEFAULT_TRAINING, PAPER_TRAINING, TrainSet
 PresetName = Literal["default", "paper"]
 MOST_SEEDS = 1000
 HELD_OUT_TO_GROW = 0.2  # A new topic must come up in them, so a tenth would miss many.
+PAPER_GRAPH_OF_WORDS = "The paper's graph is of words alone; set graph.method=embedding."
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,14 @@ class Config:
             or self.grow
             or (self.graph.widths is None and not self.graph.seed_words),
             "A continued model keeps its own layers; leave out --topics and graph.seed_words.",
+        )
+        require(
+            not (self.graph.codebook and (self.continue_from or self.network)),
+            "A codebook is for a new model; leave it out, or --continue-from and --network.",
+        )
+        require(
+            self.graph.method != "linkage" or not (self.text.embeddings or self.data.vector_column),
+            PAPER_GRAPH_OF_WORDS,
         )
         require(
             self.network is None

@@ -24,6 +24,7 @@ from noisyor.pipeline.run import leftovers, locks
 from noisyor.pipeline.run.metrics import METRICS, are_whole
 from noisyor.preprocessing.examples import EXAMPLES
 from noisyor.preprocessing.kept_columns import COLUMNS
+from noisyor.preprocessing.meaning.store import VECTORS
 from noisyor.preprocessing.shards import SHARDS
 from noisyor.progress import SILENT, Progress
 from noisyor.stores import raise_if_passing
@@ -48,6 +49,7 @@ class RunFolder:
         self.examples = self.shards.parent / "examples"
         self.columns = self.shards.parent / "kept-columns"
         self.chart_groups = self.shards.parent / "chart-groups.json"
+        self.vectors = self.shards.parent / "vectors"
         self.graph = path / "graph"
         self.checkpoints = path / "checkpoints"
         self.model = path / "model"
@@ -84,7 +86,7 @@ class RunFolder:
     def _folders(self) -> list[tuple[Format, AnyPath]]:
         data = [(SHARDS, self.shards), (EXAMPLES, self.examples), (COLUMNS, self.columns)]
         return [
-            *(() if self._is_member else data),
+            *(() if self._is_member else [*data, (VECTORS, self.vectors)]),
             (GRAPH, self.graph),
             *((CHECKPOINT, place) for place in checkpoint_folders(self.checkpoints)),
             (MODEL, self.model),
@@ -251,6 +253,8 @@ class RunFolder:
     def discard_texts(self) -> None:
         """Delete all that quotes a document. The examples go last, as the sign of the rest."""
         COLUMNS.discard(self.columns)
+        if SHARDS.is_complete(self.shards):  # Until then, a stopped run goes on from them.
+            VECTORS.discard(self.vectors)
         if EXAMPLES.own_files(self.examples):
             for folder in (self, *self.members()):
                 folder.discard_from("report")

@@ -62,6 +62,8 @@ def _callbacks(run: Run, history: History, tracker: Tracker) -> list[Callback]:
 def _facts(run: Run) -> Manifest:
     columns = run.shards.manifest["text_columns"]
     facts = run.stamp("train") | {"preset": run.config.preset, "text_columns": columns}
+    if run.config.data.vector_column:
+        facts["vector_column"] = run.config.data.vector_column
     return facts | ({"unobserved": True} if run.config.data.unobserved else {})
 
 

@@ -22,6 +22,8 @@ from mlflow.types.schema import AnyType, Array, ColSpec, DataType, ParamSchema, 
 import noisyor
 from noisyor.errors import InputError, require
 from noisyor.inference.engines import EngineChoice
+from noisyor.preprocessing.meaning.columns import USUAL_COLUMN, read_vectors
+from noisyor.preprocessing.meaning.vectors import Points
 from noisyor.preprocessing.reading.columns import USUAL_NAME, joined, listed
 from noisyor.topics.inputs import Texts, as_rows, as_text
 from noisyor.topics.model import TopicModel, load
@@ -52,6 +54,7 @@ _REQUIREMENTS = [
     *("safetensors", "scipy"),
 ]
 _OF_TFTEXT = ["tensorflow", "tensorflow-text"]
+_OF_AN_ENCODER = ["sentence-transformers", "torch", "transformers"]
 _OUTPUTS = Schema(
     [
         ColSpec(Array(DataType.long), "topics"),
@@ -81,6 +84,19 @@ def _texts(given: Any, names: list[str]) -> Texts:
     return Texts([joined(as_text(cell, number) for cell in row) for number, row in cells], False)
 
 
+def _vector_column(model: TopicModel) -> str | None:
+    """A model that has landmarks and no encoder needs each text's vector."""
+    landmarks = model.encoder.landmarks
+    is_needed = landmarks is not None and landmarks.encoder is None
+    return model.origin.get("vector_column", USUAL_COLUMN) if is_needed else None
+
+
+def _vectors(given: Any, texts: Texts, name: str) -> Points:
+    frame = pd.DataFrame(np.atleast_1d(given) if np.isscalar(given) else given)
+    require(name in frame.columns, f"The input needs the column {name!r}, with each text's vector.")
+    return read_vectors(frame[name], texts.values, name)
+
+
 class ServedModel(PythonModel):
     _skip_type_hint_validation = True  # The signature says more than hints can.
 
@@ -89,7 +105,8 @@ class ServedModel(PythonModel):
         self._tagger = Tagger(self._model.network_, ON, EngineChoice("numba"))
         self._turn = threading.Lock()  # An engine works on one batch at a time.
         # Compile before a request waits.
-        self._tagger.tag(self._model.documents(Texts([""], True)))
+        blank = np.zeros((1, 0), np.int16) if _vector_column(self._model) else None
+        self._tagger.tag(self._model.documents(Texts([""], True, blank)))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         model = self._model
@@ -98,6 +115,8 @@ class ServedModel(PythonModel):
                 rows = as_rows(model_input, model.origin.get("unobserved", False))
             else:
                 rows = _texts(model_input, list(_text_columns(model)))
+                if name := _vector_column(model):
+                    rows = rows._replace(vectors=_vectors(model_input, rows, name))
             with self._turn:
                 tags = self._tagger.tag(model.documents(rows), (params or {}).get("threshold"))
         except InputError as error:
@@ -131,10 +150,12 @@ def write_mlflow_model(model: TopicModel, scratch: Path) -> Path:
     if model.is_table:  # Any type, since a cell may be 1, true, "yes" or null.
         required = not model.origin.get("unobserved")
         inputs = Schema([ColSpec(AnyType(), name, required) for name in model.encoder.words])
-    elif len(names := _text_columns(model)) > 1:
+    elif len(names := _text_columns(model)) > 1 and not _vector_column(model):
         inputs = Schema([ColSpec(DataType.string, name) for name in names])
     needed = _REQUIREMENTS + _OF_TFTEXT * (model.encoder.tokenizer == "tftext")
     needed += ["kiwipiepy"] * ("kiwipiepy" in dict(model.encoder.versions))
+    if model.encoder.landmarks and model.encoder.landmarks.encoder:
+        needed = needed + _OF_AN_ENCODER
     parameters = ParamSchema([ParamSpec("threshold", DataType.double, ON)])
     logger = logging.getLogger("mlflow")
     level = logger.level
@@ -147,7 +168,7 @@ def write_mlflow_model(model: TopicModel, scratch: Path) -> Path:
                 artifacts={"model": str(model_folder)},
                 code_paths=[code],
                 signature=ModelSignature(inputs, _OUTPUTS, parameters),
-                pip_requirements=[f"{name}=={version(name)}" for name in needed],
+                pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in needed],
             )
     finally:
         logger.setLevel(level)

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from noisyor.errors import require
-from noisyor.network.arrays import Bools, Floats, Ints
+from noisyor.network.arrays import Bools, Floats
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.pool import SERIAL, Pool
 from noisyor.preprocessing.graph import layers, linkage, start
+from noisyor.preprocessing.graph.codebook import Codebook, check_codebook, find_seeds
 from noisyor.preprocessing.graph.layers import Layer
+from noisyor.preprocessing.graph.seeds import pinned, seeds_of_words
 from noisyor.preprocessing.graph.user_network import Named, UserNetwork
 from noisyor.preprocessing.reading.columns import listed
 from noisyor.preprocessing.shards import Shards
@@ -30,7 +31,6 @@ _FROM_LEAK, _FROM_OWN, _FROM_OTHERS, _CHILDREN_ON = 0.5, 0.5, 0.3, 5
 _TOPIC_RATES = (1e-4, 0.3)
 _PAPER_PARENTS = 5
 _MOST_AUTOMATIC = 128  # Topics that `auto` starts with.
-_SEED_WEIGHT, _ALL_SEEDS_WEIGHT = 0.5, 1.5
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class GraphSettings:
     parents: int | None = None
     seed_words: tuple[tuple[str, ...], ...] = ()
     start: Literal["frequencies", "paper"] = "frequencies"
+    codebook: Codebook = ()
 
     def __post_init__(self) -> None:
         require(
@@ -54,6 +55,16 @@ class GraphSettings:
             not self.seed_words or self.method == "embedding",
             "seed_words need graph.method=embedding.",
         )
+        check_codebook(self.codebook)
+        require(
+            not self.codebook or (self.method == "embedding" and not self.seed_words),
+            "A codebook needs graph.method=embedding, and takes the place of seed words.",
+        )
+
+    @property
+    def n_seeds(self) -> int:
+        """How many topics the user has asked for by their words or their names."""
+        return len(self.seed_words or self.codebook)
 
     @property
     def widths(self) -> tuple[int, ...] | None:
@@ -64,6 +75,8 @@ class GraphSettings:
 class Graph(NamedTuple):
     network: Network
     floor: int = 0  # How many of its first topics stand for subjects that the text surely has.
+    is_counted: bool = False  # Whether landmarks have set the most topics that `auto` may have.
+    absent: tuple[int, ...] = ()  # The codebook's categories that have no topic in it.
 
 
 DEFAULT_GRAPH = GraphSettings("auto")
@@ -89,7 +102,7 @@ def choose_widths(
         return layers.thirds(n_words)
     if settings.topics == "auto":  # The most that it starts with. The search goes on from there.
         fitting = min(round(np.sqrt(n_documents) / 2), _MOST_AUTOMATIC)
-        return (min(max(fitting, len(settings.seed_words), 2), n_words),)
+        return (min(max(fitting, settings.n_seeds, 2), n_words),)
     widths = layers.shrunk_to_fit(n_words, n_documents)
     if widths != layers.DEFAULT_WIDTHS:
         progress.note(
@@ -100,34 +113,13 @@ def choose_widths(
 
 
 def check_graph(settings: GraphSettings, vocabulary: Vocabulary, n_documents: int) -> None:
-    _seed_columns(settings, vocabulary, choose_widths(settings, len(vocabulary.words), n_documents))
-
-
-def _seed_columns(
-    settings: GraphSettings,
-    vocabulary: Vocabulary,
-    widths: Sequence[int],
-    progress: Progress = SILENT,
-) -> list[Ints]:
+    width = choose_widths(settings, len(vocabulary.words), n_documents)[0]
+    asked = "categories" if settings.codebook else "lists of seed words"
     require(
-        len(settings.seed_words) <= widths[0],
-        f"There are {len(settings.seed_words)} lists of seed words for {widths[0]} topics; "
-        "raise --topics.",
+        settings.n_seeds <= width,
+        f"There are {settings.n_seeds} {asked} for {width} topics; raise --topics.",
     )
-    seeds = []
-    for words in settings.seed_words:
-        found = vocabulary.encode(pa.array(map(vocabulary.respelt, words), pa.string()))
-        absent = listed(
-            [word for word, length in zip(words, found.lengths, strict=True) if not length]
-        )
-        require(
-            len(found.words),
-            f"No seed word of {absent} is in the vocabulary; choose commoner ones.",
-        )
-        if absent:
-            progress.warn(f"Leaving out the seed word {absent}, which is not in the vocabulary.")
-        seeds.append(np.unique(found.words))
-    return seeds
+    seeds_of_words(settings.seed_words, vocabulary)
 
 
 def build_graph(
@@ -141,15 +133,7 @@ def build_graph(
     if settings.method == "linkage":
         graph = Graph(_clustered(shards, widths, settings.parents, progress, pool))
     else:
-        seeds = _seed_columns(settings, shards.vocabulary, widths, progress)
-        threads = pool if isinstance(pool, Threads) else Threads(1)  # It is too brief for tasks.
-        # BLAS rounds differently on each number of threads.
-        with threadpool_limits(1), progress.task("Finding the first topics"):
-            is_auto, random = settings.topics == "auto", generator(seed, Stream.GRAPH)
-            network, floor = start.first_network(
-                shards, widths, is_auto, settings.parents, seeds, random, threads
-            )
-        graph = Graph(_pinned(network, seeds) if seeds else network, floor)
+        graph = _factorised(shards, widths, settings, seed, progress, pool)
     if settings.start == "frequencies":
         return graph
     structure = graph.network.structure
@@ -157,7 +141,31 @@ def build_graph(
         [_PAPER_EDGE_FAILURE, _PAPER_LEAK_FAILURE], [structure.n_edges, structure.n_nodes]
     )
     thetas = np.where(structure.frozen, graph.network.parameters, -np.log(failures))
-    return graph._replace(network=Network(structure, thetas))
+    return graph._replace(network=Network(structure, thetas, graph.network.exposure))
+
+
+def _factorised(
+    shards: Shards,
+    widths: Sequence[int],
+    settings: GraphSettings,
+    seed: int,
+    progress: Progress,
+    pool: Pool,
+) -> Graph:
+    check_graph(settings, shards.vocabulary, shards.train.n_rows)
+    seeds, absent = seeds_of_words(settings.seed_words, shards.vocabulary, progress), list[int]()
+    if settings.codebook:
+        found = find_seeds(settings.codebook, shards, progress)
+        seeds, absent = list(filter(None, found)), [at for at, s in enumerate(found) if s is None]
+        widths = (max(1, widths[0] - len(absent)), *widths[1:])
+    threads = pool if isinstance(pool, Threads) else Threads(1)  # It is too brief for tasks.
+    # BLAS rounds differently on each number of threads.
+    with threadpool_limits(1), progress.task("Finding the first topics"):
+        is_auto, random = settings.topics == "auto", generator(seed, Stream.GRAPH)
+        network, floor, is_counted = start.first_network(
+            shards, widths, is_auto, settings.parents, seeds, random, threads
+        )
+    return Graph(pinned(network, seeds) if seeds else network, floor, is_counted, tuple(absent))
 
 
 def _clustered(
@@ -184,21 +192,6 @@ def user_network(own: UserNetwork, shards: Shards, will_search: bool, progress: 
         "The search cannot change a network in which a column has children; leave it off.",
     )
     return named
-
-
-def _pinned(network: Network, seeds: Sequence[Ints]) -> Network:
-    """Topic `t` gets a frozen edge to each word of the list `t`."""
-    structure, weights = network.structure, network.weights.tolil()
-    for topic, words in enumerate(seeds, network.n_visible):
-        weights[topic, words] = -min(
-            _SEED_WEIGHT, _ALL_SEEDS_WEIGHT / len(words)
-        )  # Marked by sign.
-    edges = weights.tocoo()
-    frozen = np.r_[edges.data < 0, np.zeros(structure.n_nodes, bool)]
-    pinned = Structure.build(
-        network.n_visible, structure.layers, edges.row, edges.col, None, frozen
-    )
-    return Network(pinned, np.r_[np.abs(edges.data), network.leaks])
 
 
 def _stack(stack: Sequence[Layer]) -> tuple[Structure, Bools]:

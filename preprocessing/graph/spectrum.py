@@ -13,6 +13,7 @@ _WINDOW = 8  # Eigenvalues are summed in runs, since short texts spread their ev
 _DEALS = 12
 _DEVIATIONS = 3.5  # With so many deals, under one corpus of noise in a hundred gets that far.
 _REDEALS = 12
+_STAYING = 0.4
 
 
 def tf_idf(rows: sparse.csr_array) -> sparse.csr_array:
@@ -65,6 +66,22 @@ def count_subjects(rows: sparse.csr_array, most: int, random: np.random.Generato
     margins = _DEVIATIONS * firsts.std(axis=1, ddof=1, keepdims=True) + 1e-3
     stands_out = (strengths(rows, most) > chance + margins).any(axis=0)
     return int(np.argmin(np.r_[stands_out, False]))
+
+
+def count_regions(rows: sparse.csr_array) -> int:
+    """How many sets of landmarks keep to themselves.
+
+    The likelihood cannot tell: a text's landmarks are neighbours, so it pays for ever smaller
+    topics. A walk goes from a landmark to another of the same text. For each set that the walk
+    tends to stay in, it has an eigenvalue near the chance of staying.
+    """
+    together = (rows.T @ rows).toarray().astype(np.float32)
+    counts = together.diagonal().copy()
+    np.fill_diagonal(together, 0)
+    # A text that is near one landmark alone keeps the walk there.
+    np.fill_diagonal(together, (rows.sum(axis=1) == 1) @ rows)
+    scales = 1 / np.sqrt(np.maximum(together.sum(axis=1), counts) + 1e-9)
+    return int((np.linalg.eigvalsh(together * scales * scales[:, None]) > _STAYING).sum())
 
 
 def dealt(rows: sparse.csr_array, random: np.random.Generator) -> sparse.csr_array:

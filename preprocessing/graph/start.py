@@ -1,14 +1,17 @@
 """The default first network, whose weights are fitted to the states of a sample's factors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from noisyor.network.arrays import Floats, Ints, ranks_within
+from noisyor.network.arrays import Floats, ranks_within
+from noisyor.network.exposure import PLAIN
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.preprocessing.graph import factors, spectrum
+from noisyor.preprocessing.graph.seeds import Seed, with_seeds
 from noisyor.preprocessing.shards import Shards, Split
 from noisyor.preprocessing.validation import count_validation_rows
 from noisyor.threads import Threads
@@ -32,16 +35,25 @@ def first_network(
     widths: Sequence[int],
     is_auto: bool,
     n_parents: int | None,
-    seeds: Sequence[Ints],
+    seeds: Sequence[Seed],
     random: np.random.Generator,
     threads: Threads,
-) -> tuple[Network, int]:
-    """Each layer's states are factors of the layer below. Also gives the floor under the topics."""
+) -> tuple[Network, int, bool]:
+    """Each layer's states are factors of the layer below.
+
+    Also gives the floor under the topics, and whether landmarks have counted them.
+    """
     is_text, n_words = shards.vocabulary.tokenizer != "table", shards.train.n_words
     rows, most = _sample(shards.train, _SAMPLED_ENTRIES), min(widths[0], _MOST_COUNTED)
-    floor = spectrum.count_subjects(_sample(shards.train, _COUNTED_ENTRIES), most, random)
-    if is_auto and floor < _MOST_COUNTED:
-        widths = (max(floor + 1, len(seeds)),)
+    n_landmarks = shards.vocabulary.n_landmarks
+    floor = spectrum.count_regions(rows[:, :n_landmarks]) if n_landmarks else 0
+    if is_counted := floor > 1:
+        widths = (max(floor, len(seeds) + floor // 2),) if is_auto else widths
+        floor = min(floor, widths[0])
+    else:
+        floor = spectrum.count_subjects(_sample(shards.train, _COUNTED_ENTRIES), most, random)
+        if is_auto and floor < _MOST_COUNTED:
+            widths = (max(floor + 1, len(seeds)),)
     lengths = rows.sum(axis=1) + 1
     exposures = lengths / lengths.mean() if is_text else np.ones(len(lengths))
     blocks, leaks = [], []
@@ -49,9 +61,9 @@ def first_network(
         states, strengths = factors.factor_states(rows, min(width, _MOST_FACTORS), threads)
         states.resize(rows.shape[0], width)
         if seeds and not layer:
-            states = _with_seeds(states, rows, seeds)
+            states = with_seeds(states, rows, seeds)
         start = factors.fit_to_states(rows, states, exposures)
-        if not layer and _has_one_more(floor, strengths, start.divergences):
+        if not (layer or is_counted) and _has_one_more(floor, strengths, start.divergences):
             floor += 1
         blocks.append(_strongest(start.weights, n_parents))
         leaks.append(start.leaks)
@@ -59,8 +71,9 @@ def first_network(
     leaks.append(-np.log1p(-rows.sum(axis=0) / (len(lengths) + 1)))
     edges = sparse.block_diag(blocks, format="coo")
     structure = Structure.build(n_words, widths, n_words + edges.row, edges.col)
-    network = Network(structure, np.r_[edges.data, np.concatenate(leaks).clip(_UNUSED_LEAK)])
-    return network, floor * is_text
+    thetas = np.r_[edges.data, np.concatenate(leaks).clip(_UNUSED_LEAK)]
+    network = Network(structure, thetas, replace(PLAIN, n_landmarks=n_landmarks))
+    return network, floor * is_text, is_counted
 
 
 def _has_one_more(count: int, strengths: Floats, divergences: Floats) -> bool:
@@ -72,17 +85,6 @@ def _has_one_more(count: int, strengths: Floats, divergences: Floats) -> bool:
         return False
     own = divergences[: count + 1]
     return bool(2 * strengths[count] > strengths[count - 1] and 3 * own.min() > np.median(own))
-
-
-def _with_seeds(
-    states: sparse.csr_array, rows: sparse.csr_array, seeds: Sequence[Ints]
-) -> sparse.csr_array:
-    """Each list is on where one of its words is, in place of the factor that is most like that."""
-    others = list(range(states.shape[1]))
-    seeded = np.array([rows[:, words].sum(axis=1) > 0 for words in seeds], np.float64)
-    for likeness in seeded @ states / np.sqrt(states.sum(axis=0) + 1):
-        others.pop(int(likeness[others].argmax()))
-    return sparse.hstack([sparse.csr_array(seeded.T), states[:, others]], format="csr")
 
 
 def _strongest(weights: sparse.csr_array, n_parents: int | None) -> sparse.coo_array:

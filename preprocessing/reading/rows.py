@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from noisyor.errors import require
 from noisyor.network.arrays import Ints
 from noisyor.network.documents import Documents
+from noisyor.preprocessing.meaning.columns import read_vectors
+from noisyor.preprocessing.meaning.vectors import Points
 from noisyor.preprocessing.reading import records
 from noisyor.preprocessing.reading.columns import find_column, normalised
 from noisyor.preprocessing.reading.omissions import Omissions
@@ -28,6 +30,7 @@ class Rows(NamedTuple):
     documents: Ints  # Each text's, counted in the piece. Passages share one.
     columns: pa.Table
     cells: Documents | None = None  # A binary table's rows, of which `texts` lists the names.
+    vectors: Points | None = None  # From the settings' `vector_column`.
 
 
 def with_kept_names(piece: Piece, flags: Mapping[str, str] | None = None) -> Piece:
@@ -70,6 +73,9 @@ def read_rows(
 
     What is left out is counted in `omissions`, or else the piece's `progress` is told at the end.
     """
+    if piece.settings.vector_column:
+        yield from _with_vectors(piece, piece.settings.vector_column, most_rows, omissions)
+        return
     counted = omissions or Omissions()
     most_rows = most_rows or _ROWS_AT_ONCE
     split, numbers = piece.settings.split, DocumentNumbers(piece.settings.document)
@@ -92,6 +98,19 @@ def read_rows(
             yield Rows(passages, documents[homes], kept)
     if omissions is None:
         counted.report(piece.progress)
+
+
+def _with_vectors(
+    piece: Piece, column: str, most_rows: int | None, omissions: Omissions | None
+) -> Iterator[Rows]:
+    own = replace(piece.settings, vector_column=None)
+    alone = replace(piece, settings=replace(own, keep=(column,), document=None))
+    (name,) = with_kept_names(alone, {column: "data.vector_column"}).settings.keep
+    wider = replace(own, keep=tuple(dict.fromkeys((*own.keep, name))))
+    for rows in read_rows(replace(piece, settings=wider), most_rows, omissions):
+        vectors = read_vectors(rows.columns[name].to_pylist(), rows.texts.to_pylist(), name)
+        kept = rows.columns.select(own.keep) if own.keep else pa.table({})
+        yield rows._replace(columns=kept, vectors=vectors)
 
 
 class DocumentNumbers:

@@ -50,6 +50,7 @@ class DataSettings:
     document: str | None = None  # A column in which the passages of one document agree.
     split: Literal["paragraphs"] | int | None = None  # Or so many words.
     whole_documents: bool = True  # Whether a document's passages lie on one side of the split.
+    vector_column: str | None = None  # Each text's sentence vector.
 
     @property
     def sources(self) -> list[str]:
@@ -66,6 +67,7 @@ class DataSettings:
 
     def __post_init__(self) -> None:
         require(not (self.unobserved and self.table is False), "unobserved needs a table.")
+        require(not (self.vector_column and self.split), "vector_column has no passages' vectors.")
         require(0 < self.held_out < 1, "held_out must be above 0 and below 1.")
         require(0 <= (self.split_seed or 0) < 2**63, "split_seed must be from 0 to 2^63 - 1.")
         for name, mark in [("separator", self.separator), ("quote", self.quote)]:

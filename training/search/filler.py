@@ -17,6 +17,7 @@ _RARE_SHARE, _LEAST_BOND = 0.01, 0.125
 _LEAST_COMPANY = 1.0  # In nats a document, from all of a topic's words but the best.
 _HALF_KNOWN = 300  # With so few documents, much of a word's company has no edge yet.
 _FEWEST_WORDS, _FEWEST_DOCUMENTS = 3, 5
+_STYLE_SHARE = 0.02  # A rarer subject may have no landmark of its own.
 _COMMON_SHARE = 0.1  # In a tiny corpus, a subject has only a few documents.
 
 
@@ -35,6 +36,7 @@ def find_filler(
     with "common", "FedEx" and "beef". A *lone word*, such as "please", says next to nothing of the
     rest of its document. A *handful* of documents is learned by heart. *Luck* is a word or two
     that pay for a topic with many neighbours, none of which they meet beyond chance.
+    With landmarks there is a sixth: *style*, such as a language, which brings words and no meaning.
     """
     words = decided(group, _top_words, network, frequencies)
     one, other = np.triu_indices(_WORDS - 1)
@@ -85,7 +87,10 @@ def _judge(
     is_sure = evidence > smallness(n_rows) * luck
     is_luck = np.bincount(cells.row, is_sure, n_topics) < _FEWEST_WORDS
     is_luck[:floor] = False  # Parallel analysis vouches for these.
-    found, structure = is_common | is_hub | is_lone | is_few, network.structure
+    near = np.bincount(cells.row, firing * (cells.col < network.n_landmarks), n_topics)
+    usual = min(float(frequencies[: network.n_landmarks].sum()) / 4, 1.0)
+    is_style = (near < usual) & (shares >= _STYLE_SHARE)
+    found, structure = is_common | is_hub | is_lone | is_few | is_style, network.structure
     found &= (n_top[~found & ~is_luck] > 0).any()  # Or else there would be nothing to show.
     found = (found | is_luck) & (n_top > 0)
     seeded = structure.parents[structure.frozen[structure.ties[: structure.n_edges]]] - n_words

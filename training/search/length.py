@@ -27,7 +27,7 @@ def choose_exposure(
 
     Where topics alone make a document long, as in a table, the network does better without.
     """
-    proposed = decided(group, _propose_levels, rows, network.n_visible)
+    proposed = decided(group, _propose_levels, rows, network.n_visible, network.n_landmarks)
     if proposed.is_plain:
         return network
 
@@ -36,10 +36,11 @@ def choose_exposure(
         prior = decided(group, lambda: float(exposure.log_priors(rows).mean()))
         return net.score / net.n_rows + prior
 
-    return replace(network, exposure=max(PLAIN, proposed, key=score))
+    plain = replace(PLAIN, n_landmarks=network.n_landmarks)
+    return replace(network, exposure=max(plain, proposed, key=score))
 
 
-def _propose_levels(rows: Documents, n_words: int) -> Exposure:
+def _propose_levels(rows: Documents, n_words: int, n_landmarks: int) -> Exposure:
     rates = (np.bincount(rows.words, minlength=n_words) + 0.5) / (len(rows) + 1)
     leaks = -np.log1p(-rates)
 
@@ -48,8 +49,10 @@ def _propose_levels(rows: Documents, n_words: int) -> Exposure:
         present = log_odds(scales.repeat(rows.lengths) * leaks[rows.words]).sum()
         return float(present - scales.sum() * leaks.sum() + exposure.log_priors(rows).sum())
 
-    spaced = (replace(Exposure.fitted(rows.lengths, each), power=0.5) for each in _SPACINGS)
-    return max([PLAIN, *spaced], key=log_likelihood)
+    lengths = replace(PLAIN, n_landmarks=n_landmarks).lengths(rows)
+    spaced = (Exposure.fitted(lengths, each) for each in _SPACINGS)
+    choices = (replace(each, power=0.5, n_landmarks=n_landmarks) for each in spaced)
+    return max([PLAIN, *choices], key=log_likelihood)
 
 
 def revise_power(net: ScoredNetwork) -> ScoredNetwork:

@@ -92,6 +92,7 @@ def add_outline(
     edges = net.edges.joined(new.where(net.owner.owns(new.children)))
     net = net.widened(np.arange(2, 2 + len(widths)).repeat(widths))
     members = votes[n_words + leaves][:, n_topics:].T.tocsr()
+    profiles.data[profiles.indices < net.exposure.n_landmarks] = 0  # Only words name a theme.
     shared = decided(net.group, _shared_words, members, profiles, frequencies)
     shared = sparse.vstack([sparse.csr_array((n_topics, n_words)), shared], format="csr")
     return replace(net, rows=rows, edges=edges, outline=outline, theme_words=shared).fitted(2)

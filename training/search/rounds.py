@@ -104,7 +104,7 @@ def improve(
         net = net.without(is_over).fitted()
     topics = np.flatnonzero(net.is_topic)
     net = revise_edges(net, propose_edges(net, topics, draw_salt(random)), limits)
-    if proposers and freedom.widths:
+    if proposers and freedom.widths and freedom.may_widen:
         n_places = max(len(topics), net.n_rows // _ROWS_A_NEW_PLACE, _FEWEST_NEW_PLACES)
         net = net.widened(np.ones(n_places, np.int64))
     for propose in proposers:

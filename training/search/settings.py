@@ -41,6 +41,7 @@ class Freedom:
     is_text: bool = False  # A table's rows have no length, and its edges have other prices.
     themes: tuple[int, ...] | None = None  # The widths of an outline, if the user named them.
     floor: int = 0  # So many of the first topics stay, until as many others pay their price.
+    may_widen: bool = True  # Whether their number, if it may change, may also rise.
 
     @classmethod
     def of(cls, graph: GraphSettings, is_text: bool, floor: int = 0) -> "Freedom":

@@ -1,0 +1,1 @@
+"""Sentence vectors, and the landmarks that stand for them among a row's words."""
