@@ -22,7 +22,7 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Tasks: [data.md, words.md, report.md, analysis.md, serving.md, python.md, networks.md, mbest.md, matrices.md]
+  - Tasks: [data.md, words.md, meaning.md, report.md, analysis.md, serving.md, python.md, networks.md, mbest.md, matrices.md]
   - At scale: [clusters.md, gpu.md]
   - Reference: [configuration.md, reference.md, glossary.md]
   - Background: [method.md, results.md, experiments.md, architecture.md]

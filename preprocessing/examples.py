@@ -88,13 +88,13 @@ def examples_of(
     return found
 
 
-def shortened(text: str) -> str:
+def shortened(text: str, longest: int = LONGEST_EXAMPLE) -> str:
     if TOKEN_END in text:  # A list of tokens, or a table's row.
         present = filter(None, text.split(TOKEN_END))
-        return joined_tokens(present)[:LONGEST_EXAMPLE].rpartition(TOKEN_END)[0] + TOKEN_END
+        return joined_tokens(present)[:longest].rpartition(TOKEN_END)[0] + TOKEN_END
     text = text.strip()
-    if len(text) <= LONGEST_EXAMPLE:
+    if len(text) <= longest:
         return text
-    start = text[: LONGEST_EXAMPLE - 2]
+    start = text[: longest - 2]
     whole_words = start.rsplit(None, 1)[0]
     return (whole_words if 2 * len(whole_words) > len(start) else start) + " …"

@@ -3,7 +3,7 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,9 @@ from noisyor.evaluation.top_words import column_reach, top_columns, word_reach
 from noisyor.network.arrays import Bools, Floats, Ints, starts_of
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
+from noisyor.preprocessing.examples import shortened
+from noisyor.preprocessing.meaning.pieces import sentences
+from noisyor.preprocessing.tokenizers import TOKEN_END
 from noisyor.preprocessing.vocabulary import Vocabulary
 
 _TELLING_WORDS = 40
@@ -26,6 +29,7 @@ _MOST_FOR_WORDS = 2_000_000  # Characters of further examples, which show the se
 _MOST_QUOTED = 2_000_000  # Characters. Every topic has a first example before any has a second.
 _WORTH_BY_TIMES = np.array([1, 0.2, 0.1, 0])  # Of another example of a word that has so many.
 _ALIKE = 0.5  # Of their words. Corpora repeat themselves, so such an example goes last.
+_TYPICAL_LENGTH = 160  # In characters.
 _LANDMARK_WORTH = 0.3
 _CELLS_AT_ONCE = 16_384
 _LENGTH_PRIOR = 20  # In words. Without it, the best examples would all be three words long.
@@ -69,6 +73,7 @@ def quote_examples(
     near = sample.documents.to_matrix(network.n_visible)[:, : network.n_landmarks]
     judged = shown.joined(Documents.from_matrix(near), network.n_visible)
     ranked = _best_rows(merits(network, frequencies, judged, on).tocsc(), words)
+    firsts = [texts[rows[0]] if rows else "" for rows in ranked]
     places, causes = _within_budget(ranked, texts), Causes(network)
     ranked = [[row for row in rows if row in places] for rows in ranked]
     for topic, row in _cover_words(list(places), texts, words, on, index):
@@ -85,6 +90,7 @@ def quote_examples(
     parts = mark_words([texts[row] for row in places], by_word, vocabulary.reader)
     return {
         "best": [[places[row] for row in rows] for rows in ranked],
+        "typical": _typical(network, vocabulary, frequencies, firsts),
         "documents": [
             {
                 "row": ids[row],
@@ -95,6 +101,20 @@ def quote_examples(
             for row, marked in zip(places, parts, strict=True)
         ],
     }
+
+
+def _typical(
+    network: Network, vocabulary: Vocabulary, frequencies: Floats, firsts: list[str]
+) -> list[str]:
+    """Each topic's first example in a line: all of it, or its sentence with most of the words."""
+    texts = [" ".join(text.split()) * (TOKEN_END not in text) for text in firsts]
+    choices = [sentences(text) if len(text) > _TYPICAL_LENGTH else [text] for text in texts]
+    flat, starts = list(chain(*choices)), starts_of(np.array(list(map(len, choices))))
+    cells = sparse.csc_array((np.ones(len(flat)), np.arange(len(flat)), starts)).tocsr()
+    rows = vocabulary.encode_words(pa.array(flat, pa.string()))
+    worth = merits(network, frequencies, rows, cells).data
+    best = (flat[first + worth[first:stop].argmax()] for first, stop in pairwise(starts))
+    return [shortened(text, _TYPICAL_LENGTH) for text in best]
 
 
 def merits(

@@ -30,6 +30,7 @@ from noisyor.progress import SILENT, Progress
 from noisyor.stores import raise_if_passing
 from noisyor.topics.model import STAGED, discard_model
 from noisyor.topics.tag_set import TAGS
+from noisyor.topics.typical import TYPICAL, TYPICAL_FILE
 from noisyor.training.checkpoints import CHECKPOINT, checkpoint_folders
 
 Stage = Literal["prepare", "graph", "train", "evaluate", "report"]
@@ -56,6 +57,7 @@ class RunFolder:
         self.tags = path / "tags"
         self.metrics = path / "metrics.json"
         self.report = path / "report.html"
+        self.typical = path / TYPICAL_FILE
         self.mlflow = path / "mlflow.json"
         self.seeds = path / "seeds"
         self.scratch = storage.temporary_in(path)  # It goes when this run ends, or the next starts.
@@ -79,6 +81,7 @@ class RunFolder:
             (RUN_SETTINGS, self.config),
             (METRICS, self.metrics),
             (REPORT, self.report),
+            (TYPICAL, self.typical),
             (TRACKING, self.mlflow),
             *([] if self._is_member else [(CHART_GROUPS, self.chart_groups)]),
         ]
@@ -224,6 +227,7 @@ class RunFolder:
         """Delete the outputs of this stage and of later ones, latest first."""
         index = STAGES.index(stage)
         REPORT.discard(self.report)
+        TYPICAL.discard(self.typical)
         if index <= STAGES.index("evaluate"):
             METRICS.discard(self.metrics)
         if index <= STAGES.index("train"):

@@ -26,6 +26,7 @@ from noisyor.topics.mentions import MentionFinder
 from noisyor.topics.model import TopicModel, load
 from noisyor.topics.reporting import Wording, describe
 from noisyor.topics.tag_set import TaggedShard, TagSet
+from noisyor.topics.typical import write_typical
 
 
 def write_report(run: Run, model: TopicModel, engine: EngineChoice, pool: Pool) -> None:
@@ -51,6 +52,8 @@ def write_report(run: Run, model: TopicModel, engine: EngineChoice, pool: Pool) 
         task = partial(describe, model, *counts, charts, source=source, are_passages=are_passages)
         ((content, documents),) = run.pool.map(task, [excerpt])
         text = page.render(content | about, documents, stamp)
+        if documents and any(documents.get("typical", ())):
+            write_typical(run.folder.typical, model, documents["typical"])
         page.REPORT.write(run.folder.report, text.encode())
 
 

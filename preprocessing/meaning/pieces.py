@@ -25,6 +25,11 @@ def cut(text: str, fits: Callable[[str], bool]) -> list[str]:
     return [part for piece in _parts(text, count, _SENTENCE_END) for part in _fitting(piece, fits)]
 
 
+def sentences(text: str) -> list[str]:
+    """A very short one stays with its neighbour, since its stop may be an abbreviation's."""
+    return _parts(text, len(text) // (2 * _LENGTH_UNIT), _SENTENCE_END)
+
+
 def _fitting(text: str, fits: Callable[[str], bool]) -> list[str]:
     if len(text) < 2 or fits(text):
         return [text]

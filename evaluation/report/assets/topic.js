@@ -35,6 +35,11 @@ function mentionsOf({ mentions, words: own }) {
   return own.length > 1 ? `Mentions: ${percent(mentions / content.total)} hold two or more of its ${which}.` : "";
 }
 
+function typicalOf(topic) {
+  const text = PRIVATE?.typical?.[topic.id];
+  return text ? [element("p", { id: "typical" }, element("q", theirs, text))] : [];
+}
+
 function drawTopic(topic) {
   const aside = { background: " · background: style or filler", unused: " · unused" }[topic.kind];
   const toMap = () => byId("overview").scrollIntoView();
@@ -43,6 +48,7 @@ function drawTopic(topic) {
   byId("topic").replaceChildren(
     element("p", { class: "label quiet" }, dot(topic), label, button),
     element("h2", { id: "name", tabindex: -1 }, element("bdi", theirs, topic.name)),
+    ...typicalOf(topic),
     element("p", { id: "share" }, ...shareOf(topic)),
     element("p", { id: "mentions", class: "quiet" }, mentionsOf(topic)),
     heading("Words", topic.words.length ? "how often the topic brings each" : "none"),
