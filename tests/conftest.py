@@ -24,7 +24,9 @@ settings.load_profile("seeded")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 environment.apply_defaults()
 # The tests have a cache folder of their own, but need not fetch their encoder again.
-os.environ.setdefault("HF_HOME", f"{os.getenv('XDG_CACHE_HOME', Path.home() / '.cache')}/huggingface")
+os.environ.setdefault(
+    "HF_HOME", f"{os.getenv('XDG_CACHE_HOME', Path.home() / '.cache')}/huggingface"
+)
 # The networks here are tiny, so XLA's compiler takes far longer than its programs.
 os.environ.setdefault(
     "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"

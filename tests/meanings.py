@@ -33,14 +33,22 @@ class Thesaurus:
         self.read.update(texts)
         words = ([word.strip(".,:") for word in text.lower().split()] for text in texts)
         return np.array(
-            [sum(self._direction(w) + self._direction(_SUBJECT_OF.get(w, (w,))) for w in own) for own in words]
+            [
+                sum(self._direction(w) + self._direction(_SUBJECT_OF.get(w, (w,))) for w in own)
+                for own in words
+            ]
         )
 
 
 _COMPLAINTS = {
     "Delivery": (
         ["My parcel", "The package", "Our order", "The shipment", "The courier's van"],
-        ["never turned up", "arrived a week late", "is stuck in transit", "went to the wrong street"],
+        [
+            "never turned up",
+            "arrived a week late",
+            "is stuck in transit",
+            "went to the wrong street",
+        ],
     ),
     "Billing": (
         ["The invoice", "My bill", "Your fee", "The subscription charge", "This month's payment"],

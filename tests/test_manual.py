@@ -16,6 +16,7 @@ from noisyor.pipeline.config.overrides import flatten
 from noisyor.pipeline.config.settings import Config
 from tests import corpora
 from tests.commands import UNTRACKED, succeed
+from tests.meanings import complaints
 from tests.servers import BIN
 
 ROOT = Path(__file__).parent.parent
@@ -48,11 +49,13 @@ def workplace(tmp_path_factory):
     reviews.to_csv(folder / "reviews.csv", index=False)
     reviews.to_excel(folder / "reviews.xlsx", index=False, engine="openpyxl")
     corpora.write_lines(folder / "speeches.txt", speeches["text"].str.replace("wolf", "navy"))
+    pd.DataFrame({"text": complaints()[0]}).to_excel(folder / "answers.xlsx", index=False)
     return folder
 
 
 @pytest.mark.parametrize(
-    "name", ["python", "networks", "serving", "report", "mbest", "analysis", "method", "index"]
+    "name",
+    ["python", "networks", "serving", "report", "mbest", "analysis", "method", "index", "meaning"],
 )
 def test_a_pages_examples_run(name, tmp_path, monkeypatch, capsys, workplace):
     monkeypatch.chdir(shutil.copytree(workplace, tmp_path / "copy"))

@@ -32,18 +32,25 @@ def _topics(
     """Print the topics as a tree, each beneath its theme."""
     require(not (as_json and edges), "Choose one of --json and --edges; the JSON holds the edges.")
     require(not (out and (as_json or edges)), "--out writes a table; leave out --json and --edges.")
+    from noisyor.paths import as_path
     from noisyor.topics import listing
     from noisyor.topics.model import load
+    from noisyor.topics.typical import read_typical
 
+    trained = load(model)
+    typical = read_typical(as_path(model), trained)
     if out is not None:
         from noisyor.cli import writers
 
         target = writers.table_target(out, overwrite)
-        table = listing.topic_frame(load(model), words)
+        table = listing.topic_frame(trained, words)
+        table = table.assign(typical=typical) if typical else table
         kinds = ["topic", *["background"] * with_background]
         writers.write_frame(target, for_a_sheet(table[table["kind"].isin(kinds)]))
         return
-    records = listing.topic_records(load(model), words)
+    records = listing.topic_records(trained, words)
+    for record, text in zip(records, typical or (), strict=False):
+        record["typical"] = text
     if as_json:
         print(json.dumps({"topics": records}))
     elif edges:

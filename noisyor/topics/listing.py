@@ -123,6 +123,9 @@ def _branch(
     while waiting:
         record, joint, indent = waiting.pop()
         yield f"{record['id']:>{digits}}  {joint}{_label(record, comma)}"
+        if text := record.get("typical"):
+            stem = "│" if record["id"] in beneath else " "
+            yield f'{"":{digits}}  {indent}{stem} "{printable(text)}"'
         for place, child in enumerate(reversed(beneath.get(record["id"], []))):
             joint, line = ("├─ ", "│  ") if place else ("└─ ", "   ")
             waiting.append((child, indent + joint, indent + line))

@@ -72,7 +72,7 @@ def _headings(names: list[Any]) -> dict[str, Any]:
 
 def _record(row: Mapping[Any, Any], place: str) -> list[str]:
     cells = {field: row[key] for field, key in _checked_headings(list(row), place).items()}
-    words = cells.get("words")
+    words: Any = cells.get("words")
     if isinstance(words, str | Mapping) or not hasattr(words, "__iter__"):
         words = _BETWEEN_WORDS.split(_text(words, place, keeps_lines=True))
     texts = (_text(cell, place) for cell in (cells["name"], cells.get("description"), *words))

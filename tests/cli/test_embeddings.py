@@ -142,7 +142,9 @@ def test_an_encoders_own_code_is_never_run(source, folder, tmp_path):
 
 def test_no_piece_is_past_the_encoders_window(monkeypatch):
     model, encoder, read = library.open_model(ENGLISH), Encoder.of(ENGLISH), []
-    monkeypatch.setattr(model, "encode", lambda texts: read.extend(texts) or np.eye(len(texts), 384))
+    monkeypatch.setattr(
+        model, "encode", lambda texts: read.extend(texts) or np.eye(len(texts), 384)
+    )
     texts = [" ".join(TEXTS), "".join(map(chr, range(0x4E00, 0x5200)))]
     encoder.encode(texts)
     assert "".join("".join(read).split()) == "".join("".join(texts).split())

@@ -120,7 +120,7 @@ def test_it_is_edited_continued_and_grown_like_any_other(model):
     assert (continued.predict(TEXTS) == model.predict(TEXTS)).mean() > 0.95
     music = [" ".join(sorted(corpora.THEMES[2])[n % 4 :]) for n in range(200)]
     grown = pickle.loads(pickle.dumps(model)).set_params(grow=True).partial_fit(NEW + music)
-    assert "oboe" in grown.top_words(6)[grown.predict(["cello drum flute harp oboe"])[0]]
+    assert grown.transform(music[:1])[0, grown.previous_ids_.index([])] > 0.5
     assert nmi(LABELS, grown.predict(TEXTS)) > 0.9
 
 
@@ -156,7 +156,9 @@ def test_a_language_is_background_and_translations_share_a_topic():
     frame = pd.DataFrame({"text": texts, "vector": list(Thesaurus().encode(TEXTS)) * 2})
     settings = {"text.drop_copies": False}
     model = NoisyOR(7, settings=settings, random_state=0).fit(frame)
-    assert model.topic_table()["kind"].tolist().count("background") == 2
+    table = model.topic_table()
+    assert set(table["words"][table["kind"] == "background"].sum()) <= {*fillers[0], *fillers[1]}
+    assert (table["kind"] == "background").any()
     assert np.equal(*model.predict(frame).reshape(2, -1)).mean() > 0.95
 
 

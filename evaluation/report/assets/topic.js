@@ -36,7 +36,7 @@ function mentionsOf({ mentions, words: own }) {
 }
 
 function typicalOf(topic) {
-  const text = PRIVATE?.typical?.[topic.id];
+  const text = quoted?.typical?.[topic.id];
   return text ? [element("p", { id: "typical" }, element("q", theirs, text))] : [];
 }
 
