@@ -127,7 +127,16 @@ def _shards(
         require(config.graph.method != "linkage" or known, PAPER_GRAPH_OF_WORDS)
         with TemporaryDirectory(prefix="noisyor-") as scratch, threadpool_limits(config.threads):
             folder = None if has_vectors else Path(scratch)
-            tokenised = add_meaning(tokenised, encoder, folder, progress, threads, SERIAL, True)
+            tokenised = add_meaning(
+                tokenised,
+                encoder,
+                folder,
+                progress,
+                threads,
+                SERIAL,
+                grows=bool(growth),
+                remembers=True,
+            )
     return hold_shards(tokenised, progress, threads)
 
 

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
+import numpy as np
+
 from noisyor.evaluation.figures import topic_figures
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.network import Network
 from noisyor.network.unobserved import check_leaves
+from noisyor.network.widening import with_idle_topics
 from noisyor.pipeline.config.settings import Config
 from noisyor.pool import Pool
 from noisyor.preprocessing.graph.build import build_graph, user_network
@@ -15,7 +18,6 @@ from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.shards import Shards
 from noisyor.progress import Progress
 from noisyor.storage import Manifest
-from noisyor.topics.categories import with_absent
 from noisyor.topics.growing import grown
 from noisyor.topics.model import TopicModel
 from noisyor.topics.verdict import warn_if_few
@@ -99,8 +101,8 @@ class Learning:
         if config.network is not None:
             facts["topic_names"] = graph["topic_names"]
         else:
-            absent = graph.get("absent", ())
-            network = with_absent(network, absent)
+            absent = np.array(graph.get("absent", ()), np.int64)  # Of a codebook's categories.
+            network = with_idle_topics(network, absent)
             facts |= topic_figures(network, shards, _floor(graph) + len(absent))
         if names := [category[0] for category in config.graph.codebook]:
             facts["categories"] = names + [None] * (network.structure.n_hidden - len(names))

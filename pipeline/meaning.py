@@ -38,6 +38,8 @@ def add_meaning(
     progress: Progress,
     pool: Pool,
     places: Pool,
+    *,
+    grows: bool,
     remembers: bool = False,
 ) -> TokenisedCorpus:
     """The encoder works in the `places`, and its vectors go to the `folder`.
@@ -50,4 +52,4 @@ def add_meaning(
         store = VectorStore(folder, encoder, remembers)
         batches = [batch for piece in tokenised.corpus.pieces for batch in piece.batches]
         store.fill(batches, pool, places, progress)
-    return with_landmarks(tokenised, encoder, store, progress, pool)
+    return with_landmarks(tokenised, encoder, store, progress, pool, grows)

@@ -67,8 +67,9 @@ class Vocabulary:
         return 0 if self.landmarks is None else len(self.landmarks)
 
     def with_landmarks(self, landmarks: Landmarks) -> "Vocabulary":
-        words = _landmark_names(len(landmarks)) + self.words
-        forms = tuple((form, len(landmarks) + column) for form, column in self.forms)
+        words = _landmark_names(len(landmarks)) + self.words[self.n_landmarks :]
+        shift = len(landmarks) - self.n_landmarks
+        forms = tuple((form, column + shift) for form, column in self.forms)
         return replace(self, words=words, forms=forms, landmarks=landmarks)
 
     @property

@@ -9,6 +9,7 @@ from noisyor.evaluation.hierarchy import NO_HOME
 from noisyor.inference.engines import EngineChoice
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.network import Network
+from noisyor.network.widening import with_more_landmarks
 from noisyor.preprocessing import seen_words
 from noisyor.preprocessing.shards import Shards
 from noisyor.progress import Progress
@@ -31,6 +32,7 @@ def grown(
     earlier: TopicModel, fresh: TopicModel, shards: Shards, engine: EngineChoice, progress: Progress
 ) -> TopicModel:
     """`fresh` learned from `shards`, which have the earlier vocabulary and then new words."""
+    earlier = _with_landmarks_of(fresh, earlier)
     old, new = earlier.network_, fresh.network_
     before = np.r_[
         earlier.frequencies, _earlier_rates(earlier, fresh.encoder.words[old.n_visible :])
@@ -55,6 +57,21 @@ def grown(
     for topic in range(width, width + rises.sum()):
         progress.note(f"  {topic}  {model.topic_names_[topic]}")
     return model
+
+
+def _with_landmarks_of(fresh: TopicModel, earlier: TopicModel) -> TopicModel:
+    """New landmarks lie where none of the earlier texts did."""
+    landmarks, first = fresh.encoder.landmarks, earlier.network_.n_landmarks
+    if landmarks is None or len(landmarks) == first:
+        return earlier
+    count, never = len(landmarks) - first, 0.5 / (earlier.n_documents + 1)
+    return TopicModel(
+        with_more_landmarks(earlier.network_, count, never),
+        earlier.encoder.with_landmarks(landmarks),
+        np.insert(earlier.frequencies, first, np.full(count, never)),
+        earlier.origin,
+        earlier.edited_names,
+    )
 
 
 def _pooled(earlier: TopicModel, fresh: TopicModel, before: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from noisyor.errors import InputError, require
@@ -19,14 +20,24 @@ _HEADINGS = {
     "description": ("description", "definition"),
     "words": ("words", "keywords", "seed words", "seed_words", "terms"),
 }
+_AS_SAVED = (
+    "save the codebook as a workbook, or in UTF-8 with a header and a row for each category."
+)
 _BETWEEN_WORDS = re.compile(r"[,;|\n\u3001\uff0c\uff1b]")
 
 
-def as_codebook(source: Any, encoding: str = "utf-8") -> list[list[str]]:
+def as_codebook(source: Any) -> list[list[str]]:
     """Each category's name, its description, and then its words."""
     place = "The codebook"
     if isinstance(source, str | os.PathLike):
-        place, source = os.fspath(source), _read(os.fspath(source), encoding)
+        place = os.fspath(source)
+        try:
+            source = _read(place)
+        except InputError as error:  # The readers' remedies are flags for the documents.
+            cause, _, remedy = str(error).rpartition("; ")
+            if "--" not in remedy and "data." not in remedy:
+                raise
+            raise InputError(f"{cause}; {_AS_SAVED}") from error
     elif hasattr(source, "iloc") and hasattr(source, "columns"):
         source = source.to_dict("records")
     if isinstance(source, Mapping):
@@ -105,18 +116,28 @@ def _text(cell: Any, place: str, keeps_lines: bool = False) -> str:
     return text if keeps_lines else " ".join(text.split())
 
 
-def _read(source: str, encoding: str) -> Any:
+def _read(source: str) -> Any:
     is_yaml = source.lower().endswith((".yaml", ".yml", ".json"))
     files = find_files(source, "lines" if is_yaml else None)
     require(len(files) == 1, f"{source} is {len(files):,} files; a codebook is one.")
     if is_yaml:
-        text = "".join(_bounded(read_lines(files[0], encoding), source))
+        text = "".join(_bounded(read_lines(files[0], "utf-8"), source))
         return parse_yaml(text, source, "codebook") or []
     require(
         files[0].format in ("csv", "tsv", "sheet"),
         f"{source} is no codebook; give a CSV file, a workbook or YAML.",
     )
-    return list(_rows(files[0], DataSettings(encoding=encoding, header=1, skip_footer=False)))
+    return list(_rows(files[0], _settings_for(files[0])))
+
+
+def _settings_for(file: SourceFile) -> DataSettings:
+    """The header is the row that has a heading for the names, perhaps below a title."""
+    for heading in _HEADINGS["name"]:
+        settings = DataSettings(text_column=heading, skip_footer=False)
+        with suppress(InputError):
+            if heading in map(normalised, records.sample(file, settings)):
+                return settings
+    return DataSettings(text_column="1", header=1)
 
 
 def _rows(file: SourceFile, settings: DataSettings) -> Iterator[dict[str, Any]]:

@@ -60,7 +60,9 @@ def prepare(
     if encoder or has_vectors:
         folder = None if has_vectors else run.folder.vectors
         with threadpool_limits(run.config.threads):
-            tokenised = add_meaning(tokenised, encoder, folder, run.progress, run.pool, places)
+            tokenised = add_meaning(
+                tokenised, encoder, folder, run.progress, run.pool, places, grows=run.config.grow
+            )
     texts.keep_texts(run, survey, tokenised.corpus)
     corpus, vocabulary = tokenised.corpus, tokenised.vocabulary
     shards = write_shards(tokenised, run.folder.shards, run.progress, run.pool, fields)

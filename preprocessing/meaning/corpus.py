@@ -31,18 +31,20 @@ def with_landmarks(
     store: VectorStore | None,
     progress: Progress,
     pool: Pool,
+    grows: bool,
 ) -> TokenisedCorpus:
     """The `store` must be filled. With none, the corpus has the user's own vectors.
 
-    A vocabulary that has landmarks keeps them.
+    A vocabulary that has landmarks keeps them, and gets more if it `grows`.
     """
     corpus, vocabulary = tokenised.corpus, tokenised.vocabulary
     read, landmarks = store.read if store else _given, vocabulary.landmarks
     if encoder and not store:
         _check_given(corpus.train[0].batches[0], encoder)
-    if landmarks is None:
+    if landmarks is None or grows:
         with progress.task("Choosing landmarks"):
-            landmarks = Landmarks.fitted(_sample(corpus, read, pool), encoder)
+            sample = _sample(corpus, read, pool)
+            landmarks = landmarks.grown(sample) if landmarks else Landmarks.fitted(sample, encoder)
         vocabulary = vocabulary.with_landmarks(landmarks)
     task = partial(_locate, read=read, landmarks=landmarks, scratch=corpus.scratch)
     found = pool.shown(task, corpus.pieces, "Finding each text's landmarks", progress)

@@ -22,6 +22,7 @@ _MOST_NEAR = 6  # Of a text. Each of its pieces has half as many.
 _CANDIDATES = 4  # For each of those.
 _PURSUIT = 0.1  # The part of a chosen landmark's direction that is taken from the text.
 _LEAST_NEARNESS = 0.5  # Of the nearest landmark's cosine.
+_APART = 0.7  # Of the usual closeness. A place that is less near to every landmark is new.
 _ROWS_AT_ONCE = 1024
 
 
@@ -40,9 +41,7 @@ class Landmarks:
     @classmethod
     def fitted(cls, sample: Vectors, encoder: Encoder | None) -> "Landmarks":
         """By spherical k-means. The sample's texts must be in random order."""
-        points = np.r_[sample.wholes, sample.pieces]
-        owners, is_real = np.r_[np.arange(len(sample.wholes)), sample.owners], points.any(axis=1)
-        points, owners = points[is_real], owners[is_real]
+        points, owners = _points_of(sample)
         too_few = (
             f"Embeddings need some dozens of different texts, and these {len(sample.wholes):,} are "
             "too few or too alike; add texts, or leave the embeddings out."
@@ -50,11 +49,24 @@ class Landmarks:
         require(len(points) >= 2 * _FEWEST_TEXTS, too_few)
         mean = np.rint(points.mean(axis=0)).astype(np.int16)
         axes = _principal_axes(points, mean)
-        count = max(len(points) // _POINTS_A_LANDMARK, min(len(points) // 5, _FEW_LANDMARKS), 2)
-        centres = _k_means(_projected(points, mean, axes), owners, min(count, _MOST_LANDMARKS))
+        centres = _k_means(_projected(points, mean, axes), owners)
         require(len(centres) >= 2, too_few)
         n_near = int(np.clip(np.sqrt(len(centres)) // 2, 1, _MOST_NEAR))
         return cls(mean, axes, centres, n_near, _PURSUIT, encoder)
+
+    def grown(self, sample: Vectors) -> "Landmarks":
+        """With further ones after its own, wherever the new texts lie apart from all of these."""
+        points, owners = _points_of(sample)
+        if not len(points):
+            return self
+        found = _k_means(self.placed(points), owners)
+        nearest = cosines(found, self.centres).max(axis=1)
+        return replace(self, centres=np.r_[self.centres, found[nearest < _APART * self.closeness]])
+
+    @property
+    def closeness(self) -> float:
+        """The usual cosine of a landmark with the nearest other. Each encoder has its own scale."""
+        return float(np.median(np.partition(self._between, -2)[:, -2]))
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -97,7 +109,9 @@ class Landmarks:
 
     def covers(self, points: Points) -> Bools:
         """Whether the corpus has texts like each."""
-        return np.asarray(cosines(self.placed(points), self.centres).max(axis=1) > 0.4)
+        return np.asarray(
+            cosines(self.placed(points), self.centres).max(axis=1) > _APART * self.closeness
+        )
 
     def near(self, vectors: Vectors) -> sparse.csr_array:
         """(texts, landmarks), of bool."""
@@ -130,6 +144,13 @@ class Landmarks:
         return rows, landmarks
 
 
+def _points_of(sample: Vectors) -> tuple[Points, Ints]:
+    """The vectors of the texts that are not blank and of their pieces, and each one's text."""
+    points = np.r_[sample.wholes, sample.pieces]
+    owners, is_real = np.r_[np.arange(len(sample.wholes)), sample.owners], points.any(axis=1)
+    return points[is_real], owners[is_real]
+
+
 def _projected(points: Points, mean: Ints, axes: Points) -> Points:
     """A blank text's zeros stay so."""
     parts = [np.zeros((0, len(axes)), np.int16)]
@@ -152,10 +173,11 @@ def _principal_axes(points: Points, mean: Ints) -> Points:
         return as_points(linalg.eigh(products, subset_by_index=(width - count, width - 1))[1].T)
 
 
-def _k_means(points: Points, owners: Ints, count: int) -> Points:
+def _k_means(points: Points, owners: Ints) -> Points:
     """From the first points that differ. Only the centres of several texts are kept."""
+    count = max(len(points) // _POINTS_A_LANDMARK, min(len(points) // 5, _FEW_LANDMARKS), 2)
     firsts = {point.tobytes(): at for at, point in reversed(list(enumerate(points)))}
-    centres = points[sorted(firsts.values())[:count]]
+    centres = points[sorted(firsts.values())[: min(count, _MOST_LANDMARKS)]]
     for _ in range(_SWEEPS):
         parts = np.split(points, range(_ROWS_AT_ONCE, len(points), _ROWS_AT_ONCE))
         homes = np.concatenate([cosines(part, centres).argmax(axis=1) for part in parts])

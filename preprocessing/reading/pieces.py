@@ -99,6 +99,8 @@ def with_columns(files: list[SourceFile], settings: DataSettings) -> DataSetting
             if not given and file.format in collections.READERS:
                 return replace(settings, text_column=USUAL_NAME)
             if not given:
+                vectors = normalised(settings.vector_column or "") or None
+                sample = {n: cells for n, cells in sample.items() if normalised(n) != vectors}
                 return replace(settings, text_column=choose_column(sample, file.path))
             names = split_names(given[0], sample) if len(given) == 1 else given
             settings = replace(settings, text_column=names)

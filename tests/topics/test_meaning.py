@@ -11,7 +11,6 @@ from sklearn.metrics import normalized_mutual_info_score as nmi
 
 import noisyor
 from noisyor import InputError, NoisyOR
-from tests import corpora
 from tests.meanings import SUBJECTS, Thesaurus, synonyms
 
 TEXTS, LABELS = synonyms(800)
@@ -118,9 +117,10 @@ def test_it_is_edited_continued_and_grown_like_any_other(model):
     assert nmi(NEW_LABELS, merged.split_topic(min(one, other), TEXTS).predict(NEW)) > 0.9
     continued = pickle.loads(pickle.dumps(model)).partial_fit(NEW)
     assert (continued.predict(TEXTS) == model.predict(TEXTS)).mean() > 0.95
-    music = [" ".join(sorted(corpora.THEMES[2])[n % 4 :]) for n in range(200)]
-    grown = pickle.loads(pickle.dumps(model)).set_params(grow=True).partial_fit(NEW + music)
-    assert grown.transform(music[:1])[0, grown.previous_ids_.index([])] > 0.5
+    later, labels = synonyms(400, 3, range(3, 6))
+    grown = pickle.loads(pickle.dumps(model)).set_params(grow=True).partial_fit(later)
+    assert nmi(labels, grown.predict(later)) > 0.9
+    assert grown.previous_ids_[grown.predict([SUBJECTS[5][0]])[0]] == []
     assert nmi(LABELS, grown.predict(TEXTS)) > 0.9
 
 
