@@ -22,7 +22,7 @@ from noisyor.progress import Progress
 Codebook = tuple[tuple[str, ...], ...]
 MOST_CATEGORIES, MOST_BYTES = 1000, 300_000  # A run's settings have a limit too.
 _LONGEST_NAME = 200
-_LEAST_LIFT, _FEWEST_MEETINGS = 3.0, 2  # Of two words that belong together.
+_LEAST_LIFT, _FEWEST_MEETINGS = 3.0, 2  # Of a word's rate with another, over that without it.
 _LEAST_NEARNESS = 0.5
 _NEARLY = 0.8  # Of the nearest landmark's cosine, for the others that a category starts on.
 
@@ -124,9 +124,8 @@ def _by_words(category: Category, rows: sparse.csc_array, vocabulary: Vocabulary
     together = (rows[:, words].T @ rows[:, words]).toarray()
     counts = together.diagonal().copy()
     np.fill_diagonal(together, 0)
-    is_bond = together >= np.maximum(
-        _FEWEST_MEETINGS, _LEAST_LIFT * np.outer(counts, counts) / n_rows
-    )
+    elsewhere = (counts - together) / np.maximum(n_rows - counts[:, None], 1)
+    is_bond = together >= np.maximum(_FEWEST_MEETINGS, _LEAST_LIFT * counts[:, None] * elsewhere)
     lone = [
         own.words
         for own, text in zip(known.batches(1), texts, strict=True)
