@@ -2,10 +2,10 @@
 
 import shutil
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 from playwright.sync_api import sync_playwright
 
 from noisyor import NoisyOR
@@ -30,6 +30,12 @@ def _write_report(path: Path) -> None:
     model.report(rows, path, columns)
 
 
+def _cpu_seconds() -> float:
+    """Of the browser's processes and their driver."""
+    children = psutil.Process().children(recursive=True)
+    return sum(sum(child.cpu_times()[:4]) for child in children)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         _write_report(path := Path(scratch) / "report.html")
@@ -43,11 +49,11 @@ def main() -> None:
                 [],
             )
             for _ in range(3):
-                page, began = browser.new_page(), time.perf_counter()
+                page, began = browser.new_page(), _cpu_seconds()
                 page.goto(path.as_uri())
                 page.wait_for_selector("#name")
-                seconds.append(time.perf_counter() - began)
-            print(f"{program}: {np.median(seconds):.2f} s")
+                seconds.append(_cpu_seconds() - began)
+            print(f"{program}: {np.median(seconds):.2f} s of CPU")
             browser.close()
 
 

@@ -98,6 +98,6 @@ def for_a_sheet(found: prevalence.Findings, model: TopicModel) -> pd.DataFrame:
         table = table.assign(group=table["group"].map(label_of))
     if not has_own_lists(found):
         return table
-    is_commoner = table["listed"] & (table["excess"] > 0)
+    is_commoner = table["evidence"].isin(["listed", "overstated"]) & (table["excess"] > 0)
     places = np.arange(len(table)) % len(found.groups.labels)
     return table.iloc[np.lexsort((-table["excess"], ~is_commoner, places))]

@@ -19,7 +19,11 @@ from noisyor.topics.prevalence import Findings, spelt
 _MOST_OWN_LISTS = 6  # So many groups get a list each. Of more, the topics are listed.
 _LONGEST_LABEL = 32
 _NONE = "  No topic, beyond what chance and length give, whose own words bear it out."
-_OVERSTATED = "  Quote only the mentions of these, since their shares differ over twice as much:"
+_OVERSTATED = "  A dash: the shares differ over twice as much as the mentions, so quote those."
+_REASONS = {
+    Evidence.LENGTH: "that length may explain",
+    Evidence.WORDS: "that the words do not show",
+}
 
 _Cells = list[tuple[str, str]]  # Each one's header, and its text.
 
@@ -127,38 +131,33 @@ class Lists:
         where: Callable[[int], _Cells] = lambda _: [],
         interval: Callable[[int], _Cells] = lambda _: [],
     ) -> list[str]:
-        """The commoner topics, then those that only mentions may be quoted for, then the rest."""
+        """The commoner topics, and what the list leaves out."""
 
-        def shares(topic: int) -> _Cells:
-            own, others = percent(found.shares[topic]), percent(found.others[topic])
-            return [("share", own), *interval(topic), ("others", others)]
+        def figures(topic: int) -> _Cells:
+            share, others, mentions, other_mentions = (percent(each[topic]) for each in found[:4])
+            shares = [("share", share), *interval(topic), ("others", others)]
+            if not found.is_listed[topic]:
+                shares = [(header, "-") for header, _ in shares]
+            return [*where(topic), *shares, ("mentions", mentions), ("others", other_mentions)]
 
-        def mentions(topic: int) -> _Cells:
-            own, others = percent(found.mentions[topic]), percent(found.other_mentions[topic])
-            return [("mentions", own), ("others", others)]
-
-        listed, overstated, by_length, by_words = (
-            found.ranked(1, self._among, reason).tolist()
-            for reason in (Evidence.LISTED, Evidence.OVERSTATED, Evidence.LENGTH, Evidence.WORDS)
+        ranked = found.ranked(1, self._among)
+        topics, more = ranked[: self.count].tolist(), len(ranked) - self.count
+        lines = self._table(topics, list(map(figures, topics))) if topics else [_NONE]
+        lines += [f"  And {more:,} more, which --count or --out shows."] * (more > 0)
+        lines += [_OVERSTATED] * (not found.is_listed[topics].all())
+        counts = np.bincount(
+            found.evidence[self._among & (found.excess > 0)], minlength=len(Evidence)
         )
-        lines = self._table(listed, lambda t: [*where(t), *shares(t), *mentions(t)])
-        if overstated:
-            lines += [_OVERSTATED, *self._table(overstated, lambda t: [*where(t), *mentions(t)])]
-        reasons = {"that length may explain": by_length, "that the words do not show": by_words}
-        parts = [f"{len(topics):,} {why}" for why, topics in reasons.items() if topics]
-        return (lines or [_NONE]) + [f"  Not listed: {'; '.join(parts)}."] * bool(parts)
+        parts = [f"{counts[reason]:,} {why}" for reason, why in _REASONS.items() if counts[reason]]
+        return lines + [f"  Not listed: {'; '.join(parts)}."] * bool(parts)
 
-    def _table(self, topics: list[int], figures: Callable[[int], _Cells]) -> list[str]:
-        if not topics:
-            return []
-        shown, more = topics[: self.count], len(topics) - self.count
-        cells = [[*(header for header, _ in figures(shown[0])), "topic"]]
-        cells += [[*(text for _, text in figures(topic)), str(topic)] for topic in shown]
+    def _table(self, topics: list[int], rows: list[_Cells]) -> list[str]:
+        cells = [[*(header for header, _ in rows[0]), "topic"]]
+        cells += [[*(text for _, text in row), str(t)] for row, t in zip(rows, topics, strict=True)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(str.rjust, line, widths)) for line in cells]
-        names = ["", *(self._names[topic] for topic in shown)]
-        lines = [f" {line}  {name}".rstrip() for line, name in zip(lines, names, strict=True)]
-        return lines + [f"  And {more:,} more, which --count or --out shows."] * (more > 0)
+        names = ["", *(self._names[topic] for topic in topics)]
+        return [f" {line}  {name}".rstrip() for line, name in zip(lines, names, strict=True)]
 
     def _words(self, title: str, words: WordsByTopic) -> list[str]:
         topics = [topic for topic in words if self._among[topic]][: self.count]

@@ -137,9 +137,9 @@ def _percents(shares: Floats) -> list[list[float]]:
 
 
 def _lists(found: Differences, among: Bools) -> list[list[int]]:
-    """The commoner and the rarer, and then those of each kind whose tags overstate their words."""
-    kinds = Evidence.LISTED, Evidence.OVERSTATED
-    return [found.ranked(sign, among, kind).tolist() for kind in kinds for sign in (1, -1)]
+    """The commoner, the rarer, and those of either whose tags overstate their words."""
+    overstated = np.flatnonzero(among & (found.evidence == Evidence.OVERSTATED))
+    return [each.tolist() for each in (found.ranked(1, among), found.ranked(-1, among), overstated)]
 
 
 def _pairs(found: Comparison, among: Bools) -> list[list[Any]]:

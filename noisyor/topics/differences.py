@@ -47,6 +47,11 @@ class Differences(NamedTuple):
     def is_listed(self) -> Bools:
         return np.asarray(self.evidence == Evidence.LISTED)
 
+    @property
+    def is_shown(self) -> Bools:
+        """Those that are listed, and those that a list gives by their mentions alone."""
+        return np.asarray(self.evidence >= Evidence.OVERSTATED)
+
     def of_group(self, group: int) -> "Differences":
         return Differences._make(each[group] for each in self)
 
@@ -55,9 +60,9 @@ class Differences(NamedTuple):
         shares, others, mentions, other_mentions, excess, evidence = self
         return Differences(others, shares, other_mentions, mentions, -excess, evidence)
 
-    def ranked(self, sign: int, among: Bools, evidence: Evidence = Evidence.LISTED) -> Ints:
-        """Of one side's topics, the commoner (1) or the rarer (-1), with the surest first."""
-        topics = np.flatnonzero(among & (self.evidence == evidence) & (sign * self.excess > 0))
+    def ranked(self, sign: int, among: Bools) -> Ints:
+        """The shown topics that are commoner (1) or rarer (-1) here, with the surest first."""
+        topics = np.flatnonzero(among & self.is_shown & (sign * self.excess > 0))
         return topics[np.argsort(-sign * self.excess[topics], kind="stable")]
 
 

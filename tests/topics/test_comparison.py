@@ -89,8 +89,8 @@ def test_each_check_stops_the_difference_that_it_is_for():
     expected = ["LISTED", "LENGTH", "WORDS", "OVERSTATED", "CHANCE", "OVERSTATED"]
     assert [Evidence(each).name for each in found.evidence] == expected
     assert (found.excess >= 3).tolist() == [True, False, False, True, False, True]
-    assert found.ranked(1, np.ones(6, bool)).tolist() == [0]
-    assert found.reversed().ranked(-1, np.ones(6, bool), Evidence.OVERSTATED).tolist() == [5, 3]
+    assert found.ranked(1, np.ones(6, bool)).tolist() == [5, 3, 0]
+    assert found.reversed().ranked(-1, np.ones(6, bool)).tolist() == [5, 3, 0]
     assert not len(found.ranked(-1, np.ones(6, bool)))
 
 

@@ -1,7 +1,6 @@
 // The topics that differ between groups. Which are listed was decided as `noisyor compare` decides.
 
 const DIFFERENCES_AT_FIRST = 10;
-const OVERSTATED_AT_FIRST = 5;
 const [TREND, ALL_OTHERS] = [-1, -1]; // In place of a first group, and of a second.
 const SELECTS = ["column", "group", "other"];
 
@@ -45,41 +44,34 @@ function contrastOf(column, first, second) {
     return { sides: [side(first), others], lists: column.againstRest[first] };
   }
   const lists = column.pairs[Math.max(first, second)]?.[Math.min(first, second)];
-  return { sides: [side(first), side(second)], lists: lists && (first > second ? lists : [1, 0, 3, 2].map((at) => lists[at])) };
+  return { sides: [side(first), side(second)], lists: lists && (first > second ? lists : [1, 0, 2].map((at) => lists[at])) };
 }
 
-const cells = (...parts) => element("div", { class: "cells" }, ...parts);
-
-// Each row opens a topic that is `commoner` on one of the sides. Its bar shows `sizeOf` it.
-function differenceTable(commoner, ids, count, titles, sizeOf, figuresOf) {
-  const most = Math.max(...ids.map((id) => sizeOf(topics[id]))) || 1;
-  const row = (id) => {
-    const topic = topics[id];
-    const open = () => follow(topic, { column: Number(byId("column").value), groups: commoner.groups, name: commoner.name });
-    return bar(sizeOf(topic) / most, topic.hue, [dot(topic), nameOf(topic), cells(...figuresOf(topic))], open);
-  };
-  const header = cells(...titles.map((text) => element("div", {}, element("bdi", {}, text))));
-  header.classList.add("titles", "quiet");
-  return ids.length ? [header, longList({ class: "bars" }, ids, count, row, `Show all ${whole(ids.length)} topics`)] : [];
-}
-
-// `own` is the side whose figures come first.
+// The topics are `commoner` on one of the sides, whose figures the bars show. `own` is that whose figures come first.
 function differenceList(commoner, ids, overstated, own, other) {
+  const sizeOf = (id) => commoner.cell(topics[id])[overstated.has(id) ? "mentions" : "share"];
+  const most = Math.max(...ids.map(sizeOf)) || 1;
+  const cells = (...parts) => element("div", { class: "cells" }, ...parts);
+  const shareIn = (cell) => twoLines([figureOf(cell)], ["low" in cell ? interval(cell) : ""]);
+  const row = (id) => {
+    const [topic, here, there] = [topics[id], own.cell(topics[id]), other.cell(topics[id])];
+    const mentions = mentionsIn(here);
+    const shares = overstated.has(id) ? [element("div", { class: "overstated quiet" }, "Quote the mentions*")] : [here, there].map(shareIn);
+    const figures = cells(...shares, twoLines([overstated.has(id) ? element("b", {}, mentions) : mentions], [`against ${mentionsIn(there)}`]));
+    const open = () => follow(topic, { column: Number(byId("column").value), groups: commoner.groups, name: commoner.name });
+    return bar(sizeOf(id) / most, topic.hue, [dot(topic), nameOf(topic), figures], open);
+  };
   const sized = (side) => say`${side.name} (${counted(side.size, "document")})${isTiny(side) ? [" ", tinyTag()] : []}`;
   const note = element("p", { class: "sides quiet" }, ...say`${sized(own)} against ${sized(other)}`);
-  const shareIn = (cell) => twoLines([figureOf(cell)], ["low" in cell ? interval(cell) : ""]);
-  const parts = differenceTable(commoner, ids, DIFFERENCES_AT_FIRST, [own.name, other.name, "mentions"], (topic) => commoner.cell(topic).share, (topic) => {
-    const [here, there] = [own.cell(topic), other.cell(topic)];
-    return [shareIn(here), shareIn(there), twoLines([mentionsIn(here)], [`against ${mentionsIn(there)}`])];
-  });
-  if (overstated.length) {
-    const why = element("p", { class: "sides" }, "Quote only the mentions of these, since their shares differ over twice as much.");
-    const table = differenceTable(commoner, overstated, OVERSTATED_AT_FIRST, [own.name, other.name], (topic) => commoner.cell(topic).mentions, (topic) =>
-      [own, other].map((side) => twoLines([element("b", {}, mentionsIn(side.cell(topic)))], ["mentions"])));
-    parts.push(element("div", { class: "overstated" }, why, ...table));
-  }
-  const none = [own, other].some(isTiny) ? "No topic. So few documents can show little." : "No topic, beyond what chance and length would give.";
-  return element("div", {}, element("h3", {}, ...commoner.title), note, ...(parts.length ? parts : [element("p", {}, none)]));
+  const titles = cells(...[own.name, other.name, "mentions"].map((text) => element("div", {}, element("bdi", {}, text))));
+  titles.classList.add("titles", "quiet");
+  titles.hidden = !ids.length;
+  const list = ids.length
+    ? longList({ class: "bars" }, ids, DIFFERENCES_AT_FIRST, row, `Show all ${whole(ids.length)} topics`)
+    : element("p", {}, [own, other].some(isTiny) ? "No topic. So few documents can show little." : "No topic, beyond what chance and length would give.");
+  const footnote = element("p", { class: "quiet note" }, "* These shares are not given, since they differ over twice as much as the mentions do.");
+  footnote.hidden = !ids.some((id) => overstated.has(id));
+  return element("div", {}, element("h3", {}, ...commoner.title), note, titles, list, footnote);
 }
 
 function drawDifferences(column, first, second) {
@@ -88,10 +80,11 @@ function drawDifferences(column, first, second) {
     const why = "This page has no room for every pair of so many groups. For these two, run noisyor compare with --between.";
     return byId("differences").replaceChildren(element("p", {}, why));
   }
+  const overstated = new Set(lists[2]);
   const isRarer = !("low" in other.cell(topics[0]));
   byId("differences").replaceChildren(
-    differenceList(own, lists[0], lists[2], own, other),
-    differenceList(other, lists[1], lists[3], ...(isRarer ? [own, other] : [other, own])),
+    differenceList(own, lists[0], overstated, own, other),
+    differenceList(other, lists[1], overstated, ...(isRarer ? [own, other] : [other, own])),
   );
 }
 

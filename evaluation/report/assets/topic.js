@@ -31,7 +31,7 @@ function shareOf(topic) {
 }
 
 function mentionsOf({ mentions, words: own }) {
-  const which = own.length > 5 ? "five first words" : "words";
+  const which = own.length > 5 ? "top five words" : "words";
   return own.length > 1 ? `Mentions: ${percent(mentions / content.total)} hold two or more of its ${which}.` : "";
 }
 

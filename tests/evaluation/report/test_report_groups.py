@@ -49,8 +49,8 @@ def listed(page):
     """Each of the two lists, whole: every topic with the numbers in its row."""
     found = []
     for side in page.locator("#differences > div").all():
-        if side.locator("> ul button.more").count():
-            side.locator("> ul button.more").click()
+        if side.locator("button.more").count():
+            side.locator("button.more").click()
         rows = side.locator("> ul .bar")
         names, cells = (rows.locator(each).all_inner_texts() for each in (".name", ".cells"))
         numbers = ([float(n) / 100 for n in re.findall(r"([\d.]+)%", text)] for text in cells)
@@ -189,15 +189,14 @@ def test_a_difference_that_the_tags_overstate_is_shown_by_its_mentions_alone(pag
     frame["text"] += [" " + " ".join(f"z{n}" for n in random.integers(9999, size=30)) for _ in rows]
     frame.to_csv(tmp_path / "a.csv", index=False)
     inputs = tmp_path / "model", tmp_path / "a.csv", "--text-column=text"
-    _, why, _, row = succeed("compare", *inputs, "--by=mood").out.split("\n\n")[1].splitlines()
-    assert ("only the mentions" in why, row.split()[:3]) == (True, ["30.0%", "15.0%", "0"])
+    _, _, row, why = succeed("compare", *inputs, "--by=mood").out.split("\n\n")[1].splitlines()
+    assert ("A dash" in why, row.split()[:6]) == (True, [*"---", "30.0%", "15.0%", "0"])
     succeed("report", *inputs, "--keep=mood", "--out", tmp_path / "a.html")
     page.goto((tmp_path / "a.html").as_uri())
     choose(page, "mood", "sad")
     side = page.locator("#differences > div").first
     assert re.findall(r"[\d.]+%", side.inner_text()) == ["30.0%", "15.0%"]
-    expect(side).to_contain_text("only the mentions")
-    expect(side).not_to_contain_text("No topic")
+    expect(side.locator(".note")).to_be_visible()
 
 
 def test_a_group_of_three_is_marked_and_has_a_count_for_its_share(opened):
