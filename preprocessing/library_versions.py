@@ -6,6 +6,7 @@ from importlib import metadata
 
 from noisyor.preprocessing.standard.korean import has_hangul
 from noisyor.preprocessing.standard.rules import Rules
+from noisyor.preprocessing.standard.thai import has_thai
 from noisyor.preprocessing.text_settings import TokenizerName
 from noisyor.preprocessing.unicode_words import is_unspaced
 
@@ -24,6 +25,7 @@ _DECIDES: dict[str, Callable[[str], bool]] = {
     "icu": is_unspaced,
     "kiwipiepy": has_hangul,
     "kiwipiepy-model": has_hangul,
+    "pythainlp": has_thai,
     "tensorflow-text": _has_new_character,
 }
 
@@ -46,6 +48,7 @@ def versions_behind(tokenizer: TokenizerName, rules: Rules | None) -> Versions:
     used += ["tensorflow-text"] * (tokenizer == "tftext")
     if rules:
         used += ["icu"] * rules.segment + ["kiwipiepy", "kiwipiepy-model"] * rules.spelling.korean
+        used += ["pythainlp"] * (rules.segment and rules.spelling.thai)
     return tuple((library, _installed(library)) for library in used)
 
 

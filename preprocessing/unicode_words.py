@@ -36,17 +36,22 @@ def is_unspaced(word: str) -> bool:
 
 def words_of(chunk: str) -> tuple[str, ...]:
     """Runs of letters, digits and marks, in NFKC and lower case."""
-    return (_cached_words if len(chunk) <= _LONGEST_CACHED else _words)(chunk, _pairs)
+    return words_by(_pairs, chunk)
 
 
 def segmented_words_of(chunk: str) -> tuple[str, ...]:
     """As `words_of`, but ICU's dictionaries part the scripts that have no spaces."""
-    return (_cached_words if len(chunk) <= _LONGEST_CACHED else _words)(chunk, _segments)
+    return words_by(_segments, chunk)
 
 
 def whole_words_of(chunk: str) -> tuple[str, ...]:
     """As `segmented_words_of`, but Thai and Lao are spelt as ICU's dictionaries spell them."""
-    return (_cached_words if len(chunk) <= _LONGEST_CACHED else _words)(chunk, _whole_segments)
+    return words_by(whole_segments, chunk)
+
+
+def words_by(part: Callable[[str], list[str]], chunk: str) -> tuple[str, ...]:
+    """As `words_of`, but `part` gives the words of a run in a script that has no spaces."""
+    return (_cached_words if len(chunk) <= _LONGEST_CACHED else _words)(chunk, part)
 
 
 def with_whole_letters(text: str) -> str:
@@ -55,7 +60,7 @@ def with_whole_letters(text: str) -> str:
     return text
 
 
-def _whole_segments(run: str) -> list[str]:
+def whole_segments(run: str) -> list[str]:
     if not _THAI_OR_LAO.search(run):
         return _segments(run)
     parts = _REPETITION.split(with_whole_letters(run))

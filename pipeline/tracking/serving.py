@@ -53,6 +53,7 @@ _REQUIREMENTS = [
     *("icu4py", "joblib", "msgspec", "numba", "numpy", "pandas", "pyarrow", "regex"),
     *("safetensors", "scipy"),
 ]
+_OF_SOME_LANGUAGES = ("kiwipiepy", "pythainlp")
 _OF_TFTEXT = ["tensorflow", "tensorflow-text"]
 _OF_AN_ENCODER = ["sentence-transformers", "torch", "transformers"]
 _OUTPUTS = Schema(
@@ -153,7 +154,7 @@ def write_mlflow_model(model: TopicModel, scratch: Path) -> Path:
     elif len(names := _text_columns(model)) > 1 and not _vector_column(model):
         inputs = Schema([ColSpec(DataType.string, name) for name in names])
     needed = _REQUIREMENTS + _OF_TFTEXT * (model.encoder.tokenizer == "tftext")
-    needed += ["kiwipiepy"] * ("kiwipiepy" in dict(model.encoder.versions))
+    needed += [name for name, _ in model.encoder.versions if name in _OF_SOME_LANGUAGES]
     if model.encoder.landmarks and model.encoder.landmarks.encoder:
         needed = needed + _OF_AN_ENCODER
     parameters = ParamSchema([ParamSpec("threshold", DataType.double, ON)])

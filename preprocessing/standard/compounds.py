@@ -1,4 +1,4 @@
-"""Thai, Lao, Khmer and Burmese words that ICU's dictionaries lack, and so cut into syllables.
+"""Thai, Lao, Khmer and Burmese words that the dictionaries lack, and that are cut into syllables.
 
 A piece that is seldom found but beside one neighbour is no word, so the two are joined again.
 """

@@ -12,7 +12,7 @@ _PLURAL, _LIGHT_VERB, _PLAIN_ENDING = "들", "하", "다"
 # After a bracket or a quotation mark a particle stands alone, and Kiwi would take it for a noun.
 _PARTICLES = """
 은 는 이 가 을 를 의 에 와 과 도 만 로 으로 로서 로써 로는 으로는
-라는 이라는 라고 이라고 란 인
+라는 이라는 라고 이라고 란 인 고 며 라며 이라며 면서 에서 에는 에도 에게 부터 까지 처럼 이란 이다
 """
 _LONE = frozenset(_PARTICLES.split())
 # By Sejong's tags. Neighbours of one of these kinds are one word, as a compound's parts are.

@@ -43,12 +43,21 @@ _SNOWBALL = {
     "sv": "swedish",
     "tr": "turkish",
 }
+_WITHOUT_FORMS = """
+af:afrikaans bg:bulgarian bn:bengali br:breton gl:galician gu:gujarati ha:hausa he:hebrew
+ja:japanese ko:korean ku:kurdish la:latin lo:lao lv:latvian mr:marathi ms:malay sk:slovak
+sl:slovenian so:somali sw:swahili th:thai tl:tagalog uk:ukrainian ur:urdu vi:vietnamese yo:yoruba
+zh:chinese zu:zulu
+"""
+# Snowball's Serbian stems serve for Croatian.
+_NAMES = _SNOWBALL | {"hr": "croatian"} | dict(each.split(":") for each in _WITHOUT_FORMS.split())
 FALLBACK = "en"
 
 
 def parse_languages(named: str) -> tuple[str, ...]:
     """From `de`, `de,en` or `pt-BR`."""
-    by_name = {name: code for code, name in _SNOWBALL.items()} | {"nb": "no", "nn": "no"}
+    by_name = {name: code for code, name in _NAMES.items()}
+    by_name |= {"nb": "no", "nn": "no", "serbian": "hr"}
     parts = (re.split("[-_]", part.strip().lower())[0] for part in named.split(","))
     codes, known = tuple(by_name.get(part, part) for part in parts), stop_lists.languages()
     require(
@@ -59,7 +68,7 @@ def parse_languages(named: str) -> tuple[str, ...]:
 
 
 def name_of(language: str) -> str:
-    return f"{_SNOWBALL[language].title()} ({language})" if has_stemmer(language) else language
+    return f"{_NAMES[language].title()} ({language})" if language in _NAMES else language
 
 
 def has_stemmer(language: str) -> bool:

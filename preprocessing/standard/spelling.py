@@ -14,12 +14,13 @@ class Spelling:
     turkish: Literal["none", "some", "all"] = "none"  # Which texts follow Turkish rules.
     dotted: tuple[str, ...] = ()  # Words that Turkish rules would rob of a dot, as "Instagram".
     korean: bool = False  # Words lose their particles and endings.
+    thai: bool = False  # PyThaiNLP parts Thai words, in place of ICU.
 
     def in_languages(self, languages: tuple[str, ...]) -> "Spelling":
+        spelling = replace(self, korean="ko" in languages, thai="th" in languages)
         if "tr" not in languages:
-            return replace(self, korean="ko" in languages)
-        turkish: Literal["some", "all"] = "all" if len(languages) == 1 else "some"
-        return replace(self, turkish=turkish, korean="ko" in languages)
+            return spelling
+        return replace(spelling, turkish="all" if len(languages) == 1 else "some")
 
 
 USUAL = Spelling(ampersands=True, contractions=True, whole_letters=True)

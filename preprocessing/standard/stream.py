@@ -14,6 +14,7 @@ from noisyor.network.arrays import Bools, Ints, starts_of
 from noisyor.preprocessing.standard import korean
 from noisyor.preprocessing.standard.scanner import AFTER_APOSTROPHE, NEW_PASSAGE, PUNCTUATION, scan
 from noisyor.preprocessing.standard.spelling import Spelling
+from noisyor.preprocessing.standard.thai import thai_words_of
 from noisyor.preprocessing.standard.turkish import with_dots, with_turkish_case
 from noisyor.preprocessing.unicode_words import segmented_words_of, whole_words_of, words_of
 
@@ -81,7 +82,7 @@ def read_stream(
     if spelling.turkish != "none":
         stream = stream.where((stream.gaps & AFTER_APOSTROPHE == 0) | ~is_turkish[stream.rows])
     segmented = whole_words_of if spelling.whole_letters else segmented_words_of
-    words_in = segmented if segment else words_of
+    words_in = (thai_words_of if spelling.thai else segmented) if segment else words_of
     if spelling.korean:
         stream = _without_blanks(_respelled(stream, partial(_korean_words, words_in)))
     else:

@@ -1,7 +1,10 @@
 """Thai, Lao, Turkish and Korean words, and the libraries' versions that a model records."""
 
 import json
+import os
 import pickle
+import subprocess
+import sys
 import unicodedata
 from contextlib import nullcontext
 from dataclasses import replace
@@ -32,7 +35,13 @@ def rules_of(*languages):
         ("th", "ฉันทำงานที่สำนักงาน", "ฉัน ทำงาน ที่ สำนักงาน"),
         ("th", unicodedata.normalize("NFKC", "กำแพง น้ำตาล"), "กำแพง น้ำตาล"),
         ("th", "น\u0e4d\u0e49\u0e32ตาล \u0e40\u0e40มว", "น้ำตาล แมว"),
-        ("th", "ดีมากๆ", "ดี มาก"),
+        ("th", "อร่อยมากๆ", "อร่อย มาก"),
+        ("th", "อร่อยมากกกกนะ หิววว ชอบจ้าาา", "อร่อย มาก นะ หิว ชอบ จ้า"),
+        ("th", "ถนนนี้", "ถนน นี้"),
+        ("th", "พี่ก้อนขออภัย", "พี่ ก้อน ขออภัย"),
+        ("th", "มาสด้าราคาเท่าไหร่", "มาสด้า ราคา เท่าไหร่"),
+        ("th", "กาแฟ图书馆ສຳຄັນ", "กาแฟ 图书 馆 ສຳຄັນ"),
+        ("en", "ฉันทำงานที่สำนักงาน", "ฉัน ทำงาน ที่ สำนักงาน"),
         ("lo", "ກົດໝາຍສຳຄັນ ເປົ້າຫມາຍ", "ກົດໝາຍ ສຳຄັນ ເປົ້າໝາຍ"),
         ("tr", "Ilık ILIK ılık İzmir İZMİR I\u0307zmir i\u0307zmir", "ılık " * 3 + "izmir " * 4),
         ("tr", "Bursa'nın NATO’ya 2020'de A.B.'nin Konya`da", "bursa nato 2020 a.b konya"),
@@ -41,6 +50,7 @@ def rules_of(*languages):
         ("ko", "고양이 고양이가 포도 포도도 회의 회의의", "고양이 고양이 포도 포도 회의 회의"),
         ("ko", "좋았어요 좋은 먹었습니다 추천합니다", "좋다 좋다 먹다 추천"),
         ("ko", "'바다'를 iPhone은 5G에서 그것은", "바다 iphone 5g"),
+        ("ko", '"바다"고 "사진"이라며 (도서관)에서', "바다 사진 도서관"),
     ],
 )
 def test_a_text_gives_whole_words(language, text, expected):
@@ -111,10 +121,30 @@ def test_a_korean_noun_with_its_particles_is_one_word():
 
 
 def test_a_thai_word_that_the_dictionary_lacks_is_joined_again():
-    loans, known = ["กลูเตน", "อัลกอริทึม"], ["อาหาร", "โรงแรม", "ราคา", "กาแฟ", "ห้อง", "ภาษา"]
+    loans, known = ["กลูเตน", "ลาซาด้า"], ["อาหาร", "โรงแรม", "ราคา", "กาแฟ", "ห้อง", "ภาษา"]
     assert all(len(tokens(word, rules_of("th"))) > 1 for word in loans)
     texts = [text.replace(" ", "และ", 2) for text in mixed([*loans, *known], length=4)]
     assert set(learned(texts, phrases=False)[0].words) == {*loans, *known}
+
+
+def test_thai_particles_and_pronouns_are_no_words():
+    nouns = ["กาแฟ", "โรงแรม", "ราคา", "อาหาร"]
+    grammar = ["นะคะ", "หน่อย", "คับ", "มึง", "เท่าไหร่", "แบบนี้", "และ", "ที่"]
+    vocabulary = learned(mixed([*nouns, *grammar], length=4), phrases=False)[0]
+    assert set(vocabulary.words) == set(nouns)
+    assert "pythainlp" in dict(vocabulary.versions)
+    assert "pythainlp 1.0" in doubt_about((("pythainlp", "1.0"),), vocabulary.words)
+
+
+def test_reading_thai_leaves_the_users_home_and_variables_alone(tmp_path):
+    program = (
+        "import os; from noisyor.preprocessing.standard.thai import thai_words_of as words;"
+        "print(len(words('กาแฟอร่อย')), [name for name in os.environ if 'THAINLP' in name])"
+    )
+    variables = {name: value for name, value in os.environ.items() if "THAINLP" not in name}
+    variables["HOME"] = str(tmp_path)
+    assert subprocess.check_output([sys.executable, "-c", program], env=variables) == b"2 []\n"
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("tokenizer", ["standard", "unicode"])

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import noisyor
 from noisyor import NoisyOR
 from noisyor.evaluation.report.marking import mark_words
-from noisyor.preprocessing.standard import stop_lists
+from noisyor.preprocessing.standard import languages, stop_lists
 from noisyor.preprocessing.standard.negation import Negation
 from noisyor.preprocessing.standard.rules import Rules
 from noisyor.preprocessing.standard.spelling import USUAL
@@ -175,8 +175,11 @@ def test_only_function_words_are_left_out(language, function_words, content):
     assert set(words) - set(FILLER) == set(content.lower().split())
 
 
-def test_every_language_has_a_list_that_holds_its_negations():
+def test_every_language_has_a_name_and_a_list_that_holds_its_negations():
     for language in stop_lists.languages():
+        name = languages.name_of(language).removesuffix(f" ({language})")
+        assert name != language
+        assert languages.parse_languages(name) == (language,)
         listed = stop_lists.function_words(language)
         assert len(listed) > 20
         assert set(stop_lists.negations((language,))) <= listed
