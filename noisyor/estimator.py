@@ -45,34 +45,35 @@ class NoisyOR(Predictions, Questions, Edits, TransformerMixin, BaseEstimator):  
     Parameters
     ----------
     topics : "auto", int or list of int, optional
-        The hidden layers' widths, from the words upward. With "auto", the default preset's, the
-        rows choose the number of topics, and get an outline of themes over them.
+        The number of topics, or the number in each layer from the words upward. By default, or
+        with "auto", the data decides the number, and the topics are grouped into themes.
     preset : {"default", "paper"}
-        "paper" has the paper's preprocessing, graph and training.
+        The settings to start from. "paper" is the recipe of Dedieu et al. (2023).
     tokenizer : {"standard", "unicode", "paper", "tftext"}, optional
-        None takes the preset's.
+        How texts are cut into words. By default the preset decides.
     seed_words : list of lists of str, optional
-        Topic `t` is pinned to the list `t`.
+        Each list starts one topic, which keeps those words. The first list starts topic 0.
     network : path, table or list, optional
-        Your own edges, each (parent, child[, weight[, frozen]]).
+        Your own edges, in place of learned ones. Each is (parent, child[, weight[, frozen]]).
     unobserved : bool
-        Whether an empty cell means "not recorded". Otherwise it is refused.
+        Whether a table's empty cell means "not recorded". Otherwise such a cell is refused.
     output : {"probability", "affinity"}
-        What `transform` gives. An affinity is a graded closeness, on which classifiers do
-        better.
+        What `transform` returns. An affinity is a graded measure of how close a text is to a
+        topic, and makes a better feature for a classifier.
     threshold : float
-        The least probability that `transform` keeps.
+        `transform` reports a probability below this as 0.
     settings : dict, optional
         Any of the command's `text.`, `graph.` and `train.` settings, by dotted name.
     engine : {"auto", "numba", "cuda", "jax", "pgmax"}
+        The code that does the inference. "auto" uses a GPU if there is one.
     n_jobs : int, optional
-        CPU threads. None and -1 use every core. It never changes a result.
+        The number of CPU threads. None and -1 use every core. It never changes a result.
     random_state : int or RandomState, optional
-        Decides the graph and the batches.
+        A seed for every random choice, which makes the result repeatable.
     verbose : bool
         Whether to show progress on standard error.
     language : str, optional
-        A code such as "de", for stop words and word forms. None goes by the commonest words.
+        The texts' language, such as "de". By default their commonest words decide.
     grow : bool
         Whether `partial_fit` may add words and topics.
     embeddings : str, path or object, optional
@@ -133,7 +134,8 @@ class NoisyOR(Predictions, Questions, Edits, TransformerMixin, BaseEstimator):  
         y : None
             Ignored.
         documents : array-like, optional
-            If the rows are passages, the document of each. Validation takes whole documents.
+            If the rows are passages, this names the document of each, so that no document is
+            divided between training and validation.
 
         Returns
         -------
@@ -154,7 +156,7 @@ class NoisyOR(Predictions, Questions, Edits, TransformerMixin, BaseEstimator):  
         )
 
     def fit_transform(self, X: Any, y: None = None, *, documents: Any = None) -> sparse.csr_array:
-        """Fit, and give the rows' topics.
+        """Fit the model to `X`, and return what `transform` gives for the same rows.
 
         Parameters
         ----------
@@ -162,7 +164,8 @@ class NoisyOR(Predictions, Questions, Edits, TransformerMixin, BaseEstimator):  
         y : None
             Ignored.
         documents : array-like, optional
-            If the rows are passages, the document of each. Validation takes whole documents.
+            If the rows are passages, this names the document of each, so that no document is
+            divided between training and validation.
 
         Returns
         -------
@@ -177,9 +180,10 @@ class NoisyOR(Predictions, Questions, Edits, TransformerMixin, BaseEstimator):  
         return self.fit(X, documents=documents).transform(X)
 
     def partial_fit(self, X: Any, y: None = None, *, documents: Any = None) -> Self:
-        """Learn from more rows, keeping the topics and their names. At first it is `fit`.
+        """Go on learning from more rows, and keep the topics and their names.
 
-        With `grow`, new words and topics are added, and `previous_ids_` says which are new.
+        If the model is not yet fitted, this is the same as `fit`. With `grow`, new words and
+        topics are added, and `previous_ids_` then says which topics are new.
 
         Parameters
         ----------
@@ -187,7 +191,8 @@ class NoisyOR(Predictions, Questions, Edits, TransformerMixin, BaseEstimator):  
         y : None
             Ignored.
         documents : array-like, optional
-            If the rows are passages, the document of each. Validation takes whole documents.
+            If the rows are passages, this names the document of each, so that no document is
+            divided between training and validation.
 
         Returns
         -------
@@ -211,7 +216,10 @@ class NoisyOR(Predictions, Questions, Edits, TransformerMixin, BaseEstimator):  
         return self._adopt(learn(self._model, rows, homes, config, self._progress()))
 
     def transform(self, X: Any) -> sparse.csr_array:
-        """Give each topic's probability of being on, from `threshold` up, or its affinity.
+        """Give the probability that each row has each topic.
+
+        A probability below `threshold` is given as 0. With `output="affinity"`, the result holds
+        affinities in place of probabilities.
 
         Parameters
         ----------
@@ -220,7 +228,7 @@ class NoisyOR(Predictions, Questions, Edits, TransformerMixin, BaseEstimator):  
         Returns
         -------
         scipy.sparse.csr_array of shape (rows, topics)
-            Or a DataFrame, after `set_output`.
+            It has a column for every topic and theme. After `set_output`, it is a DataFrame.
 
         Examples
         --------
@@ -245,7 +253,7 @@ class NoisyOR(Predictions, Questions, Edits, TransformerMixin, BaseEstimator):  
         ----------
         folder : str or path
         overwrite : bool
-            Whether to replace a model that is there.
+            Whether to replace a model that is already in the folder.
 
         Examples
         --------
@@ -358,7 +366,7 @@ def _passage_of(rows: Texts | Table, documents: Any) -> Ints:
 
 
 def load(folder: str | os.PathLike[str], embeddings: Any = None) -> NoisyOR:
-    """Open a model.
+    """Open a saved model, as a fitted estimator.
 
     Parameters
     ----------

@@ -15,19 +15,19 @@ from noisyor.topics.fitted import Fitted
 class Naming(Fitted):
     @property
     def network_(self) -> Network:
-        """The weights, and all that follows from them alone."""
+        """The trained `Network`, which holds the edges, the weights and the leaks."""
         return self._fitted().network_
 
     @property
     def vocabulary_(self) -> dict[Any, int]:
-        """Each word's column."""
+        """A dict from each word to the number of its column."""
         fitted = self._fitted()
         columns = fitted.vocabulary_
         return columns if fitted.has_names else {column: column for column in columns.values()}
 
     @property
     def topic_names_(self) -> list[str]:
-        """A name for each topic. Edit the list, and `save` keeps the change."""
+        """The list of the topics' names. You may edit it, and `save` keeps your changes."""
         return self._fitted().topic_names_
 
     @topic_names_.setter
@@ -37,16 +37,17 @@ class Naming(Fitted):
         own[:] = names
 
     def top_words(self, count: int = 10) -> list[list[str]] | list[list[int]]:
-        """List each topic's best words, through every layer.
+        """List the top words of every topic and theme, with the best first.
 
         Parameters
         ----------
         count : int
+            The most words to give for each.
 
         Returns
         -------
         list of lists
-            After fitting a bare matrix, of column numbers.
+            If the fitted matrix had no column names, the lists hold column numbers.
 
         Examples
         --------
@@ -65,12 +66,12 @@ class Naming(Fitted):
         Parameters
         ----------
         input_features : list of str, optional
-            A vectorizer's words, which then name the topics.
+            The words of a fitted matrix's columns, from which the topics are then named.
 
         Returns
         -------
         ndarray of str
-            Each topic's id and name.
+            Each entry has a topic's id and its name.
 
         Examples
         --------
@@ -93,6 +94,7 @@ class Naming(Fitted):
         Parameters
         ----------
         words : list of str
+            One name for each column, in order.
 
         Returns
         -------

@@ -15,7 +15,9 @@ from noisyor.topics.tagging import Tags
 
 class Predictions(Naming):
     def predict(self, X: Any) -> Ints:
-        """Give each row's main topic: of the first layer, and the nearest if none is on.
+        """Give each row's main topic.
+
+        The main topic is in the first layer. A row that has no topic gets the nearest one.
 
         Parameters
         ----------
@@ -24,7 +26,7 @@ class Predictions(Naming):
         Returns
         -------
         ndarray of int of shape (rows,)
-            -1 where the model knows no word.
+            These are topic ids. A row in which the model knows no word gets -1.
 
         Examples
         --------
@@ -46,7 +48,7 @@ class Predictions(Naming):
         Returns
         -------
         ndarray of shape (rows,)
-            In nats.
+            The values are in nats, and a higher one means a likelier row.
 
         Examples
         --------
@@ -57,7 +59,7 @@ class Predictions(Naming):
         return self._tags(X, 1).elbo
 
     def score(self, X: Any, y: None = None) -> float:
-        """Give the mean Elbo. It compares only models that have the same vocabulary.
+        """Give the rows' mean Elbo, which is comparable only among models of one vocabulary.
 
         Parameters
         ----------
@@ -77,7 +79,7 @@ class Predictions(Naming):
         return float(self.score_samples(X).mean())
 
     def binarize(self, X: Any) -> sparse.csr_array:
-        """Give the rows as training saw them.
+        """Give the rows as the model sees them, with a column for each word.
 
         Parameters
         ----------
@@ -86,7 +88,8 @@ class Predictions(Naming):
         Returns
         -------
         scipy.sparse.csr_array of shape (rows, words)
-            Of 0 and 1. With embeddings, the first `network_.n_landmarks` columns are landmarks.
+            A cell is 1 if the row has the word, and otherwise 0. With embeddings, the first
+            `network_.n_landmarks` columns are landmarks.
 
         Examples
         --------
@@ -96,7 +99,7 @@ class Predictions(Naming):
         return self._documents(X).to_matrix(self.network_.n_visible)
 
     def count_unknown(self, X: Any) -> Ints:
-        """Count each text's tokens outside the vocabulary, stop words among them.
+        """Count each text's tokens that are not in the vocabulary, including stop words.
 
         Parameters
         ----------
@@ -125,7 +128,7 @@ class Predictions(Naming):
         Returns
         -------
         ndarray or DataFrame of shape (rows, columns)
-            0 and 1 elsewhere. The columns are in the model's order.
+            The cells that were recorded stay 0 or 1. The columns are in the model's order.
 
         Examples
         --------
@@ -145,17 +148,19 @@ class Predictions(Naming):
         return dense
 
     def sample(self, n_samples: int = 1) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Draw rows from the model. `random_state` decides which.
+        """Draw random rows from the model, with `random_state` as the seed.
 
         Parameters
         ----------
         n_samples : int
+            The number of rows to draw.
 
         Returns
         -------
         words : scipy.sparse.csr_array of shape (rows, words)
+            The words of each row.
         topics : scipy.sparse.csr_array of shape (rows, topics)
-            Those that were on.
+            The topics that were on in each row.
 
         Examples
         --------

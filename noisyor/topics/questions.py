@@ -70,7 +70,8 @@ class Questions(Fitted):
         Returns
         -------
         ndarray of int
-            Topic ids, best first. A model of words alone finds none if it knows no word.
+            These are topic ids, best first. A model with no sentence encoder finds none if it
+            knows none of the query's words.
 
         Examples
         --------
@@ -104,7 +105,10 @@ class Questions(Fitted):
         return self._best(finding.topic_scorer(self._fitted(), topic, self._tagger()), texts, count)
 
     def similar(self, query: str, texts: Any, count: int = 10) -> Ints:
-        """Find the texts that are most like one: in meaning, or else in words and topics.
+        """Find the texts that are most like a query.
+
+        A model with a sentence encoder compares their meaning. Any other model compares their
+        words and their topics.
 
         Parameters
         ----------
