@@ -1,7 +1,7 @@
 """BERTopic and Turftopic, for `benchmarks.short_texts`, which runs this file in their environment.
 
-It reads a pickle of fits from one path, and writes each peer's weights of texts by topics to
-another. Neither library can be installed beside noisyor's own dependencies.
+Each argument is a pickle of texts, their vectors and numbers of topics. It is replaced by a file of
+each peer's weights, of texts by topics. Turftopic needs an older Rich than noisyor does.
 """
 
 import pickle
@@ -47,24 +47,27 @@ def _one_hot(topics: list[int]) -> Matrix:
     return np.asarray(np.array(topics)[:, None] == np.unique(topics))
 
 
-def fit_all(texts: list[str], vectors: Matrix, n_topics: int, seed: int) -> dict[str, Matrix]:
-    reducer = UMAP(15, 5, metric="cosine", min_dist=0.0, random_state=seed)  # BERTopic's default.
-    reduced = _Reduced(reducer.fit_transform(vectors))
-    model = BERTopic(umap_model=reduced, nr_topics=n_topics + 1)  # One is for the outliers.
-    topics = model.fit_transform(texts, vectors)[0]
-    if -1 in topics:
-        topics = model.reduce_outliers(texts, topics, strategy="embeddings", embeddings=vectors)
-    clusters = KMeans(n_topics, random_state=seed)
-    other = BERTopic(umap_model=reduced, hdbscan_model=clusters).fit_transform(texts, vectors)[0]
-    words = CountVectorizer(max_features=10)
-    senses = SensTopic(n_topics, _NoWords(vectors.shape[1]), words, random_state=seed)
-    return {
-        "BERTopic": _one_hot(topics),
-        "BERTopic with k-means": _one_hot(other),
-        "SensTopic": np.asarray(senses.fit_transform(texts, embeddings=vectors)),
-    }
+def fit_all(texts: list[str], vectors: Matrix, counts: list[int]) -> dict[str, Matrix]:
+    reducer = UMAP(15, 5, metric="cosine", min_dist=0.0, random_state=0)  # BERTopic's default.
+    reduced, found = _Reduced(reducer.fit_transform(vectors)), {}
+    for count in counts:
+        model = BERTopic(umap_model=reduced, nr_topics=count + 1)  # One is for the outliers.
+        topics = model.fit_transform(texts, vectors)[0]
+        if -1 in topics:
+            topics = model.reduce_outliers(texts, topics, strategy="embeddings", embeddings=vectors)
+        other = BERTopic(umap_model=reduced, hdbscan_model=KMeans(count, random_state=0))
+        words = CountVectorizer(max_features=10)
+        senses = SensTopic(count, _NoWords(vectors.shape[1]), words, random_state=0)
+        found |= {
+            f"{count} BERTopic": _one_hot(topics),
+            f"{count} BERTopic with k-means": _one_hot(other.fit_transform(texts, vectors)[0]),
+            f"{count} SensTopic": np.asarray(senses.fit_transform(texts, embeddings=vectors)),
+        }
+    return found
 
 
 if __name__ == "__main__":
-    fits = pickle.loads(Path(sys.argv[1]).read_bytes())
-    Path(sys.argv[2]).write_bytes(pickle.dumps([fit_all(*each) for each in fits]))
+    for path in map(Path, sys.argv[1:]):
+        weights: dict[str, Any] = fit_all(*pickle.loads(path.read_bytes()))
+        np.savez_compressed(path.with_suffix(".npz"), **weights)
+        path.unlink()
