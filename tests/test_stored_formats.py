@@ -146,7 +146,8 @@ def test_a_stored_tokenizer_reads_the_texts_as_it_did_for_the_shards():
 def test_the_command_that_began_a_run_finds_it_finished(command):
     def stored():
         files = corpora.files_of(Path("finished"))
-        return {path: files[path] for path in files if path.suffix not in (".html", ".yaml")}
+        rewritten = ("report.html", "typical-texts.json", "config.yaml")
+        return {path: files[path] for path in files if path.name not in rewritten}
 
     before = stored()
     # The report is this release's to write. The second time, it has written the settings too.
