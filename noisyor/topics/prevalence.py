@@ -201,7 +201,7 @@ def as_frame(found: Findings, model: TopicModel, is_grouped: bool = True) -> pd.
     differs, is_listed = np.abs(differences.excess).max(axis=0), differences.is_listed
     topics, n_groups = np.flatnonzero(kinds != "unused"), len(found.groups.labels)
     layers = hierarchy_of(model.network_).layers
-    first = ~differences.is_shown.any(axis=0) if is_grouped else layers
+    first = differences.is_shown.sum(axis=0) == 0 if is_grouped else layers
     keys = -found.counted.max(axis=0), -differs, first
     order = topics[np.lexsort([key[topics] for key in keys])]
     each = order.repeat(n_groups)
