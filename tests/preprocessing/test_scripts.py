@@ -90,7 +90,7 @@ PARTS = ["그것은", "바다", "를", "사진", "I", "ş", "'", "ทำ", "ๆ"
 @settings(max_examples=30)
 @given(st.lists(st.lists(st.sampled_from(PARTS)).map("".join), min_size=1))
 def test_a_text_reads_alike_in_any_batch(texts):
-    rules = replace(rules_of("ko", "tr"), phrases=(("바다", "사진"),))
+    rules = replace(rules_of("ko", "tr", "th"), phrases=(("바다", "사진"),))
     found = rules.locate(texts)
     assert [[term for term, _, _ in each] for each in found] == [tokens(t, rules) for t in texts]
 
