@@ -14,9 +14,12 @@ class Progress:
     """Reports nothing. The command line passes a subclass that draws."""
 
     def task(
-        self, title: str, total: int | None = None, done: int = 0
+        self, title: str, total: int | None = None, done: int = 0, unit: str = ""
     ) -> AbstractContextManager[Advance]:
-        """Announce a wait of `total` units, or of unknown length."""
+        """Announce a wait of `total` units, or of unknown length.
+
+        Name the `unit` if the user knows it. Otherwise the wait is shown as a percentage.
+        """
         return nullcontext(lambda amount, status="": None)
 
     def note(self, message: str) -> None:

@@ -21,6 +21,15 @@ def printable(text: str) -> str:
     return text.translate(_CONTROLS)
 
 
+def _how_far(reached: int, total: int, unit: str) -> str:
+    return f"{reached:,}/{total:,} {unit}" if unit else f"{100 * reached // max(total, 1)}%"
+
+
+class _Reached(bars.ProgressColumn):
+    def render(self, task: bars.Task) -> Text:
+        return Text(_how_far(int(task.completed), int(task.total or 0), task.fields["unit"]))
+
+
 class Terminal(Progress):
     def __init__(self, console: Console | None = None) -> None:
         self._console = console or Console(stderr=True)
@@ -32,16 +41,16 @@ class Terminal(Progress):
         self._print(f"Warning: {message}", "yellow")
 
     def task(
-        self, title: str, total: int | None = None, done: int = 0
+        self, title: str, total: int | None = None, done: int = 0, unit: str = ""
     ) -> AbstractContextManager[Advance]:
         show = self._bar if self._console.is_interactive else self._lines
-        return show(printable(title), total, done)
+        return show(printable(title), total, done, unit)
 
     def _print(self, message: str, style: str = "") -> None:
         self._console.print(Text(printable(message), style), soft_wrap=True)
 
     @contextmanager
-    def _bar(self, title: str, total: int | None, done: int) -> Iterator[Advance]:
+    def _bar(self, title: str, total: int | None, done: int, unit: str) -> Iterator[Advance]:
         columns: list[bars.ProgressColumn] = [
             bars.SpinnerColumn(),
             bars.TextColumn("{task.description}", markup=False),
@@ -51,7 +60,7 @@ class Terminal(Progress):
         else:
             columns += [
                 bars.BarColumn(20),
-                bars.MofNCompleteColumn(),
+                _Reached(),
                 bars.TimeRemainingColumn(compact=True),
                 bars.TextColumn("left  {task.fields[status]}", markup=False),
             ]
@@ -63,11 +72,11 @@ class Terminal(Progress):
             refresh_per_second=4,
             speed_estimate_period=math.inf,
         ) as display:
-            task = display.add_task(title, total=total, completed=done, status="")
+            task = display.add_task(title, total=total, completed=done, status="", unit=unit)
             yield lambda amount, status="": display.update(task, advance=amount, status=status)
 
     @contextmanager
-    def _lines(self, title: str, total: int | None, done: int) -> Iterator[Advance]:
+    def _lines(self, title: str, total: int | None, done: int, unit: str) -> Iterator[Advance]:
         self._print(f"{title}...")
         printed, reached = time.monotonic(), done
         first: tuple[float, int] | None = None  # The first unit pays for compiling.
@@ -79,7 +88,7 @@ class Terminal(Progress):
             if total and reached > done:
                 first = first or (now, reached)
             if total and first and now - printed >= _SECONDS_BETWEEN_LINES:
-                line = f"{title}: {reached:,}/{total:,}"
+                line = f"{title}: {_how_far(reached, total, unit)}"
                 if reached > first[1]:
                     seconds = (now - first[0]) * (total - reached) / (reached - first[1])
                     line += f", {timedelta(seconds=round(seconds))} left"

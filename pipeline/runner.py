@@ -22,6 +22,7 @@ from noisyor.pipeline.tracking.uri import TrackingUri, check_server
 from noisyor.preprocessing.graph.build import check_graph
 from noisyor.preprocessing.graph.user_network import UserNetwork
 from noisyor.preprocessing.meaning.library import lasting_name
+from noisyor.preprocessing.reading.collections import with_threads
 from noisyor.preprocessing.reading.files import SourceFile, find_files
 from noisyor.preprocessing.reading.formats import check_applicable, input_files
 from noisyor.preprocessing.reading.pieces import Piece, holds_tokens, with_columns
@@ -59,7 +60,8 @@ def run_from_texts(
         _check_apart(folder, files, config)
         for seed in config.seeds or ():
             folder.member(seed).check_names()
-        data = _text_or_table(data, config, earlier, progress)
+        data = with_threads(files, _text_or_table(data, config, earlier, progress))
+        config = replace(config, data=replace(config.data, document=data.document))
         check_applicable(files, data)
         if data.keep or data.document:
             with_kept_names(Piece(tuple(files), with_columns(files, data)))

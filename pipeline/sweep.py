@@ -48,14 +48,16 @@ def run_sweep(run: Run, executor: Executor, uri: TrackingUri | None) -> None:
             or has_scores_of_another_model(each.folder)
         ]
         with run.progress.task(
-            "Training seeds", len(members), len(members) - len(missing)
+            "Training seeds", len(members), len(members) - len(missing), "seeds"
         ) as advance:
             for each in executor.run_members(missing, nested):
                 elbo = storage.read_json(each.folder.metrics)["test_elbo"]
                 advance(1, f"seed {each.config.seed}: test Elbo {elbo:.2f}")
         summary = _summary(members)
         write_metrics(run.folder.metrics, summary)
-        with run.progress.task("Checking the seeds' reports", len(members)) as advance:
+        with run.progress.task(
+            "Checking the seeds' reports", len(members), unit="seeds"
+        ) as advance:
             for each in members:  # This also sends what a member could not.
                 executor.run_stages(each, ("report",), nested)
                 advance(1)

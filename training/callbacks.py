@@ -88,7 +88,7 @@ class ProgressBars(Callback):
         self._shown, total = state.adam.step, self._settings.steps
         if self._shown:
             self._note(f"Resuming from step {self._shown:,} of {total:,}.")
-        self._begin("Training", total, self._shown)
+        self._begin("Training", total, self._shown, "steps")
 
     def after_step(self, state: FitState, step: Step) -> None:
         done, total = step.state.step, self._settings.steps
@@ -102,6 +102,6 @@ class ProgressBars(Callback):
     def on_end(self) -> None:
         self._open.close()
 
-    def _begin(self, title: str, total: int, done: int) -> None:
+    def _begin(self, title: str, total: int, done: int, unit: str = "") -> None:
         self._open.close()
-        self._advance = self._open.enter_context(self._progress.task(title, total, done))
+        self._advance = self._open.enter_context(self._progress.task(title, total, done, unit))

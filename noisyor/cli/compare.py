@@ -33,7 +33,7 @@ def _compare(
         list[str] | None, option("--adjust", "COLUMN", "Hold it equal. Repeat at will.")
     ] = None,
     between: Annotated[
-        list[str] | None, option("--between", "A,B", "Set two groups side by side.")
+        list[str] | None, option("--between", "A[,B]", "Set group A against B, or the rest.")
     ] = None,
     out: TableOut = None,
     bins: Annotated[
@@ -64,7 +64,7 @@ def _compare(
         f"Give --by once. To compare by {by[0]} with {by[-1]} held equal, write --by {by[0]} "
         f"--adjust {by[-1]}.",
     )
-    require(len(between or ()) <= 1, "Give --between once, with two groups, as in --between A,B.")
+    require(len(between or ()) <= 1, "Give --between once, as in --between A,B.")
     question = comparing.Question(
         by[0], adjust or [], between[0] if between else None, bins, read_as or []
     )

@@ -1,6 +1,7 @@
 """`noisyor compare`: from any input, read once, to what differs between its groups."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ from noisyor.cli.model_input import batches_of
 from noisyor.errors import require
 from noisyor.preprocessing.reading.columns import normalised
 from noisyor.preprocessing.reading.pieces import Piece
-from noisyor.progress import Progress
+from noisyor.preprocessing.reading.rows import read_rows
+from noisyor.progress import SILENT, Progress
 from noisyor.topics import prevalence
 from noisyor.topics.controls import Control
+from noisyor.topics.excerpts import as_columns
 from noisyor.topics.grouping import Groups, check_bins, group_rows, label_of
 from noisyor.topics.model import TopicModel
 from noisyor.topics.read_as import kinds_by_column
@@ -51,33 +54,53 @@ def compare(
 ) -> prevalence.Findings:
     by, kinds = question.by, kinds_by_column(question.read_as, question.columns())
     check_bins(question.bins)
+
+    def grouped(column: pd.Series) -> Groups:
+        require(len(column), f"{piece.settings.train} has no rows.")
+        found = group_rows(column, f"The column {by}", question.bins, kinds.get(by))
+        _note_groups(found, by, progress)
+        return found
+
+    groups, sides = None, tuple[int, ...]()
+    if question.between is not None:  # A slip in a label should not wait for the tagging.
+        groups = grouped(_read_column(piece, by, progress))
+        sides = _sides(groups, by, question.between)
     batches = batches_of(model, piece, progress)
     tagged = tag_input(tagger, batches, not model.is_table, main_topics=model.main_topics())
-    require(tagged.counts.n_documents, f"{piece.settings.train} has no rows.")
-    groups = group_rows(tagged.columns[by], f"The column {by}", question.bins, kinds.get(by))
-    _note_groups(groups, by, progress)
-    pair = None if question.between is None else _pair(groups, by, question.between)
+    groups = groups or grouped(tagged.columns.get(by, pd.Series()))
     controls = [Control.of(tagged.columns[name], name, kinds.get(name)) for name in question.adjust]
     for control in controls:
         how = "along a smooth curve" if control.is_smooth else "value by value"
         progress.note(f"The column {control.name} is held equal, {how}.")
     with progress.task("Comparing"):
         witnesses = tagged.witnesses(piece.settings.document)
+        if column := piece.settings.document:
+            progress.note(
+                f"Rows with the same {column} are one witness, as copies are: "
+                f"{len(witnesses):,} rows make {len(np.unique(witnesses)):,}."
+            )
         return prevalence.find(
-            model, tagged, witnesses, groups, progress, pair=pair, controls=controls
+            model, tagged, witnesses, groups, progress, sides=sides, controls=controls
         )
 
 
-def _pair(groups: Groups, name: str, text: str) -> tuple[int, int]:
+def _read_column(piece: Piece, name: str, progress: Progress) -> pd.Series:
+    with progress.task(f"Reading the column {name}"):
+        parts = [as_columns(r.columns)[name] for r in read_rows(replace(piece, progress=SILENT))]
+    return pd.concat(parts or [pd.Series()], ignore_index=True)
+
+
+def _sides(groups: Groups, name: str, text: str) -> tuple[int, ...]:
     """A label may hold a comma itself."""
-    cuts = [(text[:at], text[at + 1 :]) for at, mark in enumerate(text) if mark == ","]
-    fitting = [cut for cut in cuts if None not in (prevalence.find_group(groups, a) for a in cut)]
+    cuts = [[text[:at], text[at + 1 :]] for at, mark in enumerate(text) if mark == ","]
+    ways = cuts + [[text]] * (not cuts or groups.positions is None)
+    fitting = [way for way in ways if None not in (prevalence.find_group(groups, a) for a in way)]
     require(
-        len(fitting) == 1 or len(cuts) == 1,
-        f"--between takes two groups of {name}, as in --between A,B, and {text[:80]!r} "
-        f"{'can be read in several ways' if fitting else 'is not two of them'}.",
+        len(fitting) == 1 or (not fitting and len(cuts) <= 1),
+        f"--between takes one group of {name} or two, as in --between A,B, and {text[:80]!r} "
+        f"{'can be read in several ways' if fitting else 'is neither'}.",
     )
-    return prevalence.find_pair(groups, f"The column {name}", (fitting or cuts)[0])
+    return prevalence.find_sides(groups, f"The column {name}", (fitting or ways)[0])
 
 
 def _note_groups(groups: Groups, name: str, progress: Progress) -> None:

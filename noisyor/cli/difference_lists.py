@@ -14,12 +14,14 @@ from noisyor.topics.group_words import WordsByTopic
 from noisyor.topics.grouping import label_of
 from noisyor.topics.listing import marked_names, percent
 from noisyor.topics.model import TopicModel
-from noisyor.topics.prevalence import Findings, spelt
+from noisyor.topics.prevalence import Findings, Rest, spelt
 
 _MOST_OWN_LISTS = 6  # So many groups get a list each. Of more, the topics are listed.
 _LONGEST_LABEL = 32
 _NONE = "  No topic, beyond what chance and length give, whose own words bear it out."
 _OVERSTATED = "  A dash: the shares differ over twice as much as the mentions, so quote those."
+_UNTESTED = "  Only a `listed` lead passes every check. --between GROUP tests one group alone."
+_FIGURES = ("share", "others", "mentions", "others")
 _REASONS = {
     Evidence.LENGTH: "that length may explain",
     Evidence.WORDS: "that the words do not show",
@@ -54,6 +56,8 @@ class Lists:
         if has_own_lists(found):
             yield from map(self._of_group, range(n_groups))
         else:
+            if found.groups.positions is None:
+                yield self._of_largest()
             yield self._by_topic()
         if found.moving is not None and n_groups > 2:
             for verb, words in zip(("rise", "fall"), found.moving, strict=True):
@@ -82,6 +86,8 @@ class Lists:
 
     def _named(self, first: int, last: int | None = None) -> str:
         groups, last = self.found.groups, first if last is None else last
+        if isinstance(groups.labels[first], Rest):
+            return f"not {self._named(0)}"
         ends = label_of(groups.labels[first]), label_of(groups.labels[last])
         is_open = self.found.is_open[first] < 0, self.found.is_open[last] > 0
         return name_range(*ends, groups.step, *is_open)
@@ -111,18 +117,39 @@ class Lists:
             own, other, trend = other, own, trend.reversed()
         return [f"{title}: {own} against {other}{self._note}", *self._list(trend)]
 
+    def _where(self, group: int) -> _Cells:
+        name, size = self._named(group), self.found.n_rows[group]
+        return [(self.by[:_LONGEST_LABEL], name[:_LONGEST_LABEL]), ("documents", f"{size:,}")]
+
+    def _of_largest(self) -> list[str]:
+        """The surest differences are often of small groups, and a reader asks first of the large.
+
+        A topic leads by the lesser of its gaps in share and in mentions, so its words bear it out.
+        """
+        each, topics, rows = self.found.differences, list[int](), list[_Cells]()
+        for group in np.argsort(-self.found.n_rows, kind="stable")[: self.count].tolist():
+            own = each.of_group(group)
+            leads = np.minimum(own.shares - own.others, own.mentions - own.other_mentions)
+            topic = int(np.where(self._among, leads, -np.inf).argmax())
+            if self._among[topic] and leads[topic] > 0:
+                figures = zip(_FIGURES, (percent(a[topic]) for a in own[:4]), strict=True)
+                evidence = ("evidence", Evidence(own.evidence[topic]).name.lower())
+                topics.append(topic)
+                rows.append([*self._where(group), *figures, evidence])
+        title = f"The largest groups by {self.by}, and where each leads the others most{self._note}"
+        return [title, *self._table(topics, rows), _UNTESTED] if topics else []
+
     def _by_topic(self) -> list[str]:
         """Each topic once, in the group where it is most surely commoner."""
         each = self.found.differences
         ranks = np.minimum(each.evidence, Evidence.OVERSTATED) * (each.excess > 0)
         groups = np.where(ranks == ranks.max(axis=0), each.excess, -np.inf).argmax(axis=0)
         best = Differences._make(table[groups, np.arange(len(groups))] for table in each)
-
-        def where(topic: int) -> _Cells:
-            name, size = self._named(int(groups[topic])), self.found.n_rows[groups[topic]]
-            return [(self.by[:_LONGEST_LABEL], name[:_LONGEST_LABEL]), ("documents", f"{size:,}")]
-
-        lines = self._list(best, where, lambda topic: self._interval(groups[topic], topic))
+        lines = self._list(
+            best,
+            lambda topic: self._where(int(groups[topic])),
+            lambda topic: self._interval(groups[topic], topic),
+        )
         return [f"Differing most by {self.by}{self._note}", *lines]
 
     def _list(

@@ -19,6 +19,7 @@ from noisyor.pipeline.config.overrides import parse_assignments, resolve
 from noisyor.pool import Pool
 from noisyor.preprocessing.meaning.columns import USUAL_COLUMN
 from noisyor.preprocessing.reading import records, tables
+from noisyor.preprocessing.reading.collections import THREAD, with_threads
 from noisyor.preprocessing.reading.columns import listed, normalised
 from noisyor.preprocessing.reading.formats import check_applicable, input_files
 from noisyor.preprocessing.reading.pieces import Piece, holds_tokens, sample_of, with_columns
@@ -43,7 +44,12 @@ def open_input(model: TopicModel, source: str, flags: dict[str, Any], progress: 
     usual = {"data.train": source, "data.unobserved": model.origin.get("unobserved", False)}
     data = resolve(usual | named | changes).data
     grouped = {name: f"--{flag}" for flag in ("adjust", "by") for name in flags.get(flag) or ()}
-    return plan_input(model, tfds_source.as_files(data, progress), progress, grouped)
+    piece = plan_input(model, tfds_source.as_files(data, progress), progress, grouped)
+    # Threads cannot be set against each other if each is one witness.
+    is_by_thread = {THREAD, "subject"} & set(map(normalised, flags.get("by") or ()))
+    if "document" in flags and not is_by_thread:
+        return with_kept_names(replace(piece, settings=with_threads(piece.files, piece.settings)))
+    return piece
 
 
 def plan_input(

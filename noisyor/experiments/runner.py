@@ -75,7 +75,7 @@ def reproduce(request: Request, progress: Progress) -> str:
         tasks, data = _missing(request, experiment, folder, progress)
         if len(tasks) > 1:
             progress.note("Each trial is kept as it ends, so a stopped command can be run again.")
-        with progress.task("Running trials", len(tasks) or None) as advance:
+        with progress.task("Running trials", len(tasks) or None, unit="trials") as advance:
             for trial, outcome in perform_all(tasks, request.workers, progress):
                 folder.save(trial, outcome, data[trial.case])
                 advance(1, f"{trial.case}, {trial.method}, seed {trial.seed}")

@@ -133,7 +133,10 @@ def _branch(
 
 def _label(record: Record, comma: str) -> str:
     words = comma.join(record["words"])
-    label = f"{record['name']}: {words}" if record["renamed"] else words or record["name"]
+    # Other commands print only the name, which may join two words, or pass over a theme's first.
+    terms = record["name"].split(", " if ", " in record["name"] else " ")
+    is_plain = not record["renamed"] and all(map(str.__eq__, terms, record["words"]))
+    label = (words or record["name"]) if is_plain else f"{record['name']}: {words}"
     label += "  (background)" * (record["kind"] == "background")
     notable = (link["id"] for link in record["parents"] if link["probability"] >= _NOTABLE_LINK)
     others = [parent for parent in notable if parent != record["under"]]

@@ -53,6 +53,10 @@ class Findings(NamedTuple):
     effects: tuple[Floats, Floats] | None = None  # With controls: each gap, and its margin.
 
 
+class Rest(str):
+    """The label of all the groups but one."""
+
+
 def one_group(n_rows: int) -> Groups:
     return Groups(np.zeros(n_rows, np.int32), ["all"], None)
 
@@ -79,9 +83,10 @@ def _start_of(text: str, groups: Groups) -> object:
     return None
 
 
-def find_pair(groups: Groups, name: str, wanted: Sequence[object]) -> tuple[int, int]:
-    first, second = places = [find_group(groups, each) for each in wanted]
-    if first is None or second is None:
+def find_sides(groups: Groups, name: str, wanted: Sequence[object]) -> tuple[int, ...]:
+    """The places of one group or two."""
+    places = [find_group(groups, each) for each in wanted]
+    if None in places:
         start = "bins start at" if groups.step else "groups are"
         raise InputError(
             f"{name} has no group {label_of(wanted[places.index(None)])[:40]!r}; its {start} "
@@ -89,8 +94,18 @@ def find_pair(groups: Groups, name: str, wanted: Sequence[object]) -> tuple[int,
             + " Ask for fewer or more bins to get others."
             * bool(groups.step)
         )
-    require(first != second, "Name two different groups to compare.")
-    return first, second
+    require(len(set(places)) == len(places), "Name two different groups to compare.")
+    require(len(groups.labels) > 1, f"{name} has only one group, so there is nothing to compare.")
+    return tuple(place for place in places if place is not None)
+
+
+def _against_rest(groups: Groups, own: int) -> Groups:
+    label = groups.labels[own]
+    return groups._replace(
+        codes=np.where(groups.codes < 0, -1, groups.codes != own).astype(np.int32),
+        labels=[label, Rest(f"not {label_of(label)}")],
+        positions=None,
+    )
 
 
 def find(
@@ -100,13 +115,16 @@ def find(
     groups: Groups,
     progress: Progress,
     *,
-    pair: tuple[int, int] | None = None,
+    sides: tuple[int, ...] = (),
     controls: Sequence[Control] = (),
     confidence: float = 0.95,
 ) -> Findings:
-    """With no `pair`, each group is set against all the others."""
+    """`sides` are two groups, or one to set against the rest. With none, each is in turn."""
     is_open = np.zeros(len(groups.labels), np.int64)
     is_open[0], is_open[-1] = -groups.open_ends[0], groups.open_ends[1]
+    if len(sides) == 1:
+        groups, is_open, sides = _against_rest(groups, *sides), np.r_[is_open[sides], 0], (0, 1)
+    pair = (sides[0], sides[1]) if sides else None
     if controls:
         groups, kept = _complete_cases(groups, pair, controls, progress)
         is_open, pair = is_open[kept], None

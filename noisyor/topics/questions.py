@@ -135,7 +135,7 @@ class Questions(Fitted):
         by: Any = None,
         *,
         adjust: Any = None,
-        between: Sequence[Any] | None = None,
+        between: Any = None,
         documents: Any = None,
         bins: int | None = None,
         confidence: float = 0.95,
@@ -151,8 +151,9 @@ class Questions(Fitted):
         adjust : DataFrame, dict of columns or one column, optional
             Columns to hold equal between the groups. The shares, mentions and intervals are then
             estimates from a regression.
-        between : two labels, optional
-            Only these two groups are returned, and each is compared with the other.
+        between : one label or two, optional
+            Only these two groups are returned, and each is compared with the other. One label,
+            such as "Ann", is compared with all the other rows, whose group is "not Ann".
         documents : array-like, optional
             If the texts are passages, this names the document of each. The intervals then count
             a document's passages as one piece of evidence.
@@ -186,16 +187,16 @@ class Questions(Fitted):
             "adjust, between and bins are about groups; give by too.",
         )
         require(
-            between is None or np.shape(between) == (2,),
-            "between must be two groups, such as ('happy', 'unhappy').",
+            between is None or np.shape(between) in ((), (1,), (2,)),
+            "between must be one group or two, such as ('happy', 'unhappy').",
         )
         model, progress = self._fitted(), self._progress()
         groups = None if by is None else group_rows(by, "by", bins)
         for warning in groups.warnings if groups else ():
             progress.warn(warning)
-        pair = (
-            None if between is None or not groups else prevalence.find_pair(groups, "by", between)
-        )
+        sides = tuple[int, ...]()
+        if groups and between is not None:
+            sides = prevalence.find_sides(groups, "by", between if np.ndim(between) else [between])
         controls = [Control.of(values, name) for name, values in _columns_to_adjust(adjust).items()]
         codes = None if documents is None else document_codes(documents)
         given = [("to group them by", groups and groups.codes), ("of documents", codes)]
@@ -218,7 +219,7 @@ class Questions(Fitted):
             witnesses,
             groups or prevalence.one_group(n_rows),
             progress,
-            pair=pair,
+            sides=sides,
             controls=controls,
             confidence=confidence,
         )

@@ -30,8 +30,10 @@ class RemoteProgress(Progress):
         self._mailbox = mailbox
 
     @contextmanager
-    def task(self, title: str, total: int | None = None, done: int = 0) -> Iterator[Advance]:
-        self._mailbox.post.remote("open", title, total, done)
+    def task(
+        self, title: str, total: int | None = None, done: int = 0, unit: str = ""
+    ) -> Iterator[Advance]:
+        self._mailbox.post.remote("open", title, total, done, unit)
         try:
             yield lambda amount, status="": self._post("advance", amount, status)
         finally:

@@ -20,7 +20,7 @@ from noisyor.preprocessing.reading.replies import own_words
 from noisyor.preprocessing.reading.settings import DataSettings
 
 UNIT = "message"
-COLUMNS = ("text", "subject", "sender", "name", "to", "date")
+COLUMNS = ("text", "subject", "sender", "name", "to", "date", "thread")
 _LONGEST_HEADER = 2000  # The library takes quadratic time over a header's parts.
 # Mailers name the first, and write the second. Browsers read them so too.
 _SUPERSETS = {
@@ -34,6 +34,11 @@ _SUPERSETS = {
 _NO_CHARSETS = ("ascii", "idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined")
 _BARE_ADDRESS = re.compile(r"(?<=[^,\s]) ([^\s<>\"@,]+@[^\s<>\")]+)$")  # After a name.
 _HIDDEN_ADDRESS = re.compile(r"^(\S+) (?:at|en) (\S+)(?= \(|$)")  # As Mailman's archives have it.
+_VIA_A_LIST = re.compile(r"(.*\S) \(?via (\S.*?)\)?")
+# "Re:" and "Fwd:", as mail programs write them in the commoner languages.
+_REPLIES = "re|res|r|aw|antw|sv|vs|odp|ynt|fwd?|wg|tr|rv|enc|回复|回覆|答复|转发"
+_REPLY_MARK = rf"(?:{_REPLIES})(?:\[\d+\])? ?[:\uff1a]"
+_SUBJECT_MARKS = re.compile(rf"(?: ?(?:\[[^\]]*\]|external:|({_REPLY_MARK})))*", re.IGNORECASE)
 
 
 class _RawHeaders(Compat32):
@@ -92,17 +97,18 @@ def records(
             raise InputError(
                 f"The message in {raw.place} is nested past the limit; take it out."
             ) from error
-        name, address = (_addresses(message.get("from", "")) or [("", "")])[0]
-        name = decoder.header(name) or decoder.header(address)
+        name, address = _writer(message, decoder)
+        name, subject = name or address, decoder.header(message.get("subject", ""))
         record = {
             "text": "\n\n".join(
                 filter(None, (own_words(body, name.partition("@")[0]) for body in bodies))
             ),
-            "subject": decoder.header(message.get("subject", "")),
-            "sender": decoder.header(address),
+            "subject": subject,
+            "sender": address,
             "name": name,
             "to": ", ".join(decoder.header(to) for _, to in _addresses(message.get("to", ""))),
             "date": _date(message, decoder),
+            "thread": _thread(message, subject),
         }
         if not bodies:
             omissions.add(Omission.NO_BODY, raw.place)
@@ -123,6 +129,40 @@ def _bodies(part: Message, decoder: _Decoder) -> list[str]:
     if kind == "multipart/alternative":
         return next((texts for texts in inner if any(map(str.strip, texts))), [""])
     return [text for texts in inner for text in texts]
+
+
+def _writer(message: Message, decoder: _Decoder) -> tuple[str, str]:
+    """The name and the address, even where a list has put its own in From, to pass DMARC."""
+
+    def people(header: str) -> list[tuple[str, str]]:
+        found = _addresses(message.get(header, ""))
+        return [(decoder.header(name), decoder.header(address)) for name, address in found]
+
+    name, address = (people("from") or [("", "")])[0]
+    via, lists = _VIA_A_LIST.fullmatch(name), message.get("list-post", "").lower()
+    is_named_list = via and address.startswith(f"{via[2].lower()}@")  # Archives drop List-Post.
+    if not is_named_list and f"<mailto:{address}>" not in lists:
+        return name, address
+    name = via[1].strip("'").removesuffix("---") if via else name
+    # Cc also holds other people, and X-MailFrom may be an address for bounces.
+    found = people("x-original-from") + people("x-original-sender")
+    found += [each for each in people("reply-to") + people("cc") if each[0] == name]
+    found += people("reply-to") + people("x-mailfrom")
+    for _, own in found:
+        if "@" in own and own != address and f"<mailto:{own}>" not in lists:
+            return name, own
+    return name, name if via else address
+
+
+def _thread(message: Message, subject: str) -> str:
+    """By the subject, since many programs write no References, and a reply may begin a new matter.
+
+    Forms and programs give unrelated messages one subject, so it joins only replies and posts.
+    """
+    marks = _SUBJECT_MARKS.match(subject)
+    assert marks is not None
+    is_talk = marks[1] or any(name in message for name in ("in-reply-to", "list-post"))
+    return " ".join(subject[marks.end() :].split()) if is_talk else ""
 
 
 def _addresses(header: str) -> list[tuple[str, str]]:

@@ -43,6 +43,22 @@ def test_a_folder_of_mail_is_run_and_reported(tmp_path):
     succeed("report", tmp_path / "run", tmp_path / "mail", *flags, "--out", tmp_path / "a.html")
 
 
+def test_one_long_thread_is_not_a_senders_subject(themed_run, tmp_path):
+    texts, model = corpora.themed(400), load(themed_run)
+    has = model.transform(texts)[:, model.find_topics("wolf")[:1]].toarray()[:, 0] >= 0.5
+    mails = {
+        f"{n}.eml": f"From: {'ann' if own else 'bob'}@example.org\nTo: list@example.org\n"
+        f"Subject: Re: {'Wolves' if own else n}\n\n{text}\n"
+        for n, (text, own) in enumerate(zip(texts, has & (has.cumsum() <= 30), strict=True))
+    }
+    written(tmp_path / "mail", mails)
+    command = ["compare", themed_run, tmp_path / "mail", "--by=sender"]
+    assert "No topic" in succeed(*command).out.split("\n\n")[0]
+    assert "100.0%" in succeed(*command, "--set", "data.document=").out.split("\n\n")[0]
+    succeed("prepare", tmp_path / "mail", "--out", tmp_path / "run")
+    assert "document: thread" in (tmp_path / "run/config.yaml").read_text()
+
+
 def test_a_scan_is_named_by_a_run_and_by_transform(themed_run, tmp_path):
     written(tmp_path / "in", KINDS["pdf"][0] | {"scan.pdf": pdf([])})
     assert "scan.pdf" in succeed("prepare", tmp_path / "in", "--out", tmp_path / "run").err

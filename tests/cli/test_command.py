@@ -189,13 +189,22 @@ def test_the_papers_recipe_on_ag_news(tmp_path, ag_news):
     assert 1 < metrics["test_topics_on"] < 4  # A network with dead edges scores -128 too.
 
 
-def test_the_time_left_does_not_count_the_first_units_wait(monkeypatch):
+@pytest.mark.parametrize(
+    ("unit", "first", "second"), [("steps", "1/21 steps", "11/21 steps"), ("", "4%", "52%")]
+)
+def test_the_time_left_does_not_count_the_first_units_wait(monkeypatch, unit, first, second):
     monkeypatch.setattr(terminal, "time", SimpleNamespace(monotonic=iter([0, 60, 70]).__next__))
     log = io.StringIO()
-    with terminal.Terminal(Console(file=log)).task("Training", 21) as advance:
+    with terminal.Terminal(Console(file=log)).task("Training", 21, unit=unit) as advance:
         advance(1)
         advance(10)
-    assert log.getvalue().splitlines()[1:] == ["Training: 1/21", "Training: 11/21, 0:00:10 left"]
+    assert log.getvalue().splitlines()[1:] == [
+        f"Training: {first}",
+        f"Training: {second}, 0:00:10 left",
+    ]
+    screen = Console(file=io.StringIO(), force_terminal=True, force_interactive=True, _environ={})
+    with terminal.Terminal(screen).task("Training", 21, 11, unit):
+        assert second in screen.file.getvalue()
 
 
 def test_a_tilde_that_names_no_user_is_part_of_the_name(themed_file, tmp_path, monkeypatch):

@@ -14,7 +14,8 @@ import pytest
 from noisyor.network.network import Network
 from noisyor.network.structure import Structure
 from noisyor.preprocessing.vocabulary import Vocabulary
-from noisyor.topics.model import TopicModel
+from noisyor.topics import listing
+from noisyor.topics.model import TopicModel, load
 from tests.commands import refused, succeed
 
 WORDS = ("bear", "leek", "harp", "slate")
@@ -64,6 +65,12 @@ def test_the_json_and_the_edge_list_hold_every_edge(model):
         assert found == pytest.approx(LINKS)
     assert [topic["under"] for topic in topics] == [4, 5, 6, None, 6, None, None, None]
     assert "one of --json and --edges" in refused("topics", model, "--json", "--edges")
+
+
+def test_a_name_that_is_not_the_first_words_stands_before_them(model):
+    records = listing.topic_records(load(model))
+    records[6] |= {"name": "polar bear, harp", "words": ["bear", "harp", "polar"]}
+    assert "6  polar bear, harp: bear harp polar\n" in listing.topics_as_text(records)
 
 
 def test_a_given_name_is_shown_and_stays_text(model):

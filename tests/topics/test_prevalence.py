@@ -12,7 +12,7 @@ from scipy import stats
 
 from noisyor import InputError
 from noisyor.topics.model import load
-from tests.commands import refused, succeed
+from tests.commands import call, refused, succeed
 from tests.evaluation.report.test_report_reading import private_part
 
 
@@ -188,10 +188,51 @@ def test_two_groups_are_set_side_by_side_and_a_second_by_is_refused(dated, tmp_p
     assert "2018\N{EN DASH}2019" in succeed(*command, "--by=year", "--between=1990,2018").out
     assert "bins start at '1990'" in refused(*command, "--by=year", "--between=1990,2019")
     assert "no group 'newer'" in refused(*command, "--by=era", "--between=middle,newer")
-    assert "two groups" in refused(*command, "--by=era", "--between=new")
+    for slip in ("newer", "new,", "", "new,middle,old"):
+        status, _, said = call(*command, "--by=era", f"--between={slip}")
+        assert (status, "Tagging" in said) == (2, False)
     assert "different" in refused(*command, "--by=era", "--between=new,New")
     assert "once" in refused(*command, "--by=era", "--between=new,middle", "--between=a,b")
     assert "--by era --adjust year" in refused(*command, "--by=era", "--by=year")
+
+
+def test_one_group_is_set_against_all_the_others(dated, tmp_path):
+    model, texts, years = dated
+    music, source = model.find_topics("oboe")[0], tmp_path / "a.csv"
+    era = np.array(["Old, very", "middle", "new"])[(years - 1990) // 10]
+    has = model.transform(texts)[:, [music]].toarray() >= 0.5
+    for between in ("new", ["New"]):
+        table = model.prevalence(texts, era, between=between)[:2]
+        assert table["group"].tolist() == ["new", "not new"]
+        assert table["share"].tolist() == pytest.approx(
+            [has[era == "new"].mean(), has[era != "new"].mean()]
+        )
+    adjusted = model.prevalence(texts, era, between="new", adjust=np.arange(len(era)) % 2)
+    assert adjusted["unadjusted"][:2].tolist() == pytest.approx(table["share"].tolist())
+    model.save(tmp_path / "model")
+    pd.DataFrame({"year": years, "era": era, "text": texts}).to_csv(source, index=False)
+    command = ["compare", tmp_path / "model", source]
+    assert "where it is not Old, very" in succeed(*command, "--by=era", "--between=old, very").out
+    said = succeed(*command, "--by=year", "--between=2018", "--out", tmp_path / "b.parquet").out
+    assert "where it is not 2018\N{EN DASH}2019" in said
+
+
+def test_the_largest_of_many_groups_come_first_with_their_own_topics(dated, tmp_path):
+    model, texts, _ = dated
+    music = model.find_topics("oboe")[0]
+    has, rows = model.transform(texts)[:, [music]].toarray()[:, 0] >= 0.5, np.arange(len(texts))
+    who = np.where(has & (rows % 2 == 0), "Ann", [f"writer {row % 50}" for row in rows])
+    model.save(tmp_path / "model")
+    pd.DataFrame({"who": who, "text": texts}).to_csv(tmp_path / "a.csv", index=False)
+    said = succeed("compare", tmp_path / "model", tmp_path / "a.csv", "--by=who").out
+    cells = said.splitlines()[2].split()
+    assert cells[:4] == [
+        "Ann",
+        f"{sum(who == 'Ann'):,}",
+        "100.0%",
+        f"{has[who != 'Ann'].mean():.1%}",
+    ]
+    assert cells[6:8] == ["listed", str(music)]
 
 
 def test_a_year_does_not_stand_for_its_first_month(dated):

@@ -46,6 +46,47 @@ def test_a_mailbox_gives_its_messages_with_their_columns(tmp_path, kind):
     ]
 
 
+LIST, ANN = "garden@example.org", ("ann@example.org", "Ann Lee")
+VIA, POST = f"From: Ann Lee via Garden <{LIST}>\n", f"List-Post: <mailto:{LIST}>\n"
+
+
+def columns_of(tmp_path, headers, *names):
+    (row,) = rows_of(written(tmp_path, {"a.eml": f"{headers}\nTo: {LIST}\n\nLeeks.\n"}), *names)
+    return row[1:]
+
+
+@pytest.mark.parametrize(
+    ("headers", "writer"),
+    [
+        (f"{VIA}Reply-To: Ann@example.org\nX-MailFrom: prvs=1=ann@example.org", ANN),
+        (f"{VIA}Reply-To: {LIST}\nCc: Bob <bob@example.org>, Ann Lee <ann@example.org>", ANN),
+        (f"{VIA}Cc: bob@example.org\nX-MailFrom: ann@example.org", ANN),
+        (f"From: \"'Ann Lee' via Garden\" <{LIST}>\nX-Original-From: ann@example.org", ANN),
+        (f"From: Ann Lee <{LIST}>\n{POST}Reply-To: ann@example.org", ANN),
+        (f"{VIA}Cc: bob@example.org", ("Ann Lee", "Ann Lee")),
+        (f"From: Ann Lee <ann@example.org>\n{POST}Reply-To: bob@example.org", ANN),
+        ("From: Bar di via Roma <bar@example.org>", ("bar@example.org", "Bar di via Roma")),
+        (f"From: Garden <{LIST}>\n{POST}Reply-To: {LIST}", (LIST, "Garden")),
+    ],
+)
+def test_the_sender_is_the_writer_and_not_the_list(tmp_path, headers, writer):
+    assert columns_of(tmp_path, headers, "sender", "name") == writer
+
+
+@pytest.mark.parametrize(
+    ("headers", "thread"),
+    [
+        ("Subject: [Garden] RE: [EXTERNAL]AW:  Leeks: when?", "Leeks: when?"),
+        (f"{POST}Subject: [Garden] Leeks: when?", "Leeks: when?"),
+        ("In-Reply-To: <1@example.org>\nSubject: Rain", "Rain"),
+        ("Subject: Re: [Garden]", ""),
+        ("Subject: A message from the website", ""),
+    ],
+)
+def test_a_thread_is_the_subject_of_replies_and_posts(tmp_path, headers, thread):
+    assert columns_of(tmp_path, f"From: ann@example.org\n{headers}", "thread") == (thread,)
+
+
 def apple(mail):
     return b"%d   \n%s<?xml version='1.0'?>\n<plist/>\n" % (len(bytes(mail)), bytes(mail))
 
