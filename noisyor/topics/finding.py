@@ -13,7 +13,7 @@ from noisyor.evaluation.report.documents import merits
 from noisyor.evaluation.top_words import column_reach, word_reach
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
-from noisyor.preprocessing.meaning.vectors import Points, as_points, cosines
+from noisyor.preprocessing.meaning.vectors import Points, cosines
 from noisyor.topics.inputs import Table, Texts, as_text
 from noisyor.topics.model import TopicModel
 from noisyor.topics.tagging import Tagger
@@ -52,9 +52,9 @@ def _query_vector(model: TopicModel, query: str) -> Points | None:
 
 def _topics_near(model: TopicModel, point: Points) -> Floats:
     """Each topic's cosine with the point, where a topic is the mean of its landmarks."""
-    landmarks, reach = model.encoder.landmarks, column_reach(model.network_)
+    landmarks = model.encoder.landmarks
     assert landmarks is not None
-    centres = as_points(reach[:, : len(landmarks)] @ landmarks.centres)
+    centres = landmarks.means(column_reach(model.network_))
     return np.maximum(cosines(centres, landmarks.placed(point)).ravel(), 0).astype(np.float64)
 
 

@@ -1,7 +1,7 @@
 """One topic for each document, for those who need a single label."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,8 @@ from noisyor.evaluation.top_words import column_reach
 from noisyor.network.arrays import Floats, Ints
 from noisyor.network.documents import Documents
 from noisyor.network.network import Network
+from noisyor.preprocessing.meaning.landmarks import Landmarks
+from noisyor.preprocessing.meaning.vectors import Points, cosines
 from noisyor.topics.tagging import THRESHOLD
 
 NO_TOPIC = -1
@@ -21,19 +23,33 @@ _CLAIM_POWER = 0.75  # Of the share of documents in which a topic causes a word.
 class MainTopics:
     topics: Ints  # Those that may be chosen, the commonest first.
     claims: sparse.csr_array  # (words, those topics)
+    landmarks: Landmarks | None = None
+    centres: Points | None = None  # Of those topics' landmarks.
 
     @classmethod
-    def of(cls, network: Network, frequencies: Floats, kinds: Sequence[str]) -> "MainTopics":
+    def of(
+        cls,
+        network: Network,
+        frequencies: Floats,
+        kinds: Sequence[str],
+        landmarks: Landmarks | None,
+    ) -> "MainTopics":
         """Of the first layer, with background and unused topics left out."""
         shown = np.flatnonzero(np.array(kinds[: network.structure.layers[0]]) == "topic")
         shares = network.approximate_marginals()[network.n_visible + shown]
         order = np.argsort(-shares, kind="stable")
         caused = sparse.diags_array(shares[order]) @ column_reach(network)[shown[order]]
         claims = caused.power(_CLAIM_POWER) @ sparse.diags_array(frequencies**-0.5)
-        return cls(shown[order], claims.T.tocsr())
+        if landmarks is None:
+            return cls(shown[order], claims.T.tocsr())
+        alone = replace(landmarks, encoder=None)  # Tasks are sent this, and need no encoder.
+        return cls(shown[order], claims.T.tocsr(), alone, landmarks.means(caused))
 
     def choose(self, documents: Documents, probabilities: sparse.csr_array) -> Ints:
-        """By their claims to the words: of those that are on, or else of all, or the commonest."""
+        """By their claims to the words: of those that are on, or else of all, or the commonest.
+
+        With landmarks, a row in which none is on gets the nearest in meaning.
+        """
         if not len(self.topics) or not len(documents):
             return np.full(len(documents), NO_TOPIC)
         is_on = (probabilities[:, self.topics] >= THRESHOLD).astype(np.float64)
@@ -42,9 +58,12 @@ class MainTopics:
         for first in range(0, len(documents), _ROWS_AT_ONCE):
             rows = slice(first, first + _ROWS_AT_ONCE)
             nearness = words[rows] @ self.claims
-            chosen.append(
-                _first_greatest(nearness + is_on[rows] * (nearness.data.max(initial=0) + 1))
-            )
+            best = _first_greatest(nearness + is_on[rows] * (nearness.data.max(initial=0) + 1))
+            if self.landmarks is not None and self.centres is not None:
+                bare = np.flatnonzero(is_on[rows].sum(axis=1) == 0)
+                near = cosines(self.landmarks.means(words[rows][bare]), self.centres)
+                best[bare] = np.where(near.max(axis=1) > 0, near.argmax(axis=1), best[bare])
+            chosen.append(best)
         return np.where(documents.lengths > 0, self.topics[np.concatenate(chosen)], NO_TOPIC)
 
 

@@ -153,7 +153,7 @@ class TopicModel:
         return np.where(np.isnan(counted), with_themes(network, expected).toarray()[0], counted)
 
     def main_topics(self) -> MainTopics:
-        return MainTopics.of(self.network_, self.frequencies, self.kinds)
+        return MainTopics.of(self.network_, self.frequencies, self.kinds, self.encoder.landmarks)
 
     def continued(self, network: Network, frequencies: Floats, origin: Manifest) -> "TopicModel":
         """This model after more training, on documents that the last two arguments describe."""

@@ -12,9 +12,8 @@ from noisyor.network.arrays import Bools, Floats, Ints
 from noisyor.preprocessing.meaning.encoders import Encoder
 from noisyor.preprocessing.meaning.vectors import Points, Vectors, as_points, cosines
 
-_MOST_LANDMARKS, _POINTS_A_LANDMARK = 2048, 12
-SAMPLED_POINTS = _MOST_LANDMARKS * _POINTS_A_LANDMARK
-_FEW_LANDMARKS = 200  # A small corpus gets so many, if it can fill them.
+_MOST_LANDMARKS, _POINTS_A_LANDMARK = 2048, 5
+SAMPLED_POINTS = 12 * _MOST_LANDMARKS
 _FEWEST_TEXTS = 3  # Of a landmark. A model is passed on, and one text's vector gives it away.
 _DIMENSIONS = 128  # The rest are mostly a text's particulars, and would triple the cost.
 _SWEEPS = 3  # Of k-means.
@@ -23,6 +22,7 @@ _CANDIDATES = 4  # For each of those.
 _PURSUIT = 0.1  # The part of a chosen landmark's direction that is taken from the text.
 _LEAST_NEARNESS = 0.5  # Of the nearest landmark's cosine.
 _APART = 0.7  # Of the usual closeness. A place that is less near to every landmark is new.
+_ALIKE = 0.47  # A centred cosine. Few names of subjects that a corpus lacks come nearer to it.
 _ROWS_AT_ONCE = 1024
 
 
@@ -108,10 +108,16 @@ class Landmarks:
         return _projected(points, self.mean, self.axes)
 
     def covers(self, points: Points) -> Bools:
-        """Whether the corpus has texts like each."""
-        return np.asarray(
-            cosines(self.placed(points), self.centres).max(axis=1) > _APART * self.closeness
-        )
+        """Whether the corpus has texts like each.
+
+        The principal components would drop just what a foreign text does not share with it.
+        """
+        centres = as_points(cosines(self.centres, self.axes.T))
+        return np.asarray(cosines(as_points(points - self.mean), centres).max(axis=1) > _ALIKE)
+
+    def means(self, weights: sparse.csr_array) -> Points:
+        """The direction of each row's landmarks. Its further columns, the words, are ignored."""
+        return as_points(weights[:, : len(self)].astype(np.float64) @ self.centres)
 
     def near(self, vectors: Vectors) -> sparse.csr_array:
         """(texts, landmarks), of bool."""
@@ -175,7 +181,7 @@ def _principal_axes(points: Points, mean: Ints) -> Points:
 
 def _k_means(points: Points, owners: Ints) -> Points:
     """From the first points that differ. Only the centres of several texts are kept."""
-    count = max(len(points) // _POINTS_A_LANDMARK, min(len(points) // 5, _FEW_LANDMARKS), 2)
+    count = max(len(points) // _POINTS_A_LANDMARK, 2)
     firsts = {point.tobytes(): at for at, point in reversed(list(enumerate(points)))}
     centres = points[sorted(firsts.values())[: min(count, _MOST_LANDMARKS)]]
     for _ in range(_SWEEPS):
