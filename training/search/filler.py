@@ -83,7 +83,7 @@ def _judge(
     evidence = n_rows * shares[cells.row] * (rates * np.log(rates / elsewhere) - firing)
     is_lone = _is_lone(cells.row, evidence, n_rows * shares)
     # Any word may be lucky in any topic, and a false topic needs two such words beside its own.
-    luck = np.log(n_words) + np.log(max(np.count_nonzero(n_top), 1)) / 2
+    luck = np.log(n_words) + np.log(max(int(np.count_nonzero(n_top)), 1)) / 2
     is_sure = evidence > smallness(n_rows) * luck
     is_luck = np.bincount(cells.row, is_sure, n_topics) < _FEWEST_WORDS
     is_luck[:floor] = False  # Parallel analysis vouches for these.
