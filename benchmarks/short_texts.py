@@ -24,6 +24,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import yaml
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score as nmi
@@ -153,20 +154,21 @@ def compare(corpus: Corpus, peers: dict[str, Matrix], seeds: list[int]) -> None:
             _say(corpus, f"{topics} {system}", [_own_score(corpus, m) for m in models], shown)
 
 
-def _codebooks(corpus: Corpus, seed: int) -> Iterator[tuple[Matrix, list[str]]]:
-    """Each label's name is all that its category has."""
+def _codebooks(corpus: Corpus, seed: int, wording: Path | None) -> Iterator[tuple[Matrix, list[str]]]:
+    """A category has only a name, which is its label unless the `wording` has another."""
+    worded = yaml.safe_load(wording.read_text()) if wording else {}
     names = np.unique(corpus.table["label"])
     for fold in np.array_split(np.random.default_rng(seed).permutation(len(names)), _FOLDS):
-        yield fold, [name.replace("_", " ") for name in names[fold]]
+        yield fold, [worded.get(name, name.replace("_", " ")) for name in names[fold]]
 
 
-def codebook(corpus: Corpus, seed: int) -> None:
+def codebook(corpus: Corpus, seed: int, wording: Path | None) -> None:
     """The mean F1 of the categories. The cosine gets its best threshold for each codebook."""
     clusters, scores = corpus.k_means(corpus.counts[0], seed), dict[str, list[float]]()
     centres = clusters.cluster_centers_
     centres = centres / np.linalg.norm(centres, axis=1, keepdims=True)
     lost = filled = 0
-    for fold, names in _codebooks(corpus, seed):
+    for fold, names in _codebooks(corpus, seed, wording):
         points, book = corpus.encoder.encode(names), dict.fromkeys(names, "")
         cosines, truth = corpus.vectors @ points.T, corpus.truth[:, fold]
         choices = {
@@ -229,6 +231,7 @@ def main() -> None:
     parser.add_argument("sets", nargs="+")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--python", help="one that has bertopic and turftopic")
+    parser.add_argument("--wording", type=Path, help="YAML that names each label in words")
     parser.add_argument("--cache", type=Path, help="a folder for vectors and the peers' results")
     parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
     options = parser.parse_args()
@@ -241,7 +244,7 @@ def main() -> None:
             if options.measure == "compare":
                 compare(corpus, theirs, options.seeds)
             elif options.measure == "codebook":
-                codebook(corpus, options.seeds[0])
+                codebook(corpus, options.seeds[0], options.wording)
             else:
                 {"translations": translations, "cost": cost}[options.measure](corpus, options.seeds)
 
