@@ -154,7 +154,9 @@ def compare(corpus: Corpus, peers: dict[str, Matrix], seeds: list[int]) -> None:
             _say(corpus, f"{topics} {system}", [_own_score(corpus, m) for m in models], shown)
 
 
-def _codebooks(corpus: Corpus, seed: int, wording: Path | None) -> Iterator[tuple[Matrix, list[str]]]:
+def _codebooks(
+    corpus: Corpus, seed: int, wording: Path | None
+) -> Iterator[tuple[Matrix, list[str]]]:
     """A category has only a name, which is its label unless the `wording` has another."""
     worded = yaml.safe_load(wording.read_text()) if wording else {}
     names = np.unique(corpus.table["label"])

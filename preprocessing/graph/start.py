@@ -20,6 +20,9 @@ _MOST_FACTORS = 256  # Their cost grows with their square. The search adds any f
 _MOST_COUNTED = 64  # Where there are more subjects, the score finds them without a floor.
 _SAMPLED_ENTRIES, _COUNTED_ENTRIES = 500_000, 80_000
 _UNUSED_LEAK = 1e-6
+_LANDMARKS_LEAD = (
+    0.25  # Of the entries. Longer texts have many subjects each, and words to count by.
+)
 
 
 def _sample(split: Split, n_entries: int) -> sparse.csr_array:
@@ -46,7 +49,8 @@ def first_network(
     is_text, n_words = shards.vocabulary.tokenizer != "table", shards.train.n_words
     rows, most = _sample(shards.train, _SAMPLED_ENTRIES), min(widths[0], _MOST_COUNTED)
     n_landmarks = shards.vocabulary.n_landmarks
-    floor = spectrum.count_regions(rows[:, :n_landmarks]) if n_landmarks else 0
+    near = rows[:, :n_landmarks]
+    floor = spectrum.count_regions(near) if near.nnz > _LANDMARKS_LEAD * rows.nnz else 0
     if is_counted := floor > 1:
         widths = (max(floor, len(seeds) + floor // 2),) if is_auto else widths
         floor = min(floor, widths[0])

@@ -1,6 +1,7 @@
 """The estimator with an encoder."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.metrics import normalized_mutual_info_score as nmi
 
 import noisyor
 from noisyor import InputError, NoisyOR
+from noisyor.network.documents import Documents
 from tests.meanings import SUBJECTS, Thesaurus, synonyms
 
 TEXTS, LABELS = synonyms(800)
@@ -193,3 +195,20 @@ def test_a_model_of_words_refuses_meaning(dated):
         words.predict(pd.DataFrame({"text": ["a harp"], "vector": [[1, 2]]}))
     with pytest.raises(InputError, match="reads words alone"):
         words.set_params(embeddings=Thesaurus()).partial_fit(NEW)
+
+
+def test_a_text_with_no_topic_gets_the_nearest_in_meaning(model):
+    topics = model._model.main_topics
+    unclaimed = replace(topics, claims=sparse.csr_array(topics.claims.shape))
+    nothing = sparse.csr_array((len(NEW), len(model.topic_names_)))
+    main = unclaimed.choose(Documents.from_matrix(model.binarize(NEW)), nothing)
+    assert (main == model.predict(NEW)).mean() > 0.95
+
+
+def test_the_words_of_long_texts_may_tell_more_topics_than_their_vectors():
+    random = np.random.default_rng(0)
+    labels = random.integers(6, size=600)
+    texts = [" ".join(random.choice(SUBJECTS[label][:80], 30, False)) for label in labels]
+    vectors = Thesaurus().encode([SUBJECTS[n % 2][n % 200] for n in range(1200)])
+    frame = pd.DataFrame({"text": texts, "vector": list(vectors[2 * np.arange(600) + labels % 2])})
+    assert nmi(labels, NoisyOR(random_state=0).fit(frame).predict(frame)) > 0.9
