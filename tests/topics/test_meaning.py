@@ -198,7 +198,7 @@ def test_a_model_of_words_refuses_meaning(dated):
 
 
 def test_a_text_with_no_topic_gets_the_nearest_in_meaning(model):
-    topics = model._model.main_topics
+    topics = model._model.main_topics()
     unclaimed = replace(topics, claims=sparse.csr_array(topics.claims.shape))
     nothing = sparse.csr_array((len(NEW), len(model.topic_names_)))
     main = unclaimed.choose(Documents.from_matrix(model.binarize(NEW)), nothing)
