@@ -49,7 +49,7 @@ def _one_hot(topics: list[int]) -> Matrix:
 
 def fit_all(texts: list[str], vectors: Matrix, counts: list[int]) -> dict[str, Matrix]:
     reducer = UMAP(15, 5, metric="cosine", min_dist=0.0, random_state=0)  # BERTopic's default.
-    reduced, found = _Reduced(reducer.fit_transform(vectors)), {}
+    reduced, found = _Reduced(reducer.fit_transform(vectors)), dict[str, Matrix]()
     for count in counts:
         model = BERTopic(umap_model=reduced, nr_topics=count + 1)  # One is for the outliers.
         topics = model.fit_transform(texts, vectors)[0]

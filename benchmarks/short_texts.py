@@ -80,6 +80,10 @@ class Corpus:
         count = self.truth.shape[1]
         return [count, _SPARE * count] if "labels" in self.table else [count]
 
+    @property
+    def widths(self) -> list[int | str]:
+        return [*self.counts, "auto"]
+
     def fit(self, topics: int | str, seed: int, by_meaning: bool = True, **more: Any) -> NoisyOR:
         encoder = self.encoder if by_meaning else None
         model = NoisyOR(topics, embeddings=encoder, random_state=seed, n_jobs=1, **more)
@@ -147,7 +151,7 @@ def compare(corpus: Corpus, peers: dict[str, Matrix], seeds: list[int]) -> None:
     for count in corpus.counts:
         found = (_one_hot(corpus.k_means(count, seed).labels_) for seed in seeds)
         _say(corpus, f"{count} k-means", [_peer_score(corpus, each) for each in found])
-    for topics in [*corpus.counts, "auto"]:
+    for topics in corpus.widths:
         for system, by_meaning in (("words", False), ("words and landmarks", True)):
             models = [corpus.fit(topics, seed, by_meaning) for seed in seeds]
             shown = f", with {[len(_shown(model)) for model in models]} topics"
@@ -208,7 +212,7 @@ def translations(corpus: Corpus, seeds: list[int]) -> None:
 
     for count in corpus.counts:
         say(f"{count} k-means", [corpus.k_means(count, seed).labels_ for seed in seeds])
-    for topics in [*corpus.counts, "auto"]:
+    for topics in corpus.widths:
         for system, by_meaning in (("words", False), ("words and landmarks", True)):
             models = (corpus.fit(topics, seed, by_meaning) for seed in seeds)
             say(f"{topics} {system}", [model.predict(corpus.texts) for model in models])
