@@ -36,7 +36,7 @@ def test_a_run_in_a_store_is_the_run_on_a_disk(bucket, themed_run):
     assert weights_of(root / "run") == weights_of(themed_run)
     assert [place.name for place in paths.children(root / "run")] == [
         *("checkpoints", "config.yaml", "examples", "graph", "metrics.json", "model"),
-        *("report.html", "shards", "tags"),
+        *("report.html", "shards", "tags", "typical-texts.json"),
     ]
     assert succeed("topics", root / "run").out == succeed("topics", themed_run).out
     assert succeed(*command, *QUICK).err.count("up to date") == 5
