@@ -12,8 +12,16 @@ from noisyor.training.search import births, repairs
 from noisyor.training.search.carving import find_hosts
 from noisyor.training.search.drafts import NOWHERE, Guesses, Moves, Topics
 from noisyor.training.search.passes import draw_salt
+from noisyor.training.search.ranking import best_within
 from noisyor.training.search.score import ScoredNetwork
 from noisyor.training.search.settings import Freedom
+
+_FEWEST_NEW_PLACES, _ROWS_A_NEW_PLACE = 16, 256
+
+
+def most_newborns(n_topics: int, n_rows: int) -> int:
+    """In a round. Far more would empty the topics that they carve, and none would get credit."""
+    return max(n_topics, n_rows // _ROWS_A_NEW_PLACE, _FEWEST_NEW_PLACES)
 
 
 class _Places(NamedTuple):
@@ -33,7 +41,12 @@ class _Places(NamedTuple):
         if (net.topic_gains[layer == 1] > 0).sum() < freedom.floor:
             is_safe[first] |= net.has_children[first]
         gains = np.where(net.is_topic, np.maximum(net.topic_gains, 0), -1)
-        return cls(layer, gains, is_fixed, is_safe, ~is_safe & ~(net.is_topic & freedom.widths))
+        is_open = ~is_safe & ~(net.is_topic & freedom.widths)
+        if not freedom.widths:  # Or else the network has been widened by so many places.
+            empty = np.flatnonzero(is_open & ~net.is_topic)
+            count = most_newborns(int(net.is_topic.sum()), net.n_rows)
+            is_open[empty] = best_within(layer[empty], np.zeros(len(empty)), count)
+        return cls(layer, gains, is_fixed, is_safe, is_open)
 
 
 def propose_births(net: ScoredNetwork, freedom: Freedom, random: np.random.Generator) -> Moves:

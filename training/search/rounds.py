@@ -17,7 +17,7 @@ from noisyor.training.search.length import choose_exposure, revise_power
 from noisyor.training.search.moves import accept_moves
 from noisyor.training.search.outline import add_outline, first_layer
 from noisyor.training.search.passes import Blocks, draw_salt
-from noisyor.training.search.proposals import propose_births, propose_repairs
+from noisyor.training.search.proposals import most_newborns, propose_births, propose_repairs
 from noisyor.training.search.schedule import Schedule
 from noisyor.training.search.score import Prices, ScoredNetwork
 from noisyor.training.search.settings import Freedom, SearchSettings
@@ -26,7 +26,6 @@ from noisyor.training.settings import TrainSettings
 
 Proposer = Callable[[ScoredNetwork, Freedom, np.random.Generator], Moves]
 
-_FEWEST_NEW_PLACES, _ROWS_A_NEW_PLACE = 16, 256
 _LEAST_ODDS = 0.003  # A text's words have hundreds of parents. VI without the rest loses 0.01 nats.
 
 
@@ -105,8 +104,7 @@ def improve(
     topics = np.flatnonzero(net.is_topic)
     net = revise_edges(net, propose_edges(net, topics, draw_salt(random)), limits)
     if proposers and freedom.widths and freedom.may_widen:
-        n_places = max(len(topics), net.n_rows // _ROWS_A_NEW_PLACE, _FEWEST_NEW_PLACES)
-        net = net.widened(np.ones(n_places, np.int64))
+        net = net.widened(np.ones(most_newborns(len(topics), net.n_rows), np.int64))
     for propose in proposers:
         net = accept_moves(net, propose(net, freedom, random), limits, draw_salt(random))
     return net
