@@ -14,6 +14,7 @@ from noisyor import Network, NoisyOR
 from noisyor.network.documents import Documents
 from noisyor.network.pairs import count_pairs
 from noisyor.preprocessing.graph import spectrum
+from noisyor.training.search import rounds
 from noisyor.training.search.filler import find_filler
 from tests import corpora
 from tests.commands import UNTRACKED, metrics_of, succeed
@@ -154,3 +155,17 @@ def test_a_long_texts_subject_is_tagged_as_often_as_a_short_ones(seed):
     for rows in (is_long, ~is_long):
         assert tags[rows].sum() == pytest.approx(planted.states[rows].sum(), rel=0.07)
     assert model.network_.exposure_power <= 0.25
+
+
+def test_spare_places_do_not_flood_a_round_with_births(monkeypatch):
+    """Too many at once empty the topics that they carve, and then none of them gets credit."""
+    accept, rounds_seen = rounds.accept_moves, []
+
+    def counted(net, moves, *rest):
+        places = moves.places[moves.places >= 0]
+        rounds_seen.append(((~net.is_topic[places]).sum(), net.is_topic.sum()))
+        return accept(net, moves, *rest)
+
+    monkeypatch.setattr(rounds, "accept_moves", counted)
+    NoisyOR([600], random_state=0).fit(battery.plant("plain", 0).texts)
+    assert max(born - max(alive, 16) for born, alive in rounds_seen) == 0
